@@ -1,0 +1,1 @@
+"""Everything that is not the window. Never imports Qt."""

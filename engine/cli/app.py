@@ -1,0 +1,62 @@
+"""The table of commands, and how errors become exit codes."""
+
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from cyclopts import App, CycloptsError, Parameter
+
+from engine.errors import Cancelled, UserError
+
+# Takes the project and whether to run the demo in it. Passed in, since the engine knows no Qt.
+WindowOpener = Callable[[Path | None, bool], int]
+
+BAD_INPUT_EXIT = 2
+INTERRUPTED_EXIT = 130
+
+# Command name: "module:function" under engine.cli, imported only when needed.
+COMMANDS = {
+    "import": "importing:import_cases",
+    "cases": "cases:cases",
+    "study": "study:study",
+    "fit": "fit:fit",
+    "export": "export:export",
+    "segment": "segment:segment",
+    "convert": "convert:convert",
+}
+
+
+def run(arguments: Sequence[str], open_window: WindowOpener) -> int:
+    app = App(
+        name="segladder",
+        help="How many labelled cases do we need? A research tool, not a medical device.",
+        version=lambda: version("segladder"),
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for name, target in COMMANDS.items():
+        app.command(f"engine.cli.{target}", name=name)
+
+    @app.default
+    def window(project: Path | None = None, /) -> int:
+        """Open the window.
+
+        Parameters
+        ----------
+        project
+            A project folder to open in the window.
+        """
+        return open_window(project, False)
+
+    try:
+        return app(arguments, exit_on_error=False) or 0
+    except CycloptsError:
+        return BAD_INPUT_EXIT
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return BAD_INPUT_EXIT
+    except (KeyboardInterrupt, Cancelled):
+        print("Stopped.", file=sys.stderr)
+        return INTERRUPTED_EXIT

@@ -1,0 +1,1 @@
+"""Learning-curve fits and forecasts."""

@@ -1,0 +1,1 @@
+"""Phantom cohorts and the demonstration study."""

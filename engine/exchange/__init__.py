@@ -1,0 +1,1 @@
+"""Cohorts in and out."""

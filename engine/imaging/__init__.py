@@ -1,0 +1,1 @@
+"""Volumes, grids, readers, writers and resampling. RAS and LPS convert here only."""

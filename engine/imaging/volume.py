@@ -1,0 +1,37 @@
+"""Voxels with their place in the patient, and what readers return."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from engine.imaging.grid import Grid
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Volume:
+    voxels: NDArray[Any]  # indexed [i, j, k]; finite, in native byte order
+    grid: Grid
+
+    def to_ras(self) -> "Volume":
+        """The same voxels, not copied, with axes running right, anterior and superior."""
+        return Volume(self.grid.orientation.to_ras(self.voxels), self.grid.to_ras())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scan:
+    """One file or series: a single volume, or one for each entry along a fourth axis."""
+
+    volumes: tuple[Volume, ...]
+    modality: str | None = None  # DICOM's code, such as CT or MR, where the file says
+    window_width_level: tuple[float, float] | None = None
+    shown_inverted: bool = False  # MONOCHROME1: the values are as stored, and low is white
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Mask:
+    volume: Volume  # uint8 or uint16; 0 is background
+    names: dict[int, str] = field(default_factory=dict)  # only those that the file gives
+    colours: dict[int, str] = field(default_factory=dict)  # "#rrggbb"
+    warnings: tuple[str, ...] = ()

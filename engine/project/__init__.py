@@ -1,0 +1,1 @@
+"""Cases and their mask versions."""

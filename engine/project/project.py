@@ -1,0 +1,208 @@
+"""A project folder: its cases, their scans and their mask versions."""
+
+import getpass
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.errors import UserError
+from engine.imaging.resampling import resample_scan
+from engine.imaging.volume import Volume
+from engine.project.digests import mask_digest_and_counts, scan_digest
+from engine.project.records import Case, Channel, Label, MaskVersion, Origin, ProjectInfo, default_colour
+from engine.storage.atomic import replacing
+from engine.storage.locks import locked
+from engine.storage.names import folder_name
+
+PROJECT_FILE = "project.json"
+CASE_FILE = "case.json"
+
+
+def current_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return ""
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """Holds no state: every call reads the folder, so windows and commands see each other's work."""
+
+    root: Path
+
+    @classmethod
+    def open(cls, root: Path) -> Self:
+        root = root.parent if root.name == PROJECT_FILE else root
+        if not (root / PROJECT_FILE).is_file():
+            raise UserError(
+                f"{root}: is not a segladder project. Choose a project's folder, or import scans to make one."
+            )
+        ProjectInfo.read(root / PROJECT_FILE)
+        return cls(root.resolve())
+
+    @classmethod
+    def open_or_create(cls, root: Path) -> Self:
+        if not (root / PROJECT_FILE).exists():
+            if root.is_file() or any(not entry.name.startswith(".") for entry in root.glob("*")):
+                raise UserError(f"{root}: already holds other files. Give the project a new or empty folder.")
+            ProjectInfo().write(root / PROJECT_FILE)
+        return cls.open(root)
+
+    @property
+    def info(self) -> ProjectInfo:
+        return ProjectInfo.read(self.root / PROJECT_FILE)
+
+    def update_info(self, change: Callable[[ProjectInfo], ProjectInfo]) -> ProjectInfo:
+        with self._writing():
+            old = self.info
+            new = change(old)
+            if new != old:
+                new.write(self.root / PROJECT_FILE)
+        return new
+
+    def put_labels(self, labels: Iterable[Label]) -> ProjectInfo:
+        """Adds labels, replacing any with the same value."""
+        return self.update_info(lambda info: _with_labels(info, [*info.labels, *labels]))
+
+    def case_folder(self, case_id: str) -> Path:
+        return self.root / "cases" / folder_name(case_id)
+
+    def has_case(self, case_id: str) -> bool:
+        return (self.case_folder(case_id) / CASE_FILE).exists()
+
+    def case(self, case_id: str) -> Case:
+        if not self.has_case(case_id):
+            raise UserError(f"{self.root}: has no case {case_id!r}. `segladder cases` lists them.")
+        return Case.read(self.case_folder(case_id) / CASE_FILE)
+
+    def cases(self) -> list[Case]:
+        cases = map(Case.read, self.root.glob(f"cases/*/{CASE_FILE}"))
+        return sorted(cases, key=lambda case: case.id)
+
+    def add_case(
+        self,
+        case_id: str,
+        patient: str,
+        images: Sequence[tuple[Channel, NDArray[Any]]],
+        mask: NDArray[np.unsignedinteger] | None = None,
+        origin: Origin = "imported",
+        **details: Any,
+    ) -> Case:
+        """The record is written last, so an interrupted import leaves no half case."""
+        first_channel, first_voxels = images[0]
+        case = Case(
+            id=case_id,
+            patient=patient,
+            channels=tuple(channel for channel, _ in images),
+            scan_digest=scan_digest(Volume(first_voxels, first_channel.grid)),
+            **details,
+        )
+        with self._writing_case(case_id):
+            if self.has_case(case_id):
+                raise UserError(f"{self.root}: already has a case {case_id!r}. Rename the new one.")
+            for index, (_, voxels) in enumerate(images):
+                with replacing(self._scan_path(case_id, index)) as temporary:
+                    np.save(temporary, np.asfortranarray(voxels))
+            if mask is not None:
+                case = self._with_new_version(case, mask, origin, name="")
+            case.write(self.case_folder(case_id) / CASE_FILE)
+        return case
+
+    def update_case(self, case_id: str, change: Callable[[Case], Case]) -> Case:
+        """Applies `change` to the record as it now is on disk."""
+        with self._writing_case(case_id):
+            case = change(self.case(case_id))
+            case.write(self.case_folder(case_id) / CASE_FILE)
+        return case
+
+    def save_mask(
+        self,
+        case_id: str,
+        voxels: NDArray[np.unsignedinteger],
+        origin: Origin,
+        parent: int | None,
+        name: str = "",
+    ) -> Case:
+        """Adds a version. `parent` must be the latest one, so that no one's edit is overwritten."""
+
+        def add_version(case: Case) -> Case:
+            if parent != (case.mask.number if case.mask else None):
+                raise UserError(f"{case_id}: its mask was changed elsewhere meanwhile. Open the case again.")
+            case = self._with_new_version(case, voxels, origin, name)
+            reopened = origin == "edited" and case.state in ("new", "approved")
+            return case.model_copy(update={"state": "edited"}) if reopened else case
+
+        return self.update_case(case_id, add_version)
+
+    def load_channel(self, case: Case, index: int) -> Volume:
+        """Read-only and memory-mapped, on the channel's own grid."""
+        path = self._scan_path(case.id, index)
+        try:
+            return Volume(np.asarray(np.load(path, mmap_mode="r")), case.channels[index].grid)
+        except (OSError, ValueError, EOFError) as error:
+            raise UserError(f"{path}: is damaged ({error}). Restore it from a backup.") from error
+
+    def load_scan(self, case: Case) -> list[Volume]:
+        """Every channel on the case's grid."""
+        channels = (self.load_channel(case, index) for index in range(len(case.channels)))
+        return [resample_scan(channel, case.grid) for channel in channels]
+
+    def load_mask(self, case: Case, number: int | None = None) -> Volume:
+        """A writable copy of a version, by default the latest; all background if there is none."""
+        from engine.imaging.nifti import read_nifti
+
+        if case.mask is None:
+            return Volume(np.zeros(case.grid.shape_ijk, np.uint8, order="F"), case.grid)
+        voxels = read_nifti(self.mask_path(case.id, number or case.mask.number)).volumes[0].voxels
+        return Volume(np.require(voxels, requirements=["F", "W"]), case.grid)
+
+    def mask_path(self, case_id: str, number: int) -> Path:
+        return self.case_folder(case_id) / f"mask-{number:04}.nii.gz"
+
+    def _scan_path(self, case_id: str, index: int) -> Path:
+        return self.case_folder(case_id) / f"scan-{index}.npy"
+
+    def _with_new_version(
+        self, case: Case, voxels: NDArray[np.unsignedinteger], origin: Origin, name: str
+    ) -> Case:
+        from engine.imaging.nifti import write_nifti
+
+        if voxels.shape != case.grid.shape_ijk:
+            raise ValueError(f"a mask of {voxels.shape} voxels on a scan of {case.grid.shape_ijk}")
+        digest, counts = mask_digest_and_counts(voxels)
+        version = MaskVersion(
+            number=len(case.versions) + 1,
+            parent=case.mask.number if case.mask else None,
+            origin=origin,
+            author=current_user(),
+            time=datetime.now(UTC),
+            name=name,
+            digest=digest,
+            voxels_by_label=counts,
+        )
+        write_nifti(Volume(voxels, case.grid), self.mask_path(case.id, version.number))
+        unnamed = [
+            Label(value=value, name=f"Label {value}", colour=default_colour(value)) for value in counts
+        ]
+        self.update_info(lambda info: _with_labels(info, [*unnamed, *info.labels]))
+        return case.model_copy(update={"versions": (*case.versions, version)})
+
+    def _writing(self) -> AbstractContextManager[None]:
+        return locked(self.root / ".lock", f"{self.root}: another segladder is writing to it. Try again.")
+
+    def _writing_case(self, case_id: str) -> AbstractContextManager[None]:
+        busy = f"{case_id}: another segladder is writing to this case. Try again."
+        return locked(self.case_folder(case_id) / ".lock", busy)
+
+
+def _with_labels(info: ProjectInfo, labels: Iterable[Label]) -> ProjectInfo:
+    """The last label with each value wins."""
+    by_value = {label.value: label for label in labels}
+    return info.model_copy(update={"labels": tuple(by_value[value] for value in sorted(by_value))})

@@ -1,0 +1,1 @@
+"""Runs a study's jobs in worker processes."""

@@ -1,0 +1,1 @@
+"""Split, ladder, frozen plan and results of a size study."""

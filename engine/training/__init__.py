@@ -1,0 +1,1 @@
+"""Networks, losses, sampling and the training loop: the only importer of torch."""

@@ -1,0 +1,1 @@
+"""The viewer and mask editor."""

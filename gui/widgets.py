@@ -1,0 +1,56 @@
+"""Small widgets that every screen uses. Their looks are in the stylesheet, keyed by `role`."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+
+from gui.theme import MUTED, icon
+
+
+def text_label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """Never reads its text as HTML. Roles: title, heading, answer, muted, warning, error."""
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setText(text)
+    label.setWordWrap(wrap)
+    label.setProperty("role", role)
+    return label
+
+
+def button(
+    text: str, on_click: Callable[[], object], icon_name: str = "", primary: bool = False
+) -> QPushButton:
+    widget = QPushButton(text)
+    if icon_name:
+        widget.setIcon(icon(icon_name))
+    widget.setProperty("role", "primary" if primary else "")
+    widget.clicked.connect(lambda: on_click())
+    return widget
+
+
+def card() -> QFrame:
+    frame = QFrame()
+    frame.setProperty("role", "card")
+    return frame
+
+
+def empty_state(icon_name: str, title: str, explanation: str, *buttons: QPushButton) -> QWidget:
+    """What a screen shows before it has anything: what goes here, and how to get it."""
+    page = QWidget()
+    layout = QVBoxLayout(page)
+    layout.setSpacing(12)
+    layout.addStretch()
+    picture = QLabel()
+    picture.setPixmap(icon(icon_name, MUTED).pixmap(64, 64))
+    for label in (picture, text_label(title, "title"), text_label(explanation, "muted", wrap=True)):
+        label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        layout.addWidget(label)
+    row = QHBoxLayout()
+    row.addStretch()
+    for widget in buttons:
+        row.addWidget(widget)
+    row.addStretch()
+    layout.addLayout(row)
+    layout.addStretch()
+    return page

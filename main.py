@@ -1,0 +1,21 @@
+"""Entry point: no arguments or a project opens the window, anything else is the command line."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def open_window(project: Path | None, demo: bool) -> int:
+    from gui.application import run
+
+    return run(project, demo)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    from engine.cli.app import run
+
+    return run(sys.argv[1:] if arguments is None else arguments, open_window)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Icon, stylesheet, report templates, recipe presets and the forecaster's constants."""
