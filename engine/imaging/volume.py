@@ -29,9 +29,19 @@ class Scan:
     warnings: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Overlap:
+    """Voxels that two structures claim, by the structures' names."""
+
+    winner: str
+    loser: str
+    voxel_count: int
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Mask:
     volume: Volume  # uint8 or uint16; 0 is background
     names: dict[int, str] = field(default_factory=dict)  # only those that the file gives
     colours: dict[int, str] = field(default_factory=dict)  # "#rrggbb"
     warnings: tuple[str, ...] = ()
+    overlaps: tuple[Overlap, ...] = ()  # each is also told in `warnings`
