@@ -19,6 +19,9 @@ INTERRUPTED_EXIT = 130
 COMMANDS = {
     "import": "importing:import_cases",
     "cases": "cases:cases",
+    "mark": "cases:mark",
+    "versions": "cases:versions",
+    "clean": "cases:clean",
     "study": "study:study",
     "fit": "fit:fit",
     "export": "export:export",

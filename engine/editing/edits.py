@@ -1,0 +1,86 @@
+"""What a tool proposes, and the boxes that keep its work local."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Box = tuple[slice, ...]
+Labels = NDArray[np.unsignedinteger]
+Region = NDArray[np.bool_]
+Voxel = tuple[int, ...]
+Point = tuple[float, ...]  # in voxel indices; a voxel's centre is a whole number
+
+
+class Edit(NamedTuple):
+    """Changes nothing itself: `MaskEditor.apply` does, within the label locks."""
+
+    box: Box
+    where: Region
+    values: int | Labels  # one label, or one for each voxel of the box
+    only_over: int | None = None  # leaves every other label alone
+
+
+def nearest_voxel(point: Point) -> Voxel:
+    return tuple(math.floor(coordinate + 0.5) for coordinate in point)
+
+
+def contains(shape: Sequence[int], voxel: Voxel) -> bool:
+    return all(0 <= index < size for index, size in zip(voxel, shape, strict=True))
+
+
+def whole(shape: Sequence[int]) -> Box:
+    return tuple(slice(0, size) for size in shape)
+
+
+def shape_of(box: Box) -> tuple[int, ...]:
+    return tuple(side.stop - side.start for side in box)
+
+
+def with_side(box: Box, axis: int, start: int, stop: int) -> Box:
+    return (*box[:axis], slice(start, stop), *box[axis + 1 :])
+
+
+def slice_box(shape: Sequence[int], axis: int, index: int) -> Box:
+    return with_side(whole(shape), axis, index, index + 1)
+
+
+def union(boxes: Iterable[Box]) -> Box:
+    return tuple(
+        slice(min(side.start for side in sides), max(side.stop for side in sides))
+        for sides in zip(*boxes, strict=True)
+    )
+
+
+def relative(box: Box, outer: Box) -> Box:
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))
+
+
+def absolute(box: Box, outer: Box) -> Box:
+    return tuple(slice(a.start + b.start, a.stop + b.start) for a, b in zip(box, outer, strict=True))
+
+
+def padded(box: Box, margins: Iterable[int], shape: Sequence[int]) -> Box:
+    return tuple(
+        slice(max(side.start - margin, 0), min(side.stop + margin, size))
+        for side, margin, size in zip(box, margins, shape, strict=True)
+    )
+
+
+def bounds(voxels: NDArray[Any]) -> Box | None:
+    """The smallest box around everything that is not zero."""
+    sides = []
+    for axis in range(voxels.ndim):
+        used = np.flatnonzero(voxels.any(axis=tuple(other for other in range(voxels.ndim) if other != axis)))
+        if not used.size:
+            return None
+        sides.append(slice(int(used[0]), int(used[-1]) + 1))
+    return tuple(sides)
+
+
+def label_bounds(mask: Labels, label: int) -> Box | None:
+    """Goes slice by slice, so a large scan needs no second array of its size."""
+    found = ((bounds(mask[:, :, index] == label), index) for index in range(mask.shape[2]))
+    return union((*box, slice(index, index + 1)) for box, index in found if box) or None

@@ -1,0 +1,45 @@
+"""Fills the empty slices between those on which a label is drawn."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.editing.edits import Edit, Labels, Region, label_bounds
+
+
+def interpolate(mask: Labels, label: int, spacing_mm: Sequence[float], axis: int) -> Edit | None:
+    if (box := label_bounds(mask, label)) is None:
+        return None
+    filled = mask[box] == label
+    slices = np.moveaxis(filled, axis, 0)
+    in_plane_mm = [spacing for other, spacing in enumerate(spacing_mm) if other != axis]
+    for first, last in itertools.pairwise(np.flatnonzero(slices.any(axis=(1, 2)))):
+        if last - first > 1:
+            slices[first + 1 : last] = list(_between(slices[first], slices[last], last - first, in_plane_mm))
+    return Edit(box, filled, label)
+
+
+def _between(first: Region, last: Region, steps: int, spacing_mm: Sequence[float]) -> Iterator[Region]:
+    """Blends the two outlines' signed distances."""
+    from scipy import ndimage
+
+    # One shape on each slice travels from centre to centre; a plain blend would thin it on the way.
+    single = all(ndimage.label(shape, np.ones((3, 3)))[1] == 1 for shape in (first, last))
+    travel = np.subtract(ndimage.center_of_mass(last), ndimage.center_of_mass(first)) * single
+    depths = [_depth_mm(shape, spacing_mm) for shape in (first, last)]
+    for step in range(1, steps):
+        share = step / steps
+        leaving = ndimage.shift(depths[0], share * travel, order=1, mode="nearest")
+        arriving = ndimage.shift(depths[1], (share - 1) * travel, order=1, mode="nearest")
+        yield ((1 - share) * leaving + share * arriving > 0)[1:-1, 1:-1]
+
+
+def _depth_mm(shape: Region, spacing_mm: Sequence[float]) -> NDArray[Any]:
+    """Positive inside; one voxel larger than `shape` on every side."""
+    from scipy.ndimage import distance_transform_edt
+
+    shape = np.pad(shape, 1)
+    return distance_transform_edt(shape, spacing_mm) - distance_transform_edt(~shape, spacing_mm)

@@ -1,0 +1,50 @@
+"""Which intensities are shown as black and white."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SAMPLE_VOXELS = 200_000
+
+
+class Window(NamedTuple):
+    width: float
+    level: float
+
+    @classmethod
+    def automatic(cls, scan_ras: NDArray[Any]) -> Self:
+        """From percentiles of an even sample, leaving out the constant padding around many scans."""
+        step = math.ceil((scan_ras.size / _SAMPLE_VOXELS) ** (1 / 3))
+        sample = scan_ras[::step, ::step, ::step].astype(np.float32)
+        lowest = float(sample.min())
+        tissue = sample[sample > lowest]
+        if not tissue.size:
+            return cls(1, lowest)
+        low, high = np.percentile(tissue, (0.5, 99.5)).tolist()
+        low = low if low < high else lowest
+        return cls(high - low, (high + low) / 2)
+
+    def relative_to(self, reference: "Window") -> "Window":
+        return Window(self.width / reference.width, (self.level - reference.level) / reference.width)
+
+    def scaled_to(self, reference: "Window") -> "Window":
+        """The inverse of `relative_to`."""
+        return Window(self.width * reference.width, reference.level + self.level * reference.width)
+
+    def grey(self, values: NDArray[Any], inverted: bool = False) -> NDArray[np.uint8]:
+        shade = values.astype(np.float32, order="C")
+        shade -= self.level
+        shade *= (-255 if inverted else 255) / self.width
+        shade += 128
+        return shade.clip(0, 255, out=shade).astype(np.uint8)
+
+
+CT_PRESETS = {
+    "Abdomen": Window(350, 40),
+    "Lung": Window(1400, -500),
+    "Bone": Window(1000, 400),
+    "Brain": Window(100, 50),
+    "Liver": Window(150, 60),
+}

@@ -1,0 +1,55 @@
+"""How a project's cases are shown, remembered from case to case and from day to day."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field
+
+from engine.editing.windowing import Window
+from engine.errors import UserError
+from engine.project.project import Project
+from engine.storage.records import Frozen, Record
+
+
+class SavedWindow(Frozen):
+    """MR intensities differ from scan to scan, so an MR window is kept relative to the automatic one."""
+
+    width: float = Field(gt=0)
+    level: float
+    relative: bool
+
+    @classmethod
+    def of(cls, window: Window, reference: Window | None) -> Self:
+        width, level = window.relative_to(reference) if reference else window
+        return cls(width=width, level=level, relative=reference is not None)
+
+    def on(self, automatic: Window) -> Window:
+        window = Window(self.width, self.level)
+        return window.scaled_to(automatic) if self.relative else window
+
+
+class DisplaySettings(Record):
+    windows: dict[str, SavedWindow] = Field(default_factory=dict)  # by modality and channel name
+    presets: dict[str, SavedWindow] = Field(default_factory=dict)
+    opacity: float = Field(0.3, ge=0, le=1)
+    outline_only: bool = False
+    surface_shown: bool = True
+    brush_mm: float = Field(5, gt=0)
+    hidden_labels: frozenset[int] = frozenset()
+    locked_labels: frozenset[int] = frozenset()
+    last_case_id: str = ""
+
+    @classmethod
+    def load(cls, project: Project) -> Self:
+        """These are only preferences, so a missing or damaged file gives the defaults."""
+        try:
+            return cls.read(_path(project))
+        except UserError:
+            return cls()
+
+    def save(self, project: Project) -> None:
+        self.write(_path(project))
+
+
+def _path(project: Project) -> Path:
+    return project.root / "display.json"

@@ -1,0 +1,179 @@
+"""One case's mask, open for editing: every finished stroke is on disk, and only one editor writes."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from engine.editing.editor import Block, MaskEditor
+from engine.editing.edits import Edit, Labels, whole
+from engine.errors import UserError
+from engine.project.digests import mask_digest_and_counts
+from engine.project.journal_file import Journal, JournalHeader
+from engine.project.project import Project
+from engine.project.records import Case
+from engine.storage.locks import is_locked, locked
+from engine.storage.names import folder_name
+
+IDLE_S = 30  # a longer pause between two actions is not editing time
+_CLAIM_WAIT_S = 0.05  # outlasts another window's glance at the lock
+
+
+class OutdatedSession(UserError):
+    """The mask on disk is no longer the one that was loaded."""
+
+
+def journal_folder(project: Project) -> Path:
+    return project.root / "journals"
+
+
+def journal_path(project: Project, case_id: str) -> Path:
+    return journal_folder(project) / f"{folder_name(case_id)}.journal"
+
+
+def is_being_edited(project: Project, case_id: str) -> bool:
+    return is_locked(_lock_path(project, case_id))
+
+
+def _lock_path(project: Project, case_id: str) -> Path:
+    return project.case_folder(case_id) / ".editing"
+
+
+class EditSession:
+    """The mask is held with its axes running right, anterior and superior, as `grid` says.
+
+    Looking locks nothing. The case is claimed from the first stroke until `save`. Strokes that a killed
+    editor left are replayed on opening; so are a live editor's, which this session then cannot add to.
+    """
+
+    def __init__(self, project: Project, case_id: str) -> None:
+        self.project = project
+        self._claim: ExitStack | None = None
+        self._journal_path = journal_path(project, case_id)
+        self._last_action_s: float | None = None
+        # The record is read first: a version saved after this moment then shows as a newer one.
+        self.case = project.case(case_id)
+        self.grid = self.case.grid.to_ras()
+        self._journal, blocks = Journal.read(self._journal_path) or (None, [])
+        self._base_version = self._journal.header.base_version if self._journal else _latest(self.case)
+        if (self._base_version or 0) > len(self.case.versions):  # saved and drawn on since that moment
+            self.case = project.case(case_id)
+        self._active_s = self._journal.editing_seconds if self._journal else 0.0
+        counts = self.case.versions[self._base_version - 1].voxels_by_label if self._base_version else {}
+        self.editor = MaskEditor(self.load_version(self._base_version), counts, self._record)
+        for block in blocks:
+            self.editor.replay(block)
+        self.recovered_strokes = len(blocks)
+
+    def __enter__(self) -> Self:
+        self.claim()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.release()
+
+    @property
+    def has_unsaved_strokes(self) -> bool:
+        return self._journal is not None
+
+    @property
+    def is_claimed(self) -> bool:
+        return self._claim is not None
+
+    def refresh(self) -> bool:
+        """Reads the case's record again, unless the mask or its journal has changed: that gives False."""
+        case = self.project.case(self.case.id)
+        if not self.is_claimed:
+            on_disk, _ = Journal.read(self._journal_path) or (None, [])
+            if _latest(case) != _latest(self.case) or _extent(on_disk) != _extent(self._journal):
+                return False
+        self.case = case
+        return True
+
+    def claim(self) -> None:
+        """Raises unless this session may write. Call it before a stroke, so a refused one is never drawn."""
+        if self.is_claimed:
+            return
+        busy = f"{self.case.id}: is being edited in another window. Save or leave the case there first."
+        with ExitStack() as claim:
+            claim.enter_context(locked(_lock_path(self.project, self.case.id), busy, _CLAIM_WAIT_S))
+            if not self.refresh():
+                raise OutdatedSession(f"{self.case.id}: its mask was changed elsewhere. Open the case again.")
+            self._claim = claim.pop_all()
+
+    def release(self) -> None:
+        """Unsaved strokes stay in the journal for whoever opens the case next."""
+        if self._claim:
+            self._claim.close()
+            self._claim = None
+
+    def note_activity(self, now_s: float | None = None) -> None:
+        now_s = time.monotonic() if now_s is None else now_s
+        if self._last_action_s is not None and now_s - self._last_action_s <= IDLE_S:
+            self._active_s += now_s - self._last_action_s
+        self._last_action_s = now_s
+
+    def sync(self) -> None:
+        if journal := self._journal:
+            journal.sync()
+
+    def load_version(self, number: int | None) -> Labels:
+        if number is None:
+            return np.zeros(self.grid.shape_ijk, np.uint8, order="F")
+        if not 1 <= number <= len(self.case.versions):
+            raise UserError(f"{self.case.id}: has no version {number}. `segladder versions` lists them.")
+        voxels = self.project.load_mask(self.case, number).to_ras().voxels
+        return np.require(voxels, requirements=["F", "W"])
+
+    def restore(self, number: int) -> None:
+        """Saves an old version as the newest. It is a step to undo, and no version is lost."""
+        old = self.load_version(number)
+        self.save()
+        self.claim()
+        self.editor.apply(Edit(whole(old.shape), np.ones((1, 1, 1), bool), old), ignore_locks=True)
+        self.editor.finish()
+        self.save(f"Restored version {number}")
+
+    def save(self, name: str = "") -> None:
+        """Turns the strokes, if they changed anything, into a version."""
+        self.editor.finish()
+        if self._journal:
+            self.claim()
+            self.case = self.project.case(self.case.id)
+            self.add_version(name)
+            self._journal.delete()
+            self._journal, self._base_version, self.recovered_strokes = None, _latest(self.case), 0
+            seconds, self._active_s = self._active_s, 0
+            self.case = self.project.update_case(
+                self.case.id,
+                lambda case: case.model_copy(update={"editing_seconds": case.editing_seconds + seconds}),
+            )
+        self.release()
+
+    def add_version(self, name: str) -> None:
+        """Stores the mask unless it equals the latest version. The journal is left as it is."""
+        voxels = self.case.grid.orientation.from_ras(self.editor.voxels)
+        latest = self.case.mask
+        counts = self.editor.voxels_by_label
+        if counts == (latest.voxels_by_label if latest else {}) and (
+            latest is None or mask_digest_and_counts(voxels)[0] == latest.digest
+        ):
+            return
+        self.case = self.project.save_mask(self.case.id, voxels, "edited", _latest(self.case), name)
+
+    def _record(self, block: Block) -> None:
+        self.claim()
+        if self._journal is None:
+            header = JournalHeader(case_id=self.case.id, base_version=self._base_version)
+            self._journal = Journal.create(self._journal_path, header)
+        self._journal.append(block, self._active_s)
+
+
+def _latest(case: Case) -> int | None:
+    return case.mask.number if case.mask else None
+
+
+def _extent(journal: Journal | None) -> tuple[JournalHeader, int] | None:
+    return (journal.header, journal.size_bytes) if journal else None
