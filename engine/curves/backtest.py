@@ -1,0 +1,68 @@
+"""Hides a ladder's larger sizes and compares their forecast with what was measured."""
+
+import math
+from dataclasses import dataclass
+
+from engine.curves.curve import Curve, Method
+from engine.curves.fitting import fit_curve
+from engine.curves.ladder import MIN_SIZES, Ladder, Point
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """A hidden size. The observed interval is `observed.interval`."""
+
+    observed: Point
+    predicted: float
+    low: float | None
+    high: float | None
+
+    @property
+    def error(self) -> float:
+        return self.predicted - self.observed.score
+
+    @property
+    def covered(self) -> bool | None:
+        if self.low is None or self.high is None:
+            return None
+        return self.low <= self.observed.score <= self.high
+
+
+@dataclass(frozen=True, slots=True)
+class Backtest:
+    """`curve` saw only the sizes up to `curve.largest`."""
+
+    curve: Curve
+    comparisons: tuple[Comparison, ...]
+
+    @property
+    def mean_error(self) -> float:
+        """Absolute."""
+        return sum(abs(comparison.error) for comparison in self.comparisons) / len(self.comparisons)
+
+    @property
+    def rmse(self) -> float:
+        return math.sqrt(sum(comparison.error**2 for comparison in self.comparisons) / len(self.comparisons))
+
+
+def backtest_up_to(ladder: Ladder, size: float, method: Method = "auto") -> Backtest | None:
+    """None if that leaves fewer than three usable sizes to fit, or none to predict."""
+    hidden = [point for point in ladder.points if point.size > size]
+    curve = fit_curve(ladder.up_to(size), method) if hidden else None
+    if curve is None:
+        return None
+    band = curve.predict([point.size for point in hidden])
+    return Backtest(curve, tuple(Comparison(point, *band.at(index)) for index, point in enumerate(hidden)))
+
+
+def backtest_first(ladder: Ladder, count: int, method: Method = "auto") -> Backtest | None:
+    """From the first `count` sizes, collapsed ones included, as the MS paper counts them."""
+    seen = ladder.points[:count]
+    return backtest_up_to(ladder, seen[-1].size, method) if seen else None
+
+
+def own_backtest(ladder: Ladder, method: Method = "auto") -> Backtest | None:
+    """Hides the sizes above a quarter of the largest, or as many as leave three to fit."""
+    if len(ladder.usable) <= MIN_SIZES:
+        return None
+    return backtest_up_to(ladder, max(ladder.usable[-1].size / 4, ladder.usable[MIN_SIZES - 1].size), method)
