@@ -26,6 +26,7 @@ class Label(Frozen):
 
 class ProjectInfo(Record):
     labels: tuple[Label, ...] = ()
+    patient_salt: str = ""  # makes this project's patient codes unlike any other's
 
 
 class Channel(Frozen):
@@ -61,6 +62,9 @@ class Case(Record):
     note: str = ""
     editing_seconds: float = 0
     warnings: tuple[str, ...] = ()
+    # For a DICOM series: hashes by which to find it again, since its path and UID may identify someone.
+    series_digest: str = ""
+    series_trail: tuple[str, ...] = ()
 
     @property
     def grid(self) -> Grid:

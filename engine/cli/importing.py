@@ -1,0 +1,71 @@
+"""The `import` command."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from engine.cli.output import note, print_json, terminal_progress
+from engine.errors import Problem, UserError
+
+
+def import_cases(
+    project: Path,
+    /,
+    *sources: Path,
+    labels: str = "",
+    patients: Path | None = None,
+    priority: str = "",
+    json: bool = False,
+) -> None:
+    """Create or extend a project from scans and masks as they lie.
+
+    Parameters
+    ----------
+    project
+        The project's folder. It is made if it does not exist.
+    sources
+        Folders, files, zip archives or a CSV manifest.
+    labels
+        Names for the masks' values, as in 1=Anterior,2=Posterior.
+    patients
+        A table with the columns case and patient. It also applies to cases imported earlier.
+    priority
+        The structures that win where two overlap, as in Tumour,Liver. By default the smaller wins.
+    json
+        Print one JSON object.
+    """
+    from engine.exchange.discovery import propose
+    from engine.exchange.importer import import_cohort
+    from engine.exchange.labels import parse_label_names
+    from engine.project.project import PROJECT_FILE, Project
+
+    label_names = parse_label_names(labels)
+    existing = Project.open(project) if (project / PROJECT_FILE).exists() else None
+    if not sources and not (existing and (patients or labels)):
+        raise UserError("Nothing to import. Name a folder, file or manifest after the project.")
+    with terminal_progress() as progress:
+        proposal = propose(sources, existing, progress=progress)
+        proposal.label_names |= label_names
+        opened = existing or Project.open_or_create(project)
+        winners = [name.strip() for name in priority.split(",") if name.strip()]
+        result = import_cohort(opened, proposal, patients, winners, progress)
+    if json:
+        print_json(
+            {
+                "cases": len(result.added),
+                "added": result.added,
+                "labelled": result.labelled,
+                "unchanged": result.unchanged,
+                "problems": [asdict(problem) for problem in result.problems],
+            }
+        )
+    else:
+        print(result.summary)
+        print_problems(result.problems)
+    if sources and not (result.added or result.labelled or result.unchanged):
+        raise UserError(f"{sources[0]}: no case could be imported. The problems listed say why.")
+
+
+def print_problems(problems: Sequence[Problem]) -> None:
+    for problem in problems:
+        note(f"{problem.path}: {problem.message}")

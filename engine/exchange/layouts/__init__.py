@@ -1,0 +1,1 @@
+"""Each way in which people lay out a cohort, read into entries."""
