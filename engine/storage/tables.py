@@ -31,6 +31,8 @@ class Row:
     line: int
     cells: dict[str, str]
     others: dict[str, str] = field(default_factory=dict)
+    titles: Mapping[str, str] = field(default_factory=dict)
+    """How the table spells each known column."""
 
 
 def read_table(path: Path, columns: Columns, required: Sequence[str]) -> list[Row]:
@@ -141,6 +143,7 @@ def _rows(path: Path, header: list[str], positions: dict[str, int], lines: _Line
         for index, title in enumerate(header)
         if title and index not in positions.values()
     }
+    titles = {name: header[index] for name, index in positions.items()}
     rows: list[Row] = []
     for line, cells in lines:
         if any(cells[len(header) :]):
@@ -151,7 +154,7 @@ def _rows(path: Path, header: list[str], positions: dict[str, int], lines: _Line
         if len(rows) == MAX_ROWS:
             raise UserError(f"{path}: has more than {MAX_ROWS:,} rows. Split it into smaller tables.")
         cells += [""] * (len(header) - len(cells))
-        if any(cells[index] != header[index] for index in positions.values()):
-            known = {name: cells[index] for name, index in positions.items()}
-            rows.append(Row(line, known, {title: cells[index] for title, index in others.items()}))
+        known = {name: cells[index] for name, index in positions.items()}
+        if known != titles:
+            rows.append(Row(line, known, {title: cells[index] for title, index in others.items()}, titles))
     return rows

@@ -1,0 +1,61 @@
+"""An answer as plain data, for JSON."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from engine.curves.answer import Answer
+from engine.curves.backtest import Backtest
+from engine.curves.curve import Curve
+
+
+def summary(result: Answer, sizes: Sequence[int]) -> dict[str, object]:
+    """With predictions at `sizes`. An unknown or unbounded number is None."""
+    curve = result.curve
+    return {
+        "name": result.ladder.name,
+        "parameters": curve.parameters if curve else {},
+        "rmse": curve.rmse if curve else None,
+        "mse": curve.mse if curve else None,
+        "predictions": [
+            dict(zip(("size", "score", "low", "high"), row, strict=True)) for row in predictions(curve, sizes)
+        ],
+        "required": None if result.target is None else asdict(result.required),
+        "sentence": result.sentence,
+        "notes": list(result.notes),
+        "collapsed_sizes": list(result.collapsed_sizes),
+        "plateau": asdict(result.plateau) if result.plateau else None,
+        "next_doubling": asdict(result.doubling) if result.doubling else None,
+        "backtest": backtest_summary(result.backtest, observed_intervals=False) if result.backtest else None,
+    }
+
+
+def predictions(
+    curve: Curve | None, sizes: Sequence[int]
+) -> list[tuple[int, float | None, float | None, float | None]]:
+    """Size, score, low and high."""
+    if curve is None or not sizes:
+        return [(size, None, None, None) for size in sizes]
+    band = curve.predict(sizes)
+    return [(size, *band.at(index)) for index, size in enumerate(sizes)]
+
+
+def backtest_summary(backtest: Backtest, *, observed_intervals: bool) -> dict[str, object]:
+    """The observed intervals are optional because they load SciPy, which doubles a command's start-up."""
+    points = []
+    for comparison in backtest.comparisons:
+        point = {
+            "size": comparison.observed.size,
+            "score": comparison.predicted,
+            "low": comparison.low,
+            "high": comparison.high,
+            "observed": comparison.observed.score,
+        }
+        if observed_intervals:
+            point["observed_low"], point["observed_high"] = comparison.observed.interval or (None, None)
+        points.append(point)
+    return {
+        "up_to": backtest.curve.largest,
+        "mean_error": backtest.mean_error,
+        "rmse": backtest.rmse,
+        "points": points,
+    }

@@ -1,0 +1,158 @@
+"""Learning curves from a user's table: one row a run, or one column a structure."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.curves.cells import Cell, parse_scores, parse_sizes
+from engine.curves.ladder import Ladder
+from engine.errors import UserError
+from engine.storage.tables import Row, read_table
+
+MAX_SERIES = 2000
+MAX_SIZES = 500
+
+_SPELLINGS = {
+    "size": "training size, cases, n_train, training cases, train size, training set size, train cases, "
+    "number of training cases, num training cases, num train, dataset size, sample size, number of cases, "
+    "num cases, n cases, no of cases, sizes, training samples, n samples, num samples, numTraining, samples, "
+    "training images, scans, images, subjects, patients, n, x",
+    "score": "dice, mean dice, test dice, dsc, dice score, dice mean, mean dsc, dice coefficient, "
+    "foreground mean dice, foreground mean, val dice, validation dice, mean validation dice, scores, "
+    "mean score, iou, miou, mean iou, jaccard, f1, accuracy, auc, auroc, value, y",
+    "sd": "std, stdev, std dev, standard deviation, dice sd, dice std, sd dice, std dice",
+    "series": "curve, series name, name, group",
+    "dataset": "task, cohort",
+    "model": "method, network, architecture, configuration, config, trainer, recipe",
+    "structure": "label, class, organ, region, tissue, roi",
+    "metric": "measure",
+}
+_COLUMNS = {name: spellings.split(", ") for name, spellings in _SPELLINGS.items()}
+_NAMING = ("series", "dataset", "model", "structure", "metric")
+
+_RUN_COLUMN = re.compile(r"(?:(?:dice|score)[\W_]*)?(?:run|fold|seed|rep|repeat|trial)[\W_]*\d+", re.I)
+_DICE_COLUMN = re.compile(r"dice|dsc", re.I)
+# Words that mark a column of numbers as something other than a score.
+_NOT_A_SCORE = re.compile(
+    r"(?<![a-z])(?:sd|std|stdev|se|sem|ci|var|variance|low|lower|high|upper|min|max|run|runs|fold|folds|seed|"
+    r"rep|repeat|repeats|trial|id|index|unnamed|n|num|count|cases|size|epochs?|steps|iterations|updates|time|"
+    r"seconds|minutes|hours|year|date|hd|hausdorff|asd|assd|mm|ml|volume|loss|error|lr)(?![a-z])",
+    re.I,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class CurveTable:
+    """`remarks` say how the table was understood, where it could be read another way."""
+
+    ladders: tuple[Ladder, ...]
+    remarks: tuple[str, ...]
+
+
+def read_curves(path: Path) -> CurveTable:
+    rows = [row for row in read_table(path, _COLUMNS, ["size"]) if _is_measurement(row)]
+    if not rows:
+        raise UserError(f"{path}: has a header but no rows. Add a line for each training-set size.")
+    columns = _score_columns(path, rows)
+    names = _row_names(path, rows)
+    measured = [cell for cells in columns.values() for cell in cells if not cell.is_missing]
+    sizes = parse_sizes(
+        path, [Cell(row.line, row.titles["size"], row.cells["size"]) for row in rows], measured
+    )
+
+    remarks = []
+    spelling: dict[str, str] = {}
+    runs: dict[str, list[tuple[int, float, float]]] = {}
+    one_curve_a_name = len(columns) == 1 or all(_RUN_COLUMN.fullmatch(title) for title in columns)
+    for title, cells in columns.items():
+        present = [index for index, cell in enumerate(cells) if not cell.is_missing]
+        sds = [_sd_cell(rows[index]) if len(columns) == 1 else None for index in present]
+        scores = parse_scores(path, [cells[index] for index in present], sds)
+        if scores.were_percent:
+            remarks.append(f"'{title}' was read as percentages.")
+        if empty := [str(cell.line) for cell in cells if cell.is_missing]:
+            listed = ", ".join(empty[:10]) + (" and others" if len(empty) > 10 else "")
+            remarks.append(f"Lines without a '{title}' were left out: {listed}.")
+        for index, score, sd in zip(present, scores.values, scores.sds, strict=True):
+            if one_curve_a_name:
+                name = names[index] or (title if len(columns) == 1 else "score")
+            else:
+                name = f"{names[index]} / {title}" if names[index] else title
+            runs.setdefault(spelling.setdefault(name.casefold(), name), []).append((sizes[index], score, sd))
+
+    if len(runs) > MAX_SERIES:
+        raise UserError(f"{path}: holds {len(runs):,} curves, above the limit of {MAX_SERIES:,}. Split it.")
+    ladders = tuple(_ladder(path, name, entries) for name, entries in runs.items())
+    if any(point.runs > 1 for ladder in ladders for point in ladder.points):
+        unused = ", ".join(f"'{title}'" for title in rows[0].others if title not in columns)
+        regardless = f", whatever they have under {unused}" if unused else ""
+        remarks.append(f"Scores of the same series and size were averaged as repeats{regardless}.")
+    return CurveTable(ladders, tuple(remarks))
+
+
+def _is_measurement(row: Row) -> bool:
+    """A comment or footnote is one cell of words on a line of its own."""
+    filled = [text for text in (*row.cells.values(), *row.others.values()) if text]
+    return len(filled) > 1 or Cell(row.line, "", filled[0] if filled else "").is_number
+
+
+def _score_columns(path: Path, rows: Sequence[Row]) -> dict[str, list[Cell]]:
+    columns = {}
+    if title := rows[0].titles.get("score"):
+        columns[title] = [Cell(row.line, title, row.cells["score"]) for row in rows]
+    for other in rows[0].others:
+        if title and not _DICE_COLUMN.search(other):
+            continue
+        cells = [Cell(row.line, other, row.others[other]) for row in rows]
+        could_be_score = (not title and _RUN_COLUMN.fullmatch(other)) or not _NOT_A_SCORE.search(other)
+        if could_be_score and any(cell.is_number for cell in cells):
+            columns[other] = cells
+    if all(cell.is_missing for cells in columns.values() for cell in cells):
+        raise UserError(
+            f"{path}: has no scores. Add a column named 'score' or 'dice', or one column for each structure, "
+            "with values from 0 to 1 where higher is better."
+        )
+    return columns
+
+
+def _row_names(path: Path, rows: Sequence[Row]) -> list[str]:
+    """The first naming column, joined with any other that tells rows apart."""
+    names = [""] * len(rows)
+    for column in _NAMING:
+        if any(row.cells.get(column) for row in rows):
+            parts = _filled_down(path, rows, column)
+            if not any(names):
+                names = parts
+            elif len(set(zip(names, parts, strict=True))) > len(set(names)):
+                names = [f"{name} / {part}" for name, part in zip(names, parts, strict=True)]
+    return names
+
+
+def _filled_down(path: Path, rows: Sequence[Row], column: str) -> list[str]:
+    """A merged cell leaves its name on the first row only; any other gap is a mistake."""
+    texts = [" ".join(row.cells[column].split()) for row in rows]
+    counts = Counter(text for text in texts if text)
+    looks_merged = bool(texts[0]) and (len(counts) == 1 or max(counts.values()) == 1)
+    for index, text in enumerate(texts):
+        if not text and not looks_merged:
+            raise UserError(
+                f"{path}: line {rows[index].line} has no '{rows[0].titles[column]}'. Fill it in, or remove the line."
+            )
+        texts[index] = text or texts[index - 1]
+    return texts
+
+
+def _sd_cell(row: Row) -> Cell | None:
+    return Cell(row.line, row.titles["sd"], row.cells["sd"]) if "sd" in row.cells else None
+
+
+def _ladder(path: Path, name: str, runs: list[tuple[int, float, float]]) -> Ladder:
+    sizes, scores, sds = zip(*sorted(runs, key=lambda run: run[:2]), strict=True)
+    if len(set(sizes)) > MAX_SIZES:
+        raise UserError(
+            f"{path}: '{name}' has more than {MAX_SIZES} different sizes. "
+            "Check that the size column counts training cases."
+        )
+    return Ladder(name, sizes, scores, stated_sds=sds)
