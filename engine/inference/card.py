@@ -1,0 +1,40 @@
+"""What a model file says about itself. It names no case, patient or folder."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from engine.inference.familiarity import TrainingRange
+from engine.inference.tiling import Tiling
+from engine.preprocessing.pipeline import Preprocessing
+from engine.storage.records import Frozen, Record
+
+METADATA_KEY = "segladder"
+INPUT_NAME = "image"
+OUTPUT_NAME = "probabilities"
+
+
+class ModelLabel(Frozen):
+    value: int = Field(ge=1, le=65535)
+    name: str
+    colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
+    dice: float | None  # mean over the test cases; None if none held this label
+
+
+class ModelCard(Record):
+    segladder_version: str
+    recipe: str
+    channels: tuple[str, ...] = Field(min_length=1)
+    labels: tuple[ModelLabel, ...] = Field(min_length=1, max_length=255)
+    dice: float  # mean over test cases of the mean over labels
+    training_case_count: int
+    test_case_count: int
+    preprocessing: Preprocessing
+    tiling: Tiling
+    training_range: TrainingRange
+
+    @model_validator(mode="after")
+    def _describes_every_channel(self) -> Self:
+        if not len(self.channels) == len(self.preprocessing.windows_hu) == len(self.training_range.channels):
+            raise ValueError("its channels and their preprocessing differ in number")
+        return self

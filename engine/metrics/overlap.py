@@ -1,0 +1,37 @@
+"""Dice, from voxel counts."""
+
+from collections.abc import Iterable
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Overlap(NamedTuple):
+    truth_voxels: int
+    predicted_voxels: int
+    shared_voxels: int
+
+    @property
+    def dice(self) -> float | None:
+        """None where both masks are empty: that is neither right nor wrong."""
+        total = self.truth_voxels + self.predicted_voxels
+        return 2 * self.shared_voxels / total if total else None
+
+
+def count_overlaps(
+    predicted: NDArray[np.unsignedinteger], truth: NDArray[np.unsignedinteger], values: Iterable[int]
+) -> list[Overlap]:
+    labelled = (predicted | truth) > 0
+    said, true = predicted[labelled], truth[labelled]
+    values = list(values)
+    counts = [
+        np.bincount(each, minlength=max(values, default=0) + 1) for each in (true, said, true[said == true])
+    ]
+    return [Overlap(*(int(count[value]) for count in counts)) for value in values]
+
+
+def mean_of_defined(scores: Iterable[float | None]) -> float | None:
+    defined = [score for score in scores if score is not None]
+    return fmean(defined) if defined else None

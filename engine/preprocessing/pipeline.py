@@ -1,0 +1,141 @@
+"""Scans to a network's input, and its output back to a mask. Training and inference share both.
+
+A network's arrays are indexed [z, y, x]: superior, anterior, right.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from engine.errors import UserError
+from engine.imaging.grid import Grid, Shape
+from engine.imaging.resampling import resample_scan
+from engine.imaging.volume import Volume
+from engine.preprocessing.scaling import bounding_box, most_likely_classes, resize
+from engine.storage.records import Frozen
+
+Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+# A whole-body CT at 1 mm has a third of this.
+MAX_PREPARED_VOXELS = 1_500_000_000
+_STATISTICS_VOXELS = 200_000
+_Z_SCORE_LIMIT = 10
+
+
+class Preprocessing(Frozen):
+    spacing_zyx_mm: tuple[Millimetres, Millimetres, Millimetres]
+    # For each channel: the Hounsfield range to keep, or None for a z-score of each scan.
+    windows_hu: tuple[tuple[float, float] | None, ...]
+    # If set, every slice is resized to this, whatever its spacing.
+    slice_shape_yx: tuple[int, int] | None = None
+    # Classes that are one piece in every training mask, so that stray islands are errors.
+    single_piece_classes: tuple[int, ...] = ()
+
+    def shape_zyx(self, grid: Grid) -> Shape:
+        z, y, x = (
+            max(1, round(extent_mm / spacing_mm))
+            for extent_mm, spacing_mm in zip(extent_zyx_mm(grid), self.spacing_zyx_mm, strict=True)
+        )
+        return (z, *self.slice_shape_yx) if self.slice_shape_yx else (z, y, x)
+
+
+def to_zyx(volume: Volume) -> NDArray[Any]:
+    return volume.grid.orientation.to_ras(volume.voxels).T
+
+
+def from_zyx(voxels_zyx: NDArray[Any], grid: Grid) -> Volume:
+    return Volume(grid.orientation.from_ras(voxels_zyx.T), grid)
+
+
+def spacing_zyx_mm(grid: Grid) -> NDArray[np.float64]:
+    return np.array(grid.spacing_ijk_mm)[list(grid.orientation.array_axes[::-1])]
+
+
+def native_shape_zyx(grid: Grid) -> Shape:
+    x, y, z = (grid.shape_ijk[axis] for axis in grid.orientation.array_axes)
+    return z, y, x
+
+
+def extent_zyx_mm(grid: Grid) -> NDArray[np.float64]:
+    return spacing_zyx_mm(grid) * native_shape_zyx(grid)
+
+
+def prepare_image(channels: Sequence[Volume], settings: Preprocessing) -> NDArray[np.float16]:
+    """[channel, z, y, x], over the first channel's field of view."""
+    grid = channels[0].grid
+    shape = settings.shape_zyx(grid)
+    if np.prod(shape, dtype=float) * len(channels) > MAX_PREPARED_VOXELS:
+        size = " × ".join(f"{extent:.0f}" for extent in extent_zyx_mm(grid)[::-1])
+        raise UserError(f"the scan measures {size} mm, far too large for this model. Check its voxel size.")
+    image = np.empty((len(channels), *shape), np.float16)
+    for prepared, channel, window_hu in zip(image, channels, settings.windows_hu, strict=True):
+        resized = resize(to_zyx(resample_scan(channel, grid)), shape)
+        prepared[:] = _windowed(resized, *window_hu) if window_hu else _z_scored(resized)
+    return image
+
+
+def finish_classes(
+    probabilities: NDArray[np.uint8], shape_zyx: Shape, settings: Preprocessing
+) -> NDArray[np.uint8]:
+    """The class of each voxel of a scan that has `shape_zyx` on its own grid."""
+    classes = most_likely_classes(probabilities, shape_zyx)
+    for index in settings.single_piece_classes:
+        _keep_largest_piece(classes, index)
+    return classes
+
+
+def classes_from_labels(labels: NDArray[np.unsignedinteger], values: Sequence[int]) -> NDArray[np.uint8]:
+    """Label `values[n]` is class n + 1; every other value is background."""
+    table = np.zeros(65536, np.uint8)
+    table[list(values)] = np.arange(1, len(values) + 1)
+    return _look_up(table, labels)
+
+
+def labels_from_classes(classes: NDArray[np.uint8], values: Sequence[int]) -> NDArray[np.unsignedinteger]:
+    return _look_up(np.array([0, *values], np.uint8 if max(values) < 256 else np.uint16), classes)
+
+
+def number_pieces(region: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
+    """Numbers the connected pieces from 1, and counts each one's voxels."""
+    from scipy.ndimage import label
+
+    pieces, _ = label(region, np.ones((3, 3, 3)))
+    return pieces, np.bincount(pieces[region])[1:]
+
+
+def _look_up(table: NDArray[Any], indices: NDArray[np.unsignedinteger]) -> NDArray[Any]:
+    result = np.zeros(indices.shape, table.dtype)
+    if box := bounding_box(indices > 0):
+        result[box] = table[indices[box]]
+    return result
+
+
+def _keep_largest_piece(classes: NDArray[np.uint8], index: int) -> None:
+    region = classes == index
+    if box := bounding_box(region):
+        pieces, sizes = number_pieces(region[box])
+        if len(sizes) > 1:
+            classes[box][region[box] & (pieces != sizes.argmax() + 1)] = 0
+
+
+def _windowed(voxels: NDArray[np.float32], low_hu: float, high_hu: float) -> NDArray[np.float32]:
+    np.clip(voxels, low_hu, high_hu, out=voxels)
+    voxels -= (low_hu + high_hu) / 2
+    voxels *= 4 / (high_hu - low_hu)
+    return voxels
+
+
+def _z_scored(voxels: NDArray[np.float32]) -> NDArray[np.float32]:
+    step = max(1, round((voxels.size / _STATISTICS_VOXELS) ** (1 / 3)))
+    sample = voxels[::step, ::step, ::step].ravel()
+    # Zeros are padding or a stripped skull, whose share says nothing about the tissue.
+    tissue = sample[sample != 0].astype(np.float64)
+    if len(tissue) < 2:
+        return np.zeros_like(voxels)
+    tissue = np.minimum(tissue, np.quantile(tissue, 0.999))
+    voxels -= tissue.mean()
+    voxels /= tissue.std() or 1
+    return np.clip(voxels, -_Z_SCORE_LIMIT, _Z_SCORE_LIMIT, out=voxels)

@@ -1,0 +1,115 @@
+"""Measures the training pool once, for the plan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.imaging.volume import Volume
+from engine.inference.familiarity import ChannelRange, Intensities, TrainingRange, measure_intensities
+from engine.preprocessing.pipeline import extent_zyx_mm, number_pieces, spacing_zyx_mm, to_zyx
+from engine.preprocessing.scaling import bounding_box
+from engine.progress import Progress
+from engine.project.project import Project
+from engine.project.records import Case
+from engine.studies.cohort import load_channels, load_classes
+
+# Medians settle long before this, and a larger cohort then costs no more to plan.
+_MEASURED_CASES = 32
+_VALUES_PER_STRUCTURE = 2000
+
+
+class Structure(NamedTuple):
+    """One label in one mask."""
+
+    # Of a ball with the same ratio of volume to surface: small for thin or small things.
+    radius_mm: float
+    median_piece_radius_mm: float
+    largest_piece_share: float
+    # How far its centre lies to the right of the scan's, in units of its own width.
+    offset_right_widths: float
+    values_by_channel: list[NDArray[np.float32]]
+
+
+@dataclass(frozen=True, slots=True)
+class Fingerprint:
+    spacings_zyx_mm: NDArray[np.float64]  # [case, axis]
+    extents_zyx_mm: NDArray[np.float64]
+    structures_by_class: list[list[Structure]]
+    training_range: TrainingRange
+
+
+def measure_pool(
+    project: Project, pool: Sequence[Case], channels: Sequence[str], values: Sequence[int], progress: Progress
+) -> Fingerprint:
+    structures: list[list[Structure]] = [[] for _ in values]
+    intensities = []
+    measured = _representatives(pool, values)
+    for done, case in enumerate(measured):
+        progress(done, len(measured), "Measuring the scans")
+        volumes = load_channels(project, case, channels, aligned=True)
+        intensities.append([measure_intensities(volume) for volume in volumes])
+        classes = load_classes(project, case, values, volumes[0].grid)
+        for index, found in enumerate(structures, start=1):
+            if structure := _measure_structure(classes == index, volumes):
+                found.append(structure)
+    grids = [next(each.grid for each in case.channels if each.name == channels[0]) for case in pool]
+    spacings = np.array([spacing_zyx_mm(grid) for grid in grids])
+    extents = np.array([extent_zyx_mm(grid) for grid in grids])
+    training_range = TrainingRange(
+        spacing_zyx_mm=(tuple(spacings.min(axis=0)), tuple(spacings.max(axis=0))),
+        extent_zyx_mm=(tuple(extents.min(axis=0)), tuple(extents.max(axis=0))),
+        channels=tuple(
+            _channel_range(name, pool, seen)
+            for name, seen in zip(channels, zip(*intensities, strict=True), strict=True)
+        ),
+    )
+    return Fingerprint(spacings, extents, structures, training_range)
+
+
+def _representatives(pool: Sequence[Case], values: Sequence[int]) -> list[Case]:
+    """Evenly spread cases, and a few more for each label that those lack."""
+    chosen = {case.id: case for case in pool[:: -(-len(pool) // _MEASURED_CASES)]}
+    for value in values:
+        holders = [case for case in pool if case.mask and value in case.mask.voxels_by_label]
+        chosen |= {case.id: case for case in holders[:4]}
+    return list(chosen.values())
+
+
+def _channel_range(name: str, pool: Sequence[Case], seen: Sequence[Intensities]) -> ChannelRange:
+    modalities = {each.modality for case in pool for each in case.channels if each.name == name} - {None}
+    modality = modalities.pop() if len(modalities) == 1 else None
+    # NIfTI does not say its modality, and files called CT have sometimes been rescaled.
+    is_hounsfield = all(each.could_be_hounsfield for each in seen) and (
+        modality == "CT" or (modality is None and any(each.shows_air_in_hounsfield for each in seen))
+    )
+    zero_shares = [each.zero_share for each in seen]
+    return ChannelRange(
+        modality="CT" if is_hounsfield else modality,
+        is_hounsfield=is_hounsfield,
+        zero_share=(min(zero_shares), max(zero_shares)),
+    )
+
+
+def _measure_structure(whole_region: NDArray[np.bool_], volumes: Sequence[Volume]) -> Structure | None:
+    box = bounding_box(whole_region)
+    if box is None:
+        return None
+    region = whole_region[box]
+    spacing_mm = spacing_zyx_mm(volumes[0].grid)
+    _, piece_voxels = number_pieces(region)
+    padded = np.pad(region, 1)
+    surface_per_voxel_volume = sum(np.diff(padded, axis=axis).sum() / spacing_mm[axis] for axis in range(3))
+    step = max(1, int(piece_voxels.sum()) // _VALUES_PER_STRUCTURE)
+    centre_x = (box[2].start + box[2].stop) / 2
+    return Structure(
+        # A ball has r = 3 V / S, and voxel faces overstate S by a half.
+        radius_mm=4.5 * piece_voxels.sum() / surface_per_voxel_volume,
+        median_piece_radius_mm=float(np.median(piece_voxels) * spacing_mm.prod() * 3 / (4 * np.pi))
+        ** (1 / 3),
+        largest_piece_share=piece_voxels.max() / piece_voxels.sum(),
+        offset_right_widths=(centre_x - whole_region.shape[2] / 2) / region.shape[2],
+        values_by_channel=[to_zyx(volume)[box][region][::step].astype(np.float32) for volume in volumes],
+    )

@@ -1,0 +1,183 @@
+"""The one plan that every run of a study follows, and the rules that derive it from the training pool."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PositiveInt
+
+from engine.inference.familiarity import TrainingRange
+from engine.inference.tiling import Sizes, Tiling
+from engine.preprocessing.pipeline import Preprocessing
+from engine.storage.records import Frozen
+from engine.studies.fingerprint import Fingerprint, Structure
+from engine.studies.recipes import Recipe, Training
+
+# The fast network works on cells of several voxels. The thinnest structure's radius spans this many.
+_CELLS_PER_RADIUS = 4.0
+_MAX_CELLS_PER_PATCH = 16_384
+_MAX_STEM_STRIDE = 4
+_WIDTHS = (32, 64, 96, 128)
+_MIN_COARSEST_EDGE = 4
+# Beyond this a scan is coarsened whatever its structures, to bound memory and time.
+_MAX_VOXELS_PER_SCAN = 40_000_000
+_THICK_SLICE_RATIO = 2.5
+_CT_MARGIN_HU = 100
+
+_MS_WIDTHS = (64, 128, 256, 512, 1024)
+_PROSTATE_WIDTHS = (4, 8, 16, 32, 32)
+_PROSTATE_CONTEXT_SLICES = 2
+
+
+class NetworkShape(Frozen):
+    widths: tuple[PositiveInt, ...]
+    # The first leads into the first level; each later one from a level to the next.
+    strides_zyx: tuple[Sizes, ...]
+
+
+class Plan(Frozen):
+    preprocessing: Preprocessing
+    tiling: Tiling
+    network: NetworkShape
+    training: Training
+    # Axes about which a patch may be rotated: only the slice axis where slices are thick.
+    rotation_axes_zyx: tuple[int, ...]
+    # False where a structure belongs to one side of the body.
+    mirror_left_right: bool
+    # The number of updates that the plan expects the largest size to need.
+    steps: int
+    # How many patches cover a typical scan: one epoch is this many for each case.
+    patches_per_scan: float
+    training_range: TrainingRange
+
+
+def make_plan(pool: Fingerprint, recipe: Recipe, largest_size: int) -> Plan:
+    extent_mm = np.median(pool.extents_zyx_mm, axis=0)
+    spacing_mm = np.median(pool.spacings_zyx_mm, axis=0)
+    spacing_mm *= max(1, (np.prod(extent_mm / spacing_mm) / _MAX_VOXELS_PER_SCAN) ** (1 / 3))
+    wanted, kind = recipe.preprocessing, recipe.training.network
+    spacing_mm[0] = wanted.slice_distance_mm or spacing_mm[0]
+    if wanted.slice_shape_yx:
+        spacing_mm[1:] = extent_mm[1:] / wanted.slice_shape_yx
+    radius_mm = min(_finest_radius_mm(found) for found in pool.structures_by_class if found)
+
+    if kind == "fast":
+        cell_mm = radius_mm / _CELLS_PER_RADIUS
+        if not (wanted.slice_shape_yx or wanted.slice_distance_mm):
+            spacing_mm = _coarsened(spacing_mm, cell_mm)
+        network, tiling = _fast_layout(extent_mm / spacing_mm, spacing_mm, cell_mm)
+    else:
+        network, tiling = _slice_layout(kind, extent_mm / spacing_mm)
+
+    thick = spacing_mm.max() > _THICK_SLICE_RATIO * spacing_mm.min()
+    patches_per_scan = float(np.prod(np.maximum(1, extent_mm / spacing_mm / tiling.patch_zyx)))
+    return Plan(
+        preprocessing=Preprocessing(
+            spacing_zyx_mm=tuple(spacing_mm),
+            windows_hu=_windows_hu(pool),
+            slice_shape_yx=wanted.slice_shape_yx,
+            single_piece_classes=_single_piece_classes(pool) if kind == "fast" else (),
+        ),
+        tiling=tiling,
+        network=network,
+        training=recipe.training,
+        rotation_axes_zyx=(0,) if kind != "fast" else (int(spacing_mm.argmax()),) if thick else (0, 1, 2),
+        mirror_left_right=all(_is_midline(found) for found in pool.structures_by_class if found),
+        steps=_expected_steps(largest_size, float(np.prod(extent_mm)) / radius_mm**3),
+        patches_per_scan=patches_per_scan,
+        training_range=pool.training_range,
+    )
+
+
+def _finest_radius_mm(found: Sequence[Structure]) -> float:
+    """Many small pieces, as lesions are, count by their own size; a stray island beside an organ does not."""
+    radius_mm = np.median([each.radius_mm for each in found])
+    if np.median([each.largest_piece_share for each in found]) < 0.9:
+        radius_mm = min(radius_mm, np.median([each.median_piece_radius_mm for each in found]))
+    return float(radius_mm)
+
+
+def _coarsened(spacing_mm: NDArray[np.float64], cell_mm: float) -> NDArray[np.float64]:
+    """A large organ needs no finer voxels than half a cell. Slight resampling would only blur."""
+    return np.where(cell_mm > spacing_mm * _MAX_STEM_STRIDE * 1.3, cell_mm / 2, spacing_mm)
+
+
+def _fast_layout(
+    shape: NDArray[np.float64], spacing_mm: NDArray[np.float64], cell_mm: float
+) -> tuple[NetworkShape, Tiling]:
+    # A cell of two voxels loses nothing, since the stem and the head see every voxel in it.
+    cell_mm = max(cell_mm, 2 * spacing_mm.min())
+    stem = 2 ** np.clip(np.round(np.log2(cell_mm / spacing_mm)), 0, math.log2(_MAX_STEM_STRIDE))
+    stem = np.where(shape / stem < _MIN_COARSEST_EDGE, 1, stem)
+    cells, cells_mm = np.maximum(1, shape / stem), spacing_mm * stem
+    while cells.prod() > _MAX_CELLS_PER_PATCH:
+        cells[np.where(cells > 1, cells * cells_mm, 0).argmax()] *= 0.98
+
+    strides, total = [stem], np.ones(3)
+    while len(strides) < len(_WIDTHS):
+        level_mm = cells_mm * total
+        # Thick axes wait until the others have caught up.
+        halved = (cells / total >= 2 * _MIN_COARSEST_EDGE - 0.5) & (level_mm < 2 * level_mm.min())
+        if not halved.any():
+            break
+        strides.append(halved + 1.0)
+        total *= strides[-1]
+    patch = np.maximum(1, np.round(cells / total)) * total * stem
+    network = NetworkShape(widths=_WIDTHS[: len(strides)], strides_zyx=tuple(map(_sizes, strides)))
+    return network, Tiling(patch_zyx=_sizes(patch), multiple_zyx=_sizes(total * stem))
+
+
+def _slice_layout(kind: str, shape: NDArray[np.float64]) -> tuple[NetworkShape, Tiling]:
+    """The papers' networks label one whole axial slice at a time."""
+    is_ms = kind == "ms-brain"
+    halvings = len(_MS_WIDTHS) - 1 if is_ms else len(_PROSTATE_WIDTHS)
+    height, width = (math.ceil(round(length) / 2**halvings) * 2**halvings for length in shape[1:])
+    network = NetworkShape(
+        widths=_MS_WIDTHS if is_ms else _PROSTATE_WIDTHS, strides_zyx=((1, 2, 2),) * halvings
+    )
+    if is_ms:
+        return network, Tiling(patch_zyx=(1, height, width), multiple_zyx=(1, 2**halvings, 2**halvings))
+    patch = (1, height, width)  # its bottleneck spans exactly one patch
+    return network, Tiling(
+        patch_zyx=patch, multiple_zyx=patch, context_slices=_PROSTATE_CONTEXT_SLICES, stretch=1
+    )
+
+
+def _windows_hu(pool: Fingerprint) -> tuple[tuple[float, float] | None, ...]:
+    def window(channel: int) -> tuple[float, float]:
+        ranges = [
+            np.quantile(np.concatenate([each.values_by_channel[channel] for each in found]), [0.005, 0.995])
+            for found in pool.structures_by_class
+            if found
+        ]
+        return float(np.min(ranges)) - _CT_MARGIN_HU, float(np.max(ranges)) + _CT_MARGIN_HU
+
+    channels = pool.training_range.channels
+    return tuple(window(index) if each.is_hounsfield else None for index, each in enumerate(channels))
+
+
+def _single_piece_classes(pool: Fingerprint) -> tuple[int, ...]:
+    """It takes a fair number of masks to tell an organ from a tumour that is usually single."""
+    return tuple(
+        index
+        for index, found in enumerate(pool.structures_by_class, start=1)
+        if len(found) >= 12 and all(each.largest_piece_share > 0.97 for each in found)
+    )
+
+
+def _is_midline(found: Sequence[Structure]) -> bool:
+    """True as well for a structure that turns up on either side."""
+    offsets = [each.offset_right_widths for each in found]
+    return bool(abs(np.mean(offsets)) < max(0.15, 0.7 * np.std(offsets)))
+
+
+def _expected_steps(largest_size: int, scan_volume_radii: float) -> int:
+    """More cases, and more scan to search for each bit of structure, both take longer to learn."""
+    steps = 100 * largest_size ** (1 / 3) * scan_volume_radii ** (1 / 5)
+    return int(np.clip(round(steps, -2), 400, 12_000))
+
+
+def _sizes(values: NDArray[np.float64]) -> Sizes:
+    z, y, x = map(int, values)
+    return z, y, x

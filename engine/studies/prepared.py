@@ -1,0 +1,84 @@
+"""Cases as arrays on the plan's grid: all that a training worker reads."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.preprocessing.scaling import bounding_box, resize_classes
+from engine.storage.atomic import replacing
+
+_POINTS_PER_CLASS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class PreparedCase:
+    """One file that is memory-mapped for training, and a small one that is written last."""
+
+    stem: Path
+
+    def exists(self) -> bool:
+        return self._details_path.exists() and self._voxels_path.exists()
+
+    def write(
+        self, image: NDArray[np.float16], truth: NDArray[np.uint8], spacing_zyx_mm: NDArray[np.float64]
+    ) -> None:
+        _, z, y, x = image.shape
+        classes = resize_classes(truth, (z, y, x))
+        with replacing(self._voxels_path) as temporary:
+            np.save(temporary, np.concatenate([image, classes[None].astype(np.float16)]))
+        with replacing(self._details_path) as temporary:
+            np.savez_compressed(
+                temporary,
+                points=_foreground_points(classes),
+                spacing_zyx_mm=spacing_zyx_mm,
+                **pack_classes(truth),
+            )
+
+    def voxels(self) -> NDArray[np.float16]:
+        """[channel, z, y, x]; the last channel holds each voxel's class."""
+        return np.load(self._voxels_path, mmap_mode="c")
+
+    def foreground_points(self) -> NDArray[np.int32]:
+        """[class, point, zyx], for the classes that the case holds."""
+        with np.load(self._details_path) as details:
+            return details["points"]
+
+    def truth(self) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
+        """The classes on the scan's own grid, and that grid's spacing in mm."""
+        with np.load(self._details_path) as details:
+            return unpack_classes(details), details["spacing_zyx_mm"]
+
+    @property
+    def _voxels_path(self) -> Path:
+        return self.stem.with_suffix(".npy")
+
+    @property
+    def _details_path(self) -> Path:
+        return self.stem.with_suffix(".npz")
+
+
+def pack_classes(classes: NDArray[np.uint8], prefix: str = "") -> dict[str, NDArray]:
+    """Only the labelled box, for an `.npz` file."""
+    box = bounding_box(classes > 0) or (slice(0, 0),) * 3
+    frame = np.array([classes.shape, [span.start for span in box]])
+    return {f"{prefix}frame": frame, f"{prefix}classes": classes[box]}
+
+
+def unpack_classes(stored: np.lib.npyio.NpzFile, prefix: str = "") -> NDArray[np.uint8]:
+    (shape, corner), crop = stored[f"{prefix}frame"], stored[f"{prefix}classes"]
+    classes = np.zeros(shape, np.uint8)
+    classes[tuple(slice(start, start + size) for start, size in zip(corner, crop.shape, strict=True))] = crop
+    return classes
+
+
+def _foreground_points(classes: NDArray[np.uint8]) -> NDArray[np.int32]:
+    labelled = np.flatnonzero(classes)
+    of_class = classes.ravel()[labelled]
+    points = []
+    for index in np.unique(of_class):
+        own = labelled[of_class == index]
+        spread = own[np.linspace(0, len(own) - 1, _POINTS_PER_CLASS).astype(int)]
+        points.append(np.stack(np.unravel_index(spread, classes.shape), axis=1))
+    return np.array(points, np.int32).reshape(-1, _POINTS_PER_CLASS, 3)

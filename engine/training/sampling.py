@@ -1,0 +1,99 @@
+"""Draws training batches. A batch depends only on the seed and the step, so a resumed run repeats itself."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from engine.inference.tiling import overlap
+from engine.studies.plan import Plan
+from engine.studies.prepared import PreparedCase
+from engine.training.augmentation import Warp, draw_warp, vary_intensity
+
+_FOREGROUND_SHARE = 0.6
+# How far a patch may hang over the scan's edge, as a share of its size.
+_OVERHANG = 0.08
+# The share of a GPU's free memory that one run's cases may take; others may be packed beside it.
+_RESIDENT_SHARE = 0.15
+# Each memory map holds a file open, and some systems allow only 256.
+_MAX_OPEN_MAPS = 128
+_RESIDENT_HOST_BYTES = 1 << 30
+
+
+class Sampler:
+    def __init__(
+        self, cases: Sequence[PreparedCase], plan: Plan, label_count: int, seed: int, device: torch.device
+    ) -> None:
+        self._cases, self._plan, self._seed, self._device = cases, plan, seed, device
+        self._classes = torch.arange(1, label_count + 1, device=device, dtype=torch.float16).view(
+            1, -1, 1, 1, 1
+        )
+        self._points: dict[int, np.ndarray] = {}
+        self._kept: dict[int, Tensor] = {}
+        on_gpu = device.type == "cuda"
+        self._room_bytes = (
+            _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0] if on_gpu else _RESIDENT_HOST_BYTES
+        )
+        self._open_maps = 0
+        z, y, x = plan.tiling.patch_zyx
+        self._patch_zyx = (z + 2 * plan.tiling.context_slices, y, x)
+
+    def batch(self, step: int, plain: bool = False) -> tuple[Tensor, Tensor]:
+        """Images [batch, channel, z, y, x] and each class's share of each voxel [batch, class, z, y, x]."""
+        random = np.random.default_rng([self._seed, step, plain])
+        size, augment = self._plan.training.batch_size, self._plan.training.augment and not plain
+        warp = draw_warp(random, self._plan, self._patch_zyx) if augment else Warp.identity(self._patch_zyx)
+        crops = torch.stack(
+            [self._crop(self._case_at(step * size + index), warp.source_zyx, random) for index in range(size)]
+        )
+        images, targets = warp.apply(crops[:, :-1], crops[:, -1:], self._classes)
+        if augment:
+            images = vary_intensity(images, self._plan, random)
+        context = self._plan.tiling.context_slices
+        targets = targets[:, :, context : targets.shape[2] - context]
+        return images, torch.cat([1 - targets.sum(dim=1, keepdim=True), targets], dim=1)
+
+    def _case_at(self, position: int) -> int:
+        """Goes through the cases in a fresh order each time round, so that none is left out by chance."""
+        lap, place = divmod(position, len(self._cases))
+        return int(np.random.default_rng([self._seed, lap, 2]).permutation(len(self._cases))[place])
+
+    def _crop(self, case: int, size_zyx: tuple[int, ...], random: np.random.Generator) -> Tensor:
+        voxels = self._voxels(case)
+        centre = self._centre(case, np.array(voxels.shape[1:]), random)
+        starts = tuple(np.floor(centre - np.array(size_zyx) / 2 + 0.5).astype(int).tolist())
+        inside, source = overlap(voxels.shape[1:], starts, size_zyx)
+        crop = torch.zeros((len(voxels), *size_zyx), dtype=voxels.dtype, device=self._device)
+        crop[(..., *inside)] = voxels[(..., *source)].to(self._device, non_blocking=True)
+        return crop
+
+    def _centre(self, case: int, shape: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        patch = np.array(self._plan.tiling.patch_zyx)
+        centre = random.random(3) * shape
+        if not self._plan.training.augment:
+            return np.where(shape > patch, np.clip(centre, patch / 2, shape - patch / 2), shape / 2)
+        if case not in self._points:
+            self._points[case] = self._cases[case].foreground_points()
+        points = self._points[case]
+        if len(points) and random.random() < _FOREGROUND_SHARE:
+            point = points[random.integers(len(points)), random.integers(points.shape[1])]
+            centre = point + 0.5 + random.uniform(-0.4, 0.4, 3) * patch
+        slack = np.maximum(0, shape - patch) / 2
+        return (
+            np.clip(centre, shape / 2 - slack, shape / 2 + slack)
+            + random.uniform(-1, 1, 3) * _OVERHANG * patch
+        )
+
+    def _voxels(self, case: int) -> Tensor:
+        """Cases stay on the device while there is room; the rest are read from disk patch by patch."""
+        if case in self._kept:
+            return self._kept[case]
+        voxels = torch.from_numpy(self._cases[case].voxels())
+        if voxels.nbytes <= self._room_bytes:
+            self._room_bytes -= voxels.nbytes
+            self._kept[case] = voxels = voxels.to(self._device, copy=True)
+        elif self._open_maps < _MAX_OPEN_MAPS:
+            self._open_maps += 1
+            self._kept[case] = voxels
+        return voxels
