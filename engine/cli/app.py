@@ -18,6 +18,7 @@ INTERRUPTED_EXIT = 130
 # Command name: "module:function" under engine.cli, imported only when needed.
 COMMANDS = {
     "import": "importing:import_cases",
+    "check": "cohort:check",
     "cases": "cases:cases",
     "mark": "cases:mark",
     "versions": "cases:versions",
@@ -26,6 +27,8 @@ COMMANDS = {
     "fit": "fit:fit",
     "export": "export:export",
     "segment": "segment:segment",
+    "export-masks": "cohort:export_masks",
+    "export-nnunet": "cohort:export_nnunet",
     "convert": "convert:convert",
 }
 

@@ -1,11 +1,10 @@
 """The `import` command."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from engine.cli.output import note, print_json, terminal_progress
-from engine.errors import Problem, UserError
+from engine.cli.output import print_json, print_problems, terminal_progress
+from engine.errors import UserError
 
 
 def import_cases(
@@ -34,6 +33,7 @@ def import_cases(
     json
         Print one JSON object.
     """
+    from engine.exchange.checks import check_cohort
     from engine.exchange.discovery import propose
     from engine.exchange.importer import import_cohort
     from engine.exchange.labels import parse_label_names
@@ -49,6 +49,12 @@ def import_cases(
         opened = existing or Project.open_or_create(project)
         winners = [name.strip() for name in priority.split(",") if name.strip()]
         result = import_cohort(opened, proposal, patients, winners, progress)
+        # Only here does a case's source stand beside its id: the project does not keep it.
+        paths = {entry.case_id: str(entry.source.path) for entry in reversed(proposal.entries)}
+        problems = result.problems + [
+            replace(finding, path=paths.get(finding.path, finding.path))
+            for finding in check_cohort(opened, progress)
+        ]
     if json:
         print_json(
             {
@@ -56,16 +62,12 @@ def import_cases(
                 "added": result.added,
                 "labelled": result.labelled,
                 "unchanged": result.unchanged,
-                "problems": [asdict(problem) for problem in result.problems],
+                "sources": {case_id: paths[case_id] for case_id in (*result.added, *result.unchanged)},
+                "problems": [asdict(problem) for problem in problems],
             }
         )
     else:
         print(result.summary)
-        print_problems(result.problems)
+        print_problems(problems)
     if sources and not (result.added or result.labelled or result.unchanged):
         raise UserError(f"{sources[0]}: no case could be imported. The problems listed say why.")
-
-
-def print_problems(problems: Sequence[Problem]) -> None:
-    for problem in problems:
-        note(f"{problem.path}: {problem.message}")

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from engine.errors import Problem
 from engine.progress import Progress
 
 _LOG_INTERVAL_S = 5
@@ -17,6 +18,11 @@ def print_json(result: object) -> None:
 
 def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def print_problems(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        note(f"{problem.path}: {problem.message}")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,22 +1,27 @@
 """Proposes how the files that a user drops pair up, from their names and headers alone."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from engine.errors import Problem, UserError
-from engine.exchange.channels import settle_channels
+from engine.exchange.channels import settle_channels, usual_channels
 from engine.exchange.layouts.bids import bids_entries, is_bids
 from engine.exchange.layouts.descriptions import read_descriptions
+from engine.exchange.layouts.dicom import dicom_cases, dicom_mask_entries, is_dicom
 from engine.exchange.layouts.files import Found, Group, scans_and_masks
+from engine.exchange.layouts.manifest import TABLE_SUFFIXES, read_manifest
 from engine.exchange.layouts.named_masks import pair_masks
 from engine.exchange.layouts.named_scans import group_scans
+from engine.exchange.outputs import file_stem
 from engine.exchange.proposal import Entry, Proposal
+from engine.exchange.volume_table import read_volumes
 from engine.exchange.words import folder_role, key_of
 from engine.imaging.sources import find_sources
 from engine.progress import Progress, no_progress
 from engine.project.project import PROJECT_FILE, Project
-from engine.project.records import Case
 
 
 def propose(
@@ -29,22 +34,38 @@ def propose(
     proposal = Proposal()
     known = project.cases() if project else []
     expected = tuple(channels) or usual_channels(known)
-    found = _find([path.absolute() for path in paths], proposal, progress)
+    paths = [Path(os.path.normpath(path.absolute())) for path in paths]
+    manifests = [path for path in paths if path.suffix.lower() in TABLE_SUFFIXES and path.is_file()]
+    found = _find([path for path in paths if path not in manifests], proposal, progress)
     read_descriptions(proposal, _described_folders(found))
-    proposal.entries += bids_entries([each for each in found if is_bids(each)])
-    scans, masks = scans_and_masks(each for each in found if not is_bids(each))
-    groups = group_scans(scans, masks, proposal.channels or expected)
+    predictions = _predictions(found)
+    found = [
+        replace(f, source=replace(f.source, role="mask")) if f.source.path in predictions else f
+        for f in found
+    ]
+    dicom = [each for each in found if is_dicom(each)]
+    volumes = [each for each in found if not is_dicom(each)]
+
+    groups, left_out = dicom_cases(dicom, known)
+    scans, masks = scans_and_masks(each for each in volumes if not is_bids(each))
+    groups += group_scans(scans, masks, proposal.channels_by_number or expected)
+    for manifest in manifests:
+        listed, problems = read_manifest(manifest, progress)
+        groups += listed
+        proposal.problems += problems
     _make_ids_unique(groups)
-    proposal.entries += _scan_entries(groups)
-    proposal.entries += pair_masks(masks, groups, [Group(case.id, keys={key_of(case.id)}) for case in known])
+    proposal.entries += [
+        *_entries(groups),
+        *bids_entries([each for each in volumes if is_bids(each)]),
+        *pair_masks(masks, groups, [Group(case.id, keys={key_of(case.id)}) for case in known]),
+        *dicom_mask_entries([each.source for each in dicom if each.source.role == "mask"], groups, known),
+        *left_out,
+    ]
+    for entry in proposal.entries:
+        entry.by_model = entry.source.path in predictions
     settle_channels(proposal, expected)
-    proposal.entries.sort(key=lambda entry: (entry.case_id, entry.role != "scan"))
+    proposal.entries.sort(key=lambda entry: (not entry.case_id, entry.case_id, entry.role != "scan"))
     return proposal
-
-
-def usual_channels(cases: Iterable[Case]) -> tuple[str, ...]:
-    counts = Counter(tuple(channel.name for channel in case.channels) for case in cases)
-    return counts.most_common(1)[0][0] if counts else ()
 
 
 def _find(paths: Sequence[Path], proposal: Proposal, progress: Progress) -> list[Found]:
@@ -58,13 +79,21 @@ def _find(paths: Sequence[Path], proposal: Proposal, progress: Progress) -> list
             proposal.problems.append(Problem(str(path), "It holds no scans or masks in a known format."))
         for source in sources:
             if not _inside_project(source.path):
-                found.setdefault((source.path, source.series_uid, source.description), Found(source, path))
+                found.setdefault((source.path, source.series_uid, source.name), Found(source, path))
     return list(found.values())
 
 
 def _inside_project(path: Path) -> bool:
     """A project may be kept inside the folder that it was imported from."""
     return path.parent.parent.name == "cases" and (path.parents[2] / PROJECT_FILE).exists()
+
+
+def _predictions(found: Sequence[Found]) -> set[Path]:
+    """The masks that `segment` wrote."""
+    folders = {each.source.path.parent for each in found}
+    stems = {folder: set(map(file_stem, read_volumes(folder))) for folder in folders}
+    sources = (each.source for each in found if each.source.role != "scan")
+    return {source.path for source in sources if source.name in stems[source.path.parent]}
 
 
 def _described_folders(found: Sequence[Found]) -> list[Path]:
@@ -94,7 +123,7 @@ def _make_ids_unique(groups: Sequence[Group]) -> None:
             taken.add(group.id.casefold())
 
 
-def _scan_entries(groups: Sequence[Group]) -> list[Entry]:
+def _entries(groups: Sequence[Group]) -> list[Entry]:
     for group in groups:
         for entry in group.scans:
             entry.case_id, entry.patient = group.id, group.patient

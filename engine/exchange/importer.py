@@ -13,13 +13,14 @@ from engine.exchange.labels import LabelBook
 from engine.exchange.masks import read_case_mask
 from engine.exchange.parallel import map_ahead
 from engine.exchange.patients import PatientCodes, match_patient_table
+from engine.exchange.privacy import series_trail, uid_digest, without_paths
 from engine.exchange.proposal import Entry, Proposal, ProposedCase
-from engine.imaging.structures import label_values
+from engine.imaging.boxes import label_values
 from engine.imaging.volume import Mask, Volume
 from engine.progress import Progress, no_progress
 from engine.project.digests import mask_digest_and_counts, scan_digest
 from engine.project.project import Project
-from engine.project.records import Case
+from engine.project.records import Case, Origin
 
 _WHITE = 255  # what picture editors and some exports write for a lone structure
 
@@ -28,6 +29,7 @@ _WHITE = 255  # what picture editors and some exports write for a lone structure
 class ImportResult:
     added: list[str] = field(default_factory=list)
     labelled: list[str] = field(default_factory=list)  # the cases, new or not, that got a mask
+    to_approve: list[str] = field(default_factory=list)  # those whose mask is a model's
     unchanged: list[str] = field(default_factory=list)
     patients_changed: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -39,6 +41,7 @@ class ImportResult:
         parts = {
             "imported with a mask": with_mask,
             "imported without a mask": len(self.added) - with_mask,
+            "holding a model's mask that awaits approval": len(self.to_approve),
             "given a mask": len(self.labelled) - with_mask,
             "already in the project": len(self.unchanged),
             "given another patient": len(self.patients_changed),
@@ -56,8 +59,9 @@ def import_cohort(
 ) -> ImportResult:
     """Adds what is new. Structures named in `priority` win overlaps. Stopping leaves only whole cases."""
     cases, problems = proposal.cases()
-    known_ids = [case.id for case in project.cases()]
-    codes = PatientCodes(project)
+    known = project.cases()
+    known_ids = [case.id for case in known]
+    codes = PatientCodes(project, known)
     patients = {case.id: codes.of_case(case) for case in cases}
     from_table: dict[str, str] = {}
     if patient_table:
@@ -83,6 +87,14 @@ class _Reading:
     values: list[int] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     failed: bool = False
+
+    @property
+    def origin(self) -> Origin:
+        return "model" if any(entry.by_model for entry in self.proposed.masks) else "imported"
+
+    def storable(self, warnings: Sequence[str]) -> tuple[str, ...]:
+        sources = [entry.source for entry in (*self.proposed.scans, *self.proposed.masks)]
+        return tuple(dict.fromkeys(without_paths(warning, sources) for warning in warnings))
 
     def report(self, entries: Sequence[Entry], message: str) -> None:
         """Against the entry that the message names, or else the first."""
@@ -121,6 +133,13 @@ class _Import:
                 reading.scans = read_channels(proposed, self._proposal)
                 if existing:
                     _require_same_scan(existing, reading.scans)
+                    own = {channel.name for channel in existing.channels}
+                    if len(reading.scans.channels) > len(own):
+                        new = ", ".join(c.name for c in reading.scans.channels if c.name not in own)
+                        message = (
+                            f"{new} was not added: a case's channels are fixed when it is first imported."
+                        )
+                        reading.report(proposed.scans, f"{message} Import the cohort into a new project.")
         except UserError as error:
             reading.report(proposed.scans, str(error))
             reading.failed = True
@@ -145,6 +164,8 @@ class _Import:
             reading.mask = None
         if reading.existing and not reading.failed:
             self._add_mask(reading, reading.existing)
+            if self._patients[proposed.id] and reading.existing.patient == proposed.id:
+                self.set_patient(proposed.id)
         elif reading.scans and not reading.failed:
             self._add_case(reading, reading.scans)
         self.result.problems += reading.problems
@@ -174,27 +195,32 @@ class _Import:
         )
 
     def _add_case(self, reading: _Reading, scans: CaseScans) -> None:
-        case_id, mask = reading.proposed.id, reading.mask
+        case_id, mask, source = reading.proposed.id, reading.mask, reading.proposed.scans[0].source
         self._project.add_case(
             case_id,
             self._patients[case_id] or case_id,
             [(channel, volume.voxels) for channel, volume in zip(scans.channels, scans.volumes, strict=True)],
             self._labels.renumber(mask, reading.values) if mask else None,
-            warnings=(*scans.warnings, *(mask.warnings if mask else ())),
+            reading.origin,
+            warnings=reading.storable((*scans.warnings, *(mask.warnings if mask else ()))),
+            series_digest=uid_digest(source.series_uid) if source.series_uid else "",
+            series_trail=series_trail(source) if source.series_uid else (),
         )
         self.result.added.append(case_id)
         if mask:
-            self._count_mask(case_id, mask)
+            self._count_mask(reading, mask)
 
     def _add_mask(self, reading: _Reading, case: Case) -> None:
         mask = reading.mask
         if mask and case.mask is None:
-            self._project.save_mask(case.id, self._labels.renumber(mask, reading.values), "imported", None)
-            if mask.warnings:
-                self._project.update_case(
-                    case.id, lambda now: now.model_copy(update={"warnings": (*now.warnings, *mask.warnings)})
-                )
-            self._count_mask(case.id, mask)
+            # An approval given to the bare scan must not pass to a mask that nobody has seen.
+            state = "new" if case.state == "approved" else case.state
+            update = {"warnings": (*case.warnings, *reading.storable(mask.warnings)), "state": state}
+            self._project.update_case(case.id, lambda now: now if now.mask else now.model_copy(update=update))
+            self._project.save_mask(
+                case.id, self._labels.renumber(mask, reading.values), reading.origin, None
+            )
+            self._count_mask(reading, mask)
             return
         self.result.unchanged.append(case.id)
         if mask:
@@ -205,8 +231,10 @@ class _Import:
                     f"Not used: {case.id} already has another mask in the project, which was kept.",
                 )
 
-    def _count_mask(self, case_id: str, mask: Mask) -> None:
-        self.result.labelled.append(case_id)
+    def _count_mask(self, reading: _Reading, mask: Mask) -> None:
+        self.result.labelled.append(reading.proposed.id)
+        if reading.origin == "model":
+            self.result.to_approve.append(reading.proposed.id)
         self.result.overlaps.update({(overlap.winner, overlap.loser) for overlap in mask.overlaps})
 
 

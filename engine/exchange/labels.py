@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from engine.errors import UserError
 from engine.exchange.words import name_key
-from engine.imaging.structures import MAX_LABEL
+from engine.imaging.limits import MAX_LABEL
 from engine.imaging.volume import Mask
 from engine.project.project import Project
 from engine.project.records import Label, default_colour
@@ -41,10 +41,11 @@ class LabelBook:
 
     def __init__(self, project: Project, names: Mapping[int, str], colours: Mapping[int, str]) -> None:
         self._project = project
-        self._names, self._colours = names, colours
+        self._names = {value: name for value, name in names.items() if not _PLACEHOLDER.fullmatch(name)}
+        self._colours = colours
         self.labels = {label.value: label for label in project.info.labels}
         # Labels that came in without a name get theirs, even if no mask is new.
-        for value, name in names.items():
+        for value, name in self._names.items():
             if value in self.labels and self._is_free(value):
                 self._value_for(name, value, colours.get(value))
 

@@ -1,12 +1,13 @@
-"""Reads a case's mask files as one mask on its grid, and refuses what is plainly no mask."""
+"""Reads a case's mask files as one mask on its grid."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from engine.exchange.proposal import Entry
+from engine.imaging.boxes import label_values
 from engine.imaging.grid import Grid
 from engine.imaging.reading import read_mask
-from engine.imaging.structures import combine_structures, label_values
+from engine.imaging.structures import combine_structures
 from engine.imaging.volume import Mask
 
 

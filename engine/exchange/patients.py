@@ -11,6 +11,7 @@ from engine.errors import Problem, UserError
 from engine.exchange.proposal import ProposedCase
 from engine.exchange.words import Key, key_of, parse_name
 from engine.project.project import Project
+from engine.project.records import Case
 from engine.storage.tables import read_table
 
 CASE_HEADERS = (
@@ -31,22 +32,22 @@ PATIENT_HEADERS = (
 )
 _NO_PATIENT = {"", "na", "n/a", "nan", "none", "null", "unknown", "-", "?", "#n/a"}
 _ALREADY_A_CODE = re.compile(r"(patient|participant|subject|subj|sub|case|phantom|pat|pt|p|s)[-_ ]?\d{1,4}")
-_EXTENSION = re.compile(r"(?i)(\.seg)?\.(nii|nrrd|nhdr|mha|mhd|hdr|img|gipl|dcm)(\.gz)?$")
+FILE_EXTENSION = re.compile(r"(?i)(\.seg)?\.(nii|nrrd|nhdr|mha|mhd|hdr|img|gipl|dcm)(\.gz)?$")
 _EXAMPLES = 3
 
 
 class PatientCodes:
     """Turns what identifies a patient into a code that is the same at every import into this project."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, known: Iterable[Case] = ()) -> None:
         self._project = project
+        self._spellings = {_loose_key(case.patient): case.patient for case in known}
         self._salt = b""
-        self._spellings: dict[Key, str] = {}
 
     def code(self, patient: str, from_dicom: bool = False) -> str:
         """Codes such as `sub-01` are kept, unless they are a DICOM header's own patient id."""
         if not from_dicom and _ALREADY_A_CODE.fullmatch(patient.casefold()):
-            return self._spellings.setdefault(_loose_key(patient), patient.casefold())
+            return self._spellings.setdefault(_loose_key(patient), patient)
         if not self._salt:
             fresh = secrets.token_hex(16)
             info = self._project.update_info(
@@ -60,6 +61,10 @@ class PatientCodes:
         """Empty if nothing says whose the case is."""
         from_dicom = any(entry.source.patient_key == case.patient for entry in (*case.scans, *case.masks))
         return self.code(case.patient, from_dicom) if case.patient else ""
+
+
+def same_patient(first: str, second: str) -> bool:
+    return _loose_key(first) == _loose_key(second)
 
 
 def named_patient(cell: str) -> str:
@@ -88,7 +93,7 @@ def match_patient_table(
         case_id = finder.find(text)
         if case_id is None:
             strangers += [f"{text!r} (line {row.line})"] if text else []
-        elif patient and _loose_key(patients.setdefault(case_id, patient)) != _loose_key(patient):
+        elif patient and not same_patient(patients.setdefault(case_id, patient), patient):
             raise UserError(
                 f"{path}: line {row.line} gives {case_id} a second patient. Keep one line for it."
             )
@@ -122,7 +127,7 @@ class _CaseFinder:
     def find(self, text: str) -> str | None:
         if text in self._ids:
             return text
-        name = _EXTENSION.sub("", PureWindowsPath(text).name)
+        name = FILE_EXTENSION.sub("", PureWindowsPath(text).name)
         for spelling in (name, name.removesuffix("_0000"), parse_name(name).trimmed):
             for index in (self._by_id, self._by_alias):
                 if spelling and len(found := index.get(_loose_key(spelling), ())) == 1:

@@ -22,6 +22,7 @@ class Entry:
     name: str = ""
     patient: str = ""  # as the files or a table spell it, so possibly identifying; empty if unknown
     reason: str = ""  # why it is ignored
+    by_model: bool = False  # a mask that is ground truth only once someone approves it
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,8 @@ class ProposedCase:
 class Proposal:
     entries: list[Entry] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)  # files that are no entry, being unreadable
-    channels: tuple[str, ...] = ()  # the order of channels, and the names of numbered ones
+    channels: tuple[str, ...] = ()  # in the order that cases get them
+    channels_by_number: tuple[str, ...] = ()  # the names of `_0000`, `_0001`, or of a 4D file's volumes
     modalities: dict[str, str] = field(default_factory=dict)  # by channel name
     label_names: dict[int, str] = field(default_factory=dict)
     label_colours: dict[int, str] = field(default_factory=dict)

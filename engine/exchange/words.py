@@ -21,6 +21,7 @@ _CHANNEL_SPELLINGS = {
     "PET": "pet suv",
 }
 CHANNELS = tuple(_CHANNEL_SPELLINGS)
+MODALITY_BY_CHANNEL = {"CT": "CT", "PET": "PT"}
 _CHANNEL_BY_WORD = {word: name for name, words in _CHANNEL_SPELLINGS.items() for word in words.split()}
 _CONTRAST_WORDS = {"c", "ce", "gd", "gad", "gado", "post", "contrast", "km"}
 

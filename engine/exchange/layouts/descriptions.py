@@ -10,12 +10,11 @@ from engine.errors import Problem, UserError
 from engine.exchange.proposal import LONE_CHANNEL, Proposal
 from engine.exchange.words import parse_name
 from engine.imaging.label_files import read_label_file
-from engine.imaging.structures import MAX_LABEL
+from engine.imaging.limits import MAX_LABEL
 
 DATASET_FILE = "dataset.json"
 _MAX_DATASET_BYTES = 20_000_000
 _LABEL_FILE_SUFFIXES = (".label", ".ctbl", ".txt")
-_MODALITIES = {"CT": "CT", "PET": "PT"}
 # nnU-Net's channel names double as the names of its normalisations.
 _NO_CHANNEL = {"mri", "mr", "zscore", "nonorm", "noct", "nonct", "rescale_to_0_1"}
 
@@ -49,10 +48,10 @@ def _read_dataset(proposal: Proposal, path: Path) -> None:
         ) from None
     _add_labels(proposal, path, names, {})
     channels = [_channel(text, index, given) for index, text in enumerate(given)]
-    proposal.channels = proposal.channels or tuple(channels)
+    proposal.channels_by_number = proposal.channels_by_number or tuple(channels)
     for channel, text in zip(channels, given, strict=True):
-        if modality := _MODALITIES.get(channel, "MR" if text.casefold() in ("mr", "mri") else ""):
-            proposal.modalities[channel] = modality
+        if text.casefold() in ("mr", "mri"):
+            proposal.modalities[channel] = "MR"
 
 
 def _channel(text: str, index: int, given: list[str]) -> str:

@@ -1,0 +1,149 @@
+"""The one check of a whole cohort."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from engine.errors import Problem, UserError
+from engine.inference.familiarity import Intensities, measure_intensities
+from engine.progress import Progress, no_progress
+from engine.project.project import Project
+from engine.project.records import Case
+
+_FEWEST_TO_COMPARE = 5
+# A case stands out if no more than this share of the others lies within a factor of it. A cohort from
+# two kinds of scanner thus raises no alarm, where a distance from the median would flag the smaller kind.
+_RARE_SHARE = 0.02
+_SPACING_FACTOR = 1.8
+_INTENSITY_FACTOR = 10
+_VOLUME_FACTOR = 2.5
+# Lesions vary a hundredfold and organs twofold, so a volume must also be far out for its own structure.
+_VOLUME_DEVIATIONS = 4
+
+_Finding = tuple[Case, str]
+
+
+def check_cohort(project: Project, progress: Progress = no_progress) -> list[Problem]:
+    """What needs a look, by case. Excluded cases are passed over."""
+    cases = [case for case in project.cases() if case.state != "excluded"]
+    names = {label.value: label.name for label in project.info.labels}
+    findings = [
+        *_duplicates(cases),
+        *_channels(cases),
+        *_masks(cases, names),
+        *_spacings(cases),
+        *_intensities(project, cases, progress),
+        *((case, warning) for case in cases for warning in case.warnings),
+    ]
+    findings.sort(key=lambda finding: finding[0].id)
+    return [Problem(case.id, message, case.id) for case, message in findings]
+
+
+def _duplicates(cases: Sequence[Case]) -> Iterator[_Finding]:
+    first_with_scan: dict[str, Case] = {}
+    first_with_mask: dict[str, Case] = {}
+    for case in cases:
+        if (first := first_with_scan.setdefault(case.scan_digest, case)) is not case:
+            yield case, f"It is the same image as {first.id}. Studies keep the two on one side; exclude one."
+        elif case.mask and case.mask.voxels_by_label:
+            first = first_with_mask.setdefault(case.mask.digest, case)
+            if first.patient != case.patient:
+                yield case, f"Its mask is the same as that of {first.id}, though the scans differ."
+
+
+def _channels(cases: Sequence[Case]) -> Iterator[_Finding]:
+    counts = Counter(channel.name for case in cases for channel in case.channels)
+    usual = [name for name, count in counts.items() if 2 * count >= len(cases)]
+    for case in cases:
+        own = [channel.name for channel in case.channels]
+        if missing := [name for name in usual if name not in own]:
+            yield case, f"It has no {' or '.join(missing)} channel, only {', '.join(own)}."
+
+
+def _masks(cases: Sequence[Case], names: dict[int, str]) -> Iterator[_Finding]:
+    counts = [(case, case.mask.voxels_by_label) for case in cases if case.mask]
+    if len(counts) >= 0.8 * len(cases):
+        yield from ((case, "It has no mask, unlike most cases.") for case in cases if not case.mask)
+    yield from ((case, "Its mask is empty.") for case, voxels in counts if not voxels)
+    counts = [(case, voxels) for case, voxels in counts if voxels]
+    if len(counts) < _FEWEST_TO_COMPARE:
+        return
+    few = max(1, _RARE_SHARE * len(counts))
+    for value in sorted({value for _, voxels in counts for value in voxels}):
+        name = names.get(value, f"Label {value}")
+        volumes_ml = [
+            (case, case.grid.volume_ml(voxels[value])) for case, voxels in counts if value in voxels
+        ]
+        if len(volumes_ml) <= few:
+            for case, _ in volumes_ml:
+                yield case, f"Its mask holds '{name}' (value {value}), which hardly any other mask does."
+        elif len(counts) - len(volumes_ml) <= few:
+            for case in (case for case, voxels in counts if value not in voxels):
+                yield case, f"Its mask lacks '{name}', which nearly every other mask has."
+        logs = np.log([ml for _, ml in volumes_ml])
+        deviations = abs(logs - np.median(logs))
+        far = deviations > _VOLUME_DEVIATIONS * 1.4826 * np.median(deviations)
+        for index in np.flatnonzero(far & _isolated(np.exp(logs), _VOLUME_FACTOR)):
+            case, ml = volumes_ml[index]
+            yield case, f"Its '{name}' measures {ml:.3g} ml; the median is {np.exp(np.median(logs)):.3g} ml."
+
+
+def _spacings(cases: Sequence[Case]) -> Iterator[_Finding]:
+    spacings_mm = np.array([sorted(case.grid.spacing_ijk_mm) for case in cases]).reshape(-1, 3)
+    text: Callable[[NDArray[np.float64]], str] = lambda mm: " × ".join(f"{x:.3g}" for x in mm)  # noqa: E731
+    odd = _isolated(spacings_mm[:, 0], _SPACING_FACTOR) | _isolated(spacings_mm[:, 2], _SPACING_FACTOR)
+    for index in np.flatnonzero(odd):
+        usual_mm = np.median(spacings_mm, axis=0)
+        yield (
+            cases[index],
+            f"Its voxels measure {text(spacings_mm[index])} mm; the median is {text(usual_mm)} mm.",
+        )
+
+
+def _intensities(project: Project, cases: Sequence[Case], progress: Progress) -> Iterator[_Finding]:
+    by_channel: dict[str, list[tuple[Case, Intensities]]] = defaultdict(list)
+    for done, case in enumerate(cases):
+        progress(done, len(cases), f"Checking {case.id}")
+        for index, channel in enumerate(case.channels):
+            try:
+                volume = project.load_channel(case, index)
+            except UserError as error:
+                yield case, str(error)
+                continue
+            measured = measure_intensities(volume)
+            if measured.high > measured.low:
+                by_channel[channel.name].append((case, measured))
+            elif volume.voxels.min() == volume.voxels.max():
+                yield case, f"Its {channel.name} is blank: every voxel is {measured.low:g}."
+            if _holds_only_labels(project, case, index):
+                yield (
+                    case,
+                    f"Its {channel.name} holds only a few values, as a mask does. Were the two swapped?",
+                )
+    for name, measures in by_channel.items():
+        odd = _isolated([own.high - own.low for _, own in measures], _INTENSITY_FACTOR)
+        is_ct = np.array([own.shows_air_in_hounsfield for _, own in measures])
+        if len(measures) >= _FEWEST_TO_COMPARE and is_ct.mean() >= 0.8:
+            odd |= [not own.could_be_hounsfield for _, own in measures]
+        low, high = np.median([own[:2] for _, own in measures], axis=0)
+        for case, own in (measures[index] for index in np.flatnonzero(odd)):
+            message = f"The values of its {name} run from {own.low:.4g} to {own.high:.4g}"
+            yield case, f"{message}; in a typical case, from {low:.4g} to {high:.4g}."
+
+
+def _holds_only_labels(project: Project, case: Case, index: int) -> bool:
+    voxels = project.load_channel(case, index).voxels
+    sample = voxels[tuple(slice(None, None, max(1, length // 16)) for length in voxels.shape)]
+    values = np.unique(sample)
+    return 1 < len(values) <= 4 and values[0] == 0 and values[-1] < 8 and not (values % 1).any()
+
+
+def _isolated(values: ArrayLike, factor: float) -> NDArray[np.bool_]:
+    logs = np.log(np.asarray(values, float))
+    if len(logs) < _FEWEST_TO_COMPARE:
+        return np.zeros(len(logs), bool)
+    ordered, reach = np.sort(logs), np.log(factor)
+    neighbours = np.searchsorted(ordered, logs + reach, "right") - np.searchsorted(ordered, logs - reach) - 1
+    return neighbours <= _RARE_SHARE * len(logs)

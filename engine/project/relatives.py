@@ -1,0 +1,22 @@
+"""Which cases must stay on one side of any split."""
+
+from collections.abc import Sequence
+
+from engine.project.records import Case
+
+
+def related_groups(cases: Sequence[Case]) -> list[list[Case]]:
+    """Cases joined by a patient or an image, directly or through others, in the order of `cases`."""
+    leaders: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def leader(key: tuple[str, str]) -> tuple[str, str]:
+        while (above := leaders.setdefault(key, key)) != key:
+            leaders[key], key = leaders[above], above
+        return key
+
+    for case in cases:
+        leaders[leader(("image", case.scan_digest))] = leader(("patient", case.patient))
+    groups: dict[tuple[str, str], list[Case]] = {}
+    for case in cases:
+        groups.setdefault(leader(("patient", case.patient)), []).append(case)
+    return list(groups.values())
