@@ -1,5 +1,6 @@
 """Small widgets that every screen uses. Their looks are in the stylesheet, keyed by `role`."""
 
+import html
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
@@ -16,6 +17,11 @@ def text_label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
     label.setWordWrap(wrap)
     label.setProperty("role", role)
     return label
+
+
+def plain_tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is HTML; this one always shows `text` as it is."""
+    return f"<qt style='white-space: pre-wrap'>{html.escape(text)}</qt>" if text else ""
 
 
 def button(

@@ -1,7 +1,9 @@
 """One case's mask, open for editing: every finished stroke is on disk, and only one editor writes."""
 
 import time
+import weakref
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -62,7 +64,9 @@ class EditSession:
             self.case = project.case(case_id)
         self._active_s = self._journal.editing_seconds if self._journal else 0.0
         counts = self.case.versions[self._base_version - 1].voxels_by_label if self._base_version else {}
-        self.editor = MaskEditor(self.load_version(self._base_version), counts, self._record)
+        # Without a cycle, a large mask is freed the moment its case is left.
+        record = partial(EditSession._record, weakref.proxy(self))
+        self.editor = MaskEditor(self.load_version(self._base_version), counts, record)
         for block in blocks:
             self.editor.replay(block)
         self.recovered_strokes = len(blocks)

@@ -1,0 +1,72 @@
+"""The worklist's columns, as data."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from engine.project.records import Case, Label, ReviewState
+from gui import theme
+
+MOST_VOLUME_COLUMNS = 12
+
+STATE_LOOKS: dict[ReviewState, tuple[str, str]] = {  # icon and colour
+    "new": ("circle-outline", theme.MUTED),
+    "edited": ("pencil", theme.ACCENT),
+    "approved": ("check-circle", theme.GOOD),
+    "flagged": ("flag", theme.WARNING),
+    "excluded": ("cancel", theme.ERROR),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    title: str
+    width_px: int
+    text: Callable[[Case], str]
+    number: Callable[[Case], float] | None = None  # sorts the column, and sets it to the right
+    icon: Callable[[Case], tuple[str, str] | None] = lambda case: None
+
+    def sort_key(self, case: Case) -> Any:
+        return self.number(case) if self.number else natural_order(self.text(case))
+
+
+def natural_order(text: str) -> list[str]:
+    """Puts case_2 before case_10."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text.casefold())]
+
+
+def case_columns(labels: Sequence[Label]) -> list[Column]:
+    return [
+        Column("Case", 160, lambda case: case.id),
+        Column("Patient", 115, lambda case: case.patient),
+        Column("State", 105, lambda case: case.state.capitalize(), icon=lambda case: STATE_LOOKS[case.state]),
+        Column("Channels", 110, lambda case: ", ".join(channel.name for channel in case.channels)),
+        *map(_volume_column, labels[:MOST_VOLUME_COLUMNS]),
+        Column(
+            "Version", 78, lambda case: str(len(case.versions) or "no mask"), lambda case: len(case.versions)
+        ),
+        Column(
+            "Editing", 78, lambda case: _duration(case.editing_seconds), lambda case: case.editing_seconds
+        ),
+        Column("Reviewer", 90, lambda case: case.reviewer),
+        Column(
+            "Import warnings",
+            150,
+            lambda case: " ".join(case.warnings),
+            icon=lambda case: ("alert", theme.WARNING) if case.warnings else None,
+        ),
+        Column("Note", 120, lambda case: " ".join(case.note.split())),
+    ]
+
+
+def _volume_column(label: Label) -> Column:
+    def ml(case: Case) -> float:
+        return case.grid.volume_ml(case.mask.voxels_by_label.get(label.value, 0)) if case.mask else -1
+
+    return Column(f"{label.name} (ml)", 115, lambda case: f"{ml(case):.2f}" if case.mask else "", ml)
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}:{rest:02}" if seconds else ""

@@ -1,0 +1,279 @@
+"""The Cases screen: the worklist."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShortcut
+from PySide6.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QInputDialog,
+    QLineEdit,
+    QMenu,
+    QStackedLayout,
+    QTableView,
+    QVBoxLayout,
+    QWidget,
+)
+
+from engine.progress import Progress
+from engine.project.display import DisplaySettings
+from engine.project.project import Project
+from engine.project.records import Case, ProjectInfo, ReviewState
+from engine.project.review_state import set_note, set_state
+from gui.cases.columns import STATE_LOOKS, case_columns
+from gui.cases.table import CaseTable
+from gui.tasks import Task
+from gui.theme import icon
+from gui.widgets import button, empty_state, text_label
+from gui.workspace import CaseRequest, Workspace
+
+
+class CasesScreen(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._reading = False
+        self._stale_ids: set[str] = set()
+        self._all_stale = False
+        self._kept_selection: list[str] = []
+        self._label_values: set[int] = set()
+        self.setAcceptDrops(True)
+
+        self.model = CaseTable(self)
+        self.table = self._build_table()
+        self.search = QLineEdit(placeholderText="Search cases, patients, notes", clearButtonEnabled=True)
+        self.search.addAction(icon("magnify"), QLineEdit.ActionPosition.LeadingPosition)
+        self.search.setMaximumWidth(300)
+        self.search.textChanged.connect(self._filter)
+        self.state_filter = QComboBox()
+        self.state_filter.addItem("All states", None)
+        for state, look in STATE_LOOKS.items():
+            self.state_filter.addItem(icon(*look), state.capitalize(), state)
+        self.state_filter.currentIndexChanged.connect(self._filter)
+        self.summary = text_label(role="muted")
+        self._warnings = text_label(role="warning", wrap=True)
+        self._open_button = button("Open", self._open_selected, "eye-outline")
+        self._mark_button = button("Mark", lambda: None, "tag-outline")
+        self._mark_button.setMenu(self._build_menu())
+
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(empty_state("timer-sand", "Reading the cases…", ""))
+        self._empty_page = empty_state(
+            "folder-plus-outline",
+            "No cases yet",
+            "Drop folders of scans and masks here, or import them. Your files are never changed.",
+            button("Import scans…", self._ask_import, "import", primary=True),
+        )
+        self._list_page = self._build_list_page()
+        self._pages.addWidget(self._empty_page)
+        self._pages.addWidget(self._list_page)
+
+        workspace.cases_changed.connect(self._reload_all)
+        workspace.case_changed.connect(self._reload_case)
+        self._reload_all()
+
+    def selected_case_ids(self) -> list[str]:
+        """In the order shown."""
+        spans = self.table.selectionModel().selection()
+        rows = {row for span in spans for row in range(span.top(), span.bottom() + 1)}
+        return [self.model.rows[row].id for row in sorted(rows)]
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if _dropped_paths(event):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if paths := _dropped_paths(event):
+            event.acceptProposedAction()
+            self._workspace.import_requested.emit(paths)
+
+    def _build_table(self) -> QTableView:
+        table = QTableView(showGrid=False, alternatingRowColors=True, wordWrap=False, tabKeyNavigation=False)
+        table.setModel(self.model)
+        table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        table.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        table.verticalHeader().hide()
+        table.verticalHeader().setDefaultSectionSize(28)
+        header = table.horizontalHeader()
+        header.setStretchLastSection(True)
+        header.setHighlightSections(False)
+        header.setSortIndicator(0, Qt.SortOrder.AscendingOrder)
+        table.setSortingEnabled(True)
+        table.doubleClicked.connect(self._open_selected)
+        for key in ("Return", "Enter"):
+            QShortcut(key, table, self._open_selected, context=Qt.ShortcutContext.WidgetShortcut)
+        table.selectionModel().selectionChanged.connect(self._show_selection)
+        self.model.modelAboutToBeReset.connect(self._keep_selection)
+        self.model.modelReset.connect(self._after_reset)
+        return table
+
+    def _build_menu(self) -> QMenu:
+        menu = QMenu(self)
+        for state, look in STATE_LOOKS.items():
+            menu.addAction(icon(*look), state.capitalize(), partial(self.mark_selected, state))
+        menu.addSeparator()
+        menu.addAction(icon("note-edit-outline"), "Note…", self._ask_note)
+        self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.table.customContextMenuRequested.connect(
+            lambda at: menu.popup(self.table.viewport().mapToGlobal(at))
+        )
+        return menu
+
+    def _build_list_page(self) -> QWidget:
+        page = QWidget()
+        self.toolbar = QHBoxLayout()
+        self.toolbar.addWidget(text_label("Cases", "title"))
+        self.toolbar.addSpacing(16)
+        self.toolbar.addWidget(self.search, 2)
+        self.toolbar.addWidget(self.state_filter)
+        self.toolbar.addStretch(1)
+        for widget in (
+            self._open_button,
+            self._mark_button,
+            button("Import…", self._ask_import, "import"),
+            button("New study…", self._workspace.new_study_requested.emit, "chart-line", primary=True),
+        ):
+            self.toolbar.addWidget(widget)
+        self.page_layout = QVBoxLayout(page)
+        self.page_layout.setContentsMargins(16, 14, 16, 8)
+        self.page_layout.setSpacing(10)
+        self.page_layout.addLayout(self.toolbar)
+        self.page_layout.addWidget(self.table, 1)
+        self.page_layout.addWidget(self._warnings)
+        self.page_layout.addWidget(self.summary)
+        return page
+
+    def _reload_all(self) -> None:
+        self._all_stale = True
+        self._read_stale()
+
+    def _reload_case(self, case_id: str) -> None:
+        self._stale_ids.add(case_id)
+        self._read_stale()
+
+    def _read_stale(self) -> None:
+        """One read at a time, so that an older one never lands on top of a newer."""
+        if self._reading or not (self._all_stale or self._stale_ids):
+            return
+        project, case_ids = self._workspace.project, self._stale_ids
+        if self._all_stale:
+            task = Task(self, lambda _: _read_project(project), lambda found: self._show_project(*found))
+        else:
+            task = Task(self, lambda _: [project.case(case_id) for case_id in case_ids], self._show_changed)
+        self._reading, self._all_stale, self._stale_ids = True, False, set()
+        task.ended.connect(self._read_ended)
+
+    def _read_ended(self) -> None:
+        self._reading = False
+        self._read_stale()
+
+    def _show_project(self, cases: list[Case], info: ProjectInfo, last_case_id: str) -> None:
+        columns = case_columns(info.labels)
+        same_columns = [column.title for column in columns] == [column.title for column in self.model.columns]
+        self._label_values = {label.value for label in info.labels}
+        self.model.show_cases(cases, columns)
+        if not same_columns:
+            header = self.table.horizontalHeader()
+            header.setSortIndicator(self.model.sort_column, header.sortIndicatorOrder())
+            for index, column in enumerate(columns):
+                self.table.setColumnWidth(index, max(column.width_px, header.sectionSizeHint(index)))
+        self._pages.setCurrentWidget(self._list_page if cases else self._empty_page)
+        if not self.selected_case_ids():
+            self._select([last_case_id])
+            self.table.scrollTo(self.table.currentIndex())
+
+    def _show_changed(self, cases: list[Case]) -> None:
+        self.model.replace(cases)
+        if any(case.mask and case.mask.voxels_by_label.keys() - self._label_values for case in cases):
+            self._reload_all()  # a new label needs a column
+
+    def _filter(self) -> None:
+        self.model.keep(self.search.text(), self.state_filter.currentData())
+
+    def _keep_selection(self) -> None:
+        self._kept_selection = self.selected_case_ids()
+
+    def _after_reset(self) -> None:
+        self._select(self._kept_selection)
+        cases, shown = self.model.cases.values(), len(self.model.rows)
+        states = Counter(case.state for case in cases)
+        parts = [f"{shown:,} of {len(cases):,} cases" if shown < len(cases) else f"Cases: {shown:,}"]
+        parts += [f"{states[state]:,} {state}" for state in STATE_LOOKS if states[state]]
+        if unlabelled := sum(case.mask is None for case in cases):
+            parts.append(f"{unlabelled:,} without a mask")
+        if warned := sum(bool(case.warnings) for case in cases):
+            parts.append(f"{warned:,} with import warnings")
+        self.summary.setText("   ·   ".join(parts))
+
+    def _select(self, case_ids: list[str]) -> None:
+        wanted = set(case_ids)
+        rows = {row for row, case in enumerate(self.model.rows) if case.id in wanted}
+        firsts = sorted(row for row in rows if row - 1 not in rows)
+        lasts = sorted(row for row in rows if row + 1 not in rows)
+        selection = QItemSelection()
+        for first, last in zip(firsts, lasts, strict=True):
+            selection.select(self.model.index(first, 0), self.model.index(last, self.model.columnCount() - 1))
+        flag = QItemSelectionModel.SelectionFlag
+        if firsts:
+            self.table.setAutoScroll(False)
+            self.table.selectionModel().setCurrentIndex(self.model.index(firsts[0], 0), flag.NoUpdate)
+            self.table.setAutoScroll(True)
+        self.table.selectionModel().select(selection, flag.ClearAndSelect)
+        self._show_selection()
+
+    def _show_selection(self) -> None:
+        case_ids = self.selected_case_ids()
+        self._mark_button.setEnabled(bool(case_ids))
+        self._open_button.setEnabled(bool(self.model.rows))
+        warnings = self.model.cases[case_ids[0]].warnings if len(case_ids) == 1 else ()
+        self._warnings.setText("\n".join(warnings))
+        self._warnings.setVisible(bool(warnings))
+
+    def _open_selected(self) -> None:
+        worklist = tuple(case.id for case in self.model.rows)
+        if case_ids := self.selected_case_ids() or worklist:
+            self._workspace.case_requested.emit(CaseRequest(case_ids[0], worklist))
+
+    def _ask_import(self) -> None:
+        self._workspace.import_requested.emit([])
+
+    def mark_selected(self, state: ReviewState) -> None:
+        self._change_selected(partial(set_state, state=state))
+
+    def _ask_note(self) -> None:
+        if case_ids := self.selected_case_ids():
+            dialog = QInputDialog(self)
+            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            dialog.setWindowTitle("Note")
+            dialog.setLabelText("Note for this case" if len(case_ids) == 1 else "Note for these cases")
+            dialog.setTextValue(self.model.cases[case_ids[0]].note)
+            dialog.textValueSelected.connect(lambda note: self._change_selected(partial(set_note, note=note)))
+            dialog.open()
+
+    def _change_selected(self, change: Callable[[Project, str], Case]) -> None:
+        workspace, case_ids = self._workspace, self.selected_case_ids()
+
+        def change_all(progress: Progress) -> None:
+            for case_id in case_ids:
+                change(workspace.project, case_id)
+
+        def announce() -> None:
+            if len(case_ids) == 1:
+                workspace.case_changed.emit(case_ids[0])
+            else:
+                workspace.cases_changed.emit()
+
+        workspace.save_requested.emit()
+        Task(self, change_all).ended.connect(announce)
+
+
+def _read_project(project: Project) -> tuple[list[Case], ProjectInfo, str]:
+    return project.cases(), project.info, DisplaySettings.load(project).last_case_id
+
+
+def _dropped_paths(event: QDropEvent) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]

@@ -1,0 +1,107 @@
+"""The worklist's rows. Sorting and filtering are plain list operations, quick with thousands of cases."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtGui import QColor
+
+from engine.project.records import Case
+from gui import theme
+from gui.cases.columns import Column, natural_order
+from gui.widgets import plain_tooltip
+
+_Index = QModelIndex | QPersistentModelIndex
+_ROOT = QModelIndex()
+_Role = Qt.ItemDataRole
+
+
+class CaseTable(QAbstractTableModel):
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.columns: Sequence[Column] = ()
+        self.cases: dict[str, Case] = {}
+        self.rows: list[Case] = []
+        self._sorted_ids: list[str] = []
+        self._sort_title = "Case"
+        self._descending = False
+        self._words: list[str] = []
+        self._state: str | None = None
+        self._icon = cache(theme.icon)
+
+    def show_cases(self, cases: Iterable[Case], columns: Sequence[Column]) -> None:
+        self.cases = {case.id: case for case in sorted(cases, key=lambda case: natural_order(case.id))}
+        self.columns = columns
+        self._sort()
+
+    def replace(self, cases: Iterable[Case]) -> None:
+        self.cases.update((case.id, case) for case in cases)
+        self._sort()
+
+    def keep(self, search: str, state: str | None) -> None:
+        self._words, self._state = search.casefold().split(), state
+        self._filter()
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        if 0 <= column < len(self.columns):
+            self._sort_title = self.columns[column].title
+            self._descending = order == Qt.SortOrder.DescendingOrder
+            self._sort()
+
+    @property
+    def sort_column(self) -> int:
+        return next((at for at, column in enumerate(self.columns) if column.title == self._sort_title), 0)
+
+    def rowCount(self, parent: _Index = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.rows)
+
+    def columnCount(self, parent: _Index = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if orientation != Qt.Orientation.Horizontal or section >= len(self.columns):
+            return None
+        if role == _Role.TextAlignmentRole:
+            return _alignment(self.columns[section])
+        return self.columns[section].title if role == _Role.DisplayRole else None
+
+    def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
+        case, column = self.rows[index.row()], self.columns[index.column()]
+        match role:
+            case _Role.DisplayRole:
+                return column.text(case)
+            case _Role.ToolTipRole:
+                return plain_tooltip(column.text(case))
+            case _Role.TextAlignmentRole:
+                return _alignment(column)
+            case _Role.DecorationRole if look := column.icon(case):
+                return self._icon(*look)
+            case _Role.ForegroundRole if case.state == "excluded":
+                return QColor(theme.MUTED)
+        return None
+
+    def _sort(self) -> None:
+        cases = list(self.cases.values())
+        if self.columns:
+            cases.sort(key=self.columns[self.sort_column].sort_key, reverse=self._descending)
+        self._sorted_ids = [case.id for case in cases]
+        self._filter()
+
+    def _filter(self) -> None:
+        self.beginResetModel()
+        self.rows = [case for case in map(self.cases.__getitem__, self._sorted_ids) if self._passes(case)]
+        self.endResetModel()
+
+    def _passes(self, case: Case) -> bool:
+        if self._state not in (None, case.state):
+            return False
+        if not self._words:
+            return True
+        text = " ".join(column.text(case) for column in self.columns if not column.number).casefold()
+        return all(word in text for word in self._words)
+
+
+def _alignment(column: Column) -> Qt.AlignmentFlag:
+    side = Qt.AlignmentFlag.AlignRight if column.number else Qt.AlignmentFlag.AlignLeft
+    return side | Qt.AlignmentFlag.AlignVCenter

@@ -1,0 +1,103 @@
+"""The text, crosshair and scale bar over a slice."""
+
+import math
+from dataclasses import dataclass
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from engine.editing.edits import Voxel
+from engine.editing.windowing import Window
+from engine.imaging.grid import Grid
+from gui import theme
+from gui.viewer.geometry import PLANES, EdgeLetters, Plane, Projection, edge_letters, is_oblique
+
+_CROSSHAIR_GAP_PX = 12
+_CROSSHAIR_ALPHA = 130
+_INSET_PX = 7
+_Align = Qt.AlignmentFlag
+
+
+@dataclass(frozen=True, slots=True)
+class Bearings:
+    """What a view says about its direction; fixed for a scan."""
+
+    title: str
+    letters: EdgeLetters | None
+
+    @classmethod
+    def of(cls, grid: Grid, plane: Plane) -> "Bearings":
+        letters = edge_letters(grid, plane)
+        if letters is None:
+            return cls("Orientation unknown", None)
+        return cls(f"{plane.name} (oblique)" if is_oblique(grid, plane) else plane.name, letters)
+
+
+def paint_crosshair(painter: QPainter, area: QRectF, projection: Projection, cursor: Voxel) -> None:
+    """Each line has the colour of the view that shows its slice."""
+    x, y = projection.position_of(cursor).toTuple()  # type: ignore[misc]
+    gap = _CROSSHAIR_GAP_PX
+    for axis, lines in (
+        (projection.plane.across, [QLineF(x, area.top(), x, y - gap), QLineF(x, y + gap, x, area.bottom())]),
+        (projection.plane.down, [QLineF(area.left(), y, x - gap, y), QLineF(x + gap, y, area.right(), y)]),
+    ):
+        colour = QColor(PLANES[axis].colour)
+        colour.setAlpha(_CROSSHAIR_ALPHA)
+        painter.setPen(QPen(colour, 1))
+        painter.drawLines(lines)
+
+
+def paint_annotations(
+    painter: QPainter, area: QRectF, projection: Projection, bearings: Bearings, channel: str, window: Window
+) -> None:
+    inner = area.adjusted(_INSET_PX, _INSET_PX - 2, -_INSET_PX, 2 - _INSET_PX)
+    plane = projection.plane
+    title = f"{bearings.title}\n{projection.index + 1} / {projection.shape[plane.normal]}"
+    write(painter, inner, _Align.AlignLeft | _Align.AlignTop, title, plane.colour)
+    levels = f"{channel}\nW {format_intensity(window.width)}  L {format_intensity(window.level)}"
+    write(painter, inner, _Align.AlignLeft | _Align.AlignBottom, levels, theme.MUTED)
+    _paint_scale_bar(painter, inner, projection.pixels_per_mm)
+    if bearings.letters:
+        font = painter.font()
+        font.setBold(True)
+        painter.setFont(font)
+        sides = (
+            _Align.AlignLeft | _Align.AlignVCenter,
+            _Align.AlignRight | _Align.AlignVCenter,
+            _Align.AlignTop | _Align.AlignHCenter,
+            _Align.AlignBottom | _Align.AlignHCenter,
+        )
+        for side, letters in zip(sides, bearings.letters, strict=True):
+            write(painter, inner, side, letters, theme.TEXT)
+
+
+def write(painter: QPainter, area: QRectF, alignment: Qt.AlignmentFlag, text: str, colour: str) -> None:
+    """With a shadow, to be legible over bright tissue."""
+    painter.setPen(Qt.GlobalColor.black)
+    painter.drawText(area.translated(1, 1), alignment, text)
+    painter.setPen(QColor(colour))
+    painter.drawText(area, alignment, text)
+
+
+def format_intensity(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def scale_bar_mm(longest_mm: float) -> float:
+    """The longest round length that fits."""
+    decade = 10.0 ** math.floor(math.log10(longest_mm))
+    return max(step * decade for step in (1, 2, 5) if step == 1 or step * decade <= longest_mm)
+
+
+def _paint_scale_bar(painter: QPainter, area: QRectF, pixels_per_mm: float) -> None:
+    length_mm = scale_bar_mm(max(area.width(), 1) / 4 / pixels_per_mm)
+    right = area.bottomRight() - QPointF(0, 2)
+    left, tick = right - QPointF(length_mm * pixels_per_mm, 0), QPointF(0, -4)
+    write(
+        painter,
+        area.adjusted(0, 0, 0, -7),
+        _Align.AlignRight | _Align.AlignBottom,
+        f"{length_mm:g} mm",
+        theme.MUTED,
+    )
+    painter.drawPolyline([left + tick, left, right, right + tick])

@@ -1,0 +1,72 @@
+"""Loads and saves cases on one background thread, so a case is never read while it is being written."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from engine.editing.edits import Voxel, slice_box
+from engine.errors import UserError
+from engine.project.journals import settle_case
+from engine.project.project import Project
+from engine.project.session import EditSession, is_being_edited, journal_path
+from gui.viewer.channels import ShownChannel
+from gui.viewer.state import starting_voxel
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True, slots=True)
+class LoadedCase:
+    session: EditSession
+    channels: list[ShownChannel]
+    cursor: Voxel
+    recovered: bool  # strokes that a killed window had left
+
+
+class CaseStore:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._thread = ThreadPoolExecutor(1)
+        self._preloaded: dict[str, Future[LoadedCase]] = {}
+
+    def submit(self, work: Callable[[], _Result]) -> Future[_Result]:
+        return self._thread.submit(work)
+
+    def wait(self) -> None:
+        self.submit(lambda: None).result()
+
+    def load(self, case_id: str) -> Future[LoadedCase]:
+        preloaded = self._preloaded.pop(case_id, None)
+        self._drop_preloaded()
+        if preloaded and not (preloaded.done() and preloaded.exception()):
+            return preloaded
+        return self._thread.submit(_load, self._project, case_id)
+
+    def preload(self, case_id: str) -> Future[LoadedCase]:
+        self._preloaded = {case_id: self.load(case_id)}
+        return self._preloaded[case_id]
+
+    def shut_down(self) -> None:
+        self._drop_preloaded()
+        self._thread.shutdown()
+
+    def _drop_preloaded(self) -> None:
+        while self._preloaded:
+            self._preloaded.popitem()[1].cancel()
+
+
+def _load(project: Project, case_id: str) -> LoadedCase:
+    recovered = journal_path(project, case_id).exists() and not is_being_edited(project, case_id)
+    if recovered:
+        with suppress(UserError):  # on a full disk the session replays the journal instead
+            settle_case(project, case_id)
+    session = EditSession(project, case_id)
+    channels = list(map(ShownChannel.prepare, session.case.channels, project.load_scan(session.case)))
+    cursor = starting_voxel(session.editor.voxels)
+    # A sagittal slice touches every page of a memory-mapped scan: the disk is read now, not while scrolling.
+    for channel in channels:
+        for axis, index in enumerate(cursor):
+            channel.voxels[slice_box(channel.voxels.shape, axis, index)].max()
+    return LoadedCase(session, channels, cursor, recovered)

@@ -1,0 +1,187 @@
+"""What the keys and buttons do within one case."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from engine.editing.cleanups import CLEANUPS
+from engine.editing.interpolation import interpolate
+from engine.editing.slices import copy_slice
+from engine.editing.windowing import CT_PRESETS, Window
+from gui.viewer.dialogs import ask_amount, ask_text, show_shortcut_sheet
+from gui.viewer.editing import Editing
+from gui.viewer.navigation import NavigateTool, Tool, WindowTool
+from gui.viewer.outline_tools import LassoTool, PolygonTool
+from gui.viewer.preferences import Preferences
+from gui.viewer.tools import BrushOptions, BrushTool, FillTool, IslandTool
+from gui.viewer.view_grid import ViewGrid
+
+BRUSH_LIMITS_MM = (0.1, 100.0)
+_BRUSH_STEP = 1.2
+_OPACITY_STEP = 0.1
+
+
+class Commands(QObject):
+    changed = Signal()  # the tool or its options
+
+    def __init__(self, editing: Editing, views: ViewGrid, preferences: Preferences) -> None:
+        super().__init__(views)
+        self._editing = editing
+        self._state = editing.state
+        self._views = views
+        self._preferences = preferences
+        self._amounts: dict[str, float] = {}
+        self.brush = BrushOptions(preferences.now.brush_mm)
+        self.tools: dict[str, Tool] = {
+            "navigate": NavigateTool(),
+            "window": WindowTool(),
+            "polygon": PolygonTool(editing),
+            "brush": BrushTool(editing, self.brush, "plain"),
+            "fill": FillTool(editing),
+            "eraser": BrushTool(editing, self.brush, "eraser"),
+            "smart": BrushTool(editing, self.brush, "smart"),
+            "lasso": LassoTool(editing),
+            "island": IslandTool(editing),
+        }
+        self.tool_name = "navigate"
+        views.size_stepped.connect(self._step_brush)
+        views.show_surface(preferences.now.surface_shown)
+        self._state.window_changed.connect(self._remember_window)
+
+    @property
+    def handlers(self) -> dict[str, Callable[..., object]]:
+        """By the names in the binding table."""
+        state, views, editing = self._state, self._views, self._editing
+        return {
+            **{name: lambda _, name=name: self.choose_tool(name) for name in self.tools},
+            **{name: partial(self.set_window, window) for name, window in CT_PRESETS.items()},
+            "cancel": lambda: (
+                views.end_drags(keep=False) or state.tool.reset() or self.choose_tool("navigate")
+            ),
+            "undo": partial(self._between_strokes, editing.undo),
+            "redo": partial(self._between_strokes, editing.redo),
+            "larger": partial(self._step_brush, 1),
+            "smaller": partial(self._step_brush, -1),
+            "ball": self._set_ball,
+            "accept": lambda: state.tool.accept(),
+            "step_back": lambda: state.tool.step_back(),
+            "next_label": partial(editing.labels.step, 1),
+            "previous_label": partial(editing.labels.step, -1),
+            "interpolate": partial(self._between_strokes, self._interpolate),
+            "copy_previous": partial(self._between_strokes, partial(self._copy_slice, -1)),
+            "copy_next": partial(self._between_strokes, partial(self._copy_slice, 1)),
+            "next_slice": lambda: self._step_slice(1),
+            "previous_slice": lambda: self._step_slice(-1),
+            "zoom_in": lambda: views.active_view.zoom_by(1),
+            "zoom_out": lambda: views.active_view.zoom_by(-1),
+            "fit": state.fit,
+            "maximise": lambda: views.toggle_maximised(views.active_view),
+            "next_channel": lambda: state.show_channel(state.channel_index + 1),
+            "previous_channel": lambda: state.show_channel(state.channel_index - 1),
+            "side_by_side": views.show_side_by_side,
+            "surface": self._show_surface,
+            "hide_crosshair": lambda hidden: state.show_crosshair(not hidden),
+            "hide_mask": lambda hidden: state.show_overlays(not hidden),
+            "outline": lambda on: self._preferences.change(outline_only=on),
+            "fainter": partial(self._step_opacity, -1),
+            "stronger": partial(self._step_opacity, 1),
+            "automatic_window": self._set_automatic_window,
+            "shortcuts": partial(show_shortcut_sheet, views),
+        }
+
+    def choose_tool(self, name: str) -> None:
+        self._views.end_drags(keep=True)
+        self._state.tool.reset()
+        self.tool_name, self._state.tool = name, self.tools[name]
+        self._announce()
+
+    def set_brush_mm(self, diameter_mm: float) -> None:
+        self.brush.diameter_mm = min(max(diameter_mm, BRUSH_LIMITS_MM[0]), BRUSH_LIMITS_MM[1])
+        self._preferences.change(brush_mm=self.brush.diameter_mm)
+        self._announce()
+
+    def set_window(self, window: Window) -> None:
+        self._state.set_window(self._state.channel_index, window)
+
+    def use_preset(self, name: str) -> None:
+        automatic = self._state.channels[self._state.channel_index].automatic
+        self.set_window(self._preferences.now.presets[name].on(automatic))
+
+    def ask_preset_name(self) -> None:
+        index = self._state.channel_index
+        saved = self._state.channels[index].saved(self._state.windows[index])
+
+        def save(name: str) -> None:
+            if name:
+                self._preferences.change(presets=self._preferences.now.presets | {name: saved})
+
+        ask_text(self._views, "Save this window", "Name of the preset", save)
+
+    def ask_clean_up(self, name: str) -> None:
+        cleanup = CLEANUPS[name]
+        if cleanup.amount:
+            start = self._amounts.get(name, cleanup.amount.default)
+            ask_amount(self._views, cleanup.title, cleanup.amount, start, partial(self.clean_up, name))
+        else:
+            self.clean_up(name, 0)
+
+    def clean_up(self, name: str, amount: float) -> None:
+        editing, cleanup = self._editing, CLEANUPS[name]
+        self._amounts[name] = amount
+        if editing.begin():
+            propose = partial(cleanup.propose, editing.mask, editing.labels.active, self._state.grid, amount)
+            editing.perform_later(cleanup.title, propose)
+
+    def _between_strokes(self, command: Callable[[], object]) -> None:
+        self._views.end_drags(keep=True)
+        command()
+
+    def _interpolate(self) -> None:
+        editing, spacing_mm = self._editing, self._state.grid.spacing_ijk_mm
+        axis = self._views.active_view.plane.normal
+        if editing.begin():
+            propose = partial(interpolate, editing.mask, editing.labels.active, spacing_mm, axis)
+            editing.perform_later("Interpolate", propose)
+
+    def _copy_slice(self, offset: int) -> None:
+        editing, axis = self._editing, self._views.active_view.plane.normal
+        if editing.begin():
+            index = self._state.cursor[axis]
+            edit = copy_slice(editing.mask, axis, index + offset, index, editing.labels.active)
+            editing.perform(edit, "That slice has nothing new of this label to copy.")
+
+    def _step_slice(self, steps: int) -> None:
+        self._state.touched.emit()
+        self._state.step_slice(self._views.active_view.plane, steps)
+
+    def _step_brush(self, steps: int) -> None:
+        self.set_brush_mm(self.brush.diameter_mm * _BRUSH_STEP**steps)
+
+    def _set_ball(self, ball: bool) -> None:
+        self.brush.ball = ball
+        self._announce()
+
+    def _show_surface(self, shown: bool) -> None:
+        self._views.show_surface(shown)
+        self._preferences.change(surface_shown=shown)
+
+    def _step_opacity(self, steps: int) -> None:
+        opacity = min(max(self._preferences.now.opacity + steps * _OPACITY_STEP, 0), 1)
+        self._preferences.change(opacity=round(opacity, 2), outline_only=False)
+
+    def _set_automatic_window(self) -> None:
+        """Later cases start from their own stored or automatic window again."""
+        channel = self._state.channels[self._state.channel_index]
+        self.set_window(channel.automatic)
+        windows = self._preferences.now.windows
+        self._preferences.change(windows={key: windows[key] for key in windows if key != channel.window_key})
+
+    def _remember_window(self, index: int) -> None:
+        channel = self._state.channels[index]
+        saved = {channel.window_key: channel.saved(self._state.windows[index])}
+        self._preferences.change(windows=self._preferences.now.windows | saved)
+
+    def _announce(self) -> None:
+        self._state.changed.emit()
+        self.changed.emit()

@@ -1,0 +1,174 @@
+"""The tools' way into the mask: it checks that an edit may be made, and tells the views what changed."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtWidgets import QWidget
+
+from engine.editing.edits import Box, Edit, Labels, whole
+from engine.errors import UserError
+from engine.project.session import EditSession, OutdatedSession
+from gui.tasks import Task
+from gui.viewer.case_store import CaseStore
+from gui.viewer.labels import LabelSet
+from gui.viewer.state import ViewState
+
+_SYNC_DELAY_MS = 1000
+
+
+class Editing(QObject):
+    counts_changed = Signal()  # also during a stroke
+    step_made = Signal()  # a stroke, an undo or a redo is in the journal
+    busy_changed = Signal()
+    noticed = Signal(str)  # why nothing happened
+    failed = Signal(Exception)
+    outdated = Signal()
+
+    def __init__(self, state: ViewState, labels: LabelSet, store: CaseStore, owner: QWidget) -> None:
+        super().__init__(owner)
+        self.state = state
+        self.labels = labels
+        self.session: EditSession | None = None
+        self.busy_with = ""  # while it is set, a background job is using the mask
+        self._store = store
+        self._owner = owner
+        self._job: Task | None = None
+        self._sync_timer = QTimer(self, singleShot=True, interval=_SYNC_DELAY_MS)
+        self._sync_timer.timeout.connect(self._sync)
+        state.touched.connect(self._note_activity)
+
+    @property
+    def mask(self) -> Labels:
+        assert self.session
+        return self.session.editor.voxels
+
+    def attach(self, session: EditSession | None) -> None:
+        self._sync_timer.stop()
+        self.session, self._job = session, None
+        self._set_busy("")
+
+    def begin(self, needs_label: bool = True) -> bool:
+        """Call it before applying anything; False means the user has been told why not."""
+        labels = self.labels
+        if needs_label and labels.active in labels.locked:
+            self.noticed.emit(f"{labels.by_value[labels.active].name} is locked. Unlock it to change it.")
+            return False
+        if not (self.session and self._claim(self.session)):
+            return False
+        if needs_label and labels.active in labels.hidden:
+            labels.toggle_hidden(labels.active)
+        if not self.state.overlays_shown:
+            self.state.show_overlays(True)
+        # What cannot be seen is not painted over.
+        self.session.editor.locked = labels.locked | labels.hidden
+        return True
+
+    def apply(self, edit: Edit) -> None:
+        if self.session:
+            self._show(self.session.editor.apply(edit))
+
+    def finish(self) -> bool:
+        """Ends the step; False if it changed nothing or had to be taken back."""
+        if not self.session:
+            return False
+        return (
+            self._step(self.session.editor.finish, " That edit was taken back; Redo tries it again.")
+            is not None
+        )
+
+    def abort(self) -> None:
+        if self.session:
+            self._show(self.session.editor.abort())
+
+    def perform(self, edit: Edit | None, if_unchanged: str) -> None:
+        """A whole step at once."""
+        if self.session and (box := edit and self.session.editor.apply(edit)):
+            self._show(box)
+            self.finish()
+        else:
+            self.noticed.emit(if_unchanged)
+
+    def perform_later(self, title: str, propose: Callable[[], Edit | None]) -> None:
+        """For an edit that takes time to work out. The views stay alive meanwhile."""
+        self.run(title, propose, lambda edit: self.perform(edit, f"{title}: nothing changed."))
+
+    def run(self, title: str, work: Callable[[], Any], on_result: Callable[[Any], object]) -> Future[Any]:
+        """Edits wait until `work` is done. Its result is dropped if the case has been left by then."""
+        future, session = self._store.submit(work), self.session
+
+        def deliver(result: Any, receiver: Callable[[Any], object]) -> None:
+            if task is self._job:
+                self._set_busy("")
+            if session is self.session or isinstance(result, Exception):
+                receiver(result)
+
+        self._job = task = Task(
+            self._owner,
+            lambda _: future.result(),
+            lambda result: deliver(result, on_result),
+            lambda error: deliver(error, self.failed.emit),
+        )
+        self._set_busy(title)
+        return future
+
+    def undo(self) -> None:
+        if self.session and self.session.editor.can_undo and self._claim(self.session):
+            self._reveal(self._step(self.session.editor.undo))
+
+    def redo(self) -> None:
+        if self.session and self.session.editor.can_redo and self._claim(self.session):
+            self._reveal(self._step(self.session.editor.redo))
+
+    def redraw(self) -> None:
+        self._show(whole(self.state.grid.shape_ijk))
+
+    def _claim(self, session: EditSession) -> bool:
+        if self.busy_with:
+            self.noticed.emit(f"Wait a moment: {self.busy_with.lower()}…")
+            return False
+        try:
+            session.claim()
+        except OutdatedSession:
+            self.outdated.emit()
+        except UserError as error:
+            self.failed.emit(error)
+        return session.is_claimed
+
+    def _step(self, take: Callable[[], Box | None], consequence: str = "") -> Box | None:
+        self._note_activity()
+        try:
+            box = take()
+        except UserError as error:
+            box = None
+            self.redraw()
+            self.failed.emit(UserError(f"{error}{consequence} Everything before it is kept."))
+        self._show(box)
+        if box and not self._sync_timer.isActive():
+            self._sync_timer.start()
+        self.step_made.emit()
+        return box
+
+    def _show(self, box: Box | None) -> None:
+        if box:
+            self.state.voxels_changed.emit(box)
+            self.counts_changed.emit()
+
+    def _reveal(self, box: Box | None) -> None:
+        """An undo on a slice that is not shown would go unseen."""
+        plane = self.state.active_plane
+        if box and not (side := box[plane.normal]).start <= self.state.cursor[plane.normal] < side.stop:
+            self.state.go_to_slice(plane, (side.start + side.stop - 1) // 2)
+
+    def _set_busy(self, title: str) -> None:
+        self.busy_with = title
+        self.busy_changed.emit()
+
+    def _note_activity(self) -> None:
+        if self.session:
+            self.session.note_activity()
+
+    def _sync(self) -> None:
+        if session := self.session:
+            Task(self._owner, lambda _: session.sync(), on_failure=self.failed.emit)

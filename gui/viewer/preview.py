@@ -1,0 +1,60 @@
+"""A read-only look at a scan and a mask that belong to no project."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
+
+from engine.editing.edits import Labels
+from engine.imaging.resampling import resample_mask, resample_scan
+from engine.imaging.volume import Volume
+from engine.project.display import DisplaySettings
+from engine.project.records import Channel, Label
+from gui.viewer.channel_picker import ChannelPicker
+from gui.viewer.channels import ShownChannel
+from gui.viewer.overlays import Overlay
+from gui.viewer.readout import Readout
+from gui.viewer.state import ViewState, starting_voxel
+from gui.viewer.view_grid import ViewGrid
+
+
+class ScanPreview(QWidget):
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.state = ViewState(self)
+        self.views = ViewGrid(self.state)
+        self._readout = Readout(self.state)
+        mask_switch = QCheckBox("Mask")
+        mask_switch.setChecked(True)
+        mask_switch.toggled.connect(self.state.show_overlays)
+        footer = QHBoxLayout()
+        footer.addWidget(self._readout, 1)
+        footer.addWidget(mask_switch)
+        footer.addWidget(ChannelPicker(self.state))
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.views, 1)
+        layout.addLayout(footer)
+
+    def show_volumes(
+        self, channels: Mapping[str, Volume], mask: Volume | None, labels: Sequence[Label]
+    ) -> None:
+        """Shows them on the first channel's grid. Others are resampled here, so pass large ones on it."""
+        self._readout.describe_labels(None, {})
+        if not channels:
+            self.state.clear()
+            return
+        grid = next(iter(channels.values())).grid
+        shown = [
+            ShownChannel.prepare(Channel(name=name, grid=grid), resample_scan(volume, grid))
+            for name, volume in channels.items()
+        ]
+        voxels: Labels = np.broadcast_to(np.uint8(0), shown[0].voxels.shape)
+        if mask:
+            voxels = resample_mask(mask, grid).to_ras().voxels
+        self.state.show_scan(grid.to_ras(), shown, starting_voxel(voxels), {})
+        colours = {label.value: label.colour for label in labels}
+        self.state.set_overlay(
+            "mask", Overlay.coloured(voxels.__getitem__, colours, DisplaySettings().opacity)
+        )
+        self._readout.describe_labels(lambda: voxels, {label.value: label.name for label in labels})

@@ -1,0 +1,47 @@
+"""The position, intensity and label under the pointer, or else under the crosshair."""
+
+from collections.abc import Callable, Mapping
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel, QSizePolicy
+
+from engine.editing.edits import Labels, Voxel
+from gui.viewer.annotations import format_intensity
+from gui.viewer.state import ViewState
+
+
+class Readout(QLabel):
+    def __init__(self, state: ViewState) -> None:
+        super().__init__()
+        self._state = state
+        self._mask: Callable[[], Labels] | None = None
+        self._names: Mapping[int, str] = {}
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        state.hovered.connect(self._describe)
+        state.changed.connect(self._describe_cursor)
+
+    def describe_labels(self, mask: Callable[[], Labels] | None, names: Mapping[int, str]) -> None:
+        self._mask, self._names = mask, names
+        self._describe_cursor()
+
+    def _describe_cursor(self) -> None:
+        self._describe(None)
+
+    def _describe(self, hovered: Voxel | None) -> None:
+        state = self._state
+        if not state.channels:
+            self.clear()
+            return
+        voxel = hovered or state.cursor
+        position_mm = (state.grid.affine @ (*voxel, 1))[:3].tolist()
+        if state.grid.sides_known:
+            sides = zip(position_mm, ("LR", "PA", "IS"), strict=True)
+            parts = ["  ".join(f"{letters[mm >= 0]} {abs(mm):.1f}" for mm, letters in sides) + " mm"]
+        else:
+            parts = [", ".join(f"{mm:.1f}" for mm in position_mm) + " mm"]
+        channel = state.channels[state.channel_index]
+        parts.append(f"{channel.record.name}: {format_intensity(float(channel.voxels[voxel]))}{channel.unit}")
+        if self._mask and (label := int(self._mask()[voxel])):
+            parts.append(self._names.get(label, f"Label {label}"))
+        self.setText("   ·   ".join(parts))

@@ -1,0 +1,231 @@
+"""The Viewer screen: puts the views, tools, panels and worklist together."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QMessageBox, QStackedLayout, QVBoxLayout, QWidget
+
+from engine.editing.edits import Labels
+from engine.errors import UserError
+from engine.imaging.resampling import resample_mask
+from engine.project.records import Case
+from engine.project.session import is_being_edited
+from gui.messages import show_failure
+from gui.viewer.bindings import WINDOW_KEY, make_actions
+from gui.viewer.case_store import CaseStore, LoadedCase
+from gui.viewer.commands import Commands
+from gui.viewer.dialogs import ask_text
+from gui.viewer.editing import Editing
+from gui.viewer.labels import LabelSet
+from gui.viewer.layers import MaskLayers
+from gui.viewer.preferences import Preferences
+from gui.viewer.sidebar import Sidebar
+from gui.viewer.state import ViewState
+from gui.viewer.strips import Banner, StatusStrip
+from gui.viewer.toolbar import ViewerToolbar
+from gui.viewer.view_grid import ViewGrid
+from gui.viewer.worklist import Worklist
+from gui.widgets import button, empty_state
+from gui.workspace import CaseRequest, Workspace
+
+_ALWAYS_ON = ("next_case", "previous_case", "shortcuts")  # also while no case is shown
+_SELF_ENABLING = ("undo", "redo", "side_by_side")
+
+
+class ViewerScreen(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._request: CaseRequest | None = None
+        self._closed = False
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.store = CaseStore(workspace.project)
+        self.preferences = Preferences(workspace.project, self.store, self)
+        self.state = ViewState(self)
+        self.labels = LabelSet(self.preferences, self)
+        self.editing = Editing(self.state, self.labels, self.store, self)
+        self.views = ViewGrid(self.state)
+        self.commands = Commands(self.editing, self.views, self.preferences)
+        self.worklist = worklist = Worklist(workspace, self.store, self.editing, self)
+        case_handlers = {
+            "next_case": partial(worklist.step, 1),
+            "previous_case": partial(worklist.step, -1),
+            "approve": worklist.approve_and_next,
+            "flag": partial(worklist.set_state, "flagged"),
+            "name_version": partial(
+                ask_text, self, "Name a version", "Name for the mask as it is now", worklist.save
+            ),
+        }
+        self.bound = make_actions(self, self.commands.handlers | case_handlers)
+        self.toolbar = ViewerToolbar(self.bound, self.commands, self.editing, self.preferences)
+        self.sidebar = Sidebar(self.bound, self.editing)
+        self.status = StatusStrip(self.editing)
+        self.banner = Banner()
+        self.layers = MaskLayers(self.editing, self.views, self.status.readout, self.preferences)
+        self._lay_out()
+        self._connect()
+        self._show_start()
+
+    def show_case(self, request: CaseRequest) -> None:
+        self._request = request
+        self.worklist.follow(request.worklist)
+        if request.case_id != self.worklist.case_id or self.editing.session is None:
+            self.worklist.open(request.case_id)
+        elif self.worklist.refresh():
+            self._show_requested_comparison()
+
+    def shut_down(self) -> None:
+        """Returns once every stroke is in a version, or failing that, still in its journal."""
+        if not self._closed:
+            self._closed = True
+            self._workspace.save_requested.disconnect(self.worklist.save_now)
+            self.worklist.leave()
+            self.preferences.flush()
+            self.store.shut_down()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.setFocus()
+        self.worklist.refresh()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.state.window_key_held = False
+        if not event.spontaneous() and not self._closed:
+            self.worklist.save()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        self._follow_window_key(event, held=True)
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        self._follow_window_key(event, held=False)
+
+    def _follow_window_key(self, event: QKeyEvent, held: bool) -> None:
+        if event.key() == WINDOW_KEY and not event.isAutoRepeat():
+            self.state.window_key_held = held
+        else:
+            event.ignore()
+
+    def _lay_out(self) -> None:
+        centre = QVBoxLayout()
+        for widget in (self.toolbar, self.banner, self.layers.legend, self.views, self.status):
+            centre.addWidget(widget, int(widget is self.views))
+        self._case_page = QWidget()
+        page = QHBoxLayout(self._case_page)
+        page.setContentsMargins(0, 0, 0, 0)
+        page.setSpacing(0)
+        page.addLayout(centre, 1)
+        page.addWidget(self.sidebar)
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(self._case_page)
+        self._message_page: QWidget | None = None
+
+    def _connect(self) -> None:
+        worklist, sidebar = self.worklist, self.sidebar
+        worklist.about_to_store.connect(self._end_input)
+        worklist.left.connect(self._clear)
+        worklist.loading.connect(lambda case_id: self._show_message("timer-sand", f"Opening {case_id}…", ""))
+        worklist.load_failed.connect(self._show_load_failure)
+        worklist.loaded.connect(self._show_loaded)
+        worklist.record_changed.connect(self._show_record)
+        worklist.mask_restored.connect(self._show_restored)
+        sidebar.state_chosen.connect(lambda state: worklist.set_state(state) or worklist.refresh())
+        sidebar.note_written.connect(worklist.set_note)
+        sidebar.note.returnPressed.connect(self.setFocus)
+        sidebar.restore_requested.connect(worklist.restore)
+        sidebar.comparison_requested.connect(self._compare_with_version)
+        self.commands.changed.connect(self.status.show_hint)
+        self.editing.failed.connect(self._show_failure)
+        self._workspace.save_requested.connect(worklist.save_now)
+
+    def _show_start(self) -> None:
+        case_id = self.preferences.now.last_case_id
+        resume = button("Resume", lambda: self.show_case(CaseRequest(case_id)), "play", primary=True)
+        resumable = bool(case_id) and self._workspace.project.has_case(case_id)
+        explanation = "Double-click a case on the Cases screen to see and correct its mask."
+        if resumable:
+            explanation += f" You were last at {case_id}."
+        self._show_page(empty_state("draw", "No case is open", explanation, *[resume] * resumable))
+
+    def _show_message(self, icon_name: str, title: str, explanation: str) -> None:
+        self._show_page(empty_state(icon_name, title, explanation))
+
+    def _show_load_failure(self, error: Exception) -> None:
+        skip = button("Next case", self.bound["next_case"].trigger, "chevron-right")
+        self._show_page(
+            empty_state("alert-outline", f"{self.worklist.case_id} cannot be opened", str(error), skip)
+        )
+
+    def _show_page(self, message: QWidget | None) -> None:
+        if message:
+            self._pages.addWidget(message)
+        self._pages.setCurrentWidget(message or self._case_page)
+        if self._message_page:
+            self._message_page.deleteLater()
+        self._message_page = message
+        for name, action in self.bound.items():
+            if name not in (*_ALWAYS_ON, *_SELF_ENABLING):
+                action.setEnabled(message is None)
+
+    def _show_loaded(self, loaded: LoadedCase) -> None:
+        session, case = loaded.session, loaded.session.case
+        self.state.show_scan(session.grid, loaded.channels, loaded.cursor, self.preferences.now.windows)
+        self._show_record(case)
+        remarks = list(case.warnings)
+        if loaded.recovered:
+            remarks.insert(0, "The strokes from an interrupted session have been recovered.")
+        if is_being_edited(self._workspace.project, case.id):
+            remarks.insert(
+                0, "Another window is editing this case. You can look, and edit once it has saved."
+            )
+        self.banner.say("\n".join(remarks))
+        self.status.show_hint()
+        self._show_page(None)
+        if self.isVisible():
+            self.setFocus()
+        self.preferences.change(last_case_id=case.id)
+        self._show_requested_comparison()
+
+    def _show_record(self, case: Case) -> None:
+        self.sidebar.show_case(case, self.worklist.place)
+        self.status.show_saved()
+        if self.editing.session:
+            try:
+                self.labels.offer(
+                    self._workspace.project.info.labels, self.editing.session.editor.voxels_by_label
+                )
+            except UserError as error:
+                self._show_failure(error)
+
+    def _show_restored(self) -> None:
+        if self.editing.session:
+            self.layers.end_comparison()
+            self.editing.redraw()
+            self.editing.step_made.emit()
+
+    def _show_requested_comparison(self) -> None:
+        request, session = self._request, self.editing.session
+        self.layers.end_comparison()
+        if request and session and request.case_id == session.case.id and (load := request.load_comparison):
+            grid = session.case.grid
+
+            def load_on_grid() -> Labels:
+                return resample_mask(load(), grid).to_ras().voxels
+
+            self.layers.compare(request.comparison_name or "the prediction", load_on_grid)
+
+    def _compare_with_version(self, number: int) -> None:
+        if session := self.editing.session:
+            self.layers.compare(f"version {number}", partial(session.load_version, number))
+
+    def _end_input(self) -> None:
+        self.views.end_drags(keep=True)
+        self.sidebar.commit_note()
+
+    def _clear(self) -> None:
+        self.state.clear()
+        self.state.tool.reset()
+
+    def _show_failure(self, error: Exception) -> None:
+        """One dialog at a time: a full disk fails every stroke."""
+        if not any(box.isVisible() and box.text() == str(error) for box in self.findChildren(QMessageBox)):
+            show_failure(self, error)

@@ -1,0 +1,238 @@
+"""Moves from case to case, and stores what was done to each."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from engine.errors import UserError
+from engine.project.records import Case, Label, ReviewState
+from engine.project.review_state import name_latest_version, set_note, set_state
+from engine.project.session import EditSession
+from gui.cases.columns import natural_order
+from gui.tasks import Task
+from gui.viewer.case_store import CaseStore, LoadedCase
+from gui.viewer.editing import Editing
+from gui.workspace import Workspace
+
+_PATIENCE_S = 0.05  # a case that loads this fast needs no waiting page
+
+
+class Worklist(QObject):
+    about_to_store = Signal()  # the last chance to end a stroke or a note
+    left = Signal()
+    loading = Signal(str)
+    loaded = Signal(LoadedCase)
+    load_failed = Signal(Exception)
+    record_changed = Signal(Case)
+    mask_restored = Signal()
+
+    def __init__(self, workspace: Workspace, store: CaseStore, editing: Editing, owner: QWidget) -> None:
+        super().__init__(owner)
+        self.case_id = ""
+        self.order: tuple[str, ...] = ()
+        self._workspace = workspace
+        self._project = workspace.project
+        self._store = store
+        self._editing = editing
+        self._owner = owner
+        self._loading: Task | None = None
+        editing.outdated.connect(self._reload)
+        editing.busy_changed.connect(self._catch_up)
+        editing.labels.edited.connect(self._store_label)
+        workspace.case_changed.connect(self._follow_case)
+        workspace.cases_changed.connect(self.refresh)
+
+    @property
+    def place(self) -> str:
+        if self.case_id not in self.order:
+            return ""
+        return f"{self.order.index(self.case_id) + 1:,} of {len(self.order):,}   ·   "
+
+    def follow(self, order: tuple[str, ...]) -> None:
+        """With no order given, all cases."""
+
+        def adopt(cases: list[Case]) -> None:
+            if not self.order:
+                self.order = tuple(sorted((case.id for case in cases), key=natural_order))
+                self.refresh()
+                self._preload()
+
+        self.order = order
+        if not order:
+            Task(self._owner, lambda _: self._project.cases(), adopt)
+
+    def open(self, case_id: str) -> None:
+        self.about_to_store.emit()
+        if case_id == self.case_id:  # its strokes are saved before it is read again
+            self.leave()
+        future = self._store.load(case_id)
+        self.leave()
+        self.case_id = case_id
+        if wait([future], _PATIENCE_S).done and not future.exception():
+            self._arrive(future.result())
+        else:
+            self.loading.emit(case_id)
+            self._loading = Task(self._owner, lambda _: future.result(), self._arrive, self.load_failed.emit)
+
+    def step(self, steps: int) -> None:
+        if neighbour := self._neighbour(steps):
+            self.open(neighbour)
+        else:
+            self._editing.noticed.emit(f"This is the {'last' if steps > 0 else 'first'} case of the list.")
+
+    def leave(self) -> None:
+        self.about_to_store.emit()
+        if self._loading:
+            self._loading.cancel()
+        session, self._loading = self._editing.session, None
+        if session:
+            self._editing.attach(None)
+            self.left.emit()
+            if session.is_claimed:
+                self._store_later(session.case.id, partial(_save_and_release, session))
+
+    def save(self, name: str = "") -> Future[Any] | None:
+        self.about_to_store.emit()
+        session, project = self._editing.session, self._project
+        if not (session and (session.is_claimed or name)):
+            return None
+
+        def save() -> None:
+            _save(session, name)
+            if name:
+                name_latest_version(project, session.case.id, name)
+
+        return self._change("Saving", session, save)
+
+    def save_now(self) -> None:
+        """A failure is still reported, and the strokes stay in the journal."""
+        self.save()
+        self._store.wait()
+
+    def set_state(self, state: ReviewState) -> bool:
+        self.about_to_store.emit()
+        session, project = self._editing.session, self._project
+        if not session or not (self._editing.busy_with or self.refresh()):
+            return False  # nobody approves a mask that they have not seen
+        if state == "approved" and not (session.case.mask or session.editor.voxels_by_label):
+            self._editing.noticed.emit("This case has no mask to approve.")
+            return False
+
+        def save() -> None:
+            _save(session)
+            set_state(project, session.case.id, state)
+
+        self._change("Saving", session, save)
+        return True
+
+    def approve_and_next(self) -> None:
+        if self.set_state("approved"):
+            self.step(1)
+
+    def set_note(self, note: str) -> None:
+        self._store_later(self.case_id, partial(set_note, self._project, self.case_id, note))
+
+    def restore(self, number: int) -> None:
+        self.about_to_store.emit()
+        if (session := self._editing.session) and self._editing.begin(needs_label=False):
+            self._change("Restoring", session, partial(session.restore, number), self.mask_restored.emit)
+
+    def refresh(self) -> bool:
+        """Takes up what other screens and windows did to the case; False if it had to be read again."""
+        session = self._editing.session
+        if session is None or self._editing.busy_with:
+            return True
+        try:
+            if session.refresh():
+                self.record_changed.emit(session.case)
+                return True
+        except UserError:
+            pass  # loading it again reports the cause
+        self._reload()
+        return False
+
+    def _arrive(self, loaded: LoadedCase) -> None:
+        self._loading = None
+        try:
+            current = loaded.session.refresh()
+        except UserError as error:
+            self.load_failed.emit(error)
+            return
+        if not current:  # it changed after it was preloaded
+            self.open(self.case_id)
+            return
+        self._editing.attach(loaded.session)
+        self.loaded.emit(loaded)
+        if loaded.recovered:
+            self._workspace.case_changed.emit(self.case_id)
+        self._preload()
+
+    def _neighbour(self, steps: int) -> str | None:
+        index = self.order.index(self.case_id) + steps if self.case_id in self.order else 0
+        return self.order[index] if 0 <= index < len(self.order) else None
+
+    def _preload(self) -> None:
+        if self._editing.session and (case_id := self._neighbour(1)):
+            self._store.preload(case_id)
+
+    def _reload(self) -> None:
+        self.open(self.case_id)
+        self._editing.noticed.emit("The mask was changed elsewhere, so it has been read again.")
+
+    def _change(
+        self,
+        title: str,
+        session: EditSession,
+        work: Callable[[], object],
+        then: Callable[[], object] = lambda: None,
+    ) -> Future[Any]:
+        future = self._editing.run(title, work, lambda _: None)
+        case_id = session.case.id
+        waiting = Task(self._owner, lambda _: wait([future]))
+        waiting.ended.connect(then)
+        waiting.ended.connect(lambda: self._workspace.case_changed.emit(case_id))
+        return future
+
+    def _store_later(self, case_id: str, work: Callable[[], object]) -> None:
+        future = self._store.submit(work)
+        announce = partial(self._workspace.case_changed.emit, case_id)
+        Task(self._owner, lambda _: future.result(), lambda _: announce(), self._editing.failed.emit)
+
+    def _store_label(self, label: Label) -> None:
+        try:
+            self._project.put_labels([label])
+        except UserError as error:
+            self._editing.failed.emit(error)
+        self._workspace.cases_changed.emit()
+
+    def _follow_case(self, case_id: str) -> None:
+        if case_id == self.case_id:
+            self.refresh()
+
+    def _catch_up(self) -> None:
+        """Changes that were announced while a job held the case."""
+        if self._editing.session and self._editing.state.channels:
+            self.refresh()
+
+
+def _save(session: EditSession, name: str = "") -> None:
+    if not session.is_claimed:
+        return
+    try:
+        session.save(name)
+    except UserError as error:
+        kept = (
+            f"No stroke is lost: those on {session.case.id} become a version when it is next saved or opened."
+        )
+        raise UserError(f"{error} {kept}") from error
+
+
+def _save_and_release(session: EditSession) -> None:
+    try:
+        _save(session)
+    finally:
+        session.release()
