@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.errors import UserError
-from engine.imaging.structures import MAX_LABEL
+from engine.imaging.files import blaming, file_size, open_file
+from engine.imaging.limits import MAX_LABEL
 
 MAX_LABEL_FILE_BYTES = 8_000_000
 
@@ -36,14 +37,13 @@ def rgb_of(colour: str) -> tuple[int, int, int]:
 def read_label_file(path: Path) -> LabelTable:
     """Raises `UserError` if the file is no label file, so it can be tried on any text file."""
     remedy = "Save it again from ITK-SNAP (Export Label Descriptions) or as a Slicer colour table (.ctbl)."
-    try:
-        if path.stat().st_size > MAX_LABEL_FILE_BYTES:
+    with blaming(path), open_file(path) as stream:
+        if file_size(path) > MAX_LABEL_FILE_BYTES:
             raise UserError(f"{path}: is over {MAX_LABEL_FILE_BYTES // 10**6} MB, so no label file. {remedy}")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UserError(f"{path}: could not be read ({error.strerror}). {remedy}") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
+        try:
+            text = stream.read().decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise UserError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
 
     table = LabelTable({}, {})
     for number, raw_line in enumerate(text.splitlines(), 1):

@@ -1,22 +1,20 @@
 """Turns structures that may overlap into one label for each voxel."""
 
+import colorsys
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.errors import UserError
+from engine.imaging.boxes import NOWHERE, Box, bounding_box, label_values, shifted
 from engine.imaging.grid import Grid
-from engine.imaging.resampling import resample_mask
+from engine.imaging.label_files import hex_colour
+from engine.imaging.limits import MAX_LABEL
+from engine.imaging.placing import place_mask
 from engine.imaging.volume import Mask, Overlap, Volume
-
-Box = tuple[slice, ...]
-
-MAX_LABEL = 65535
-_NOWHERE: Box = (slice(0, 0),) * 3
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,23 +34,30 @@ class Structure:
         box = bounding_box(inside)
         return cls(name, box, inside[box].copy(order="K"), colour, value)
 
+    @classmethod
+    def empty(cls, name: str) -> "Structure":
+        return cls(name, NOWHERE, np.zeros((0, 0, 0), bool))
 
-def bounding_box(voxels: NDArray[Any]) -> Box:
-    """The smallest box around everything that is not zero."""
-    box = [slice(None)] * 3
-    # The slowest axis first: it is the cheapest to scan, and it shrinks the scans that follow.
-    for axis in np.argsort(np.abs(voxels.strides))[::-1]:
-        used = np.flatnonzero(voxels[tuple(box)].any(axis=tuple({0, 1, 2} - {axis})))
-        if not used.size:
-            return _NOWHERE
-        box[axis] = slice(int(used[0]), int(used[-1]) + 1)
-    return tuple(box)
+    def across(self, slices: slice) -> "Structure":
+        """A region of one slice, repeated in each of these."""
+        shape = (*self.inside.shape[:2], slices.stop - slices.start)
+        if not all(shape):
+            return self.empty(self.name)
+        return replace(self, box=(*self.box[:2], slices), inside=np.broadcast_to(self.inside, shape))
 
+    @property
+    def used_slices(self) -> list[int]:
+        return (np.flatnonzero(self.inside.any(axis=(0, 1))) + self.box[2].start).tolist()
 
-def label_values(voxels: NDArray[Any]) -> list[int]:
-    """The labels that occur, without the background."""
-    used = voxels[bounding_box(voxels)]
-    return np.flatnonzero(np.bincount(used[used != 0])).tolist()
+    def moved(self, offsets_ijk: list[int]) -> "Structure":
+        return replace(self, box=shifted(self.box, offsets_ijk)) if self.inside.size else self
+
+    @property
+    def shown_colour(self) -> str:
+        """Its own colour, or one that differs from those of neighbouring values."""
+        return self.colour or hex_colour(
+            colorsys.hsv_to_rgb(((self.value or 1) - 1) * 0.382 % 1, 0.7, 0.95), 1
+        )
 
 
 def split_structures(mask: Mask) -> Iterator[Structure]:
@@ -61,11 +66,10 @@ def split_structures(mask: Mask) -> Iterator[Structure]:
     outer = bounding_box(voxels)
     present = set(label_values(voxels[outer]))
     for value in sorted(present | set(mask.names)):
-        inside = voxels[outer if value in present else _NOWHERE] == value
+        inside = voxels[outer if value in present else NOWHERE] == value
         name = mask.names.get(value, f"Label {value}")
         part = Structure.cropped(name, inside, mask.colours.get(value), value)
-        box = (slice(o.start + p.start, o.start + p.stop) for o, p in zip(outer, part.box, strict=True))
-        yield replace(part, box=tuple(box))
+        yield part.moved([side.start for side in outer])
 
 
 def combine_structures(
@@ -73,6 +77,7 @@ def combine_structures(
 ) -> Mask:
     """One mask from one file per structure, on the first one's grid, numbered in the order given.
 
+    Read each with the scan as `like`, or a cropped first file would cut off the others.
     Pass a generator of pairs, and only one whole mask is in memory at a time.
     """
     grid: Grid | None = None
@@ -80,15 +85,13 @@ def combine_structures(
     warnings: list[str] = []
     for name, mask in masks_by_name.items() if isinstance(masks_by_name, Mapping) else masks_by_name:
         grid = grid or mask.volume.grid
-        warnings += mask.warnings
-        placed = replace(mask, volume=resample_mask(mask.volume, grid))
+        placed = place_mask(mask, grid, name)
+        warnings += placed.warnings
         parts = [part for part in split_structures(placed) if part.inside.size]
         if len(parts) > 1:
             parts = [replace(p, name=mask.names.get(p.value or 0, f"{name} {p.value}")) for p in parts]
         else:
-            parts = [replace(p, name=name) for p in parts] or [
-                Structure(name, _NOWHERE, np.zeros((0,) * 3, bool))
-            ]
+            parts = [replace(p, name=name) for p in parts] or [Structure.empty(name)]
         structures += [replace(part, value=None) for part in parts]
     if grid is None:
         raise UserError("There are no structures to combine. Choose at least one mask file.")
@@ -105,7 +108,7 @@ def merge_structures(structures: Iterable[Structure], grid: Grid, priority: Sequ
             warnings.append(
                 f"Several structures are named '{structure.name}'. They were joined as one label."
             )
-            structure = _union(namesake, structure)
+            structure = joined([namesake, structure])
         by_name[structure.name] = structure
     if len(by_name) > MAX_LABEL:
         raise UserError(f"There are over {MAX_LABEL:,} structures. Export only those that you need.")
@@ -148,14 +151,15 @@ def _numbered(structures: list[Structure]) -> dict[str, int]:
     return {structure.name: kept.get(structure.name) or next(free) for structure in structures}
 
 
-def _union(first: Structure, second: Structure) -> Structure:
-    parts = [part for part in (first, second) if part.inside.size] or [first]
+def joined(pieces: Sequence[Structure]) -> Structure:
+    """All that any piece covers, under the first one's name."""
+    first = pieces[0] if pieces else Structure.empty("")
+    parts = [piece for piece in pieces if piece.inside.size] or [first]
     box = tuple(
         slice(min(side.start for side in sides), max(side.stop for side in sides))
         for sides in zip(*(part.box for part in parts), strict=True)
     )
     inside = np.zeros([side.stop - side.start for side in box], bool, order="F")
     for part in parts:
-        within = (slice(p.start - b.start, p.stop - b.start) for p, b in zip(part.box, box, strict=True))
-        inside[tuple(within)] |= part.inside
+        inside[shifted(part.box, [-side.start for side in box])] |= part.inside
     return replace(first, box=box, inside=inside)

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 from engine.errors import UserError
-from engine.imaging.nifti import write_nifti
+from engine.imaging.label_files import LabelTable
+from engine.imaging.slicer import write_seg_nrrd
 from engine.imaging.sources import Source
 from engine.imaging.volume import Mask
 
@@ -24,6 +25,23 @@ def write_mask(
     mask: Mask, path: Path, format: MaskFormat, series: Source | None = None, automatic: bool = False
 ) -> None:
     """The DICOM formats take patient and study from `series`. `automatic` marks a model's unchecked work."""
-    if format != "nifti":
-        raise UserError(f"{path}: {format} cannot be written yet. Choose NIfTI.")
-    write_nifti(mask.volume, path)
+    if format == "nifti":
+        from engine.imaging.nifti import write_nifti
+
+        write_nifti(mask.volume, path, LabelTable(mask.names, mask.colours))
+    elif format == "seg.nrrd":
+        write_seg_nrrd(mask, path)
+    elif series is None or series.role != "scan" or not series.files:
+        raise UserError(
+            f"{path}: a DICOM SEG or RTSTRUCT refers to the DICOM series that the mask was drawn on, and "
+            "there "
+            "is none. Choose that series, or export NIfTI or .seg.nrrd."
+        )
+    elif format == "dicom-seg":
+        from engine.imaging.dicom.seg_writing import write_seg
+
+        write_seg(mask, path, series, automatic)
+    else:
+        from engine.imaging.dicom.rtstruct_writing import write_rtstruct
+
+        write_rtstruct(mask, path, series, automatic)

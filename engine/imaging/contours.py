@@ -1,0 +1,68 @@
+"""Polygons to pixels and back. A pixel is inside where its centre is, and nested polygons make holes."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Polygon = NDArray[np.float64]  # one row for each point, in the array's two indices
+
+_CROSSINGS_AT_ONCE = 1 << 20
+
+
+def fill_polygons(polygons: Sequence[Polygon], shape: tuple[int, int]) -> NDArray[np.bool_]:
+    starts = np.concatenate(polygons)
+    ends = np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons])
+    # Both directions of an edge must give the same crossing, or a keyhole's channel would leave a line.
+    rises = (starts[:, 0] < ends[:, 0])[:, np.newaxis]
+    edges = np.hstack([np.where(rises, starts, ends), np.where(rises, ends, starts)])
+    crossed = np.zeros((shape[0], shape[1] + 1), np.uint8)
+    batch = max(1, _CROSSINGS_AT_ONCE // shape[0])
+    for first in range(0, len(edges), batch):
+        some = edges[first : first + batch]
+        first_row, end_row = np.ceil(some[:, [0, 2]].T).clip(0, shape[0]).astype(np.intp)
+        counts = end_row - first_row
+        rows = np.arange(counts.sum()) + np.repeat(first_row - (counts.cumsum() - counts), counts)
+        row_0, column_0, row_1, column_1 = np.repeat(some, counts, axis=0).T
+        columns = column_0 + (rows - row_0) / (row_1 - row_0) * (column_1 - column_0)
+        np.add.at(crossed, (rows, np.ceil(columns).clip(0, shape[1]).astype(np.intp)), 1)
+    return (crossed.cumsum(axis=1, dtype=np.uint8)[:, :-1] & 1).view(bool)
+
+
+def trace_polygons(inside: NDArray[np.bool_]) -> Iterator[Polygon]:
+    """One polygon for each region, halfway between the pixel centres.
+
+    Each hole is joined to its region by a channel of no width (DICOM's keyhole), which gives the same pixels
+    whether a reader adds nested contours or subtracts them.
+    """
+    from skimage.measure import find_contours
+
+    # Points in quarter pixels, each with its successor. A channel's two ends appear twice.
+    points: list[tuple[int, int]] = []
+    following: list[int] = []
+    outlines, holes = [], []
+    for contour in find_contours(np.pad(inside, 1), 0.5, fully_connected="high", positive_orientation="high"):
+        corners = np.rint(4 * (contour - 1)).astype(int)
+        ring = np.stack([corners[:-1], (corners[:-1] + corners[1:]) // 2], axis=1).reshape(-1, 2)
+        top = len(points) + int(np.lexsort(ring.T[::-1])[0])
+        following += [*range(len(points) + 1, len(points) + len(ring)), len(points)]
+        points += map(tuple, ring.tolist())
+        row, column = points[top]
+        (outlines if inside[(row + 2) // 4, column // 4] else holes).append(top)
+
+    index_of = {point: index for index, point in enumerate(points)} if holes else {}
+    for top in holes:
+        # The channel runs between two rows of pixels, so it touches no pixel's centre.
+        row, column = points[top]
+        shore = next(index_of[row, left] for left in range(column - 2, -3, -2) if (row, left) in index_of)
+        points += [points[top], points[shore]]
+        following += [following[top], following[shore]]
+        following[shore], following[top] = len(points) - 2, len(points) - 1
+
+    for top in outlines:
+        order = [top]
+        while following[order[-1]] != top:
+            order.append(following[order[-1]])
+        polygon = np.array([points[index] for index in order])
+        heading = np.sign(polygon - np.roll(polygon, 1, axis=0))
+        yield polygon[(heading != np.roll(heading, -1, axis=0)).any(axis=1)] / 4

@@ -1,0 +1,105 @@
+"""The stored values of a DICOM file's frames, before slope and intercept."""
+
+import functools
+import io
+import struct
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import uid
+from pydicom.dataset import Dataset, FileMetaDataset
+
+from engine.errors import UserError
+from engine.imaging.dicom.headers import Header, PixelFormat
+from engine.imaging.dicom.tags import read_dataset
+from engine.imaging.files import blaming, cut_short, file_size, open_file
+
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
+
+
+def is_compressed(header: Header) -> bool:
+    return header.pixel_bytes == _UNDEFINED_LENGTH
+
+
+def stored_dtype(pixels: PixelFormat) -> np.dtype[Any]:
+    return np.dtype(f"{pixels.kind}{max(pixels.bits_allocated // 8, 1)}")
+
+
+def read_frames(header: Header) -> NDArray[Any]:
+    """Indexed [frame, row, column]."""
+    pixels = header.pixels
+    shape = (pixels.frame_count, pixels.rows, pixels.columns)
+    with blaming(header.path):
+        content = read_pixel_bytes(header)
+        if is_compressed(header):
+            frames = _decompress(header, content).reshape(shape).astype(stored_dtype(pixels), copy=False)
+        else:
+            order = ">" if pixels.syntax == uid.ExplicitVRBigEndian else "<"
+            frames = np.frombuffer(content, stored_dtype(pixels).newbyteorder(order), np.prod(shape)).reshape(
+                shape
+            )
+    # The spare high bits may hold an overlay, or lack the sign.
+    spare_bits = pixels.bits_allocated - pixels.bits_stored
+    if spare_bits <= 0 or pixels.kind == "f":
+        return frames
+    return (
+        frames & (1 << pixels.bits_stored) - 1 if pixels.kind == "u" else frames << spare_bits >> spare_bits
+    )
+
+
+def read_pixel_bytes(header: Header) -> bytes:
+    pixels = header.pixels
+    if pixels.syntax == uid.DeflatedExplicitVRLittleEndian:
+        content = read_dataset(header.path, with_pixels=True).PixelData
+    else:
+        with open_file(header.path) as stream:
+            stream.seek(header.pixel_offset)
+            content = stream.read(min(header.pixel_bytes, file_size(header.path) - header.pixel_offset))
+    needed_bits = pixels.frame_count * pixels.rows * pixels.columns * pixels.bits_allocated
+    if content.rfind(_END_OF_FRAGMENTS) < 0 if is_compressed(header) else 8 * len(content) < needed_bits:
+        raise cut_short(header.path)
+    return content
+
+
+def _decompress(header: Header, content: bytes) -> NDArray[Any]:
+    """SimpleITK has the codecs but reads only files. It gets one with the pixels and nothing else.
+
+    So no identity reaches the disk, and it cannot rescale or invert the values.
+    """
+    import SimpleITK as sitk
+
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    with tempfile.TemporaryDirectory() as folder:
+        bare = Path(folder, "pixels.dcm")
+        with bare.open("wb") as stream:
+            stream.write(_bare_header(header.pixels))
+            stream.write(memoryview(content)[: content.rfind(_END_OF_FRAGMENTS) + len(_END_OF_FRAGMENTS)])
+        try:
+            return sitk.GetArrayFromImage(sitk.ReadImage(str(bare), imageIO="GDCMImageIO"))
+        except RuntimeError as error:
+            raise UserError(
+                f"{header.path}: its pixels ({uid.UID(header.pixels.syntax).name}) could not be decoded. "
+                "Export it again, uncompressed."
+            ) from error
+
+
+@functools.lru_cache(maxsize=8)
+def _bare_header(pixels: PixelFormat) -> bytes:
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.UID(pixels.syntax)
+    dataset.SOPClassUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage
+    dataset.SOPInstanceUID = uid.generate_uid(None)
+    dataset.SamplesPerPixel = 1
+    dataset.PhotometricInterpretation = "MONOCHROME2"
+    dataset.NumberOfFrames, dataset.Rows, dataset.Columns = pixels.frame_count, pixels.rows, pixels.columns
+    dataset.BitsAllocated, dataset.BitsStored = pixels.bits_allocated, pixels.bits_stored
+    dataset.HighBit = pixels.bits_stored - 1
+    dataset.PixelRepresentation = int(pixels.kind == "i")
+    written = io.BytesIO()
+    dataset.save_as(written, enforce_file_format=True)
+    return written.getvalue() + struct.pack("<HH4sI", 0x7FE0, 0x0010, b"OB", _UNDEFINED_LENGTH)
