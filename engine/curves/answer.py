@@ -76,7 +76,7 @@ def answer(
         sentence = wording.untargeted_sentence(curve)
     else:
         odds = target_odds(curve, target)
-        required = required_size(curve, odds)
+        required = required_size(curve, target, odds)
         if not converged and required.size is None:
             required = replace(required, verdict="too_early", low=None)
         sentence = wording.verdict_sentence(curve, target, required, odds, converged)

@@ -17,7 +17,6 @@ STANDING_LIMITS = (
     "The target is a mean. It says nothing about the worst cases or the smallest lesions.",
 )
 
-_FLAT_GAIN = 0.005
 _FAILED_RUN_GAP = 0.1
 _FEW_PATIENTS = 10
 _RARE_AGREEMENT = 0.95
@@ -27,7 +26,7 @@ def ladder_notes(ladder: Ladder, converged: bool) -> Iterator[str]:
     if not converged:
         yield (
             f"Training stopped short of convergence, so {TRAINING_LIMITED}. "
-            "No plateau is reported and no target is called unlikely; train for longer to settle both."
+            "Train for longer before you conclude that more cases would not help."
         )
     if ladder.is_falling:
         yield (
@@ -47,11 +46,10 @@ def ladder_notes(ladder: Ladder, converged: bool) -> Iterator[str]:
 
 def curve_notes(curve: Curve, backtest: Backtest | None) -> Iterator[str]:
     ladder = curve.ladder
-    gain = ladder.last_doubling_gain
-    if gain is not None and gain < _FLAT_GAIN and not ladder.is_falling:
+    if ladder.has_stalled and not ladder.is_falling:
         yield (
-            f"The last doubling changed the score by only {gain:+.3f}. Any forecast rise assumes that gains "
-            "resume; on a true plateau it is too hopeful."
+            f"The last doubling changed the score by only {ladder.last_doubling_gain:+.3f}. "
+            "Any forecast rise assumes that gains resume, and is too hopeful if they do not."
         )
     if len(ladder.usable) < 5 or curve.largest < 8 * curve.smallest:
         yield (

@@ -84,8 +84,8 @@ def parse_scores(path: Path, cells: Sequence[Cell], sd_cells: Sequence[Cell | No
         odd, usual = (cells[0] for cells in sorted((percents, fractions), key=len))
         raise odd.fault(
             path,
-            f"and '{usual.text}' on line {usual.line} are on different scales. Write every score from 0 to 1, "
-            "or put % after each percentage.",
+            f"and '{usual.text}' on line {usual.line} are on different scales. "
+            "Write every score from 0 to 1, or put % after each percentage.",
         )
     scales = [100 if mark or percents else 1 for mark in marked]
     return Scores(

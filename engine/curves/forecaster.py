@@ -4,29 +4,31 @@ import math
 
 import numpy as np
 
+from engine.curves.constants import Constants, shipped_constants
 from engine.curves.curve import Band, Curve
 from engine.curves.ladder import Floats, Ladder, Numbers
 from engine.curves.normals import Mixture
 from engine.curves.posterior import FAILURE_RATE, FAILURE_VARIANCE_RATIO, weigh
-from engine.curves.shapes import Shapes, shipped_shapes
 
-# Keeps the logit of a score of 0 or 1 finite.
-_MARGIN = 0.002
 # Below the smallest size training may fail outright, so the trend there is only a rough guide.
 _BACKWARD_GAIN_ERROR = 0.5
+# Level, slope and decay.
+_CURVE_FREEDOM = 3
 _DOUBLING = math.log(2)
 
 
 class Forecast(Curve):
     method = "auto"
-    formula = "logit(score) rises with a fading slope, averaged over shapes"
+    formula = "an average over rising curves whose slope fades"
     level = 0.9
     planning_odds = 0.8
 
-    def __init__(self, ladder: Ladder, shapes: Shapes | None = None) -> None:
+    def __init__(self, ladder: Ladder, constants: Constants | None = None) -> None:
         super().__init__(ladder)
         self._positions = np.log(ladder.usable_sizes / self.largest)
-        self._posterior = weigh(shapes or shipped_shapes(), self._positions, _logit(ladder.usable_scores))
+        constants = constants or shipped_constants()
+        self._link, self._noise_fade = constants.link, constants.future_noise_fade
+        self._posterior = weigh(constants.shapes, self._positions, self._link.logit(ladder.usable_scores))
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -35,14 +37,15 @@ class Forecast(Curve):
         return {name: math.exp(np.log(values) @ weights) for name, values in typical.items()}
 
     def score(self, sizes: Numbers) -> Floats:
-        return _score(self._on_this_test_set(np.asarray(sizes, float)).quantile(0.5))
+        return self._link.score(self._on_this_test_set(np.asarray(sizes, float)).quantile(0.5))
 
     def band(self, sizes: Numbers) -> Band:
         return self._score_band(sizes, self._on_new_patients(np.asarray(sizes, float)))
 
     def predict(self, sizes: Numbers) -> Band:
         true = self._on_this_test_set(np.asarray(sizes, float))
-        noise = self._posterior.shapes.noise**2
+        fading = np.maximum(np.asarray(sizes) / self.largest, 1) ** -self._noise_fade
+        noise = np.outer(fading, self._posterior.shapes.noise) ** 2
         measured = Mixture(
             np.concatenate([(1 - FAILURE_RATE) * true.weights, FAILURE_RATE * true.weights]),
             np.hstack([true.means, true.means]),
@@ -51,7 +54,7 @@ class Forecast(Curve):
         return self._score_band(sizes, measured)
 
     def odds(self, target: float, sizes: Numbers) -> Floats:
-        return self._on_new_patients(np.asarray(sizes, float)).odds_above(float(_logit(np.array(target))))
+        return self._on_new_patients(np.asarray(sizes, float)).odds_above(float(self._link.logit(target)))
 
     def doubling_gain(self, sizes: Numbers) -> Band:
         gains = self._gains(np.asarray(sizes, float))
@@ -61,7 +64,7 @@ class Forecast(Curve):
         return 1 - self._gains(np.asarray(sizes, float)).odds_above(gain)
 
     def _score_band(self, sizes: Numbers, logits: Mixture) -> Band:
-        low, high = (_score(logits.quantile(share)) for share in (0.05, 0.95))
+        low, high = (self._link.score(logits.quantile(share)) for share in (0.05, 0.95))
         return Band(np.asarray(sizes, float), self.score(sizes), low, high)
 
     def _on_this_test_set(self, sizes: Floats) -> Mixture:
@@ -90,8 +93,12 @@ class Forecast(Curve):
     def _on_new_patients(self, sizes: Floats) -> Mixture:
         true = self._on_this_test_set(sizes)
         scores = np.interp(np.log(sizes / self.largest), self._positions, self.ladder.usable_scores)
-        test_set = self.ladder.test_set_variance(sizes) / _score_per_logit(scores) ** 2
-        return Mixture(true.weights, true.means, true.variances + test_set[:, None])
+        to_logits = self._link.logit_per_score(scores) ** 2
+        # Means can line up by luck while their runs disagree, so the runs' spread sets a floor.
+        leverage = _CURVE_FREEDOM / len(self._positions)
+        floor = leverage * self.ladder.repeat_variance(sizes) * to_logits
+        added = np.maximum(floor - true.variance, 0) + self.ladder.test_set_variance(sizes) * to_logits
+        return Mixture(true.weights, true.means, true.variances + added[:, None])
 
     def _gains(self, sizes: Floats) -> Mixture:
         shapes = self._posterior.shapes
@@ -99,19 +106,7 @@ class Forecast(Curve):
         future_share = np.clip(np.log2(2 * sizes / self.largest), 0, 1)[:, None]
         variances = (1 - future_share) * shapes.wander_variance(end - start, _DOUBLING)
         variances += future_share * shapes.future_variance(end - start, _DOUBLING)
-        end_scores = _score(end)
-        variances *= _score_per_logit(end_scores) ** 2
+        end_scores = self._link.score(end)
+        variances /= self._link.logit_per_score(end_scores) ** 2
         variances += self._test_set_gain_variance(sizes)[:, None]
-        return Mixture(self._posterior.weights, end_scores - _score(start), variances)
-
-
-def _logit(scores: Floats) -> Floats:
-    return np.log((scores + _MARGIN) / (1 + _MARGIN - scores))
-
-
-def _score(logits: Floats) -> Floats:
-    return np.clip((1 + 2 * _MARGIN) * (0.5 + 0.5 * np.tanh(logits / 2)) - _MARGIN, 0, 1)
-
-
-def _score_per_logit(scores: Floats) -> Floats:
-    return (scores + _MARGIN) * (1 + _MARGIN - scores) / (1 + 2 * _MARGIN)
+        return Mixture(self._posterior.weights, end_scores - self._link.score(start), variances)

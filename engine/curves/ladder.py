@@ -15,6 +15,7 @@ Numbers = Sequence[float] | NDArray[np.floating] | NDArray[np.integer]
 MIN_SIZES = 3
 _RESAMPLES = 1000
 _FALL = 0.02
+_FLAT_GAIN = 0.005
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +116,10 @@ class Ladder:
             return None
         return float(scores[-1] - np.interp(math.log(sizes[-1] / 2), np.log(sizes), scores))
 
+    @property
+    def has_stalled(self) -> bool:
+        return self.last_doubling_gain is not None and self.last_doubling_gain < _FLAT_GAIN
+
     def up_to(self, size: float) -> Self:
         hidden = np.asarray(self.sizes) > size
         return replace(self, scores=np.where(hidden, np.nan, np.asarray(self.scores, float)))
@@ -132,6 +137,11 @@ class Ladder:
     def test_set_variance(self, sizes: Floats) -> Floats:
         return np.mean(self.test_set_shifts(sizes) ** 2, axis=0)
 
+    def repeat_variance(self, sizes: Floats) -> Floats:
+        """Of a size's mean score, from the spread of its runs; 0 for a single run."""
+        variances = [(point.run_sd or 0) ** 2 / point.runs for point in self.usable]
+        return np.interp(np.log(sizes), np.log(self.usable_sizes), variances)
+
     @cached_property
     def _runs_by_size(self) -> dict[int, list[int]]:
         runs: dict[int, list[int]] = {}
@@ -147,9 +157,8 @@ class Ladder:
             return np.zeros((1, len(self.usable)))
         defined = np.isfinite(self.patient_scores)
         scored = defined.any(axis=0)
-        weights = (defined * (1.0 if self.patient_weights is None else np.asarray(self.patient_weights)))[
-            :, scored
-        ]
+        cases = 1.0 if self.patient_weights is None else np.asarray(self.patient_weights)
+        weights = np.where(defined, cases, 0)[:, scored]
         totals = np.nan_to_num(self.patient_scores)[:, scored] * weights
         draws = np.random.default_rng(0).multinomial(patients, np.full(patients, 1 / patients), _RESAMPLES)
         with np.errstate(invalid="ignore"):

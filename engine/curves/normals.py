@@ -23,6 +23,10 @@ class Mixture:
     means: Floats
     variances: Floats
 
+    @property
+    def variance(self) -> Floats:
+        return (self.variances + (self.means - (self.means @ self.weights)[:, None]) ** 2) @ self.weights
+
     def odds_above(self, value: float) -> Floats:
         return normal_cdf((self.means - value) / np.sqrt(self.variances)) @ self.weights
 
@@ -30,7 +34,7 @@ class Mixture:
         """For shares from 5% to 95%, which Cantelli's inequality puts within 4.4 SD of the mean."""
         centre = self.means @ self.weights
         offsets = self.means - centre[:, None]
-        spread = np.sqrt((self.variances + offsets**2) @ self.weights)
+        spread = np.sqrt(self.variance)
         scaled_offsets = (offsets / spread[:, None]).astype(np.float32)
         precisions = (spread[:, None] / np.sqrt(self.variances)).astype(np.float32)
         weights = self.weights.astype(np.float32)

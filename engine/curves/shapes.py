@@ -1,19 +1,13 @@
 """The forecaster's grid of curve shapes and what it believes of them before seeing a ladder."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cache
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-import resources
 from engine.curves.ladder import Floats
-
-CONSTANTS_FILE = Path(resources.__file__).with_name("forecaster.json")
 
 _DECAYS = np.geomspace(0.04, 2.56, 13)
 _SLOPES = np.geomspace(0.002, 1.5, 35)
@@ -80,8 +74,3 @@ def shapes_of(regimes: Sequence[Regime]) -> Shapes:
             for field in fields(Shapes)
         )
     )
-
-
-@cache
-def shipped_shapes() -> Shapes:
-    return shapes_of(json.loads(CONSTANTS_FILE.read_bytes())["regimes"])

@@ -91,12 +91,13 @@ def target_odds(curve: Curve, target: float) -> SizeOdds:
     return SizeOdds(curve, lambda sizes: curve.odds(target, sizes))
 
 
-def required_size(curve: Curve, odds: SizeOdds) -> Required:
+def required_size(curve: Curve, target: float, odds: SizeOdds) -> Required:
     low, high = odds.range()
-    if odds.today >= 0.5:
+    if curve.score([curve.largest])[0] >= target:
         if low is None and curve.has_interval and curve.ladder.collapsed_sizes:
             low = curve.ladder.collapsed_sizes[-1] + 1
-        return Required("reached", odds.size_for(0.5), low, high)
+        crossing = SizeOdds(curve, lambda sizes: 1.0 * (curve.score(sizes) >= target)).size_for(1)
+        return Required("reached", crossing, low, high)
     if curve.has_interval and odds.today >= (1 - curve.level) / 2:
         low = curve.largest
     if (size := odds.size_for(curve.planning_odds)) is not None:

@@ -1,6 +1,7 @@
 """Learning curves from a user's table: one row a run, or one column a structure."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,7 +81,7 @@ def read_curves(path: Path) -> CurveTable:
                 name = names[index] or (title if len(columns) == 1 else "score")
             else:
                 name = f"{names[index]} / {title}" if names[index] else title
-            runs.setdefault(spelling.setdefault(name.casefold(), name), []).append((sizes[index], score, sd))
+            runs.setdefault(spelling.setdefault(_name_key(name), name), []).append((sizes[index], score, sd))
 
     if len(runs) > MAX_SERIES:
         raise UserError(f"{path}: holds {len(runs):,} curves, above the limit of {MAX_SERIES:,}. Split it.")
@@ -138,10 +139,16 @@ def _filled_down(path: Path, rows: Sequence[Row], column: str) -> list[str]:
     for index, text in enumerate(texts):
         if not text and not looks_merged:
             raise UserError(
-                f"{path}: line {rows[index].line} has no '{rows[0].titles[column]}'. Fill it in, or remove the line."
+                f"{path}: line {rows[index].line} has no '{rows[0].titles[column]}'. "
+                "Fill it in, or remove the line."
             )
         texts[index] = text or texts[index - 1]
     return texts
+
+
+def _name_key(name: str) -> str:
+    """Letter case and a stray full stop make no new series; other punctuation may (ST and ST++)."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".\0")
 
 
 def _sd_cell(row: Row) -> Cell | None:

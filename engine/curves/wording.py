@@ -51,6 +51,10 @@ def verdict_sentence(curve: Curve, target: float, required: Required, odds: Size
             return f"The target is reached: {goal} took no more than {enough}{doubt}."
         if required.verdict == "reached":
             return f"The target is reached: {goal} took about {cases(required.size)}{spread}."
+        if not converged:
+            spread += f", though {TRAINING_LIMITED}"
+        elif curve.ladder.has_stalled:
+            spread += ", if gains resume: the last doubling added next to nothing"
         if curve.method == "auto":
             odds_text = f"{curve.planning_odds:.0%} odds"
             return f"Plan on {cases(required.size)} for {odds_text} of reaching {goal}{spread}."

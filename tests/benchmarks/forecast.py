@@ -1,0 +1,77 @@
+"""The forecaster's speed on tables of curves, and the honesty of its ranges on simulated ladders.
+
+python -m tests.benchmarks.forecast [CURVES.csv...]
+"""
+
+import json
+import math
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from engine.curves.answer import answer
+from engine.curves.curve import METHOD_TITLES
+from engine.curves.fitting import fit_curve
+from engine.curves.summary import summary
+from engine.curves.table import read_curves
+from tests.engine.curves.simulated import TrueCurve
+
+TRIALS = 200
+DESIGNS = {
+    "table, 1 run": {"repeats": 1},
+    "table, 3 noisy runs": {"run_sd": 0.025},
+    "study, 3 runs, 20 patients": {"patients": 20},
+    "study, 1 run, 8 patients": {"repeats": 1, "patients": 8},
+}
+
+
+def time_fits(paths):
+    ladders = [ladder for path in paths for ladder in read_curves(Path(path)).ladders]
+    for method in METHOD_TITLES:
+        fit_ms, answer_ms = [], []
+        for ladder in ladders:
+            start = time.process_time()
+            fit_curve(ladder, method)
+            fitted = time.process_time()
+            result = answer(ladder, 0.85, method=method)
+            fit_ms.append(1000 * (fitted - start))
+            answer_ms.append(1000 * (time.process_time() - fitted))
+            json.dumps(summary(result, [1, 100, 10**6]), allow_nan=False)
+        print(
+            f"{method}: {len(ladders)} curves, no NaN; CPU ms median / worst: fit {np.median(fit_ms):.1f} / "
+            f"{max(fit_ms):.1f}, whole answer {np.median(answer_ms):.1f} / {max(answer_ms):.1f}"
+        )
+
+
+def holds(estimate, true_size, largest):
+    """A range that starts at the largest size means that size or fewer."""
+    low = 0 if estimate.low in (None, largest) else estimate.low
+    return low <= math.ceil(true_size) and true_size <= (estimate.high or math.inf)
+
+
+def simulate(title, design, sizes, true_sizes):
+    random, held, plateau_held, ratios = np.random.default_rng(0), [], [], []
+    for _ in range(TRIALS):
+        truth, true_size = TrueCurve.drawn(random), math.exp(random.uniform(*np.log(true_sizes)))
+        result = answer(truth.ladder(random, sizes, **design), truth(true_size))
+        held.append(holds(result.required, true_size, sizes[-1]))
+        if result.plateau:
+            plateau_held.append(holds(result.plateau, truth.plateau(), None))
+        if result.required.size:
+            ratios.append(result.required.size / math.ceil(true_size))
+    print(
+        f"  {title}: range holds {np.mean(held):.0%}, plateau's {np.mean(plateau_held):.0%}; size named in "
+        f"{len(ratios) / TRIALS:.0%}, median {np.median(ratios):.2f} x true, "
+        f"enough in {np.mean(np.array(ratios) >= 1):.0%}"
+    )
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        time_fits(sys.argv[1:])
+    for sizes, true_sizes in [((4, 8, 16, 32, 64, 128), (5, 50)), ((4, 8, 16, 32), (48, 256))]:
+        print(f"Sizes {sizes}, true size {true_sizes[0]} to {true_sizes[1]}")
+        for title, design in DESIGNS.items():
+            simulate(title, design, sizes, true_sizes)
