@@ -46,7 +46,7 @@ def propose(
     dicom = [each for each in found if is_dicom(each)]
     volumes = [each for each in found if not is_dicom(each)]
 
-    groups, left_out = dicom_cases(dicom, known)
+    groups = dicom_cases(dicom, known)
     scans, masks = scans_and_masks(each for each in volumes if not is_bids(each))
     groups += group_scans(scans, masks, proposal.channels_by_number or expected)
     for manifest in manifests:
@@ -59,7 +59,6 @@ def propose(
         *bids_entries([each for each in volumes if is_bids(each)]),
         *pair_masks(masks, groups, [Group(case.id, keys={key_of(case.id)}) for case in known]),
         *dicom_mask_entries([each.source for each in dicom if each.source.role == "mask"], groups, known),
-        *left_out,
     ]
     for entry in proposal.entries:
         entry.by_model = entry.source.path in predictions

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.errors import Problem, UserError
 from engine.exchange.channels import CaseScans, read_channels
@@ -36,13 +38,20 @@ class ImportResult:
     overlaps: Counter[tuple[str, str]] = field(default_factory=Counter)  # cases, by winner and loser
 
     @property
+    def overlapping_structures(self) -> list[str]:
+        """Those that lost least often come first."""
+        names = dict.fromkeys(name for pair in self.overlaps for name in pair)
+        losses = Counter(loser for _, loser in self.overlaps.elements())
+        return sorted(names, key=losses.__getitem__)
+
+    @property
     def summary(self) -> str:
         with_mask = len(set(self.added) & set(self.labelled))
         parts = {
             "imported with a mask": with_mask,
             "imported without a mask": len(self.added) - with_mask,
             "holding a model's mask that awaits approval": len(self.to_approve),
-            "given a mask": len(self.labelled) - with_mask,
+            "given a new mask": len(self.labelled) - with_mask,
             "already in the project": len(self.unchanged),
             "given another patient": len(self.patients_changed),
         }
@@ -212,24 +221,40 @@ class _Import:
 
     def _add_mask(self, reading: _Reading, case: Case) -> None:
         mask = reading.mask
-        if mask and case.mask is None:
-            # An approval given to the bare scan must not pass to a mask that nobody has seen.
-            state = "new" if case.state == "approved" else case.state
-            update = {"warnings": (*case.warnings, *reading.storable(mask.warnings)), "state": state}
-            self._project.update_case(case.id, lambda now: now if now.mask else now.model_copy(update=update))
-            self._project.save_mask(
-                case.id, self._labels.renumber(mask, reading.values), reading.origin, None
-            )
-            self._count_mask(reading, mask)
+        if mask is None:
+            self.result.unchanged.append(case.id)
+            return
+        voxels = self._labels.renumber(mask, reading.values)
+        digest, digests = mask_digest_and_counts(voxels)[0], [version.digest for version in case.versions]
+        untouched = case.state != "approved" and all(
+            version.origin == "imported" for version in case.versions
+        )
+        resolves_anew = bool(self._priority and mask.overlaps) and untouched and [digest] != digests[-1:]
+        if case.mask is None or resolves_anew:
+            self._save_version(reading, case, mask, voxels)
             return
         self.result.unchanged.append(case.id)
-        if mask:
-            digest, _ = mask_digest_and_counts(self._labels.renumber(mask, reading.values))
-            if digest not in {version.digest for version in case.versions}:
-                reading.report(
-                    reading.proposed.masks,
-                    f"Not used: {case.id} already has another mask in the project, which was kept.",
-                )
+        self.result.overlaps.update((overlap.winner, overlap.loser) for overlap in mask.overlaps)
+        if digest not in digests:
+            message = f"Not used: {case.id} already has another mask in the project, which was kept."
+            reading.report(reading.proposed.masks, message)
+
+    def _save_version(self, reading: _Reading, case: Case, mask: Mask, voxels: NDArray[Any]) -> None:
+        kept = (warning for warning in case.warnings if "overlap" not in warning)
+        # An approval given to the bare scan must not pass to a mask that nobody has seen.
+        update = {
+            "warnings": reading.storable((*kept, *mask.warnings)),
+            "state": "new" if case.state == "approved" else case.state,
+        }
+        try:
+            self._project.update_case(
+                case.id, lambda now: now.model_copy(update=update) if now.mask == case.mask else now
+            )
+            self._project.save_mask(case.id, voxels, reading.origin, case.mask.number if case.mask else None)
+        except UserError as error:
+            reading.report(reading.proposed.masks, str(error))
+        else:
+            self._count_mask(reading, mask)
 
     def _count_mask(self, reading: _Reading, mask: Mask) -> None:
         self.result.labelled.append(reading.proposed.id)

@@ -6,6 +6,13 @@ from pathlib import Path
 from engine.imaging.writing import MASK_SUFFIXES, MaskFormat
 from engine.storage.names import folder_name
 
+FORMAT_TITLES: dict[MaskFormat, str] = {
+    "nifti": "NIfTI",
+    "seg.nrrd": "Slicer .seg.nrrd",
+    "dicom-seg": "DICOM SEG",
+    "rtstruct": "DICOM RTSTRUCT",
+}
+
 _SAFE_NAME = re.compile(r'(?!\.)[^<>:"/\\|?*\x00-\x1f]+')
 _MAX_NAME_BYTES = 200
 

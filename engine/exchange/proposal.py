@@ -61,7 +61,7 @@ class Proposal:
             case_id, channel = entry.case_id, entry.name or LONE_CHANNEL
             if entry.role == "ignore" or not case_id:
                 if entry.reason:
-                    problems.append(Problem(str(entry.source.path), entry.reason))
+                    problems.append(Problem(str(entry.source.path), entry.reason, case_id or None))
             elif entry.role == "mask":
                 masks[case_id].append(entry)
             elif scans[case_id].setdefault(channel.casefold(), entry) is not entry:

@@ -23,23 +23,23 @@ def is_dicom(found: Found) -> bool:
     return bool(found.source.series_uid or found.source.study_uid or found.source.files)
 
 
-def dicom_cases(found: Sequence[Found], known: Sequence[Case]) -> tuple[list[Group], list[Entry]]:
-    """The cases, and an entry for each series that is left out."""
+def dicom_cases(found: Sequence[Found], known: Sequence[Case]) -> list[Group]:
+    """A series that is left out stays with its study's case, as an entry to ignore."""
     drawn_on = {each.source.referenced_series_uid for each in found if each.source.role == "mask"} - {None}
     roots = {each.source.path: each.root for each in found}
     studies: dict[object, list[Source]] = defaultdict(list)
     for source in (each.source for each in found if each.source.role != "mask"):
         studies[source.patient_key, source.study_uid or source.path].append(source)
-    groups, left_out = [], []
+    groups: list[Group] = []
     for series in studies.values():
         entries = [Entry(source, "scan", "", _channel(source)) for source in series]
         entries.sort(key=lambda entry: _preference(entry.source, drawn_on))
         groups += [
             Group("", scans, patient=series[0].patient_key or "") for scans in _cases(entries, drawn_on)
         ]
-        left_out += [entry for entry in entries if entry.role == "ignore"]
+        groups[-1].scans += [entry for entry in entries if entry.role == "ignore"]
     _name_and_place(groups, roots, known)
-    return groups, left_out
+    return groups
 
 
 def dicom_mask_entries(
@@ -48,7 +48,7 @@ def dicom_mask_entries(
     by_series = {case.series_digest: case.id for case in known if case.series_digest}
     by_frame: dict[object, set[str]] = defaultdict(set)
     for group in groups:
-        for source in (entry.source for entry in group.scans):
+        for source in (entry.source for entry in group.scans if entry.role == "scan"):
             by_series[uid_digest(source.series_uid or "")] = group.id
             by_frame[source.patient_key, source.frame_of_reference_uid or source.study_uid].add(group.id)
     entries = []
@@ -116,7 +116,7 @@ def _name_and_place(groups: Sequence[Group], roots: Mapping[Path, Path], known: 
 
 def _folders(group: Group, root: Path) -> list[Path]:
     """From the one that holds all the case's series up to the one that the user chose."""
-    common = Path(os.path.commonpath([entry.source.path for entry in group.scans]))
+    common = Path(os.path.commonpath([entry.source.path for entry in group.scans if entry.role == "scan"]))
     return [common, *(folder for folder in common.parents if folder.is_relative_to(root))]
 
 

@@ -1,0 +1,163 @@
+"""The dialog that writes a project's masks, or its whole cohort, for other programs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from engine.studies.study import Study
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QStackedLayout,
+    QVBoxLayout,
+    QWidget,
+)
+
+from engine.exchange.mask_export import ExportResult, SeriesMoved, export_masks
+from engine.exchange.nnunet_export import export_nnunet
+from engine.exchange.outputs import FORMAT_TITLES
+from engine.progress import Progress
+from gui.cases.importing.busy import BusyPage
+from gui.cases.importing.choosing import ask_folder
+from gui.cases.importing.findings import FindingList
+from gui.messages import show_failure
+from gui.widgets import button, text_label
+from gui.workspace import Workspace
+
+_NNUNET = "nnunet"
+_EXPLANATIONS = {
+    "nifti": "Each case's latest mask, on its scan's grid.",
+    "seg.nrrd": "Each case's latest mask with its label names and colours, for 3D Slicer.",
+    "dicom-seg": "For cases imported from DICOM. Each file refers to its series and names its patient.",
+    "rtstruct": "For cases imported from DICOM. Each file refers to its series and names its patient.",
+    _NNUNET: "Scans and latest masks of all labelled cases, with cross-validation folds by patient.",
+}
+
+
+class ExportDialog(QDialog):
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Export")
+        self.resize(640, 260)
+        self._workspace = workspace
+        self.kind = QComboBox()
+        for format, title in FORMAT_TITLES.items():
+            self.kind.addItem(f"Masks as {title}", format)
+        self.kind.addItem("nnU-Net dataset", _NNUNET)
+        self.split = QComboBox()
+        for study in reversed(Study.all(workspace.project)):
+            self.split.addItem(f"Those of the study {study.name}", list(study.record.test_cases))
+        self.split.addItem("None", [])
+        self.folder = QLineEdit(placeholderText="A new or empty folder")
+        self._explanation = text_label(role="muted", wrap=True)
+        self.moved = text_label(role="warning", wrap=True)
+        self._find_button = button(
+            "Find the DICOM folder…", lambda: ask_folder(self, "DICOM folder", self.export)
+        )
+        self.export_button = button("Export", self.export, primary=True)
+        self.export_button.setDefault(True)
+        self.summary = text_label(role="answer", wrap=True)
+        self._findings = FindingList(workspace)
+
+        self._form = QFormLayout()
+        self._form_page, self._busy_page, self._result_page = (
+            self._build_form(),
+            BusyPage(),
+            self._build_result(),
+        )
+        self._pages = QStackedLayout(self)
+        for page in (self._form_page, self._busy_page, self._result_page):
+            self._pages.addWidget(page)
+        self.kind.currentIndexChanged.connect(self._refresh)
+        self.folder.textChanged.connect(self._refresh)
+        self.finished.connect(self._busy_page.cancel)
+        self._refresh()
+
+    def export(self, search: Sequence[Path] = ()) -> None:
+        """`search` is where the DICOM series now are, if they have moved."""
+        project, kind, folder = self._workspace.project, self.kind.currentData(), self._target
+        test_ids = set(self.split.currentData())
+
+        def work(progress: Progress) -> ExportResult:
+            if kind == _NNUNET:
+                return export_nnunet(project, folder, test_ids, progress)
+            return export_masks(project, folder, kind, None, search, progress)
+
+        self._workspace.save_requested.emit()
+        self._pages.setCurrentWidget(self._busy_page)
+        self._busy_page.run(
+            "Exporting",
+            work,
+            self._show_result,
+            lambda: self._pages.setCurrentWidget(self._form_page),
+            self._fail,
+        )
+
+    @property
+    def _target(self) -> Path:
+        return Path(self.folder.text().strip()).expanduser()
+
+    def _build_form(self) -> QWidget:
+        where = QHBoxLayout()
+        where.addWidget(self.folder, 1)
+        where.addWidget(
+            button(
+                "Choose…",
+                lambda: ask_folder(self, "Export to", lambda paths: self.folder.setText(str(paths[0]))),
+            )
+        )
+        self._form.addRow("What", self.kind)
+        self._form.addRow("", self._explanation)
+        self._form.addRow("Test cases", self.split)
+        self._form.addRow("To", where)
+        footer = QHBoxLayout()
+        footer.addWidget(self._find_button)
+        footer.addStretch()
+        footer.addWidget(button("Cancel", self.reject))
+        footer.addWidget(self.export_button)
+        page = QWidget()
+        layout = QVBoxLayout(page)
+        layout.addLayout(self._form)
+        layout.addWidget(self.moved)
+        layout.addStretch()
+        layout.addLayout(footer)
+        return page
+
+    def _build_result(self) -> QWidget:
+        footer = QHBoxLayout()
+        footer.addStretch()
+        footer.addWidget(
+            button("Open the folder", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(self._target)))
+        )
+        footer.addWidget(button("Done", self.accept, primary=True))
+        page = QWidget()
+        layout = QVBoxLayout(page)
+        layout.addWidget(self.summary, alignment=Qt.AlignmentFlag.AlignVCenter)
+        layout.addWidget(self._findings)
+        layout.addLayout(footer)
+        return page
+
+    def _refresh(self) -> None:
+        self._explanation.setText(_EXPLANATIONS[self.kind.currentData()])
+        self._form.setRowVisible(self.split, self.kind.currentData() == _NNUNET)
+        self.export_button.setEnabled(self._target.is_absolute())
+        self.moved.clear()
+        self._find_button.hide()
+
+    def _fail(self, error: Exception) -> None:
+        if isinstance(error, SeriesMoved):
+            self.moved.setText(str(error))
+            self._find_button.show()
+        else:
+            show_failure(self, error)
+
+    def _show_result(self, result: ExportResult) -> None:
+        count = len(result.written)
+        self.summary.setText(f"{count:,} {'case' if count == 1 else 'cases'} written to {self._target.name}.")
+        self._findings.show_problems(result.problems)
+        self._findings.setVisible(bool(result.problems))
+        self._pages.setCurrentWidget(self._result_page)

@@ -1,0 +1,1 @@
+"""Bringing a cohort in, and checking it."""

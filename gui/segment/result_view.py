@@ -1,0 +1,69 @@
+"""One result: the scan with its mask, its volumes, and any reason to doubt it."""
+
+from PySide6.QtWidgets import QStackedLayout, QVBoxLayout, QWidget
+
+from engine.errors import Problem
+from engine.exchange.predictions import load_result
+from engine.exchange.proposal import Proposal
+from engine.exchange.segmenting import Segmented
+from engine.imaging.volume import Mask, Volume
+from engine.inference.card import ModelCard
+from engine.project.records import Label, default_colour
+from gui.tasks import Task
+from gui.viewer.preview import ScanPreview
+from gui.widgets import empty_state, text_label
+
+
+class ResultView(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._loading: Task | None = None
+        self._shown: Segmented | Problem | None = None
+        self.title = text_label(role="heading", wrap=True)
+        self.flags = text_label(role="warning", wrap=True)
+        self.preview = ScanPreview()
+        self._blank = empty_state("image-search-outline", "No result yet", "Each result opens here.")
+        self._result = QWidget()
+        layout = QVBoxLayout(self._result)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.title)
+        layout.addWidget(self.flags)
+        layout.addWidget(self.preview, 1)
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(self._blank)
+        self._pages.addWidget(self._result)
+
+    def show_outcome(self, outcome: Segmented | Problem | None, proposal: Proposal, card: ModelCard) -> None:
+        if outcome is self._shown:
+            return
+        self._shown = outcome
+        if self._loading:
+            self._loading.cancel()
+        # The last scan must not stay on screen under this one's name.
+        self.preview.show_volumes({}, None, ())
+        self._pages.setCurrentWidget(self._result if outcome else self._blank)
+        if isinstance(outcome, Problem):
+            self.title.setText(f"{outcome.case_id or outcome.path} cannot be segmented")
+            self._flag(outcome.message)
+        elif outcome:
+            volumes = (f"{label.name} {outcome.ml_by_label[label.value]:,.2f} ml" for label in card.labels)
+            self.title.setText("  ·  ".join([outcome.case.id, *volumes]))
+            self._flag("\n".join(outcome.flags))
+            self._loading = Task(
+                self,
+                lambda _: load_result(outcome, proposal),
+                self._show_volumes,
+                lambda e: self._flag(str(e)),
+            )
+
+    def _flag(self, text: str) -> None:
+        self.flags.setText(text)
+        self.flags.setVisible(bool(text))
+
+    def _show_volumes(self, loaded: tuple[dict[str, Volume], Mask]) -> None:
+        channels, mask = loaded
+        labels = [
+            Label(value=value, name=name, colour=mask.colours.get(value, default_colour(value)))
+            for value, name in mask.names.items()
+        ]
+        self.preview.show_volumes(channels, mask.volume, labels)
