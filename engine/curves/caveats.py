@@ -36,7 +36,7 @@ def ladder_notes(ladder: Ladder, converged: bool) -> Iterator[str]:
     if ladder.collapsed_sizes:
         yield f"Training collapsed at {_sizes_text(ladder.collapsed_sizes)}, which the fit leaves out."
     if failed := _sizes_with_failed_runs(ladder):
-        yield f"A run at {_sizes_text(failed)} scored far below the others. It is kept in the fit."
+        yield f"A run at {_sizes_text(failed)} scored far below the others. It is kept; look into why."
     if 0 < ladder.test_patients < _FEW_PATIENTS:
         yield (
             f"Only {ladder.test_patients} of the test patients could be scored, too few to measure the test "

@@ -56,7 +56,7 @@ class Shapes:
 
 def shapes_of(regimes: Sequence[Regime]) -> Shapes:
     decay, slope, noise = (axis.ravel() for axis in np.meshgrid(_DECAYS, _SLOPES, _NOISES, indexing="ij"))
-    parts = []
+    parts: list[dict[str, Floats | float]] = []
     for regime in regimes:
         steepness = np.log(slope / regime["slope"])
         decay_gap = np.log(decay / regime["decay"]) - regime["decay_per_slope"] * steepness

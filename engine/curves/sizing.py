@@ -96,7 +96,7 @@ def required_size(curve: Curve, target: float, odds: SizeOdds) -> Required:
     if curve.score([curve.largest])[0] >= target:
         if low is None and curve.has_interval and curve.ladder.collapsed_sizes:
             low = curve.ladder.collapsed_sizes[-1] + 1
-        crossing = SizeOdds(curve, lambda sizes: 1.0 * (curve.score(sizes) >= target)).size_for(1)
+        crossing = SizeOdds(curve, lambda sizes: np.where(curve.score(sizes) >= target, 1.0, 0)).size_for(1)
         return Required("reached", crossing, low, high)
     if curve.has_interval and odds.today >= (1 - curve.level) / 2:
         low = curve.largest

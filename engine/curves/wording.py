@@ -45,16 +45,18 @@ def verdict_sentence(curve: Curve, target: float, required: Required, odds: Size
     horizon = f"{cases(HORIZON * curve.largest)}, {HORIZON} times today's {curve.largest:,}"
     if required.size is not None:
         spread = _range_text(curve, required.low, required.high)
+        last_score = curve.ladder.usable[-1].score
+        shortfall = f", but the largest size scored only {last_score:.3f}" if last_score < target else ""
         if required.verdict == "reached" and required.size == curve.smallest:
             enough = f"{cases(required.size)}, the smallest usable size"
             doubt = "" if required.high == required.size else spread
-            return f"The target is reached: {goal} took no more than {enough}{doubt}."
+            return f"The target is reached: {goal} took no more than {enough}{doubt}{shortfall}."
         if required.verdict == "reached":
-            return f"The target is reached: {goal} took about {cases(required.size)}{spread}."
+            return f"The target is reached: {goal} took about {cases(required.size)}{spread}{shortfall}."
         if not converged:
             spread += f", though {TRAINING_LIMITED}"
         elif curve.ladder.has_stalled:
-            spread += ", if gains resume: the last doubling added next to nothing"
+            spread += ", if gains resume: the last doubling brought no real gain"
         if curve.method == "auto":
             odds_text = f"{curve.planning_odds:.0%} odds"
             return f"Plan on {cases(required.size)} for {odds_text} of reaching {goal}{spread}."
@@ -72,7 +74,7 @@ def verdict_sentence(curve: Curve, target: float, required: Required, odds: Size
 def plateau_sentence(curve: Curve, plateau: Plateau) -> str:
     gain = f"less than {plateau.gain:g}"
     if plateau.size is None:
-        return f"No plateau is in sight: up to {cases(HORIZON * curve.largest)}, no doubling adds {gain}."
+        return f"No plateau is in sight within {cases(HORIZON * curve.largest)}."
     if plateau.size == plateau.high == curve.smallest:
         return f"From the smallest usable size, {cases(plateau.size)}, each doubling adds {gain}."
     spread = _range_text(curve, plateau.low, plateau.high)

@@ -1,4 +1,4 @@
-"""The forecaster's speed on tables of curves, and the honesty of its ranges on simulated ladders.
+"""The forecaster's speed and odds on tables of curves, and the honesty of its ranges on simulated ladders.
 
 python -m tests.benchmarks.forecast [CURVES.csv...]
 """
@@ -16,6 +16,7 @@ from engine.curves.curve import METHOD_TITLES
 from engine.curves.fitting import fit_curve
 from engine.curves.summary import summary
 from engine.curves.table import read_curves
+from resources.refit_forecaster import tasks_of
 from tests.engine.curves.simulated import TrueCurve
 
 TRIALS = 200
@@ -45,6 +46,18 @@ def time_fits(paths):
         )
 
 
+def check_odds(path):
+    """How often a hidden size met the target for which the forecast gave it these odds."""
+    came_true = []
+    for task in tasks_of([Path(path)]):
+        curve = fit_curve(task.seen)
+        sizes, observed = np.array([(point.size, point.score) for point in task.hidden]).T
+        odds = np.array([curve.odds(target, [size])[0] for size, target in zip(sizes, observed, strict=True)])
+        came_true.append([np.mean(odds <= stated) for stated in (0.5, 0.8)])
+    even, planned = np.mean(came_true, axis=0)
+    print(f"{Path(path).name}: {len(came_true)} forecasts; 50% odds came true {even:.0%}, 80% {planned:.0%}")
+
+
 def holds(estimate, true_size, largest):
     """A range that starts at the largest size means that size or fewer."""
     low = 0 if estimate.low in (None, largest) else estimate.low
@@ -71,6 +84,8 @@ def simulate(title, design, sizes, true_sizes):
 if __name__ == "__main__":
     if sys.argv[1:]:
         time_fits(sys.argv[1:])
+    for path in sys.argv[1:]:
+        check_odds(path)
     for sizes, true_sizes in [((4, 8, 16, 32, 64, 128), (5, 50)), ((4, 8, 16, 32), (48, 256))]:
         print(f"Sizes {sizes}, true size {true_sizes[0]} to {true_sizes[1]}")
         for title, design in DESIGNS.items():

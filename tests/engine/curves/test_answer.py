@@ -90,6 +90,11 @@ def test_a_failed_seed_is_reported_and_kept():
     assert "A run at 8 cases" in said(result)
 
 
+def test_a_failed_largest_size_is_not_hidden_by_a_reached_target():
+    result = answer(Ladder("", [4, 8, 16, 32, 64], [0.7, 0.78, 0.83, 0.86, 0.4]), 0.85)
+    assert "the largest size scored only 0.400" in result.sentence
+
+
 def test_a_target_above_the_raters_agreement_is_flagged():
     assert "exceeds the agreement" in said(answer(PROSTATE, 0.88, rater_agreement=0.86))
     assert "agreement" not in said(answer(PROSTATE, 0.85, rater_agreement=0.86))
