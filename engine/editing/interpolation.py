@@ -29,17 +29,17 @@ def _between(first: Region, last: Region, steps: int, spacing_mm: Sequence[float
     # One shape on each slice travels from centre to centre; a plain blend would thin it on the way.
     single = all(ndimage.label(shape, np.ones((3, 3)))[1] == 1 for shape in (first, last))
     travel = np.subtract(ndimage.center_of_mass(last), ndimage.center_of_mass(first)) * single
-    depths = [_depth_mm(shape, spacing_mm) for shape in (first, last)]
+    rim = int(abs(travel).max()) + 2  # the distances must be right wherever a shift reads them
+    depths = [_depth_mm(np.pad(shape, rim), spacing_mm) for shape in (first, last)]
     for step in range(1, steps):
         share = step / steps
-        leaving = ndimage.shift(depths[0], share * travel, order=1, mode="nearest")
-        arriving = ndimage.shift(depths[1], (share - 1) * travel, order=1, mode="nearest")
-        yield ((1 - share) * leaving + share * arriving > 0)[1:-1, 1:-1]
+        leaving = ndimage.shift(depths[0], share * travel, order=1)
+        arriving = ndimage.shift(depths[1], (share - 1) * travel, order=1)
+        yield ((1 - share) * leaving + share * arriving > 0)[rim:-rim, rim:-rim]
 
 
 def _depth_mm(shape: Region, spacing_mm: Sequence[float]) -> NDArray[Any]:
-    """Positive inside; one voxel larger than `shape` on every side."""
+    """Positive inside."""
     from scipy.ndimage import distance_transform_edt
 
-    shape = np.pad(shape, 1)
     return distance_transform_edt(shape, spacing_mm) - distance_transform_edt(~shape, spacing_mm)

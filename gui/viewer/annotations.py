@@ -15,6 +15,7 @@ from gui.viewer.geometry import PLANES, EdgeLetters, Plane, Projection, edge_let
 _CROSSHAIR_GAP_PX = 12
 _CROSSHAIR_ALPHA = 130
 _INSET_PX = 7
+_PLATE = QColor(0, 0, 0, 170)
 _Align = Qt.AlignmentFlag
 
 
@@ -72,9 +73,8 @@ def paint_annotations(
 
 
 def write(painter: QPainter, area: QRectF, alignment: Qt.AlignmentFlag, text: str, colour: str) -> None:
-    """With a shadow, to be legible over bright tissue."""
-    painter.setPen(Qt.GlobalColor.black)
-    painter.drawText(area.translated(1, 1), alignment, text)
+    """On a dark plate, to be legible over bright tissue."""
+    painter.fillRect(painter.boundingRect(area, alignment, text).adjusted(-3, 0, 3, 0), _PLATE)
     painter.setPen(QColor(colour))
     painter.drawText(area, alignment, text)
 

@@ -107,14 +107,17 @@ class ViewerScreen(QWidget):
 
     def _lay_out(self) -> None:
         centre = QVBoxLayout()
-        for widget in (self.toolbar, self.banner, self.layers.legend, self.views, self.status):
+        for widget in (self.banner, self.layers.legend, self.views, self.status):
             centre.addWidget(widget, int(widget is self.views))
+        body = QHBoxLayout()
+        body.addLayout(centre, 1)
+        body.addWidget(self.sidebar)
         self._case_page = QWidget()
-        page = QHBoxLayout(self._case_page)
+        page = QVBoxLayout(self._case_page)
         page.setContentsMargins(0, 0, 0, 0)
         page.setSpacing(0)
-        page.addLayout(centre, 1)
-        page.addWidget(self.sidebar)
+        page.addWidget(self.toolbar)
+        page.addLayout(body, 1)
         self._pages = QStackedLayout(self)
         self._pages.addWidget(self._case_page)
         self._message_page: QWidget | None = None

@@ -66,7 +66,7 @@ class ViewGrid(QWidget):
         self._arrange()
 
     def end_drags(self, keep: bool) -> bool:
-        return any([view.end_drag(keep) for view in self.slice_views])
+        return any(view.end_drag(keep) for view in self.slice_views)
 
     def _arrange(self) -> None:
         self._match_channel_views()

@@ -1,0 +1,99 @@
+import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent, QTextDocument
+from PySide6.QtWidgets import QLabel, QPushButton
+
+from engine.project.cleaning import clean_case
+from engine.project.project import Project
+from engine.project.review_state import set_note, set_state
+from gui.cases.screen import CasesScreen
+from gui.workspace import Workspace
+from tests.engine.editing.projects import small_project
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(small_project(tmp_path / "project", ("case10", "case2", "case1")))
+
+
+@pytest.fixture
+def screen(qtbot, workspace):
+    screen = CasesScreen(workspace)
+    qtbot.addWidget(screen)
+    screen.show()
+    qtbot.waitUntil(lambda: len(screen.model.rows) == 3)
+    return screen
+
+
+def shown(screen):
+    return [case.id for case in screen.model.rows]
+
+
+def column(screen, title):
+    return [each.title for each in screen.model.columns].index(title)
+
+
+def change(qtbot, screen, workspace, case):
+    with qtbot.waitSignal(screen.model.modelReset):
+        workspace.case_changed.emit(case.id)
+
+
+def test_sorting_keeps_the_selection_and_sets_the_worklist(qtbot, screen, workspace):
+    assert shown(screen) == ["case1", "case2", "case10"]
+    screen.table.selectRow(0)
+    change(qtbot, screen, workspace, clean_case(workspace.project, "case2", "grow"))
+    screen.table.sortByColumn(column(screen, "Label 1 (ml)"), Qt.SortOrder.DescendingOrder)
+    assert screen.selected_case_ids() == ["case1"]
+    with qtbot.waitSignal(workspace.case_requested) as opened:
+        index = screen.model.index(1, 0)
+        screen.table.doubleClicked.emit(index)
+    assert (opened.args[0].case_id, opened.args[0].worklist) == ("case1", ("case2", "case1", "case10"))
+
+
+def test_filtering_by_words_and_state(qtbot, screen, workspace):
+    change(qtbot, screen, workspace, set_note(workspace.project, "case2", "Motion artefact"))
+    change(qtbot, screen, workspace, set_state(workspace.project, "case10", "flagged"))
+    screen.search.setText("ARTEFACT motion")
+    assert shown(screen) == ["case2"]
+    assert screen.summary.text().startswith("1 of 3 cases")
+    screen.search.clear()
+    screen.state_filter.setCurrentText("Flagged")
+    assert shown(screen) == ["case10"]
+
+
+def test_marking_several_cases(qtbot, screen):
+    screen.table.selectAll()
+    screen.mark_selected("excluded")
+    qtbot.waitUntil(lambda: [case.state for case in screen.model.rows] == ["excluded"] * 3)
+    assert len(screen.selected_case_ids()) == 3
+
+
+def test_import_warnings_are_shown_as_plain_text(qtbot, screen, workspace):
+    warning = "<b>2 slices</b> are missing"
+    case = workspace.project.update_case(
+        "case1", lambda case: case.model_copy(update={"warnings": (warning,)})
+    )
+    change(qtbot, screen, workspace, case)
+    screen.table.selectRow(0)
+    assert warning in [label.text() for label in screen.findChildren(QLabel) if label.isVisible()]
+    tooltip = QTextDocument()
+    tooltip.setHtml(
+        screen.model.index(0, column(screen, "Import warnings")).data(Qt.ItemDataRole.ToolTipRole)
+    )
+    assert tooltip.toPlainText() == warning
+
+
+def test_an_empty_project_offers_to_import_and_takes_dropped_folders(qtbot, tmp_path):
+    workspace = Workspace(Project.open_or_create(tmp_path / "empty"))
+    screen = CasesScreen(workspace)
+    qtbot.addWidget(screen)
+    screen.show()
+    qtbot.waitUntil(lambda: any(button.isVisible() for button in screen.findChildren(QPushButton)))
+    requests = []
+    workspace.import_requested.connect(requests.append)
+    next(button for button in screen.findChildren(QPushButton) if button.isVisible()).click()
+    dropped = QMimeData()
+    dropped.setUrls([QUrl.fromLocalFile(tmp_path)])
+    plain = (Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
+    screen.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, *plain))
+    assert requests == [[], [tmp_path]]
