@@ -37,9 +37,10 @@ _RUN_COLUMN = re.compile(r"(?:(?:dice|score)[\W_]*)?(?:run|fold|seed|rep|repeat|
 _DICE_COLUMN = re.compile(r"dice|dsc", re.I)
 # Words that mark a column of numbers as something other than a score.
 _NOT_A_SCORE = re.compile(
-    r"(?<![a-z])(?:sd|std|stdev|se|sem|ci|var|variance|low|lower|high|upper|min|max|run|runs|fold|folds|seed|"
+    r"(?<![a-z])(?:sd|std|stdev|se|sem|ci|var|variance|min|max|run|runs|fold|folds|seed|"
     r"rep|repeat|repeats|trial|id|index|unnamed|n|num|count|cases|size|epochs?|steps|iterations|updates|time|"
-    r"seconds|minutes|hours|year|date|hd|hausdorff|asd|assd|mm|ml|volume|loss|error|lr)(?![a-z])",
+    r"seconds|minutes|hours|year|date|hd|hausdorff|asd|assd|mm|ml|volume|loss|error|lr)(?![a-z])"
+    r"|(?<![a-z])(?:low|lower|high|upper)(?:[\W_]*bound)?$",
     re.I,
 )
 
@@ -63,7 +64,8 @@ def read_curves(path: Path) -> CurveTable:
         path, [Cell(row.line, row.titles["size"], row.cells["size"]) for row in rows], measured
     )
 
-    remarks = []
+    unused = ", ".join(f"'{title}'" for title in rows[0].others if title not in columns)
+    remarks = [f"Not read as scores: {unused}."] if unused and "score" not in rows[0].cells else []
     spelling: dict[str, str] = {}
     runs: dict[str, list[tuple[int, float, float]]] = {}
     one_curve_a_name = len(columns) == 1 or all(_RUN_COLUMN.fullmatch(title) for title in columns)
@@ -87,7 +89,6 @@ def read_curves(path: Path) -> CurveTable:
         raise UserError(f"{path}: holds {len(runs):,} curves, above the limit of {MAX_SERIES:,}. Split it.")
     ladders = tuple(_ladder(path, name, entries) for name, entries in runs.items())
     if any(point.runs > 1 for ladder in ladders for point in ladder.points):
-        unused = ", ".join(f"'{title}'" for title in rows[0].others if title not in columns)
         regardless = f", whatever they have under {unused}" if unused else ""
         remarks.append(f"Scores of the same series and size were averaged as repeats{regardless}.")
     return CurveTable(ladders, tuple(remarks))

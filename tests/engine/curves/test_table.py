@@ -48,6 +48,7 @@ def test_ways_of_writing_one_curve(tmp_path, text):
             "model,label,n,dice\n2d,a,8,0.5\n3d,a,8,0.6\n3d,b,8,0.7",
             {"2d / a": [0.5], "3d / a": [0.6], "3d / b": [0.7]},
         ),
+        ("n,Upper lobe,Upper lobe lower\n8,0.5,0.4", {"Upper lobe": [0.5]}),
         ("series,size,score\nST,8,0.5\nST++,8,0.6", {"ST": [0.5], "ST++": [0.6]}),
     ],
 )
@@ -70,6 +71,7 @@ def test_what_was_assumed_is_said(tmp_path):
     assert found.ladders[0].points[0].stated_sd == 0.1
     percent, skipped, averaged = found.remarks
     assert "percent" in percent and skipped.endswith(": 4.") and "'scanner'" in averaged
+    assert read(tmp_path, "size,Liver,epochs\n8,0.5,100").remarks == ("Not read as scores: 'epochs'.",)
 
 
 @pytest.mark.parametrize(
