@@ -1,5 +1,6 @@
 """Polygons to pixels and back. A pixel is inside where its centre is, and nested polygons make holes."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,9 +11,15 @@ Polygon = NDArray[np.float64]  # one row for each point, in the array's two indi
 _CROSSINGS_AT_ONCE = 1 << 20
 
 
-def fill_polygons(polygons: Sequence[Polygon], shape: tuple[int, int]) -> NDArray[np.bool_]:
+def fill_polygons(
+    polygons: Sequence[Polygon], shape: tuple[int, int], with_border: bool = False
+) -> NDArray[np.bool_]:
+    """`with_border` is for polygons whose corners are pixel centres: those on an edge then count too."""
     starts = np.concatenate(polygons)
     ends = np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons])
+    border = np.zeros(shape, bool)
+    for start, end in zip(starts.astype(int), ends.astype(int), strict=True) if with_border else ():
+        border[tuple(np.linspace(start, end, math.gcd(*(end - start)) + 1).round().astype(int).T)] = True
     # Both directions of an edge must give the same crossing, or a keyhole's channel would leave a line.
     rises = (starts[:, 0] < ends[:, 0])[:, np.newaxis]
     edges = np.hstack([np.where(rises, starts, ends), np.where(rises, ends, starts)])
@@ -26,7 +33,7 @@ def fill_polygons(polygons: Sequence[Polygon], shape: tuple[int, int]) -> NDArra
         row_0, column_0, row_1, column_1 = np.repeat(some, counts, axis=0).T
         columns = column_0 + (rows - row_0) / (row_1 - row_0) * (column_1 - column_0)
         np.add.at(crossed, (rows, np.ceil(columns).clip(0, shape[1]).astype(np.intp)), 1)
-    return (crossed.cumsum(axis=1, dtype=np.uint8)[:, :-1] & 1).view(bool)
+    return (crossed.cumsum(axis=1, dtype=np.uint8)[:, :-1] & 1).view(bool) | border
 
 
 def trace_polygons(inside: NDArray[np.bool_]) -> Iterator[Polygon]:
@@ -40,7 +47,8 @@ def trace_polygons(inside: NDArray[np.bool_]) -> Iterator[Polygon]:
     # Points in quarter pixels, each with its successor. A channel's two ends appear twice.
     points: list[tuple[int, int]] = []
     following: list[int] = []
-    outlines, holes = [], []
+    outlines: list[int] = []
+    holes: list[int] = []
     for contour in find_contours(np.pad(inside, 1), 0.5, fully_connected="high", positive_orientation="high"):
         corners = np.rint(4 * (contour - 1)).astype(int)
         ring = np.stack([corners[:-1], (corners[:-1] + corners[1:]) // 2], axis=1).reshape(-1, 2)

@@ -20,7 +20,7 @@ from engine.imaging.writing import MASK_SUFFIXES, MaskFormat, write_mask
 
 Role = Literal["scan", "mask"]
 
-_FORMAT_BY_SUFFIX: dict[str, MaskFormat] = {".nii": "nifti"} | {s: f for f, s in MASK_SUFFIXES.items()}
+_FORMAT_BY_SUFFIX: dict[str, MaskFormat] = {".nii": "nifti", **{s: f for f, s in MASK_SUFFIXES.items()}}
 _LABEL_FILE_SUFFIXES = (".label", ".ctbl")
 
 

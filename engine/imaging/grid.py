@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -37,6 +37,8 @@ class Grid:
     ras_mm_from_ijk: tuple[AffineRow, AffineRow, AffineRow]
     # False where the file does not say which side is which, so no side may be named on screen.
     sides_known: bool = True
+    # Where the slices of an uneven DICOM series really lay along k, before they were made even.
+    acquired_k: tuple[float, ...] = field(default=(), compare=False)
 
     @classmethod
     def from_affine(cls, shape_ijk: tuple[int, ...], affine: ArrayLike, sides_known: bool = True) -> Self:
@@ -56,6 +58,11 @@ class Grid:
     def spacing_ijk_mm(self) -> Triple:
         i, j, k, _ = (math.hypot(*column) for column in zip(*self.ras_mm_from_ijk, strict=True))
         return i, j, k
+
+    @property
+    def acquired_slice_at_k(self) -> NDArray[np.float64]:
+        """For an uneven series: which acquired slice lies at each k, with fractions between two."""
+        return np.interp(np.arange(self.shape_ijk[2]), self.acquired_k, np.arange(len(self.acquired_k)))
 
     def volume_ml(self, voxel_count: float) -> float:
         return voxel_count * abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000

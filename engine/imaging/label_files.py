@@ -16,7 +16,12 @@ _NUMBER = r"\d+(?:[.,]\d+)?"
 _RGB = r"(?P<r>\d{1,3})\s+(?P<g>\d{1,3})\s+(?P<b>\d{1,3})"
 _ITK_SNAP_ROW = re.compile(rf"(?P<value>\d{{1,9}})\s+{_RGB}\s+{_NUMBER}\s+[01]\s+[01]\s+(?P<name>\S.*)")
 _SLICER_ROW = re.compile(rf"(?P<value>\d{{1,9}}) (?P<name>\S.*?) {_RGB} {_NUMBER}(?: #.*)?")
-_CARET_LABEL = re.compile(r"<Label\s([^<>]*)>(?:<!\[CDATA\[([^\]]{0,500})\]\]>|([^<]*))</Label>")
+_SLICER_CSV_ROW = re.compile(
+    r'(?P<value>\d{1,9})(?P<cut>[,;])(?P<name>"[^"]*"|[^,;]*)(?P=cut)'
+    r"(?P<r>\d{1,3})(?P=cut)(?P<g>\d{1,3})(?P=cut)(?P<b>\d{1,3})(?:(?P=cut).*)?"
+)
+_ROWS = (_ITK_SNAP_ROW, _SLICER_ROW, _SLICER_CSV_ROW)
+_CARET_LABEL = re.compile(r"<Label\s([^<>]*)>\s*(?:<!\[CDATA\[(.{0,500}?)\]\]>\s*|([^<]{0,500}))</Label>")
 
 
 class LabelTable(NamedTuple):
@@ -49,9 +54,9 @@ def read_label_file(path: Path) -> LabelTable:
     for number, raw_line in enumerate(text.splitlines(), 1):
         line = " ".join(raw_line.split())
         is_title = not table.names and not line[:1].isdigit()
-        if not line or line.startswith("#") or is_title:
+        if not line.strip(",; ") or line.startswith("#") or is_title:
             continue
-        row = len(line) < 1000 and (_ITK_SNAP_ROW.fullmatch(line) or _SLICER_ROW.fullmatch(line))
+        row = next(filter(None, (pattern.fullmatch(line[:1000]) for pattern in _ROWS)), None)
         if not row or int(row["value"]) > MAX_LABEL:
             raise UserError(f"{path}: line {number} does not describe a label ({line[:60]!r}). {remedy}")
         value, name = int(row["value"]), row["name"].strip("\"'“” ") or f"Label {row['value']}"

@@ -35,7 +35,7 @@ def holds_labels(voxels: NDArray[Any]) -> bool:
         both = (along[1:] != 0) & (along[:-1] != 0)
         pairs = np.count_nonzero(both)
         same_shares.append(np.count_nonzero(both & (along[1:] == along[:-1])) / pairs if pairs else 1)
-    return max(same_shares, default=1) > 0.5 or len(label_values(labels)) <= _FEW_LABELS
+    return bool(max(same_shares, default=1) > 0.5) or len(label_values(labels)) <= _FEW_LABELS
 
 
 def to_mask(stored: Stored, path: Path, priority: Sequence[str]) -> Mask:

@@ -20,6 +20,14 @@ def place_mask(mask: Mask, scan: Grid, origin: object) -> Mask:
     if own.to_ras().matches(scan.to_ras()):
         return replace(mask, volume=resample_mask(mask.volume, scan))
 
+    if scan.acquired_k:
+        # Most converters space an uneven series' slices evenly, so a mask drawn on their output has as many.
+        count = len(scan.acquired_k)
+        stretch = np.diag([1, 1, (scan.shape_ijk[2] - 1) / (count - 1), 1])
+        converted = Grid.from_affine((*scan.shape_ijk[:2], count), scan.affine @ stretch)
+        if own.to_ras().matches(converted.to_ras()):
+            return _spread(mask, resample_mask(mask.volume, converted).voxels, scan)
+
     same_shape = own.shape_ijk == scan.shape_ijk
     if same_shape and not (own.sides_known and scan.sides_known):
         warning = (
@@ -47,6 +55,19 @@ def place_mask(mask: Mask, scan: Grid, origin: object) -> Mask:
         name = mask.names.get(value, f"Label {value}")
         warnings.append(f"'{name}' covers no voxel of the scan: it is too small, or lies outside.")
     return replace(mask, volume=placed, warnings=(*mask.warnings, *warnings))
+
+
+def fill_between_acquired_slices(mask: Mask) -> Mask:
+    """A SEG or RTSTRUCT has nothing on the slices that were interpolated into an uneven series."""
+    grid = mask.volume.grid
+    if not grid.acquired_k:
+        return mask
+    return _spread(mask, mask.volume.voxels[:, :, np.rint(grid.acquired_k).astype(int)], grid)
+
+
+def _spread(mask: Mask, acquired_slices: np.ndarray, scan: Grid) -> Mask:
+    nearest = np.rint(scan.acquired_slice_at_k).astype(int)
+    return replace(mask, volume=Volume(acquired_slices[:, :, nearest], scan))
 
 
 def outside_warning(share: float, origin: object) -> tuple[str, ...]:

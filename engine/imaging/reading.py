@@ -11,7 +11,7 @@ from engine.errors import Problem, UserError
 from engine.imaging.files import blaming
 from engine.imaging.grid import Grid
 from engine.imaging.label_maps import holds_labels, to_mask
-from engine.imaging.placing import place_mask
+from engine.imaging.placing import fill_between_acquired_slices, place_mask
 from engine.imaging.slicer import segment_numbers, slicer_structures
 from engine.imaging.sources import ITK_SUFFIXES, NIFTI_SUFFIXES, Source, find_sources, split_name
 from engine.imaging.stored import Stored
@@ -82,7 +82,10 @@ def read_mask(source: Source, like: Grid | None = None, priority: Sequence[str] 
             mask = read_seg(source.path, like, priority)
         else:
             mask = _as_mask(_load(source), source.path, priority)
-        return place_mask(mask, like, source.path) if like else mask
+        if like is None:
+            return mask
+        placed = place_mask(mask, like, source.path)
+        return fill_between_acquired_slices(placed) if source.modality in ("SEG", "RTSTRUCT") else placed
 
 
 def read_scan_or_mask(source: Source, priority: Sequence[str] = ()) -> Scan | Mask:

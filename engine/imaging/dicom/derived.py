@@ -53,15 +53,16 @@ def draw_on(series: Source, mask: Mask, path: Path) -> Drawing:
         raise UserError(f"{series.path}: now holds another series. Choose the folder of the original one.")
     placed = place_mask(replace(mask, warnings=()), stacked.grid, path)
     voxels = placed.volume.voxels
-    if stacked.uneven_k is not None:
-        voxels = voxels[:, :, np.rint(stacked.uneven_k).astype(int)]
+    if stacked.grid.acquired_k:
+        voxels = voxels[:, :, np.rint(stacked.grid.acquired_k).astype(int)]
     structures = list(split_structures(replace(placed, volume=Volume(voxels, stacked.grid))))
     return Drawing(structures or [Structure.empty("Label 1")], slices, stacked.grid)
 
 
 def item(**values: Any) -> Dataset:
     dataset = Dataset()
-    dataset.update(values)
+    for keyword, value in values.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 

@@ -12,6 +12,7 @@ from pydicom.uid import UID, ExplicitVRLittleEndian
 from engine.errors import UserError
 from engine.imaging.dicom.tags import (
     PIXEL_DATA,
+    UNDEFINED_LENGTH,
     before_pixels,
     code,
     first_item,
@@ -41,6 +42,10 @@ class PixelFormat(NamedTuple):
     bits_allocated: int
     bits_stored: int
     kind: str  # NumPy's letter: u, i or f
+
+    @property
+    def bit_count(self) -> int:
+        return self.frame_count * self.rows * self.columns * self.bits_allocated
 
 
 class Frame(NamedTuple):
@@ -106,6 +111,8 @@ def _read_header(path: Path, _size_bytes: int, _changed_ns: int) -> Header:
     pixels = _pixel_format(dataset, is_float=pixel_tag != PIXEL_DATA)
     if has_frames := kind in ("image", "SEG"):
         checked_bytes(path, (pixels.columns, pixels.rows, 1, pixels.frame_count), pixels.bits_allocated / 8)
+        if 8 * pixel_bytes < pixels.bit_count and pixel_bytes != UNDEFINED_LENGTH:
+            raise cut_short(path)
         if pixels.frame_count > _MAX_FRAMES:
             raise UserError(f"{path}: claims over {_MAX_FRAMES:,} frames, which is the limit. {COPY_AGAIN}")
     frame_of_reference = (
@@ -121,7 +128,7 @@ def _read_header(path: Path, _size_bytes: int, _changed_ns: int) -> Header:
         series_uid=code(dataset, "SeriesInstanceUID"),
         series_number=int(number(dataset, "SeriesNumber")),
         frame_of_reference_uid=code(frame_of_reference, "FrameOfReferenceUID"),
-        referenced_series_uid=_referenced_series(frame_of_reference, kind),
+        referenced_series_uid=code(referenced_series(frame_of_reference, kind), "SeriesInstanceUID"),
         class_uid=class_uid,
         instance_uid=code(dataset, "SOPInstanceUID"),
         instance_number=number(dataset, "InstanceNumber"),
@@ -169,12 +176,11 @@ def _patient_key(dataset: Dataset) -> str:
     return ""
 
 
-def _referenced_series(dataset: Dataset, kind: Kind) -> str:
+def referenced_series(dataset: Dataset, kind: Kind) -> Dataset:
     if kind == "image":
-        return ""
+        return Dataset()
     in_rtstruct = ("RTReferencedStudySequence", "RTReferencedSeriesSequence")
-    series = first_item(dataset, *(in_rtstruct if kind == "RTSTRUCT" else ["ReferencedSeriesSequence"]))
-    return code(series, "SeriesInstanceUID")
+    return first_item(dataset, *(in_rtstruct if kind == "RTSTRUCT" else ["ReferencedSeriesSequence"]))
 
 
 def _frames(path: Path, dataset: Dataset, count: int) -> tuple[Frame, ...]:

@@ -14,15 +14,14 @@ from pydicom.dataset import Dataset, FileMetaDataset
 
 from engine.errors import UserError
 from engine.imaging.dicom.headers import Header, PixelFormat
-from engine.imaging.dicom.tags import read_dataset
+from engine.imaging.dicom.tags import UNDEFINED_LENGTH, read_dataset
 from engine.imaging.files import blaming, cut_short, file_size, open_file
 
-_UNDEFINED_LENGTH = 0xFFFFFFFF
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 
 
 def is_compressed(header: Header) -> bool:
-    return header.pixel_bytes == _UNDEFINED_LENGTH
+    return header.pixel_bytes == UNDEFINED_LENGTH
 
 
 def stored_dtype(pixels: PixelFormat) -> np.dtype[Any]:
@@ -38,10 +37,10 @@ def read_frames(header: Header) -> NDArray[Any]:
         if is_compressed(header):
             frames = _decompress(header, content).reshape(shape).astype(stored_dtype(pixels), copy=False)
         else:
-            order = ">" if pixels.syntax == uid.ExplicitVRBigEndian else "<"
-            frames = np.frombuffer(content, stored_dtype(pixels).newbyteorder(order), np.prod(shape)).reshape(
-                shape
+            dtype = stored_dtype(pixels).newbyteorder(
+                ">" if pixels.syntax == uid.ExplicitVRBigEndian else "<"
             )
+            frames = np.frombuffer(content, dtype, np.prod(shape)).reshape(shape)
     # The spare high bits may hold an overlay, or lack the sign.
     spare_bits = pixels.bits_allocated - pixels.bits_stored
     if spare_bits <= 0 or pixels.kind == "f":
@@ -59,8 +58,7 @@ def read_pixel_bytes(header: Header) -> bytes:
         with open_file(header.path) as stream:
             stream.seek(header.pixel_offset)
             content = stream.read(min(header.pixel_bytes, file_size(header.path) - header.pixel_offset))
-    needed_bits = pixels.frame_count * pixels.rows * pixels.columns * pixels.bits_allocated
-    if content.rfind(_END_OF_FRAGMENTS) < 0 if is_compressed(header) else 8 * len(content) < needed_bits:
+    if content.rfind(_END_OF_FRAGMENTS) < 0 if is_compressed(header) else 8 * len(content) < pixels.bit_count:
         raise cut_short(header.path)
     return content
 
@@ -102,4 +100,4 @@ def _bare_header(pixels: PixelFormat) -> bytes:
     dataset.PixelRepresentation = int(pixels.kind == "i")
     written = io.BytesIO()
     dataset.save_as(written, enforce_file_format=True)
-    return written.getvalue() + struct.pack("<HH4sI", 0x7FE0, 0x0010, b"OB", _UNDEFINED_LENGTH)
+    return written.getvalue() + struct.pack("<HH4sI", 0x7FE0, 0x0010, b"OB", UNDEFINED_LENGTH)

@@ -11,9 +11,10 @@ from pydicom.dataset import Dataset
 
 from engine.errors import UserError
 from engine.imaging.contours import Polygon, fill_polygons
+from engine.imaging.dicom.headers import referenced_series
 from engine.imaging.dicom.planes import THICKEST_SLICE_MM, distinct_planes, filled_slices, fits_step
-from engine.imaging.dicom.tags import code, items, number, numbers, read_dataset, text
-from engine.imaging.files import cut_short
+from engine.imaging.dicom.tags import code, first_item, items, number, numbers, read_dataset, text
+from engine.imaging.files import COPY_AGAIN, cut_short
 from engine.imaging.grid import Grid
 from engine.imaging.label_files import hex_colour
 from engine.imaging.limits import checked_bytes
@@ -32,7 +33,6 @@ class _Roi:
     number: int
     colour: str | None = None
     contours_ras_mm: list[NDArray[np.float64]] = field(default_factory=list)
-    slab_mm: float = 0  # the thickness that a contour stands for, where the file says
     open_count: int = 0
 
 
@@ -42,7 +42,8 @@ def read_rtstruct(path: Path, like: Grid | None, priority: Sequence[str]) -> Mas
         raise UserError(
             f"{path}: an RTSTRUCT holds contours but no grid. Give the scan that it was drawn on."
         )
-    rois = _read_rois(path, read_dataset(path))
+    dataset = read_dataset(path)
+    rois = _read_rois(path, dataset)
     warnings = [
         f"'{roi.name}' holds points or open lines, which enclose nothing and were left out."
         for roi in rois
@@ -52,8 +53,8 @@ def read_rtstruct(path: Path, like: Grid | None, priority: Sequence[str]) -> Mas
     contours = [contour for roi in rois for contour in roi.contours_ras_mm]
     grid = _drawing_grid(path, contours, like)
     ijk_from_ras = np.linalg.inv(grid.affine)
-    # Rounded, so that noise does not decide about a centre that lies exactly on a contour.
-    indices = [(contour @ ijk_from_ras[:3, :3].T + ijk_from_ras[:3, 3]).round(4) for contour in contours]
+    # Rounded, so that arithmetic noise does not decide about a centre that lies exactly on a contour.
+    indices = [(contour @ ijk_from_ras[:3, :3].T + ijk_from_ras[:3, 3]).round(8) for contour in contours]
     slice_mm = 1 / float(np.linalg.norm(ijk_from_ras[2, :3]))
 
     slabs: list[slice] = []
@@ -61,8 +62,8 @@ def read_rtstruct(path: Path, like: Grid | None, priority: Sequence[str]) -> Mas
         planes, plane_of_contour = distinct_planes(
             np.array([points[:, 2].mean() for points in indices]) * slice_mm
         )
-        step_mm = max(roi.slab_mm for roi in rois) or _step_mm(planes, slice_mm)
-        by_plane = filled_slices(planes, step_mm, slice_mm * np.arange(grid.shape_ijk[2]))
+        step_mm = _step_mm(planes, slice_mm, _source_image_count(dataset) == grid.shape_ijk[2])
+        by_plane = filled_slices(planes, step_mm, slice_mm * np.arange(grid.shape_ijk[2], dtype=float))
         slabs = [by_plane[plane] for plane in plane_of_contour]
         warnings += outside_warning(_share_outside(indices, grid), path)
         if abs(step_mm / slice_mm - 1) > 0.25:
@@ -71,9 +72,14 @@ def read_rtstruct(path: Path, like: Grid | None, priority: Sequence[str]) -> Mas
                 "Each slice took the nearest contour."
             )
 
+    # Programs that trace a mask with OpenCV draw through the centres of its outermost voxels.
+    is_traced = all(_on_voxel_centres(points[:, :2], grid) for points in indices)
     structures, placed = [], zip(indices, slabs, strict=True)
     for roi in rois:
-        region = _filled([next(placed) for _ in roi.contours_ras_mm], grid)
+        region = _filled([next(placed) for _ in roi.contours_ras_mm], grid, is_traced)
+        skipped = np.diff(region.used_slices)
+        if len(skipped) > 1 and skipped.min() > 1 and not like.acquired_k:
+            warnings.append(f"'{roi.name}' skips slices between all its contours. Those were left empty.")
         if roi.contours_ras_mm and not region.inside.size:
             warnings.append(f"'{roi.name}' covers no voxel of the scan: it is too small, or lies outside.")
         structures.append(replace(region, name=roi.name, colour=roi.colour, value=roi.number))
@@ -87,9 +93,8 @@ def _read_rois(path: Path, dataset: Dataset) -> list[_Roi]:
         roi_number = int(number(item, "ROINumber"))
         rois[roi_number] = _Roi(text(item, "ROIName") or f"ROI {roi_number}", roi_number)
     drawn = items(dataset, "ROIContourSequence")
-    # The observations come last, so a file that has them is whole.
-    if not drawn or (len(drawn) < len(rois) and "RTROIObservationsSequence" not in dataset):
-        raise cut_short(path)
+    if not drawn:
+        raise UserError(f"{path}: holds no contours, or is cut short. {COPY_AGAIN}")
     for item in drawn:
         roi_number = int(number(item, "ReferencedROINumber"))
         roi = rois.setdefault(roi_number, _Roi(f"ROI {roi_number}", roi_number))
@@ -105,7 +110,7 @@ def _read_rois(path: Path, dataset: Dataset) -> list[_Roi]:
                 roi.open_count += 1
             elif len(values) >= 9:
                 roi.contours_ras_mm.append(values.reshape(-1, 3) @ RAS_FROM_LPS[:3, :3])
-                roi.slab_mm = max(roi.slab_mm, number(contour, "ContourSlabThickness"))
+
     return list(rois.values())
 
 
@@ -136,7 +141,12 @@ def _drawing_grid(path: Path, contours: list[NDArray[np.float64]], scan: Grid) -
     return Grid.from_affine(shape, affine, scan.sides_known)
 
 
-def _step_mm(planes_mm: NDArray[np.float64], slice_mm: float) -> float:
+def _source_image_count(dataset: Dataset) -> int:
+    frame_of_reference = first_item(dataset, "ReferencedFrameOfReferenceSequence")
+    return len(items(referenced_series(frame_of_reference, "RTSTRUCT"), "ContourImageSequence"))
+
+
+def _step_mm(planes_mm: NDArray[np.float64], slice_mm: float, has_as_many_slices: bool) -> float:
     """The slice spacing of the series that was drawn on, which need not be this scan."""
     gaps = np.diff(planes_mm)
     usual_mm = float(np.quantile(gaps, 0.5, method="lower")) if gaps.size else slice_mm
@@ -145,7 +155,7 @@ def _step_mm(planes_mm: NDArray[np.float64], slice_mm: float) -> float:
     is_thicker = (
         len(gaps) > 1 and 1.5 * slice_mm < usual_mm <= THICKEST_SLICE_MM and fits_step(planes_mm, usual_mm)
     )
-    return usual_mm if is_thicker else slice_mm
+    return usual_mm if is_thicker and not has_as_many_slices else slice_mm
 
 
 def _share_outside(indices: list[NDArray[np.float64]], grid: Grid) -> float:
@@ -153,17 +163,28 @@ def _share_outside(indices: list[NDArray[np.float64]], grid: Grid) -> float:
     return float(((points < -0.75) | (points > np.subtract(grid.shape_ijk, 0.25))).any(axis=1).mean())
 
 
-def _filled(contours: list[tuple[NDArray[np.float64], slice]], grid: Grid) -> Structure:
+def _on_voxel_centres(polygon: Polygon, grid: Grid) -> bool:
+    nearest = np.rint(polygon)
+    return bool(((abs(polygon - nearest) < 0.02) & (nearest >= 0) & (nearest < grid.shape_ijk[:2])).all())
+
+
+def _filled(contours: list[tuple[NDArray[np.float64], slice]], grid: Grid, with_border: bool) -> Structure:
     # Keyed by their bytes, because a contour stored twice would cancel itself out.
     by_slab: dict[tuple[int, int], dict[bytes, Polygon]] = defaultdict(dict)
     for points, slab in contours:
-        by_slab[slab.start, slab.stop][points.tobytes()] = points[:, :2]
+        by_slab[slab.start, slab.stop][points.tobytes()] = (
+            np.rint(points[:, :2]) if with_border else points[:, :2]
+        )
     pieces = []
     for (start, stop), polygons in by_slab.items():
         points = np.concatenate(list(polygons.values()))
-        low, high = np.ceil([points.min(axis=0), points.max(axis=0)]).clip(0, grid.shape_ijk[:2]).astype(int)
+        low, high = (
+            np.ceil([points.min(axis=0), points.max(axis=0) + 1]).clip(0, grid.shape_ijk[:2]).astype(int)
+        )
         if start < stop and (high > low).all():
-            inside = fill_polygons([polygon - low for polygon in polygons.values()], tuple(high - low))
+            inside = fill_polygons(
+                [polygon - low for polygon in polygons.values()], tuple(high - low), with_border
+            )
             piece = Structure.cropped("", inside[:, :, np.newaxis])
             pieces.append(piece.moved([*low.tolist(), 0]).across(slice(start, stop)))
     return joined(pieces)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from engine.imaging.dicom.headers import read_header
 from engine.imaging.dicom.pixels import is_compressed, read_frames, stored_dtype
 from engine.imaging.dicom.stacking import Picture, Stack, stack
+from engine.imaging.grid import Grid
 from engine.imaging.limits import checked_bytes
 from engine.imaging.sources import Source
 from engine.imaging.stored import Stored
@@ -44,8 +45,8 @@ def load_series(source: Source, interpolate: bool = False) -> tuple[Stored, Pict
         values = _read_values(stacked.slices, dtype)
     except OverflowError:
         values = _read_values(stacked.slices, np.dtype(np.float32))
-    if stacked.uneven_k is not None:
-        values = _evenly_spaced(values, stacked.uneven_k, stacked.grid.shape_ijk[2], interpolate)
+    if stacked.grid.acquired_k:
+        values = _evenly_spaced(values, stacked.grid, interpolate)
     warnings = tuple(dict.fromkeys((*source.warnings, *stacked.warnings)))
     return Stored(values.T, stacked.grid, warnings), stacked.slices[len(stacked.slices) // 2][0]
 
@@ -105,11 +106,11 @@ def _rescale(stored: NDArray[Any], slope: float, intercept: float, target: NDArr
     )
 
 
-def _evenly_spaced(
-    values: NDArray[Any], stored_k: NDArray[np.float64], count: int, interpolate: bool
-) -> NDArray[Any]:
-    even = np.empty((len(values), count, *values.shape[2:]), np.float32 if interpolate else values.dtype)
-    for k, place in enumerate(np.interp(np.arange(count), stored_k, np.arange(len(stored_k)))):
+def _evenly_spaced(values: NDArray[Any], grid: Grid, interpolate: bool) -> NDArray[Any]:
+    even = np.empty(
+        (len(values), grid.shape_ijk[2], *values.shape[2:]), np.float32 if interpolate else values.dtype
+    )
+    for k, place in enumerate(grid.acquired_slice_at_k):
         below, share = divmod(float(place), 1)
         if interpolate and 1e-3 < share < 1 - 1e-3:
             even[:, k] = (1 - share) * values[:, int(below)] + share * values[:, int(below) + 1]

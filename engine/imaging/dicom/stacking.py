@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,8 +30,6 @@ class Picture(NamedTuple):
 class Stack:
     slices: list[list[Picture]]  # by position, then by volume
     grid: Grid
-    # Where each stored slice lies along the grid's third axis. None if they are the grid's slices.
-    uneven_k: NDArray[np.float64] | None
     warnings: tuple[str, ...]
 
 
@@ -119,16 +117,14 @@ def stack(path: Path, headers: Sequence[Header]) -> Stack:
         row_mm, column_mm = (*frame.row_column_spacing_mm, 1, 1)[:2]
         grid = checked_grid(path, (*size, 1), np.diag([-column_mm, -row_mm, 1, 1]), sides_known=False)
         no_size = ("The image gives no pixel size, so 1 mm was assumed.",) * (not frame.row_column_spacing_mm)
-        return Stack(
-            [pictures], grid, None, (*warnings, unknown_sides("The image holds no position"), *no_size)
-        )
+        return Stack([pictures], grid, (*warnings, unknown_sides("The image holds no position"), *no_size))
 
     across, down, normal = plane_axes_mm(frame)
     slices, repeats = _by_position(path, pictures, normal)
     positions = np.array([pictures[0].frame.position_mm for pictures in slices])
     if len(slices) == 1:
         step = normal * (abs(frame.step_mm) or frame.thickness_mm or 1)
-        return Stack(slices, grid_of(path, (*size, 1), (across, down, step), positions[0]), None, warnings)
+        return Stack(slices, grid_of(path, (*size, 1), (across, down, step), positions[0]), warnings)
 
     # A tilted gantry shows only here: the line through the positions leans away from the normal.
     depths, span = (positions - positions[0]) @ normal, positions[-1] - positions[0]
@@ -141,8 +137,9 @@ def stack(path: Path, headers: Sequence[Header]) -> Stack:
         )
     count, unevenness = _even_count(path, depths)
     grid = grid_of(path, (*size, count), (across, down, span / (count - 1)), positions[0])
-    uneven_k = depths / depths[-1] * (count - 1) if unevenness else None
-    return Stack(slices, grid, uneven_k, (*warnings, *repeats, *unevenness))
+    if unevenness:
+        grid = replace(grid, acquired_k=tuple((depths / depths[-1] * (count - 1)).round(4).tolist()))
+    return Stack(slices, grid, (*warnings, *repeats, *unevenness))
 
 
 def _by_position(

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import pydicom
 from pydicom.datadict import tag_for_keyword
+from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset, FileDataset
 from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
@@ -17,7 +18,7 @@ from pydicom.tag import BaseTag
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from engine.errors import UserError
-from engine.imaging.files import inflate, open_file
+from engine.imaging.files import cut_short, inflate, open_file
 from engine.imaging.limits import GB
 
 # pydicom's complaints about harmless deviations quote the value, which may be a patient's name.
@@ -26,6 +27,7 @@ pydicom.config.logger.disabled = True
 warnings.filterwarnings("ignore", module=r"pydicom\.")
 
 PIXEL_DATA = 0x7FE00010
+UNDEFINED_LENGTH = 0xFFFFFFFF
 _FIRST_PIXEL_TAG = 0x7FE00008
 _MAX_DEFLATED_BYTES = GB // 2
 
@@ -38,7 +40,6 @@ def parse(
     path: Path,
     stream: BinaryIO,
     stop_when: Callable[[BaseTag, str | None, int], bool] | None,
-    only: Any = None,
 ) -> FileDataset:
     start = stream.read(1024)
     if DeflatedExplicitVRLittleEndian.encode() in start:
@@ -50,12 +51,17 @@ def parse(
                 "Export it uncompressed."
             )
     stream.seek(0)
-    return read_partial(stream, stop_when, force=True, specific_tags=only)
+    return read_partial(stream, stop_when, force=True)
 
 
 def read_dataset(path: Path, with_pixels: bool = False) -> FileDataset:
     with open_file(path) as stream:
-        return parse(path, stream, None if with_pixels else before_pixels)
+        dataset = parse(path, stream, None if with_pixels else before_pixels)
+    # pydicom takes what is left of a cut value without a word.
+    last = dataset.get_item(max(dataset.keys()))
+    if isinstance(last, RawDataElement) and len(last.value or b"") < last.length < UNDEFINED_LENGTH:
+        raise cut_short(path)
+    return dataset
 
 
 def _value(dataset: Dataset, keyword: str) -> Any:

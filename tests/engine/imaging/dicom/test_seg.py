@@ -1,0 +1,77 @@
+import highdicom as hd
+import numpy as np
+import pydicom
+import pytest
+from pydicom.sr.codedict import codes
+
+from engine.errors import UserError
+from engine.imaging.reading import one_source
+from engine.imaging.volume import Overlap
+from tests.engine.imaging.made_files import mask_at, noise, scan_at, write_series
+
+# Indexed [slice, row, column]. Frames of 5 x 7 bits do not end on a byte.
+LABELS = np.zeros((7, 5, 7), np.uint8)
+LABELS[1, 1:4, 2:6], LABELS[5, 0, :3], LABELS[5, 4, 6] = 1, 1, 2
+
+
+def write_seg(folder, pixels, kind="BINARY", depths_mm=None, **options):
+    """Written by highdicom, which leaves out the empty frames."""
+    files = write_series(folder / "ct", noise(LABELS.shape), depths_mm, **options)
+    red = hd.color.CIELabColor(53.24, 80.09, 67.20)
+    segments = [
+        hd.seg.SegmentDescription(n, name, codes.SCT.Tissue, codes.SCT.Tissue, "MANUAL", display_color=red)
+        for n, name in enumerate(["Liver", "Lesion"], 1)
+    ]
+    sources = [pydicom.dcmread(file) for file in files]
+    seg = hd.seg.Segmentation(sources, pixels, kind, segments, "1.2.9", 9, "1.2.9.1", 1, "a", "b", "c", "d")
+    seg.save_as(folder / "seg")
+    return folder / "seg", scan_at(folder / "ct").volumes[0].grid
+
+
+@pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])
+@pytest.mark.parametrize("lean", [(0, 0, 0), (0, 0.3, 0)])
+def test_frames_land_on_the_scan(tmp_path, kind, lean):
+    path, grid = write_seg(tmp_path, LABELS, kind, lean=lean)
+    mask = mask_at(path, grid)
+    assert np.array_equal(mask.volume.voxels, LABELS.T)
+    assert (mask.names, mask.colours[1], mask.warnings) == ({1: "Liver", 2: "Lesion"}, "#ff0000", ())
+    assert one_source(path).referenced_series_uid == "1.2.3.1"
+
+
+def test_file_that_gives_no_spacing_takes_the_scans(tmp_path):
+    path, grid = write_seg(tmp_path, LABELS)
+    dataset = pydicom.dcmread(path)
+    measures = dataset.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+    measures.SpacingBetweenSlices, measures.SliceThickness = None, 1
+    dataset.save_as(path)
+    assert np.array_equal(mask_at(path, grid).volume.voxels, LABELS.T)
+
+
+def test_frames_padded_to_whole_bytes(tmp_path):
+    path, grid = write_seg(tmp_path, labels := np.maximum(LABELS, 1))
+    dataset = pydicom.dcmread(path)
+    dataset.PixelData = b"".join(
+        np.packbits(frame, bitorder="little").tobytes() for frame in dataset.pixel_array
+    )
+    dataset.save_as(path)
+    assert np.array_equal(mask_at(path, grid).volume.voxels, labels.T)
+
+
+def test_fractions_are_cut_at_half_and_overlaps_reported(tmp_path):
+    shares = np.stack([np.where(LABELS > 0, 0.6, 0.4), LABELS == 2], axis=3)
+    path, grid = write_seg(tmp_path, shares, "FRACTIONAL")
+    mask = mask_at(path, grid)
+    assert np.array_equal(mask.volume.voxels, LABELS.T)
+    assert mask.overlaps == (Overlap("Lesion", "Liver", 1),)
+    assert "fractions" in mask.warnings[0]
+    assert mask_at(path, grid, priority=["Liver"]).volume.voxels.max() == 1
+
+
+def test_unevenly_spaced_frames_leave_no_stripes(tmp_path):
+    path, grid = write_seg(tmp_path, np.ones_like(LABELS), depths_mm=[0, 2, 4, 6, 12, 18, 24])
+    assert mask_at(path, grid).volume.voxels.all()
+
+
+def test_seg_is_no_scan(tmp_path):
+    with pytest.raises(UserError, match="is a mask"):
+        scan_at(write_seg(tmp_path, LABELS)[0])

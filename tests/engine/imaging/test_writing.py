@@ -1,0 +1,129 @@
+import shutil
+import subprocess
+
+import highdicom as hd
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+from matplotlib.path import Path as Outline
+
+from engine.errors import UserError
+from engine.imaging.reading import one_source, read_scan
+from engine.imaging.volume import Mask, Volume
+from engine.imaging.writing import DICOM_FORMATS, MASK_SUFFIXES, write_mask
+from tests.engine.imaging.made_files import OBLIQUE, edit_dicom, mask_at, noise, write_enhanced, write_series
+
+# Indexed [slice, row, column]: speckle, so holes and islands abound, and a label on every other slice only.
+LABELS = np.array([0, 1, 1, 1, 300], np.uint16)[noise((6, 9, 11)) % 5]
+LABELS[1::2] = 0
+NAMES, COLOURS = {1: "Leber & Milz", 7: "absent", 300: "Läsion <1>"}, {1: "#dd8265", 300: "#0000ff"}
+
+
+def classic(folder):
+    write_series(folder, noise(LABELS.shape), cosines=OBLIQUE)
+
+
+def tilted_and_anonymised(folder):
+    for file in write_series(folder, noise(LABELS.shape), lean=(0, 0.3, 0)):
+        edit_dicom(file, FrameOfReferenceUID=None, PatientSex=None, AccessionNumber=None)
+
+
+def enhanced(folder):
+    write_enhanced(folder / "a", noise(LABELS.shape), 2 * np.arange(6))
+
+
+def export(folder, format, make_series=classic, labels=LABELS):
+    make_series(folder / "ct")
+    series = one_source(folder / "ct")
+    grid = read_scan(series).volumes[0].grid
+    path = folder / f"mask{MASK_SUFFIXES[format]}"
+    write_mask(Mask(Volume(labels.T, grid).to_ras(), NAMES, COLOURS), path, format, series, automatic=True)
+    return path, grid
+
+
+@pytest.mark.parametrize("format", MASK_SUFFIXES)
+@pytest.mark.parametrize("make_series", [classic, tilted_and_anonymised, enhanced])
+def test_every_format_comes_back_the_same(tmp_path, format, make_series):
+    mask = mask_at(*export(tmp_path, format, make_series))
+    value_of = {name: value for value, name in mask.names.items()}
+    for value, name in NAMES.items():
+        assert np.array_equal(value_of[name] == mask.volume.voxels.T, value == LABELS)
+    assert [mask.colours[value_of[NAMES[value]]] for value in COLOURS] == list(COLOURS.values())
+    assert all("skips slices" in warning for warning in mask.warnings)
+
+
+@pytest.mark.parametrize("format", MASK_SUFFIXES)
+def test_empty_mask_comes_back_empty(tmp_path, format):
+    assert not mask_at(*export(tmp_path, format, labels=LABELS * 0)).volume.voxels.any()
+
+
+@pytest.mark.skipif(not shutil.which("dciodvfy"), reason="needs dicom3tools")
+@pytest.mark.parametrize("format", DICOM_FORMATS)
+@pytest.mark.parametrize("make_series", [classic, tilted_and_anonymised, enhanced])
+def test_dicom_validator_finds_no_error(tmp_path, format, make_series):
+    report = subprocess.run(
+        ["dciodvfy", export(tmp_path, format, make_series)[0]], capture_output=True, text=True
+    )
+    assert [line for line in report.stderr.splitlines() if "Error" in line] == []
+    assert report.returncode == 0
+
+
+def test_highdicom_reads_the_seg_voxel_for_voxel(tmp_path):
+    seg = hd.seg.segread(export(tmp_path, "dicom-seg")[0])
+    sources = [f"1.2.3.1.{number}" for number in range(1, 7)]
+    numbers = seg.get_pixels_by_source_instance(
+        sources, combine_segments=True, assert_missing_frames_are_empty=True
+    )
+    assert np.array_equal(np.array([0, 1, 7, 300])[numbers], LABELS)
+    volume = seg.get_volume(combine_segments=True)
+    on_series = volume.match_geometry(
+        hd.get_volume_from_series([pydicom.dcmread(f) for f in tmp_path.glob("ct/*")])
+    )
+    assert np.array_equal(on_series.array, numbers[::-1])  # highdicom counts slices against the normal
+    assert [(s.SegmentLabel, s.SegmentAlgorithmType) for s in seg.SegmentSequence] == [
+        (name, "AUTOMATIC") for name in NAMES.values()
+    ]
+
+
+def test_other_libraries_read_the_rtstruct_voxel_for_voxel(tmp_path):
+    dataset = pydicom.dcmread(export(tmp_path, "rtstruct")[0])
+    image = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(tmp_path / "ct")))
+    centres = np.argwhere(np.ones(LABELS.shape[1:]))
+    found = np.zeros_like(LABELS)
+    for roi in dataset.ROIContourSequence:
+        for contour in roi.get("ContourSequence", []):
+            points = np.reshape(contour.ContourData, (-1, 3)).tolist()
+            columns, rows, slices = np.transpose(
+                [image.TransformPhysicalPointToContinuousIndex(p) for p in points]
+            )
+            k = round(slices[0])
+            assert contour.ContourImageSequence[0].ReferencedSOPInstanceUID == f"1.2.3.1.{k + 1}"
+            found[k].flat[Outline(np.transpose([rows, columns])).contains_points(centres)] = (
+                roi.ReferencedROINumber
+            )
+    assert np.array_equal(found, LABELS)
+
+
+@pytest.mark.parametrize("format", DICOM_FORMATS)
+def test_identity_is_the_source_series(tmp_path, format):
+    path, _ = export(tmp_path, format)
+    dataset = pydicom.dcmread(path)
+    assert (dataset.PatientName, dataset.PatientID, dataset.PatientBirthDate) == (
+        "Müller^Erika",
+        "P-4711",
+        "19640812",
+    )
+    assert (dataset.StudyInstanceUID, dataset.FrameOfReferenceUID) == ("1.2.3", "1.2.4")
+    assert one_source(path).referenced_series_uid == "1.2.3.1"
+
+
+@pytest.mark.parametrize("format", DICOM_FORMATS)
+def test_dicom_needs_its_series(tmp_path, format):
+    mask, series = mask_at(*export(tmp_path, "nifti")), one_source(tmp_path / "ct")
+    with pytest.raises(UserError, match="Choose that series"):
+        write_mask(mask, tmp_path / "out.dcm", format)
+    series.files[2].unlink()
+    with pytest.raises(UserError, match="has moved"):
+        write_mask(mask, tmp_path / "out.dcm", format, series)
+    assert not (tmp_path / "out.dcm").exists()
