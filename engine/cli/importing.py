@@ -46,15 +46,16 @@ def import_cases(
     with terminal_progress() as progress:
         proposal = propose(sources, existing, progress=progress)
         proposal.label_names |= label_names
+        if not existing and not proposal.entries:
+            print_problems(proposal.problems)
+            raise UserError(f"{sources[0]}: holds nothing that can be imported, as listed above.")
         opened = existing or Project.open_or_create(project)
         winners = [name.strip() for name in priority.split(",") if name.strip()]
         result = import_cohort(opened, proposal, patients, winners, progress)
-        # Only here does a case's source stand beside its id: the project does not keep it.
-        paths = {entry.case_id: str(entry.source.path) for entry in reversed(proposal.entries)}
-        problems = result.problems + [
-            replace(finding, path=paths.get(finding.path, finding.path))
-            for finding in check_cohort(opened, progress)
-        ]
+        findings = check_cohort(opened, progress)
+    # Only here does a case's source stand beside its id: the project does not keep it.
+    paths = {entry.case_id: str(entry.source.path) for entry in reversed(proposal.entries)}
+    problems = result.problems + [replace(each, path=paths.get(each.path, each.path)) for each in findings]
     if json:
         print_json(
             {

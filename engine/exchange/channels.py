@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from engine.exchange.proposal import LONE_CHANNEL, Entry, Proposal, ProposedCase
-from engine.exchange.words import CHANNELS, MODALITY_BY_CHANNEL, name_key, parse_name
+from engine.exchange.words import CHANNELS, MODALITY_BY_CHANNEL, name_key, usual_spelling
 from engine.imaging.reading import read_scan
 from engine.imaging.volume import Volume
 from engine.project.records import Case, Channel
@@ -35,7 +35,7 @@ def settle_channels(proposal: Proposal, expected: Sequence[str]) -> None:
             entry.name = by_number[int(numbered[1])]
         elif entry.name == numbered_channel(0) and only_lone:
             entry.name = ""
-        entry.name = spellings.setdefault(_meaning(entry.name), entry.name)
+        entry.name = spellings.setdefault(_meaning(entry.name), usual_spelling(entry.name))
     if only_lone and len(by_number) <= 1 and len(expected) <= 1:
         _name_lone_scans(scans, [*expected, *described])
     counts = Counter(entry.name for entry in scans if entry.name)
@@ -100,6 +100,4 @@ def _volume_names(entry: Entry, count: int, by_number: Sequence[str], is_only_sc
 
 
 def _meaning(channel: str) -> str:
-    """Equal for `T1w` and `t1`."""
-    name = parse_name(channel)
-    return name_key(name.channel if name.channel and not name.rest else channel)
+    return name_key(usual_spelling(channel))

@@ -1,7 +1,9 @@
 """The one check of a whole cohort."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,10 +37,23 @@ def check_cohort(project: Project, progress: Progress = no_progress) -> list[Pro
         *_masks(cases, names),
         *_spacings(cases),
         *_intensities(project, cases, progress),
-        *((case, warning) for case in cases for warning in case.warnings),
+        *_reading_warnings(cases),
     ]
     findings.sort(key=lambda finding: finding[0].id)
     return [Problem(case.id, message, case.id) for case, message in findings]
+
+
+def _reading_warnings(cases: Sequence[Case]) -> Iterator[_Finding]:
+    """What holds for much of the cohort is said once, so that it buries nothing."""
+    by_kind: dict[str, list[_Finding]] = defaultdict(list)
+    for case in cases:
+        for warning in case.warnings:
+            by_kind[re.sub(r"[\d.,]+", "", warning)].append((case, warning))
+    for alike in by_kind.values():
+        if len(alike) >= max(_FEWEST_TO_COMPARE, len(cases) / 3):
+            yield alike[0][0], f"{alike[0][1]} The like holds for {len(alike) - 1:,} more cases."
+        else:
+            yield from alike
 
 
 def _duplicates(cases: Sequence[Case]) -> Iterator[_Finding]:
@@ -92,14 +107,17 @@ def _masks(cases: Sequence[Case], names: dict[int, str]) -> Iterator[_Finding]:
 
 def _spacings(cases: Sequence[Case]) -> Iterator[_Finding]:
     spacings_mm = np.array([sorted(case.grid.spacing_ijk_mm) for case in cases]).reshape(-1, 3)
-    text: Callable[[NDArray[np.float64]], str] = lambda mm: " × ".join(f"{x:.3g}" for x in mm)  # noqa: E731
     odd = _isolated(spacings_mm[:, 0], _SPACING_FACTOR) | _isolated(spacings_mm[:, 2], _SPACING_FACTOR)
-    for index in np.flatnonzero(odd):
+    for index in np.flatnonzero(odd).tolist():
         usual_mm = np.median(spacings_mm, axis=0)
         yield (
             cases[index],
-            f"Its voxels measure {text(spacings_mm[index])} mm; the median is {text(usual_mm)} mm.",
+            f"Its voxels measure {_sizes(spacings_mm[index])} mm; the median is {_sizes(usual_mm)} mm.",
         )
+
+
+def _sizes(sizes_mm: NDArray[np.float64]) -> str:
+    return " × ".join(f"{size_mm:.3g}" for size_mm in sizes_mm)
 
 
 def _intensities(project: Project, cases: Sequence[Case], progress: Progress) -> Iterator[_Finding]:
@@ -113,15 +131,12 @@ def _intensities(project: Project, cases: Sequence[Case], progress: Progress) ->
                 yield case, str(error)
                 continue
             measured = measure_intensities(volume)
-            if measured.high > measured.low:
+            if _holds_only_labels(volume.voxels):
+                yield case, f"Its {channel.name} holds only a few values, as a mask does. Were they swapped?"
+            elif measured.high > measured.low:
                 by_channel[channel.name].append((case, measured))
             elif volume.voxels.min() == volume.voxels.max():
                 yield case, f"Its {channel.name} is blank: every voxel is {measured.low:g}."
-            if _holds_only_labels(project, case, index):
-                yield (
-                    case,
-                    f"Its {channel.name} holds only a few values, as a mask does. Were the two swapped?",
-                )
     for name, measures in by_channel.items():
         odd = _isolated([own.high - own.low for _, own in measures], _INTENSITY_FACTOR)
         is_ct = np.array([own.shows_air_in_hounsfield for _, own in measures])
@@ -133,8 +148,7 @@ def _intensities(project: Project, cases: Sequence[Case], progress: Progress) ->
             yield case, f"{message}; in a typical case, from {low:.4g} to {high:.4g}."
 
 
-def _holds_only_labels(project: Project, case: Case, index: int) -> bool:
-    voxels = project.load_channel(case, index).voxels
+def _holds_only_labels(voxels: NDArray[Any]) -> bool:
     sample = voxels[tuple(slice(None, None, max(1, length // 16)) for length in voxels.shape)]
     values = np.unique(sample)
     return 1 < len(values) <= 4 and values[0] == 0 and values[-1] < 8 and not (values % 1).any()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from engine.errors import Problem, UserError
 from engine.exchange.channels import CaseScans, read_channels
 from engine.exchange.labels import LabelBook
-from engine.exchange.masks import read_case_mask
+from engine.exchange.masks import lead_with_masks_channel, read_case_mask
 from engine.exchange.parallel import map_ahead
 from engine.exchange.patients import PatientCodes, match_patient_table
 from engine.exchange.privacy import series_trail, uid_digest, without_paths
@@ -67,8 +67,10 @@ def import_cohort(
     progress: Progress = no_progress,
 ) -> ImportResult:
     """Adds what is new. Structures named in `priority` win overlaps. Stopping leaves only whole cases."""
-    cases, problems = proposal.cases()
     known = project.cases()
+    if not known:
+        lead_with_masks_channel(proposal)
+    cases, problems = proposal.cases()
     known_ids = [case.id for case in known]
     codes = PatientCodes(project, known)
     patients = {case.id: codes.of_case(case) for case in cases}

@@ -97,6 +97,9 @@ def match_patient_table(
             raise UserError(
                 f"{path}: line {row.line} gives {case_id} a second patient. Keep one line for it."
             )
+    # A case that the table leaves out follows those that its files give the same patient.
+    renamed = {case.patient: patients[case.id] for case in cases if case.patient and case.id in patients}
+    patients = {case.id: renamed[case.patient] for case in cases if case.patient in renamed} | patients
     missing = [case_id for case_id in aliases if case_id not in patients]
     unmatched = (
         f"Its lines that match no case include {', '.join(strangers[:_EXAMPLES])}. " if strangers else ""

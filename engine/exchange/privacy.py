@@ -8,6 +8,8 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 from pathlib import Path
 
+from engine.errors import UserError
+from engine.imaging.files import blaming
 from engine.imaging.sources import Source, find_sources
 from engine.project.records import Case
 
@@ -45,7 +47,7 @@ def may_identify(text: str, source: Source) -> bool:
     words = _plain_words(text)
     joined = "".join(words)
     return any(
-        own in words
+        own in (*words, joined)
         or (len(own) >= 3 and own in joined)
         or (own.isalpha() and any(SequenceMatcher(None, own, word).ratio() >= _ALIKE for word in words))
         or any(len(word) >= 3 and own.startswith(word) for word in words)
@@ -62,14 +64,17 @@ def without_paths(text: str, sources: Sequence[Source]) -> str:
 
 def _identity_words(source: Source) -> list[str] | None:
     """None if the header cannot be read."""
-    from pydicom import dcmread
+    from engine.imaging.dicom.tags import read_dataset, text
 
     try:
-        path = source.files[0] if source.files else source.path
-        header = dcmread(path, stop_before_pixels=True, force=True, specific_tags=list(_IDENTIFYING_TAGS))
-        return [word for tag in _IDENTIFYING_TAGS for word in _plain_words(str(header.get(tag) or ""))]
-    except Exception:  # pydicom's errors share no narrower base
+        with blaming(source.path):
+            header = read_dataset(source.files[0])
+            values = [_plain_words(text(header, tag)) for tag in _IDENTIFYING_TAGS]
+    except UserError:
         return None
+    # A short piece, such as the 1 of A1, identifies nobody on its own.
+    pieces = [word for words in values for word in words if len(word) >= (2 if word.isalpha() else 3)]
+    return [*pieces, *("".join(words) for words in values if words)]
 
 
 def _plain_words(text: str) -> list[str]:

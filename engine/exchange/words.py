@@ -33,7 +33,6 @@ _MASK_PHRASES = {("ground", "truth"), ("gold", "standard")}
 _SCAN_WORD = re.compile(r"(image|img|imaging|scan|volume|vol|orig|dicom|dcm|mr|mri)s?")
 # These name a mask beside a scan, but also whole data sets, so they count only as a name's last word.
 _STRUCTURE_WORD = re.compile(r"(lesion|tumou?r|tissue|gtv|ctv|ptv|wmh|aseg|brainmask)s?")
-_SPLIT_WORD = re.compile(r"tr|ts|va|val|train|training|test|testing|valid|validation")
 _VISIT = re.compile(r"(study|visit|ses|session|time|timepoint|tp|exam)\W?\d*|baseline|follow\W?up\d*")
 _WORD = re.compile(r"[^\W_]+")
 _GLUED = re.compile(r"([^\W\d]+)(\d+)|(.*\d)([^\W\d]+)")
@@ -95,6 +94,12 @@ def parse_name(name: str) -> Name:
     )
 
 
+def usual_spelling(channel: str) -> str:
+    """`T1` for `t1w`. A name that is no known channel stays as it is."""
+    name = parse_name(channel)
+    return name.channel if name.channel and not name.rest else channel
+
+
 def described_channel(description: str) -> str:
     """The channel that a DICOM series description names, or nothing."""
     text = re.sub(r"dark.?fluid", " flair ", description.casefold()).replace("t2*", "t2star ")
@@ -109,14 +114,21 @@ def described_channel(description: str) -> str:
 
 
 def folder_role(name: str) -> tuple[FolderRole | None, str]:
-    """Whether a folder is named for holding scans or masks, and its split: `labelsTr` gives mask, tr."""
+    """Whether a folder is named for scans or masks, and its other words: `labelsTr` gives mask, tr."""
     words = key_of(re.sub(r"(?i)(?<=s)(tr|ts|val|va)$", r" \1", name))
-    if any(word.isdigit() for word in words):
+    masks = _mask_words(words)
+    others = [
+        word for index, word in enumerate(words) if index not in masks and not _SCAN_WORD.fullmatch(word)
+    ]
+    if len(others) == len(words) or any(word.isdigit() for word in words):
         return None, ""
-    split = next((word for word in words if _SPLIT_WORD.fullmatch(word)), "")
-    if _mask_words(words):
-        return "mask", split
-    return ("scan", split) if any(map(_SCAN_WORD.fullmatch, words)) else (None, "")
+    return "mask" if masks else "scan", " ".join(others)
+
+
+def is_plainly_for_masks(folder_name: str) -> bool:
+    """`labelsTr` and `masks` are; `liver_segmentation` may hold a whole cohort."""
+    match = re.fullmatch(r"(.+s)(tr|ts|val|va)?", folder_name.casefold())
+    return bool(match and any(_MASK_WORD.fullmatch(match[1].removesuffix(end)) for end in ("", "ts")))
 
 
 def folder_channel(name: str) -> str:

@@ -68,7 +68,7 @@ class SegmentScreen(QWidget):
         panel.queue.itemSelectionChanged.connect(self._refresh)
         self.picker.chosen.connect(self._change_model)
         self._outcome_ready.connect(self._show_outcome, Qt.ConnectionType.QueuedConnection)
-        DropTarget(self, self.add_paths, lambda: not self.is_busy)
+        DropTarget(self, self.add_paths)
         self._refresh()
 
     @property
@@ -82,6 +82,9 @@ class SegmentScreen(QWidget):
             self.picker.use(path)
 
     def add_paths(self, paths: list[Path]) -> None:
+        if self.is_busy:
+            self._workspace.status_posted.emit("Wait for the queue, or stop it, before adding scans.")
+            return
         models = [path for path in paths if path.suffix.lower() == ".onnx"]
         self._paths += [path for path in paths if path not in models and path not in self._paths]
         if models:
@@ -93,7 +96,8 @@ class SegmentScreen(QWidget):
         if not (self._queue and self.picker.model):
             return
         proposal, channels = self._queue.proposal, self.picker.model.card.channels
-        dialog = QDialog(self, windowTitle="Cases and channels")
+        dialog = QDialog(self)
+        dialog.setWindowTitle("Cases and channels")
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.resize(940, 520)
         table = PairingTable()

@@ -8,7 +8,7 @@ from typing import Any
 
 from engine.errors import Problem, UserError
 from engine.exchange.proposal import LONE_CHANNEL, Proposal
-from engine.exchange.words import parse_name
+from engine.exchange.words import usual_spelling
 from engine.imaging.label_files import read_label_file
 from engine.imaging.limits import MAX_LABEL
 
@@ -59,8 +59,7 @@ def _channel(text: str, index: int, given: list[str]) -> str:
         return LONE_CHANNEL
     if given.count(text) > 1:
         return f"{text} {index}"
-    name = parse_name(text)
-    return name.channel if name.channel and not name.rest else text
+    return usual_spelling(text)
 
 
 def _label_names(labels: dict[str, Any]) -> dict[int, str]:

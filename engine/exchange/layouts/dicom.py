@@ -99,7 +99,9 @@ def _name_and_place(groups: Sequence[Group], roots: Mapping[Path, Path], known: 
     cases_below = Counter(folder for own in folders.values() for folder in own)
     folders = {group: [f for f in own if cases_below[f] == 1] for group, own in folders.items()}
     namesakes = Counter(name for own in folders.values() for name in {_name(folder) for folder in own})
-    known_ids = {case.series_digest: case.id for case in known}
+    known_ids: dict[str, list[str]] = defaultdict(list)  # one series may hold several stacks
+    for case in reversed(known):
+        known_ids[case.series_digest].append(case.id)
     taken = {case.id.casefold() for case in known}
     for group, own in folders.items():
         source = group.scans[0].source
@@ -108,10 +110,11 @@ def _name_and_place(groups: Sequence[Group], roots: Mapping[Path, Path], known: 
         group.keys = {key_of(name) for name in names if not _is_meaningless(name)}
         unique = [name for name in names if namesakes[name] <= 1 and name.casefold() not in taken]
         name = next((name for name in unique if not _is_meaningless(name)), unique[0] if unique else "")
-        earlier = (known_ids.get(uid_digest(entry.source.series_uid or "-")) for entry in group.scans)
-        group.id = next(filter(None, earlier), "") or (
-            name if name and not may_identify(name, source) else _code(source)
-        )
+        earlier = (known_ids[uid_digest(e.source.series_uid or "-")] for e in group.scans if e.role == "scan")
+        if ids := next(filter(None, earlier), None):
+            group.id = ids.pop()
+        else:
+            group.id = name if name and not may_identify(name, source) else _code(source)
 
 
 def _folders(group: Group, root: Path) -> list[Path]:

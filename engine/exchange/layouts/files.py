@@ -6,12 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from engine.exchange.proposal import Entry
-from engine.exchange.words import FolderRole, Key, Name, folder_channel, folder_role, parse_name
+from engine.exchange.words import (
+    FolderRole,
+    Key,
+    Name,
+    folder_channel,
+    folder_role,
+    is_plainly_for_masks,
+    parse_name,
+)
 from engine.imaging.sources import Source
 
 # A file's folders without those named for scans, masks or a channel, which partners do not share.
 Place = tuple[str, ...]
-_SPLIT_MARK = "/"  # no folder's name has it
+_QUALIFIER = "/"  # marks what is left of such a name, as `tr` of `imagesTr`; no folder's name has it
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +39,7 @@ class File:
 
     @property
     def folder(self) -> str:
-        return folder_of(self.place)
+        return unqualified(self.place)[-1]
 
 
 @dataclass(slots=True, eq=False)
@@ -43,11 +51,10 @@ class Group:
     places: set[Place] = field(default_factory=set)
     keys: set[Key] = field(default_factory=set)
     patient: str = ""
-    in_collection: bool = False  # a numbered file in a folder of scans: its mask must bear its name
 
 
-def folder_of(place: Place) -> str:
-    return next((part for part in reversed(place) if not part.startswith(_SPLIT_MARK)), "")
+def unqualified(place: Place) -> Place:
+    return tuple(part for part in place if not part.startswith(_QUALIFIER))
 
 
 def locate(folder: Path, root: Path) -> tuple[Place, FolderRole | None, str]:
@@ -55,10 +62,10 @@ def locate(folder: Path, root: Path) -> tuple[Place, FolderRole | None, str]:
     first = min(len(root.parts), len(folder.parts)) - 1
     place, role, channel = list(folder.parts[:first]), None, ""
     for part in folder.parts[first:]:
-        part_role, split = folder_role(part)
+        part_role, qualifier = folder_role(part)
         if part_role:
             role = part_role
-            place += [_SPLIT_MARK + split] if split else []
+            place += [_QUALIFIER + qualifier] if qualifier else []
         elif folder_channel(part):
             channel = folder_channel(part)
         else:
@@ -71,13 +78,16 @@ def scans_and_masks(found: Iterable[Found]) -> tuple[list[File], list[File]]:
     for each in found:
         folder = each.source.path.parent
         by_folder[folder, folder if each.root == each.source.path else each.root].append(each)
+    has_other_roots = len({root for _, root in by_folder}) > 1
     scans: list[File] = []
     masks: list[File] = []
     for (folder, root), members in by_folder.items():
         place, role, channel = locate(folder, root)
         names = [parse_name(each.source.name) for each in members]
-        if role == "mask" and _holds_scans_too(names) and not _below_mask_folder(folder, root):
-            role = None
+        if role == "mask" and not _below_mask_folder(folder, root):
+            # The chosen folder itself is named for masks, but a whole cohort may lie in it.
+            is_credible = has_other_roots or is_plainly_for_masks(root.name)
+            role = "mask" if is_credible and not _holds_scans_too(names) else None
         beside_a_scan = any(not (name.says_mask or name.ends_in_structure) for name in names)
         for each, name in zip(members, names, strict=True):
             if each.source.role != "unknown":
@@ -92,7 +102,6 @@ def scans_and_masks(found: Iterable[Found]) -> tuple[list[File], list[File]]:
 
 
 def _holds_scans_too(names: Sequence[Name]) -> bool:
-    """A whole cohort may lie in a folder called `segmentation`."""
     return any(name.says_mask for name in names) and not all(name.says_mask for name in names)
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from engine.exchange.layouts.files import File, Group, Place
+from engine.exchange.layouts.files import File, Group, Place, unqualified
 from engine.exchange.proposal import Entry
 from engine.exchange.words import Key, key_of, name_key
 
@@ -21,23 +21,28 @@ class _Index:
         for group in groups:
             for key in group.keys:
                 self.by_key[key].append(group)
-            for place in group.places:
+            for place in group.places | set(map(unqualified, group.places)):
                 self.by_place[place].append(group)
                 for key in group.keys:
                     self.by_both[place, key].append(group)
 
     def find(self, mask: File) -> tuple[Group | None, str]:
         """The case, and what is left of the mask's name, which may name a structure."""
-        readings = [(mask.name.plain, ""), (mask.name.rest, ""), (mask.name.stem, ""), *_cuts(mask.name.rest)]
+        name = mask.name
+        readings = [(name.plain, ""), *_cuts(name.plain)]
+        readings.insert(1 if name.stem == name.rest else len(readings), (name.stem, ""))
+        readings.insert(1, (name.rest, ""))
         keyed = [(key_of(case), rest) for case, rest in readings if case]
-        for key, rest in keyed:
-            if len(found := self.by_both.get((mask.place, key), ())) == 1:
-                return found[0], rest
-        here = self.by_place.get(mask.place, ())
-        if len(here) == 1 and not here[0].in_collection and not _names_another_case(mask, here[0]):
-            return here[0], mask.name.rest
-        for key, rest in [*keyed, (key_of(mask.folder), mask.name.rest)]:
-            if len(found := self.by_key.get(key, ())) == 1 and any(map(str.isdigit, key)) | (not here):
+        for place in (mask.place, unqualified(mask.place)):
+            for key, rest in keyed:
+                if len(found := self.by_both.get((place, key), [])) == 1:
+                    return found[0], rest
+            here = self.by_place.get(place, [])
+            if len(here) == 1 and not _names_another_case(mask, here[0]):
+                return here[0], name.plain
+        # Only a mask with no scans around it looks elsewhere: `siteB/7_seg` is not for `siteA/7`.
+        for key, rest in [*keyed, (key_of(mask.folder), name.plain)]:
+            if len(found := self.by_key.get(key, [])) == 1 and not (here and found[0].places):
                 return found[0], rest
         return None, ""
 
@@ -46,17 +51,22 @@ def pair_masks(masks: Sequence[File], groups: Sequence[Group], known: Sequence[G
     """`known` are the project's cases, tried after those that came with the masks."""
     indexes = (_Index(groups), _Index(known))
     by_case: dict[str, list[tuple[File, str]]] = defaultdict(list)
+    taken = {group.id for group in (*groups, *known)}
     for mask in masks:
         found = (index.find(mask) for index in indexes)
         group, rest = next((pair for pair in found if pair[0]), (None, ""))
         own_id = mask.name.trimmed or mask.folder
+        while own_id in taken:  # it must not join a namesake that it was not found to belong to
+            own_id = f"{mask.folder}_{own_id}"
         by_case[group.id if group else own_id].append((mask, rest))
     # One file of a structure that other cases hold among several keeps that structure's name.
     entries = {case_id: _entries(case_id, files) for case_id, files in by_case.items()}
     structures = {name_key(entry.name) for own in entries.values() for entry in own if entry.name}
     for case_id, files in by_case.items():
-        if len(files) == 1 and name_key(files[0][1]) in structures:
-            entries[case_id][0].name = files[0][1]
+        (file, rest), *others = files
+        for name in () if others else (file.folder, rest):
+            if name_key(name) in structures:
+                entries[case_id][0].name = name
     return [entry for own in entries.values() for entry in own]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from engine.exchange.channels import numbered_channel
-from engine.exchange.layouts.files import File, Group, Place
+from engine.exchange.layouts.files import File, Group, Place, unqualified
 from engine.exchange.proposal import Entry
 from engine.exchange.words import Key, is_visit, key_of, name_key
 
@@ -151,8 +151,8 @@ def _group(members: list[_Member], alone: bool, has_mask: bool, places_by_stem: 
     else:
         is_case_folder = below_root and not file.folder_role and (folder_is_numbered or not stem_is_numbered)
         case_id = folder if is_case_folder else own_id
-    if is_visit(case_id) and len(file.place) > 1:  # patient/visit/files
-        patient = file.place[-2]
+    if is_visit(case_id) and len(unqualified(file.place)) > 2:  # patient/visit/files
+        patient = unqualified(file.place)[-2]
         case_id = f"{patient}_{case_id}"
     for text in (case_id, *reversed(file.source.path.parent.parts[len(file.root.parts) - 1 :])):
         if not patient and (match := _PATIENT.match(text)):
@@ -163,5 +163,4 @@ def _group(members: list[_Member], alone: bool, has_mask: bool, places_by_stem: 
         {file.place},
         {key_of(text) for m in members for text in (m.stem, m.file.name.plain, case_id) if text},
         patient,
-        in_collection=file.folder_role == "scan" and stem_is_numbered,
     )

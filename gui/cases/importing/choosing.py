@@ -31,11 +31,11 @@ def _ask(parent: QWidget, title: str, mode: QFileDialog.FileMode, kinds: str, th
 
 
 class DropTarget(QObject):
-    """Makes `widget` take dropped files while `is_ready` says so."""
+    """Makes `widget` take dropped files."""
 
-    def __init__(self, widget: QWidget, then: OnPaths, is_ready: Callable[[], bool]) -> None:
+    def __init__(self, widget: QWidget, then: OnPaths) -> None:
         super().__init__(widget)
-        self._then, self._is_ready = then, is_ready
+        self._then = then
         widget.setAcceptDrops(True)
         widget.installEventFilter(self)
 
@@ -46,6 +46,6 @@ class DropTarget(QObject):
         if paths:
             event.setDropAction(Qt.DropAction.CopyAction)  # after a move, the sender would delete the files
             event.accept()
-            if event.type() == QEvent.Type.Drop and self._is_ready():
+            if event.type() == QEvent.Type.Drop:
                 self._then(paths)
         return bool(paths)

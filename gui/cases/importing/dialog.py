@@ -32,7 +32,7 @@ class ImportDialog(QDialog):
         self.start_page = empty_state(
             "folder-download-outline",
             "Drop scans and masks here",
-            "Folders as they are: DICOM, NIfTI, NRRD, MetaImage, BIDS, nnU-Net, a zip archive or a CSV manifest.\n"
+            "Folders as they are: DICOM, NIfTI, NRRD, BIDS, nnU-Net, a zip archive or a CSV manifest.\n"
             "You see how the files pair up before anything is copied.",
             button(
                 "Choose a folder…", lambda: ask_folder(self, "Import", self.add_paths), "folder-outline", True
@@ -49,15 +49,15 @@ class ImportDialog(QDialog):
         self.pages = QStackedLayout(self)
         for page in (self.start_page, self.busy_page, self.pairing_page, self.result_page):
             self.pages.addWidget(page)
-        DropTarget(
-            self, self.add_paths, lambda: self.pages.currentWidget() in (self.start_page, self.pairing_page)
-        )
+        DropTarget(self, self.add_paths)
         if paths:
             self.add_paths(paths)
 
     def add_paths(self, paths: list[Path]) -> None:
         """Proposes a pairing for these together with any chosen before."""
         project, chosen, before = self._workspace.project, [*self._paths, *paths], self.pages.currentWidget()
+        if before is None or before is self.busy_page:
+            return
 
         def work(progress: Progress) -> tuple[Proposal, set[str]]:
             return propose(chosen, project, progress=progress), {case.id for case in project.cases()}
