@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Box, Labels, label_bounds, shape_of, union
+from engine.editing.edits import Box, Labels, shape_of, union
 from engine.imaging.grid import Grid
 from engine.progress import Progress, no_progress
 
@@ -15,7 +15,7 @@ MOST_LABELS = 255  # a pixel has one byte for its label
 _CELLS_ACROSS = 150
 _PIXELS_PER_CELL = 2
 _RIM_CELLS = 4
-_LEVEL = 0.45
+_LEVEL = 0.5
 _LIGHT = np.array([-0.35, 0.45, 0.82], np.float32)
 
 
@@ -30,13 +30,16 @@ class Surface(NamedTuple):
 def build_surface(
     mask: Labels, grid: Grid, labels: Sequence[int], progress: Progress = no_progress
 ) -> Surface | None:
-    boxes = {label: box for label in labels[:MOST_LABELS] if (box := label_bounds(mask, label))}
+    from scipy import ndimage
+
+    found = ndimage.find_objects(mask.T, max(labels)) if labels else []
+    boxes = {label: box[::-1] for label in labels[:MOST_LABELS] if (box := found[label - 1])}
     if not boxes:
         return None
     spacing_mm = np.array(grid.spacing_ijk_mm)
     cell_mm = (shape_of(union(boxes.values())) * spacing_mm).max() / _CELLS_ACROSS
     # Cells much finer than the voxels add time and no detail.
-    cell_mm = max(cell_mm, spacing_mm.min() / 4)
+    cell_mm = max(cell_mm, spacing_mm.min() / 4, spacing_mm.max() / 12)
     parts = []
     for done, (label, box) in enumerate(boxes.items()):
         progress(done, len(boxes), "Building the surface")
@@ -58,15 +61,19 @@ def _label_surface(
 
     strides = np.maximum(1 / cells_per_voxel, 1).astype(int)
     cells_per_sample = cells_per_voxel * strides
-    rims = np.ceil(_RIM_CELLS / cells_per_sample).astype(int) + 1
+    # The blur rounds the steps between thick slices as well as those between voxels.
+    sigmas = np.maximum(0.5 * cells_per_sample.max() / cells_per_sample, 0.7)
+    reach = np.ceil(2 * sigmas).astype(int)
+    rims = np.ceil(_RIM_CELLS / cells_per_sample).astype(int) + reach
     sampled = mask[box][tuple(slice(None, None, stride) for stride in strides)] == label
     inside = np.pad(sampled, [(rim, rim) for rim in rims]).astype(np.float32)
-    # The blur rounds the voxels' steps; the floor under it keeps a lesion of one voxel in sight.
-    rounded = np.maximum(ndimage.gaussian_filter(inside, 0.7), 0.6 * inside)
+    rounded = ndimage.gaussian_filter(inside, sigmas)
+    # Measured against its own peak, a lesion of one voxel stays in sight.
+    rounded /= ndimage.maximum_filter(rounded, 2 * reach + 1) + 1e-5
     shape = np.ceil((np.array(inside.shape) - 1) * cells_per_sample).astype(int)
     field = ndimage.affine_transform(rounded, 1 / cells_per_sample, output_shape=tuple(shape), order=1)
     solid = field > _LEVEL
-    cells = np.argwhere(solid & ~ndimage.binary_erosion(solid)).T
+    cells = np.argwhere(solid & ~ndimage.binary_erosion(solid, ndimage.generate_binary_structure(3, 2))).T
     slope = _slope(field, cells)
     # Each point moves from its cell's centre onto the surface itself, which smooths the silhouette.
     outward = (field[tuple(cells)] - _LEVEL) / np.maximum((slope**2).sum(axis=0), 1e-6)

@@ -38,10 +38,10 @@ def natural_order(text: str) -> list[str]:
 
 def case_columns(labels: Sequence[Label]) -> list[Column]:
     return [
-        Column("Case", 160, lambda case: case.id),
-        Column("Patient", 115, lambda case: case.patient),
-        Column("State", 105, lambda case: case.state.capitalize(), icon=lambda case: STATE_LOOKS[case.state]),
-        Column("Channels", 110, lambda case: ", ".join(channel.name for channel in case.channels)),
+        Column("Case", 150, lambda case: case.id),
+        Column("Patient", 105, lambda case: case.patient),
+        Column("State", 100, lambda case: case.state.capitalize(), icon=lambda case: STATE_LOOKS[case.state]),
+        Column("Channels", 100, lambda case: ", ".join(channel.name for channel in case.channels)),
         *map(_volume_column, labels[:MOST_VOLUME_COLUMNS]),
         Column(
             "Version", 78, lambda case: str(len(case.versions) or "no mask"), lambda case: len(case.versions)
@@ -49,10 +49,10 @@ def case_columns(labels: Sequence[Label]) -> list[Column]:
         Column(
             "Editing", 78, lambda case: _duration(case.editing_seconds), lambda case: case.editing_seconds
         ),
-        Column("Reviewer", 90, lambda case: case.reviewer),
+        Column("Reviewer", 80, lambda case: case.reviewer),
         Column(
-            "Import warnings",
-            150,
+            "Warnings",
+            110,
             lambda case: " ".join(case.warnings),
             icon=lambda case: ("alert", theme.WARNING) if case.warnings else None,
         ),
@@ -64,7 +64,7 @@ def _volume_column(label: Label) -> Column:
     def ml(case: Case) -> float:
         return case.grid.volume_ml(case.mask.voxels_by_label.get(label.value, 0)) if case.mask else -1
 
-    return Column(f"{label.name} (ml)", 115, lambda case: f"{ml(case):.2f}" if case.mask else "", ml)
+    return Column(f"{label.name} (ml)", 90, lambda case: f"{ml(case):.2f}" if case.mask else "", ml)
 
 
 def _duration(seconds: float) -> str:

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from engine.errors import UserError
 from engine.progress import Progress
 from engine.project.display import DisplaySettings
 from engine.project.project import Project
@@ -30,6 +31,8 @@ from gui.tasks import Task
 from gui.theme import icon
 from gui.widgets import button, empty_state, text_label
 from gui.workspace import CaseRequest, Workspace
+
+_MOST_REFUSALS_SHOWN = 5
 
 
 class CasesScreen(QWidget):
@@ -161,7 +164,12 @@ class CasesScreen(QWidget):
             return
         project, case_ids = self._workspace.project, self._stale_ids
         if self._all_stale:
-            task = Task(self, lambda _: _read_project(project), lambda found: self._show_project(*found))
+            task = Task(
+                self,
+                lambda _: _read_project(project),
+                lambda found: self._show_project(*found),
+                self._show_failure,
+            )
         else:
             task = Task(self, lambda _: [project.case(case_id) for case_id in case_ids], self._show_changed)
         self._reading, self._all_stale, self._stale_ids = True, False, set()
@@ -185,6 +193,11 @@ class CasesScreen(QWidget):
         if not self.selected_case_ids():
             self._select([last_case_id])
             self.table.scrollTo(self.table.currentIndex())
+
+    def _show_failure(self, error: Exception) -> None:
+        retry = button("Try again", self._reload_all, "refresh")
+        page = empty_state("alert-outline", "The cases could not be read", str(error), retry)
+        self._pages.setCurrentIndex(self._pages.addWidget(page))
 
     def _show_changed(self, cases: list[Case]) -> None:
         self.model.replace(cases)
@@ -258,8 +271,15 @@ class CasesScreen(QWidget):
         workspace, case_ids = self._workspace, self.selected_case_ids()
 
         def change_all(progress: Progress) -> None:
+            refusals = []
             for case_id in case_ids:
-                change(workspace.project, case_id)
+                try:
+                    change(workspace.project, case_id)
+                except UserError as error:
+                    refusals.append(str(error))
+            if refusals:
+                count = f"{len(refusals)} of {len(case_ids)} selected cases stayed as they were."
+                raise UserError("\n".join([count, *refusals[:_MOST_REFUSALS_SHOWN]]))
 
         def announce() -> None:
             if len(case_ids) == 1:

@@ -15,7 +15,7 @@ from gui.viewer.geometry import PLANES, EdgeLetters, Plane, Projection, edge_let
 _CROSSHAIR_GAP_PX = 12
 _CROSSHAIR_ALPHA = 130
 _INSET_PX = 7
-_PLATE = QColor(0, 0, 0, 170)
+_PLATE = QColor(0, 0, 0, 190)
 _Align = Qt.AlignmentFlag
 
 

@@ -8,7 +8,8 @@ from PySide6.QtCore import QObject, Signal
 from engine.editing.cleanups import CLEANUPS
 from engine.editing.interpolation import interpolate
 from engine.editing.slices import copy_slice
-from engine.editing.windowing import CT_PRESETS, Window
+from engine.editing.windowing import CT_PRESETS
+from engine.project.display import SavedWindow
 from gui.viewer.dialogs import ask_amount, ask_text, show_shortcut_sheet
 from gui.viewer.editing import Editing
 from gui.viewer.navigation import NavigateTool, Tool, WindowTool
@@ -55,7 +56,10 @@ class Commands(QObject):
         state, views, editing = self._state, self._views, self._editing
         return {
             **{name: lambda _, name=name: self.choose_tool(name) for name in self.tools},
-            **{name: partial(self.set_window, window) for name, window in CT_PRESETS.items()},
+            **{
+                name: partial(self._use_saved, SavedWindow.of(window, None))
+                for name, window in CT_PRESETS.items()
+            },
             "cancel": lambda: (
                 views.end_drags(keep=False) or state.tool.reset() or self.choose_tool("navigate")
             ),
@@ -86,7 +90,7 @@ class Commands(QObject):
             "outline": lambda on: self._preferences.change(outline_only=on),
             "fainter": partial(self._step_opacity, -1),
             "stronger": partial(self._step_opacity, 1),
-            "automatic_window": self._set_automatic_window,
+            "automatic_window": partial(self._use_saved, None),
             "shortcuts": partial(show_shortcut_sheet, views),
         }
 
@@ -101,12 +105,8 @@ class Commands(QObject):
         self._preferences.change(brush_mm=self.brush.diameter_mm)
         self._announce()
 
-    def set_window(self, window: Window) -> None:
-        self._state.set_window(self._state.channel_index, window)
-
     def use_preset(self, name: str) -> None:
-        automatic = self._state.channels[self._state.channel_index].automatic
-        self.set_window(self._preferences.now.presets[name].on(automatic))
+        self._use_saved(self._preferences.now.presets[name])
 
     def ask_preset_name(self) -> None:
         index = self._state.channel_index
@@ -170,17 +170,23 @@ class Commands(QObject):
         opacity = min(max(self._preferences.now.opacity + steps * _OPACITY_STEP, 0), 1)
         self._preferences.change(opacity=round(opacity, 2), outline_only=False)
 
-    def _set_automatic_window(self) -> None:
-        """Later cases start from their own stored or automatic window again."""
-        channel = self._state.channels[self._state.channel_index]
-        self.set_window(channel.automatic)
-        windows = self._preferences.now.windows
-        self._preferences.change(windows={key: windows[key] for key in windows if key != channel.window_key})
+    def _use_saved(self, saved: SavedWindow | None) -> None:
+        """None is the automatic window; later cases then start from their own again."""
+        state = self._state
+        channel = state.channels[state.channel_index]
+        state.set_window(state.channel_index, saved.on(channel.automatic) if saved else channel.automatic)
+        self._remember(channel.window_key, saved)
 
     def _remember_window(self, index: int) -> None:
-        channel = self._state.channels[index]
-        saved = {channel.window_key: channel.saved(self._state.windows[index])}
-        self._preferences.change(windows=self._preferences.now.windows | saved)
+        """A window dragged on from a CT preset stays in fixed units, even where the scan does not say CT."""
+        channel, window = self._state.channels[index], self._state.windows[index]
+        earlier = self._preferences.now.windows.get(channel.window_key)
+        fixed = earlier is not None and not earlier.relative
+        self._remember(channel.window_key, SavedWindow.of(window, None) if fixed else channel.saved(window))
+
+    def _remember(self, key: str, saved: SavedWindow | None) -> None:
+        windows = self._preferences.now.windows | {key: saved}
+        self._preferences.change(windows={key: window for key, window in windows.items() if window})
 
     def _announce(self) -> None:
         self._state.changed.emit()

@@ -22,7 +22,7 @@ class Editing(QObject):
     counts_changed = Signal()  # also during a stroke
     step_made = Signal()  # a stroke, an undo or a redo is in the journal
     busy_changed = Signal()
-    noticed = Signal(str)  # why nothing happened
+    noticed = Signal(str)  # what happened out of sight, or why nothing did
     failed = Signal(Exception)
     outdated = Signal()
 
@@ -92,7 +92,17 @@ class Editing(QObject):
 
     def perform_later(self, title: str, propose: Callable[[], Edit | None]) -> None:
         """For an edit that takes time to work out. The views stay alive meanwhile."""
-        self.run(title, propose, lambda edit: self.perform(edit, f"{title}: nothing changed."))
+
+        def perform(edit: Edit | None) -> None:
+            if self.busy_with:  # a save began meanwhile, and must not see the mask change
+                self._store.wait()
+            before_ml = self._labelled_ml()
+            self.perform(edit, f"{title}: nothing changed.")
+            # The change may lie on slices that are not shown.
+            if change_ml := self._labelled_ml() - before_ml:
+                self.noticed.emit(f"{title}: {change_ml:+.3g} ml")
+
+        self.run(title, propose, perform)
 
     def run(self, title: str, work: Callable[[], Any], on_result: Callable[[Any], object]) -> Future[Any]:
         """Edits wait until `work` is done. Its result is dropped if the case has been left by then."""
@@ -123,6 +133,10 @@ class Editing(QObject):
 
     def redraw(self) -> None:
         self._show(whole(self.state.grid.shape_ijk))
+
+    def _labelled_ml(self) -> float:
+        counts = self.session.editor.voxels_by_label if self.session else {}
+        return self.state.grid.volume_ml(sum(counts.values()))
 
     def _claim(self, session: EditSession) -> bool:
         if self.busy_with:

@@ -80,6 +80,9 @@ class Camera(NamedTuple):
     pan_x_mm: float = 0
     pan_y_mm: float = 0
 
+    def panned(self, shift_mm: QPointF) -> "Camera":
+        return Camera(self.zoom, self.pan_x_mm + shift_mm.x(), self.pan_y_mm + shift_mm.y())
+
 
 @dataclass(frozen=True, slots=True)
 class Projection:

@@ -76,7 +76,6 @@ class MaskLayers(QObject):
     def _show_mask(self) -> None:
         editing, settings = self._editing, self._preferences.now
         if editing.session is None:
-            self._readout.describe_labels(None, {})
             return
         opacity = 0 if settings.outline_only else settings.opacity
         self._state.set_overlay(

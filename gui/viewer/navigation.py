@@ -71,7 +71,7 @@ class Tool:
 
 
 class NavigateTool(Tool):
-    hint = "Drag to move the crosshair, right-drag to zoom, double-click to maximise"
+    hint = "Drag the crosshair, right-drag to zoom, double-click to maximise"
 
     def press(self, pointer: Pointer) -> Drag:
         if pointer.right_button:
@@ -98,8 +98,7 @@ def pan_drag(start: Pointer) -> Drag:
 
     def move(pointer: Pointer) -> None:
         shift_mm = (pointer.position - start.position) / view.projection.pixels_per_mm
-        x_mm, y_mm = camera.pan_x_mm + shift_mm.x(), camera.pan_y_mm + shift_mm.y()
-        view.state.set_camera(view.plane, camera._replace(pan_x_mm=x_mm, pan_y_mm=y_mm))
+        view.state.set_camera(view.plane, camera.panned(shift_mm))
 
     return Drag(move)
 

@@ -67,7 +67,7 @@ class _OutlineTool(Tool):
 
 
 class LassoTool(_OutlineTool):
-    hint = "Draw around an area to fill it; with the right button, to erase this label"
+    hint = "Draw around an area to fill it; right-drag erases"
 
     def press(self, pointer: Pointer) -> Drag:
         self._start(pointer)
@@ -80,7 +80,7 @@ class LassoTool(_OutlineTool):
 
 
 class PolygonTool(_OutlineTool):
-    hint = "Click corners, then Enter or the first corner; begin with the right button to erase"
+    hint = "Click corners, then Enter; start with the right button to erase"
 
     def press(self, pointer: Pointer) -> Drag | None:
         if not self._corners or pointer.view.plane != self._plane:

@@ -24,4 +24,4 @@ class Pane(QWidget):
         self._corner.clicked.connect(self.maximise_requested)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._corner.setGeometry(self.width() - 26, 2, 24, 24)
+        self._corner.setGeometry(self.width() - 34, 2, 24, 24)

@@ -40,7 +40,6 @@ class ScanPreview(QWidget):
         self, channels: Mapping[str, Volume], mask: Volume | None, labels: Sequence[Label]
     ) -> None:
         """Shows them on the first channel's grid. Others are resampled here, so pass large ones on it."""
-        self._readout.describe_labels(None, {})
         if not channels:
             self.state.clear()
             return

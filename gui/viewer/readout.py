@@ -14,26 +14,32 @@ class Readout(QLabel):
     def __init__(self, state: ViewState) -> None:
         super().__init__()
         self._state = state
+        self._hovered: Voxel | None = None
         self._mask: Callable[[], Labels] | None = None
         self._names: Mapping[int, str] = {}
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        state.hovered.connect(self._describe)
-        state.changed.connect(self._describe_cursor)
+        state.hovered.connect(self._follow_pointer)
+        state.scan_changed.connect(self._forget_scan)
+        state.changed.connect(self._describe)
 
     def describe_labels(self, mask: Callable[[], Labels] | None, names: Mapping[int, str]) -> None:
         self._mask, self._names = mask, names
-        self._describe_cursor()
+        self._describe()
 
-    def _describe_cursor(self) -> None:
-        self._describe(None)
+    def _follow_pointer(self, hovered: Voxel | None) -> None:
+        self._hovered = hovered
+        self._describe()
 
-    def _describe(self, hovered: Voxel | None) -> None:
+    def _forget_scan(self) -> None:
+        self._hovered = self._mask = None
+
+    def _describe(self) -> None:
         state = self._state
         if not state.channels:
             self.clear()
             return
-        voxel = hovered or state.cursor
+        voxel = self._hovered or state.cursor
         position_mm = (state.grid.affine @ (*voxel, 1))[:3].tolist()
         if state.grid.sides_known:
             sides = zip(position_mm, ("LR", "PA", "IS"), strict=True)

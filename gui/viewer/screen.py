@@ -2,9 +2,18 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QMessageBox, QStackedLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QApplication,
+    QHBoxLayout,
+    QLineEdit,
+    QMessageBox,
+    QStackedLayout,
+    QVBoxLayout,
+    QWidget,
+)
 
 from engine.editing.edits import Labels
 from engine.errors import UserError
@@ -12,7 +21,7 @@ from engine.imaging.resampling import resample_mask
 from engine.project.records import Case
 from engine.project.session import is_being_edited
 from gui.messages import show_failure
-from gui.viewer.bindings import WINDOW_KEY, make_actions
+from gui.viewer.bindings import make_actions
 from gui.viewer.case_store import CaseStore, LoadedCase
 from gui.viewer.commands import Commands
 from gui.viewer.dialogs import ask_text
@@ -39,13 +48,13 @@ class ViewerScreen(QWidget):
         self._workspace = workspace
         self._request: CaseRequest | None = None
         self._closed = False
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.store = CaseStore(workspace.project)
         self.preferences = Preferences(workspace.project, self.store, self)
         self.state = ViewState(self)
         self.labels = LabelSet(self.preferences, self)
         self.editing = Editing(self.state, self.labels, self.store, self)
         self.views = ViewGrid(self.state)
+        self.setFocusProxy(self.views)
         self.commands = Commands(self.editing, self.views, self.preferences)
         self.worklist = worklist = Worklist(workspace, self.store, self.editing, self)
         case_handlers = {
@@ -84,26 +93,22 @@ class ViewerScreen(QWidget):
             self.preferences.flush()
             self.store.shut_down()
 
+    def event(self, event: QEvent) -> bool:
+        """Enter, Esc and the arrows belong to a field that is being typed in, not to the shortcuts."""
+        if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent):
+            typing = isinstance(QApplication.focusWidget(), QLineEdit | QAbstractSpinBox)
+            if typing and not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+                event.accept()
+                return True
+        return super().event(event)
+
     def showEvent(self, event: QShowEvent) -> None:
         self.setFocus()
         self.worklist.refresh()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.state.window_key_held = False
         if not event.spontaneous() and not self._closed:
             self.worklist.save()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        self._follow_window_key(event, held=True)
-
-    def keyReleaseEvent(self, event: QKeyEvent) -> None:
-        self._follow_window_key(event, held=False)
-
-    def _follow_window_key(self, event: QKeyEvent, held: bool) -> None:
-        if event.key() == WINDOW_KEY and not event.isAutoRepeat():
-            self.state.window_key_held = held
-        else:
-            event.ignore()
 
     def _lay_out(self) -> None:
         centre = QVBoxLayout()

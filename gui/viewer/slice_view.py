@@ -3,12 +3,20 @@
 import math
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QEnterEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
-from PySide6.QtWidgets import QScrollBar, QWidget
+from PySide6.QtGui import (
+    QEnterEvent,
+    QHideEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QApplication, QScrollBar, QWidget
 
 from engine.editing.edits import Box
 from gui.viewer.annotations import Bearings, paint_annotations, paint_crosshair
-from gui.viewer.geometry import Camera, Plane, Projection
+from gui.viewer.geometry import Plane, Projection
 from gui.viewer.navigation import Drag, Pointer, pan_drag, window_drag
 from gui.viewer.pane import Pane
 from gui.viewer.picture import SlicePicture
@@ -41,6 +49,7 @@ class SliceView(Pane):
         self._scroller.setCursor(Qt.CursorShape.ArrowCursor)
         self._scroller.valueChanged.connect(self._scroll_to)
         state.scan_changed.connect(self._start_scan)
+        state.cursor_moved.connect(self._keep_cursor_in_sight)
         state.changed.connect(self._follow_state)
         state.voxels_changed.connect(self._redraw_box)
         self._start_scan()
@@ -60,8 +69,7 @@ class SliceView(Pane):
         camera = self.state.cameras[self.plane]
         zoom = min(max(zoom, _ZOOM_LIMITS[0]), _ZOOM_LIMITS[1])
         shift_mm = (anchor - self._area.center()) / self.projection.pixels_per_mm * (camera.zoom / zoom - 1)
-        moved = Camera(zoom, camera.pan_x_mm + shift_mm.x(), camera.pan_y_mm + shift_mm.y())
-        self.state.set_camera(self.plane, moved)
+        self.state.set_camera(self.plane, camera._replace(zoom=zoom).panned(shift_mm))
 
     def zoom_by(self, notches: float) -> None:
         anchor = self.projection.position_of(self.state.cursor) if self.hover is None else self.hover
@@ -84,6 +92,9 @@ class SliceView(Pane):
             ratio = self.devicePixelRatioF()
             picture = self._picture.current(self.size(), ratio, projection, channel, window, state.overlays)
             painter.drawImage(QRectF(0, 0, picture.width() / ratio, picture.height() / ratio), picture)
+            painter.fillRect(
+                self.width() - _SCROLLER_PX, 0, _SCROLLER_PX, self.height(), Qt.GlobalColor.black
+            )
             if state.crosshair_shown:
                 paint_crosshair(painter, self._area, projection, state.cursor)
             paint_annotations(painter, self._area, projection, self._bearings, channel.record.name, window)
@@ -153,10 +164,15 @@ class SliceView(Pane):
             self.size_stepped.emit(notches)
         else:
             self.state.step_slice(self.plane, notches)
-        self._report_hover()
 
     def enterEvent(self, event: QEnterEvent) -> None:
         self.state.active_plane = self.plane
+        if QApplication.focusWidget() is None:
+            self.setFocus()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.hover = None
+        self.end_drag(keep=True)
 
     def leaveEvent(self, event: QEvent) -> None:
         self.hover = None
@@ -195,10 +211,21 @@ class SliceView(Pane):
     def _scroll_to(self, index: int) -> None:
         self.state.go_to_slice(self.plane, index)
 
+    def _keep_cursor_in_sight(self) -> None:
+        """A zoomed view follows a crosshair that was moved in another plane."""
+        state, projection = self.state, self.projection
+        position = projection.position_of(state.cursor)
+        if self.isVisible() and self.plane != state.active_plane and not self._area.contains(position):
+            shift_px = self._area.center() - position
+            state.set_camera(
+                self.plane, state.cameras[self.plane].panned(shift_px / projection.pixels_per_mm)
+            )
+
     def _follow_state(self) -> None:
         with QSignalBlocker(self._scroller):
             self._scroller.setValue(self.state.cursor[self.plane.normal])
         self.setCursor(self.state.tool.cursor)
+        self._report_hover()
         self.update()
 
     def _redraw_box(self, box: Box) -> None:

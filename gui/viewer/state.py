@@ -19,6 +19,7 @@ class ViewState(QObject):
     scan_changed = Signal()
     changed = Signal()  # anything that alters a view's picture
     voxels_changed = Signal(object)  # a Box of some overlay
+    cursor_moved = Signal()
     channel_changed = Signal()
     window_changed = Signal(int)  # by the user, for this channel
     hovered = Signal(object)  # a Voxel, or None
@@ -81,6 +82,7 @@ class ViewState(QObject):
         voxel = tuple(min(max(index, 0), size - 1) for index, size in zip(voxel, shape, strict=True))
         if voxel != self.cursor:
             self.cursor = voxel
+            self.cursor_moved.emit()
             self.changed.emit()
 
     def go_to_slice(self, plane: Plane, index: int) -> None:

@@ -36,7 +36,7 @@ class BrushTool(Tool):
         self._kind = kind
         self.hint = {
             "plain": "Drag to paint, right-drag to erase this label",
-            "smart": "Paints only what looks like the place where you press; right-drag erases likewise",
+            "smart": "Paints only what looks like the place where you press",
             "eraser": "Drag to erase every unlocked label",
         }[kind]
 
@@ -78,7 +78,7 @@ class BrushTool(Tool):
 
 
 class FillTool(Tool):
-    hint = "Click inside an outline to fill it on this slice; right-click clears a patch"
+    hint = "Click inside an outline to fill it; right-click clears a patch"
 
     def __init__(self, editing: Editing) -> None:
         self._editing = editing
@@ -93,7 +93,7 @@ class FillTool(Tool):
 
 
 class IslandTool(Tool):
-    hint = "Click an island to give it the current label in 3D; right-click deletes it"
+    hint = "Click an island to give it this label; right-click deletes it"
 
     def __init__(self, editing: Editing) -> None:
         self._editing = editing

@@ -3,9 +3,11 @@
 import math
 from functools import partial
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QGridLayout, QWidget
 
+from gui.viewer.bindings import WINDOW_KEY
 from gui.viewer.geometry import AXIAL, CORONAL, SAGITTAL, acquired_plane
 from gui.viewer.pane import Pane
 from gui.viewer.slice_view import SliceView
@@ -36,6 +38,8 @@ class ViewGrid(QWidget):
         for view in self.planes.values():
             view.size_stepped.connect(self.size_stepped)
         state.scan_changed.connect(self._arrange)
+        QApplication.instance().focusChanged.connect(self._follow_focus)  # type: ignore[union-attr]
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._arrange()
 
     @property
@@ -67,6 +71,23 @@ class ViewGrid(QWidget):
 
     def end_drags(self, keep: bool) -> bool:
         return any(view.end_drag(keep) for view in self.slice_views)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        self._follow_window_key(event, held=True)
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        self._follow_window_key(event, held=False)
+
+    def _follow_window_key(self, event: QKeyEvent, held: bool) -> None:
+        if event.key() == WINDOW_KEY and not event.isAutoRepeat():
+            self._state.window_key_held = held
+        else:
+            event.ignore()
+
+    def _follow_focus(self) -> None:
+        """The key's release goes to whoever has the focus by then."""
+        if not ((focused := QApplication.focusWidget()) and self.isAncestorOf(focused)):
+            self._state.window_key_held = False
 
     def _arrange(self) -> None:
         self._match_channel_views()

@@ -189,7 +189,7 @@ def report(name, ours, napari):
     for action, times_ms in napari.get("times_ms", {}).items():
         ms = summary(times_ms)
         ratio = ms["median"] / ours["times_ms"][action]["median"]
-        text = f"napari {napari['version']} {action}: {ms['median']:.1f} / {ms['p95']:.1f} ms, {ratio:.1f} x ours"
+        text = f"napari {napari['version']} {action}: {ms['median']:.1f} / {ms['p95']:.1f} ms ({ratio:.1f}x)"
         line(text, f"{action} against napari", ratio >= SPEED_UP)
     return missed
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QApplication, QLabel
 
 from engine.imaging.grid import Grid
 from engine.project.project import Project
@@ -162,9 +162,9 @@ def test_the_wheel_moves_one_slice_a_notch_and_zooms_about_the_pointer(screen, a
 def test_an_mr_window_carries_over_to_a_scan_a_thousand_times_brighter(screen, axial, qtbot):
     keys(screen, "4")
     automatic = screen.state.windows[0]
-    qtbot.keyPress(screen, Qt.Key.Key_W)
+    qtbot.keyPress(axial, Qt.Key.Key_W)
     drag(axial, QPointF(50, 50), QPointF(200, 50))
-    qtbot.keyRelease(screen, Qt.Key.Key_W)
+    qtbot.keyRelease(axial, Qt.Key.Key_W)
     assert screen.state.windows[0] == pytest.approx((2 * automatic.width, automatic.level))
     assert counts(screen) == {}
     keys(screen, "N")
@@ -172,6 +172,41 @@ def test_an_mr_window_carries_over_to_a_scan_a_thousand_times_brighter(screen, a
     assert screen.state.windows[0] == pytest.approx(
         (2000 * automatic.width, 1000 * automatic.level), rel=1e-4
     )
+
+
+def test_a_ct_preset_carries_over_unchanged_until_the_automatic_window_is_asked_for(screen, qtbot):
+    automatic = screen.state.windows[0]
+    keys(screen, "Alt+1", "N")
+    qtbot.waitUntil(lambda: screen.editing.session is not None)
+    assert screen.state.windows[0] == (350, 40)
+    keys(screen, "Ctrl+J", "P")
+    qtbot.waitUntil(lambda: screen.editing.session is not None)
+    assert screen.state.windows[0] == automatic
+
+
+def test_a_clean_up_that_overlaps_a_save_is_kept(screen, project, qtbot):
+    lasso(screen)
+    screen.commands.clean_up("grow", 1)
+    screen.worklist.save()
+    qtbot.waitUntil(lambda: counts(screen) == {1: 3 * 100 + 4 * 10})
+    screen.shut_down()
+    assert [version.voxels_by_label for version in project.case("a").versions] == [{1: 100}, {1: 340}]
+
+
+def test_enter_ends_the_renaming_of_a_label_and_gives_the_keys_back(screen, project, qtbot):
+    screen.sidebar.labels.add_label()
+    qtbot.keyClicks(QApplication.focusWidget(), "Lesion 4")
+    keys(screen, "Return")
+    qtbot.waitUntil(lambda: [label.name for label in project.info.labels] == ["Label 1", "Lesion 4"])
+    keys(screen, "3")
+    assert screen.commands.tool_name == "polygon"
+
+
+def test_a_zoomed_view_follows_the_crosshair(screen, axial):
+    coronal = screen.views.planes[CORONAL]
+    coronal.zoom_by(10)
+    drag_voxels(axial, (2, 20, 5))
+    assert coronal.rect().contains(coronal.projection.position_of((2, 20, 5)).toPoint())
 
 
 def test_channels_by_key_and_side_by_side(screen, axial):
