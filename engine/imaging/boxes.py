@@ -16,7 +16,9 @@ def bounding_box(voxels: NDArray[Any]) -> Box:
     # The slowest axis first: it is the cheapest to scan, and it shrinks the scans that follow.
     for axis in np.argsort(np.abs(voxels.strides))[::-1]:
         others = tuple(other for other in range(voxels.ndim) if other != axis)
-        used = np.flatnonzero(voxels[tuple(box)].any(axis=others))
+        # NumPy scans a flipped view several times as slowly, and the order along these axes does not matter.
+        part = np.flip(voxels[tuple(box)], [other for other in others if voxels.strides[other] < 0])
+        used = np.flatnonzero(part.any(axis=others))
         if not used.size:
             return NOWHERE[: voxels.ndim]
         box[axis] = slice(int(used[0]), int(used[-1]) + 1)

@@ -52,9 +52,11 @@ def convert_file(
     masks = [source for source in sources if source.role == "mask"]
     chosen = masks if role == "mask" and masks else sources
 
-    if len(chosen) > 1 and role != "scan" and not any(source.files for source in chosen):
+    if len(chosen) > 1 and role != "scan" and all(source.role != "scan" for source in chosen):
         warnings = [f"{problem.path}: {problem.message}" for problem in problems]
-        found: Scan | Mask = combine_structures(((s.name, read_mask(s, reference)) for s in chosen), priority)
+        found: Scan | Mask = combine_structures(
+            (_structure(s, reference, priority) for s in chosen), priority
+        )
     else:
         source = only_source(path, chosen, problems)
         warnings = _pairing_warnings(source, series)
@@ -93,6 +95,11 @@ def _format_of(out: Path) -> MaskFormat:
         if out.name.lower().endswith(suffix):
             return format
     raise UserError(f"{out}: its ending names no format. End it in one of {', '.join(_FORMAT_BY_SUFFIX)}.")
+
+
+def _structure(source: Source, like: Grid | None, priority: Sequence[str]) -> tuple[str, Mask]:
+    mask = read_mask(source, like, priority)
+    return next(iter(mask.names.values())) if len(mask.names) == 1 else source.name, mask
 
 
 def _label_file_beside(source: Source) -> Path | None:

@@ -2,26 +2,26 @@
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.errors import UserError
 from engine.imaging.files import blaming, file_size, open_file
 from engine.imaging.limits import MAX_LABEL
+from engine.storage.tables import Columns, read_table
 
 MAX_LABEL_FILE_BYTES = 8_000_000
 
+_Row = tuple[int, str, str, str, str, str]  # line, value, name, red, green, blue
+
+_REMEDY = "Save it again from ITK-SNAP (Export Label Descriptions) or as a Slicer colour table."
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _RGB = r"(?P<r>\d{1,3})\s+(?P<g>\d{1,3})\s+(?P<b>\d{1,3})"
 _ITK_SNAP_ROW = re.compile(rf"(?P<value>\d{{1,9}})\s+{_RGB}\s+{_NUMBER}\s+[01]\s+[01]\s+(?P<name>\S.*)")
 _SLICER_ROW = re.compile(rf"(?P<value>\d{{1,9}}) (?P<name>\S.*?) {_RGB} {_NUMBER}(?: #.*)?")
-_SLICER_CSV_ROW = re.compile(
-    r'(?P<value>\d{1,9})(?P<cut>[,;])(?P<name>"[^"]*"|[^,;]*)(?P=cut)'
-    r"(?P<r>\d{1,3})(?P=cut)(?P<g>\d{1,3})(?P=cut)(?P<b>\d{1,3})(?:(?P=cut).*)?"
-)
-_ROWS = (_ITK_SNAP_ROW, _SLICER_ROW, _SLICER_CSV_ROW)
-_CARET_LABEL = re.compile(r"<Label\s([^<>]*)>\s*(?:<!\[CDATA\[(.{0,500}?)\]\]>\s*|([^<]{0,500}))</Label>")
+_CSV_COLUMNS: Columns = {"LabelValue": [], "Name": [], "Color_R": [], "Color_G": [], "Color_B": []}
+_CARET_LABEL = re.compile(r"<Label\s([^<>]*)>\s*+(?:<!\[CDATA\[(.{0,500}?)\]\]>\s*+|([^<]{0,500}))</Label>")
 
 
 class LabelTable(NamedTuple):
@@ -39,38 +39,68 @@ def rgb_of(colour: str) -> tuple[int, int, int]:
     return red, green, blue
 
 
+def one_line(name: str) -> str:
+    """Without line breaks and control characters, which the formats' headers cannot hold."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", name).split())
+
+
 def read_label_file(path: Path) -> LabelTable:
     """Raises `UserError` if the file is no label file, so it can be tried on any text file."""
-    remedy = "Save it again from ITK-SNAP (Export Label Descriptions) or as a Slicer colour table (.ctbl)."
+    table = LabelTable({}, {})
+    for line, value_text, name, *rgb in (
+        _csv_rows(path) if path.suffix.lower() == ".csv" else _text_rows(path)
+    ):
+        try:
+            value, colour = int(value_text.removesuffix(".0")), hex_colour(map(float, rgb))
+        except ValueError:
+            raise _no_label(path, line) from None
+        if not 0 <= value <= MAX_LABEL:
+            raise _no_label(path, line)
+        name = one_line(name) or f"Label {value}"
+        if table.names.get(value, name) != name:
+            raise UserError(
+                f"{path}: label {value} is named both '{table.names[value]}' and '{name}' (line {line}). "
+                "Remove one of the two lines."
+            )
+        if value:
+            table.names[value], table.colours[value] = name, colour
+    if not table.names:
+        raise UserError(f"{path}: holds no labels. {_REMEDY}")
+    return table
+
+
+def _csv_rows(path: Path) -> Iterator[_Row]:
+    for row in read_table(path, _CSV_COLUMNS, list(_CSV_COLUMNS)):
+        value, name, red, green, blue = (row.cells.get(column, "") for column in _CSV_COLUMNS)
+        yield row.line, value, name, red, green, blue
+
+
+def _text_rows(path: Path) -> Iterator[_Row]:
     with blaming(path), open_file(path) as stream:
         if file_size(path) > MAX_LABEL_FILE_BYTES:
-            raise UserError(f"{path}: is over {MAX_LABEL_FILE_BYTES // 10**6} MB, so no label file. {remedy}")
+            raise UserError(
+                f"{path}: is over {MAX_LABEL_FILE_BYTES // 10**6} MB, so no label file. {_REMEDY}"
+            )
         try:
             text = stream.read().decode("utf-8-sig")
         except UnicodeDecodeError as error:
             raise UserError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
-
-    table = LabelTable({}, {})
-    for number, raw_line in enumerate(text.splitlines(), 1):
-        line = " ".join(raw_line.split())
-        is_title = not table.names and not line[:1].isdigit()
-        if not line.strip(",; ") or line.startswith("#") or is_title:
+    is_title = True
+    for number, line in enumerate(map(one_line, text.splitlines()), 1):
+        is_title = is_title and not line[:1].isdigit()
+        if is_title or not line or line.startswith("#"):
             continue
-        row = next(filter(None, (pattern.fullmatch(line[:1000]) for pattern in _ROWS)), None)
-        if not row or int(row["value"]) > MAX_LABEL:
-            raise UserError(f"{path}: line {number} does not describe a label ({line[:60]!r}). {remedy}")
-        value, name = int(row["value"]), row["name"].strip("\"'“” ") or f"Label {row['value']}"
-        if table.names.get(value, name) != name:
-            raise UserError(
-                f"{path}: label {value} is named both '{table.names[value]}' and '{name}' (line {number}). "
-                "Remove one of the two lines."
-            )
-        if value:
-            table.names[value] = name
-            table.colours[value] = hex_colour(map(int, row.group("r", "g", "b")))
-    if not table.names:
-        raise UserError(f"{path}: holds no labels. {remedy}")
-    return table
+        if not (row := _ITK_SNAP_ROW.fullmatch(line[:1000]) or _SLICER_ROW.fullmatch(line[:1000])):
+            raise _no_label(path, number)
+        yield number, row["value"], row["name"].strip('"“” '), row["r"], row["g"], row["b"]
+
+
+def _no_label(path: Path, line: int) -> UserError:
+    return UserError(
+        f"{path}: line {line} does not describe a label: it needs a value from 0 to {MAX_LABEL}, a name and "
+        "a "
+        f"colour. {_REMEDY}"
+    )
 
 
 def parse_caret_labels(xml: str) -> LabelTable:

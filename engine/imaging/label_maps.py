@@ -17,6 +17,7 @@ from engine.imaging.volume import Mask, Volume
 
 _ROUNDING_ERROR = 0.02  # what storing labels as scaled integers leaves
 _FEW_LABELS = 16
+_VOXELS_COMPARED = 8_000_000
 
 
 def holds_labels(voxels: NDArray[Any]) -> bool:
@@ -29,13 +30,14 @@ def holds_labels(voxels: NDArray[Any]) -> bool:
     labels = np.rint(used) if used.dtype.kind == "f" else used
     if labels.max() <= _FEW_LABELS:
         return True
-    same_shares = []
-    for axis in np.flatnonzero(np.array(labels.shape) > 1):
+    step = 1 + labels.size // _VOXELS_COMPARED
+    for axis in np.argsort(np.abs(labels.strides))[::-1]:
         along = np.moveaxis(labels, axis, 0)
-        both = (along[1:] != 0) & (along[:-1] != 0)
-        pairs = np.count_nonzero(both)
-        same_shares.append(np.count_nonzero(both & (along[1:] == along[:-1])) / pairs if pairs else 1)
-    return bool(max(same_shares, default=1) > 0.5) or len(label_values(labels)) <= _FEW_LABELS
+        first, second = along[:-1:step], along[1::step]
+        both = (first != 0) & (second != 0)
+        if both.size and np.count_nonzero(both & (first == second)) >= np.count_nonzero(both) / 2:
+            return True
+    return len(label_values(labels)) <= _FEW_LABELS
 
 
 def to_mask(stored: Stored, path: Path, priority: Sequence[str]) -> Mask:

@@ -1,6 +1,5 @@
 """NIfTI-1, NIfTI-2 and Analyze files."""
 
-import gzip
 import io
 import itertools
 import struct
@@ -11,6 +10,7 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 from numpy.typing import NDArray
 
 from engine.errors import UserError
@@ -75,7 +75,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, int]]:
     with open_file(path) as stream:
         is_gzip = stream.read(3) == b"\x1f\x8b\x08"
         stream.seek(0)
-        content = gzip.GzipFile(fileobj=stream) if is_gzip else stream
+        content = igzip.IGzipFile(fileobj=stream) if is_gzip else stream
         yield content, file_size(path) * (MAX_DEFLATE_RATIO if is_gzip else 1)
 
 

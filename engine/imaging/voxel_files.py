@@ -1,10 +1,10 @@
 """Writes a header and the voxels that follow it, as NIfTI and NRRD lay them out."""
 
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from engine.storage.atomic import replacing
@@ -18,8 +18,8 @@ def slice_bytes(voxels_ijk: NDArray[Any]) -> Iterator[bytes]:
 
 
 def gzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    # Looking for runs only is faster than gzip's lowest level, and packs scans and masks as well.
-    packer = zlib.compressobj(1, wbits=31, strategy=zlib.Z_RLE)
+    # ISA-L writes ordinary gzip several times as fast as zlib's lowest level.
+    packer = isal_zlib.compressobj(2, wbits=31)
     yield from map(packer.compress, chunks)
     yield packer.flush()
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydicom.dataset import Dataset, FileMetaDataset
@@ -16,6 +16,7 @@ from engine.imaging.dicom.stacking import Picture
 from engine.imaging.dicom.tags import code, read_dataset, text
 from engine.imaging.files import blaming, file_exists
 from engine.imaging.grid import Grid
+from engine.imaging.label_files import one_line
 from engine.imaging.placing import place_mask
 from engine.imaging.sources import Source
 from engine.imaging.structures import Structure, split_structures
@@ -38,6 +39,11 @@ class Drawing:
     slices: list[Picture]
     grid: Grid
 
+    def source_uid(self, name: Literal["study_uid", "series_uid", "frame_of_reference_uid"]) -> str:
+        """Anonymisers often remove these. One made from the first slice's UID is the same at each export."""
+        header = self.slices[0].header
+        return getattr(header, name) or generate_uid(entropy_srcs=[name, header.instance_uid])
+
 
 def draw_on(series: Source, mask: Mask, path: Path) -> Drawing:
     if missing := next((file for file in series.files if not file_exists(file)), None):
@@ -47,7 +53,7 @@ def draw_on(series: Source, mask: Mask, path: Path) -> Drawing:
     stacked = stack_of(series)
     slices = [pictures[0] for pictures in stacked.slices]
     first = slices[0].header
-    if not stacked.grid.sides_known or not (first.series_uid and first.instance_uid and first.study_uid):
+    if not stacked.grid.sides_known or not (first.class_uid and first.instance_uid):
         raise UserError(f"{series.path}: has no position or no UIDs to refer to. Export the mask as NIfTI.")
     if series.series_uid not in (None, first.series_uid):
         raise UserError(f"{series.path}: now holds another series. Choose the folder of the original one.")
@@ -76,7 +82,7 @@ def reference_to(picture: Picture, with_frame: bool = True) -> Dataset:
 
 def long_string(name: str) -> str:
     """DICOM allows 64 characters, and reads a backslash as a separator."""
-    return " ".join(name.replace("\\", "/").split()).encode()[:64].decode(errors="ignore")
+    return one_line(name.replace("\\", "/")).encode()[:64].decode(errors="ignore")
 
 
 def decimals(values: Any) -> list[str]:
@@ -95,12 +101,11 @@ def new_dataset(drawing: Drawing, class_uid: UID, modality: str, automatic: bool
         InstanceCreationTime=f"{now:%H%M%S}",
         InstanceNumber=1,
         Modality=modality,
-        StudyInstanceUID=header.study_uid,
+        StudyInstanceUID=drawing.source_uid("study_uid"),
         SeriesInstanceUID=generate_uid(None),
         SeriesNumber=1000 + header.series_number % 1000,
         SeriesDescription=f"{PRODUCT} {'unchecked model output' if automatic else 'mask'} (research use)",
-        # Anonymisers often remove it. One made from the series' UID is the same at each export.
-        FrameOfReferenceUID=header.frame_of_reference_uid or generate_uid(entropy_srcs=[header.series_uid]),
+        FrameOfReferenceUID=drawing.source_uid("frame_of_reference_uid"),
         Manufacturer=PRODUCT,
         ManufacturerModelName=PRODUCT,
         DeviceSerialNumber="0",

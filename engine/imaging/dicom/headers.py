@@ -16,6 +16,7 @@ from engine.imaging.dicom.tags import (
     before_pixels,
     code,
     first_item,
+    hint,
     items,
     number,
     numbers,
@@ -126,12 +127,12 @@ def _read_header(path: Path, _size_bytes: int, _changed_ns: int) -> Header:
         patient_key=_patient_key(dataset),
         study_uid=code(dataset, "StudyInstanceUID"),
         series_uid=code(dataset, "SeriesInstanceUID"),
-        series_number=int(number(dataset, "SeriesNumber")),
+        series_number=int(hint(dataset, "SeriesNumber")),
         frame_of_reference_uid=code(frame_of_reference, "FrameOfReferenceUID"),
         referenced_series_uid=code(referenced_series(frame_of_reference, kind), "SeriesInstanceUID"),
         class_uid=class_uid,
-        instance_uid=code(dataset, "SOPInstanceUID"),
-        instance_number=number(dataset, "InstanceNumber"),
+        instance_uid=code(dataset, "SOPInstanceUID") or code(dataset.file_meta, "MediaStorageSOPInstanceUID"),
+        instance_number=hint(dataset, "InstanceNumber"),
         image_type=code(dataset, "ImageType").upper(),
         photometric=code(dataset, "PhotometricInterpretation"),
         pixels=pixels,
@@ -217,7 +218,7 @@ def _frame(index: int, dataset: Dataset, groups: tuple[Dataset, ...]) -> Frame:
     window, content = place("FrameVOILUTSequence"), place("FrameContentSequence")
     if content is dataset:
         contrast = (code(dataset, "ImageType"), code(dataset, "EchoNumbers") or code(dataset, "EchoTime"))
-        time_order = (number(dataset, "TemporalPositionIdentifier"), number(dataset, "AcquisitionNumber"))
+        time_order = (hint(dataset, "TemporalPositionIdentifier"), hint(dataset, "AcquisitionNumber"))
     else:
         echo_time = place("MREchoSequence").get("EffectiveEchoTime")
         contrast = (code(place("MRImageFrameTypeSequence"), "FrameType"), str(echo_time))
@@ -227,11 +228,11 @@ def _frame(index: int, dataset: Dataset, groups: tuple[Dataset, ...]) -> Frame:
         position_mm=numbers(place("PlanePositionSequence"), "ImagePositionPatient"),
         cosines=numbers(place("PlaneOrientationSequence"), "ImageOrientationPatient"),
         row_column_spacing_mm=numbers(measures, "PixelSpacing") or numbers(dataset, "ImagerPixelSpacing"),
-        thickness_mm=abs(number(measures, "SliceThickness")),
-        step_mm=number(measures, "SpacingBetweenSlices"),
+        thickness_mm=abs(hint(measures, "SliceThickness")),
+        step_mm=hint(measures, "SpacingBetweenSlices"),
         slope=number(scaling, "RescaleSlope") or 1,
         intercept=number(scaling, "RescaleIntercept"),
-        window_width_level=(number(window, "WindowWidth"), number(window, "WindowCenter")),
+        window_width_level=(hint(window, "WindowWidth"), hint(window, "WindowCenter")),
         contrast=contrast,
         time_order=time_order,
         segment=unsigned(place("SegmentIdentificationSequence"), "ReferencedSegmentNumber") if groups else 0,

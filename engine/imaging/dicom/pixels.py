@@ -17,6 +17,7 @@ from engine.imaging.dicom.headers import Header, PixelFormat
 from engine.imaging.dicom.tags import UNDEFINED_LENGTH, read_dataset
 from engine.imaging.files import blaming, cut_short, file_size, open_file
 
+_FRAGMENT = b"\xfe\xff\0\xe0"
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 
 
@@ -58,9 +59,16 @@ def read_pixel_bytes(header: Header) -> bytes:
         with open_file(header.path) as stream:
             stream.seek(header.pixel_offset)
             content = stream.read(min(header.pixel_bytes, file_size(header.path) - header.pixel_offset))
-    if content.rfind(_END_OF_FRAGMENTS) < 0 if is_compressed(header) else 8 * len(content) < pixels.bit_count:
+    if not is_compressed(header):
+        if 8 * len(content) < pixels.bit_count:
+            raise cut_short(header.path)
+        return content
+    end = 0
+    while content.startswith(_FRAGMENT, end):
+        end += 8 + int.from_bytes(content[end + 4 : end + 8], "little")
+    if not content.startswith(_END_OF_FRAGMENTS, end):
         raise cut_short(header.path)
-    return content
+    return content[: end + len(_END_OF_FRAGMENTS)]
 
 
 def _decompress(header: Header, content: bytes) -> NDArray[Any]:
@@ -73,9 +81,7 @@ def _decompress(header: Header, content: bytes) -> NDArray[Any]:
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     with tempfile.TemporaryDirectory() as folder:
         bare = Path(folder, "pixels.dcm")
-        with bare.open("wb") as stream:
-            stream.write(_bare_header(header.pixels))
-            stream.write(memoryview(content)[: content.rfind(_END_OF_FRAGMENTS) + len(_END_OF_FRAGMENTS)])
+        bare.write_bytes(_bare_header(header.pixels) + content)
         try:
             return sitk.GetArrayFromImage(sitk.ReadImage(str(bare), imageIO="GDCMImageIO"))
         except RuntimeError as error:

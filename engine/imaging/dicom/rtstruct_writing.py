@@ -32,7 +32,7 @@ def write_rtstruct(mask: Mask, path: Path, series: Source, automatic: bool) -> N
     drawing = draw_on(series, mask, path)
     dataset = new_dataset(drawing, uid.RTStructureSetStorage, "RTSTRUCT", automatic)
     referenced_series = item(
-        SeriesInstanceUID=drawing.slices[0].header.series_uid,
+        SeriesInstanceUID=drawing.source_uid("series_uid"),
         ContourImageSequence=[reference_to(picture) for picture in drawing.slices],
     )
     referenced_study = item(

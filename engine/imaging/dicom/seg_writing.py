@@ -52,7 +52,7 @@ def write_seg(mask: Mask, path: Path, series: Source, automatic: bool) -> None:
             SegmentSequence=[_segment(n, s, automatic) for n, s in enumerate(drawing.structures, 1)],
             ReferencedSeriesSequence=[
                 item(
-                    SeriesInstanceUID=drawing.slices[0].header.series_uid,
+                    SeriesInstanceUID=drawing.source_uid("series_uid"),
                     ReferencedInstanceSequence=[
                         reference_to(picture, with_frame=False) for picture in instances
                     ],

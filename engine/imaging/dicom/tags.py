@@ -101,6 +101,14 @@ def number(dataset: Dataset, keyword: str, default: float = 0) -> float:
     return (*numbers(dataset, keyword), default)[0]
 
 
+def hint(dataset: Dataset, keyword: str) -> float:
+    """A number that the scan can do without: 0 if it is missing or garbled."""
+    try:
+        return number(dataset, keyword)
+    except ValueError:
+        return 0
+
+
 def unsigned(dataset: Dataset, keyword: str, default: int = 0) -> int:
     """One whole number stored in binary."""
     value = _value(dataset, keyword)

@@ -44,9 +44,10 @@ def test_slicer_colour_table(read):
     assert read(text) == ({1: "left_lung"}, {1: "#80ae80"})
 
 
-def test_slicer_colour_table_as_csv(read):
-    text = 'LabelValue,Name,Color_R,Color_G,Color_B,Color_A\n3,"lung, left",128,174,128,255,\n'
-    assert read(text) == ({3: "lung, left"}, {3: "#80ae80"})
+def test_slicer_colour_table_as_csv(tmp_path):
+    path = tmp_path / "colours.csv"
+    path.write_text('LabelValue,Name,Color_R,Color_G,Color_B,Color_A\n3,"lung, left",128,174,128,255\n')
+    assert read_label_file(path) == ({3: "lung, left"}, {3: "#80ae80"})
 
 
 @pytest.mark.parametrize(

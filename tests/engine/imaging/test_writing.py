@@ -26,7 +26,7 @@ def classic(folder):
 
 def tilted_and_anonymised(folder):
     for file in write_series(folder, noise(LABELS.shape), lean=(0, 0.3, 0)):
-        edit_dicom(file, FrameOfReferenceUID=None, PatientSex=None, AccessionNumber=None)
+        edit_dicom(file, FrameOfReferenceUID=None, StudyInstanceUID="", PatientSex=None, AccessionNumber=None)
 
 
 def enhanced(folder):

@@ -157,6 +157,12 @@ def test_bits_above_those_stored_are_ignored(tmp_path):
     assert_is_plain_series(scan_at(tmp_path), -PIXELS)
 
 
+def test_decimal_commas_and_a_garbled_window_do_no_harm(tmp_path):
+    for file in write_series(tmp_path, PIXELS, WindowWidth="12345"):
+        file.write_bytes(file.read_bytes().replace(b"12345", b"n/a  ").replace(b"0.8\\0.5", b"0,8\\0,5"))
+    assert_is_plain_series(scan_at(tmp_path))
+
+
 def test_series_without_frame_of_reference_is_read(tmp_path):
     for file in write_series(tmp_path, PIXELS):
         edit_dicom(file, FrameOfReferenceUID=None)
