@@ -1,5 +1,6 @@
 """The table of commands, and how errors become exit codes."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
@@ -24,6 +25,7 @@ COMMANDS = {
     "versions": "cases:versions",
     "clean": "cases:clean",
     "study": "study:study",
+    "pause": "study:pause",
     "fit": "fit:fit",
     "export": "export:export",
     "segment": "segment:segment",
@@ -63,6 +65,9 @@ def run(arguments: Sequence[str], open_window: WindowOpener) -> int:
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         return BAD_INPUT_EXIT
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except (KeyboardInterrupt, Cancelled):
         print("Stopped.", file=sys.stderr)
         return INTERRUPTED_EXIT

@@ -14,7 +14,7 @@ from engine.errors import UserError
 from engine.imaging.grid import Grid, Shape
 from engine.imaging.resampling import resample_scan
 from engine.imaging.volume import Volume
-from engine.preprocessing.scaling import bounding_box, most_likely_classes, resize
+from engine.preprocessing.scaling import most_likely_classes, resize, used_box
 from engine.storage.records import Frozen
 
 Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -108,14 +108,14 @@ def number_pieces(region: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArray
 
 def _look_up(table: NDArray[Any], indices: NDArray[np.unsignedinteger]) -> NDArray[Any]:
     result = np.zeros(indices.shape, table.dtype)
-    if box := bounding_box(indices > 0):
+    if box := used_box(indices):
         result[box] = table[indices[box]]
     return result
 
 
 def _keep_largest_piece(classes: NDArray[np.uint8], index: int) -> None:
     region = classes == index
-    if box := bounding_box(region):
+    if box := used_box(region):
         pieces, sizes = number_pieces(region[box])
         if len(sizes) > 1:
             classes[box][region[box] & (pieces != sizes.argmax() + 1)] = 0

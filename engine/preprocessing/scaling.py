@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.imaging.boxes import NOWHERE, Box, bounding_box
 from engine.imaging.grid import Shape
 
-Box = tuple[slice, ...]
 _SLAB_DEPTH = 16
 
 
-def bounding_box(region: NDArray[np.bool_]) -> Box | None:
-    axes = range(region.ndim)
-    spans = [np.flatnonzero(region.any(axis=tuple(set(axes) - {axis}))) for axis in axes]
-    return tuple(slice(int(span[0]), int(span[-1]) + 1) for span in spans) if len(spans[0]) else None
+def used_box(voxels: NDArray[Any]) -> Box | None:
+    """None if every voxel is zero."""
+    box = bounding_box(voxels)
+    return None if box == NOWHERE else box
 
 
 def resize(voxels_zyx: NDArray[Any], shape_zyx: Shape) -> NDArray[np.float32]:
@@ -28,7 +28,7 @@ def most_likely_classes(probabilities: NDArray[np.uint8], shape_zyx: Shape) -> N
     """Resizes [class, z, y, x] probabilities (0 to 255) and takes the likeliest class at each voxel."""
     classes = np.zeros(shape_zyx, np.uint8)
     # Where the background has over half, nothing can beat it; in a large scan that is nearly everywhere.
-    contested = bounding_box(probabilities[0] < 128)
+    contested = used_box(probabilities[0] < 128)
     if contested is None:
         return classes
     if probabilities.shape[1:] == shape_zyx:
@@ -58,7 +58,7 @@ def resize_classes(classes_zyx: NDArray[np.uint8], shape_zyx: Shape) -> NDArray[
     best, filled = np.zeros(shape_zyx, np.float32), np.zeros(shape_zyx, np.float32)
     for index in range(1, int(classes_zyx.max()) + 1):
         region = classes_zyx == index
-        if source := bounding_box(region):
+        if source := used_box(region):
             target = tuple(_reach(each[:, span]) for each, span in zip(weights, source, strict=True))
             local = [each[to, of] for each, to, of in zip(weights, target, source, strict=True)]
             share = _apply(region[source], local)

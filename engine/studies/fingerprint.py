@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from engine.imaging.volume import Volume
 from engine.inference.familiarity import ChannelRange, Intensities, TrainingRange, measure_intensities
 from engine.preprocessing.pipeline import extent_zyx_mm, number_pieces, spacing_zyx_mm, to_zyx
-from engine.preprocessing.scaling import bounding_box
+from engine.preprocessing.scaling import used_box
 from engine.progress import Progress
 from engine.project.project import Project
 from engine.project.records import Case
@@ -94,7 +94,7 @@ def _channel_range(name: str, pool: Sequence[Case], seen: Sequence[Intensities])
 
 
 def _measure_structure(whole_region: NDArray[np.bool_], volumes: Sequence[Volume]) -> Structure | None:
-    box = bounding_box(whole_region)
+    box = used_box(whole_region)
     if box is None:
         return None
     region = whole_region[box]

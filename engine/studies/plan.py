@@ -16,9 +16,9 @@ from engine.studies.recipes import Recipe, Training
 
 # The fast network works on cells of several voxels. The thinnest structure's radius spans this many.
 _CELLS_PER_RADIUS = 4.0
-_MAX_CELLS_PER_PATCH = 16_384
+_MAX_CELLS_PER_PATCH = 10_000
 _MAX_STEM_STRIDE = 4
-_WIDTHS = (32, 64, 96, 128)
+_WIDTHS = (32, 48, 64, 96)
 _MIN_COARSEST_EDGE = 4
 # Beyond this a scan is coarsened whatever its structures, to bound memory and time.
 _MAX_VOXELS_PER_SCAN = 40_000_000

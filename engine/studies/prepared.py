@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.preprocessing.scaling import bounding_box, resize_classes
+from engine.imaging.boxes import bounding_box
+from engine.preprocessing.scaling import resize_classes
 from engine.storage.atomic import replacing
 
 _POINTS_PER_CLASS = 256
@@ -61,7 +62,7 @@ class PreparedCase:
 
 def pack_classes(classes: NDArray[np.uint8], prefix: str = "") -> dict[str, NDArray]:
     """Only the labelled box, for an `.npz` file."""
-    box = bounding_box(classes > 0) or (slice(0, 0),) * 3
+    box = bounding_box(classes)
     frame = np.array([classes.shape, [span.start for span in box]])
     return {f"{prefix}frame": frame, f"{prefix}classes": classes[box]}
 

@@ -70,10 +70,10 @@ class Warp:
         return warped.unflatten(1, slices.shape[1:3]).movedim(2, 2 + self.axis)
 
 
-def draw_warp(random: np.random.Generator, plan: Plan, patch_zyx: tuple[int, ...]) -> Warp:
+def draw_warp(random: np.random.Generator, plan: Plan, patch_zyx: tuple[int, ...], strength: float) -> Warp:
     batch = plan.training.batch_size
-    mirrored = tuple(plan.mirror_left_right and random.random() < 0.5 for _ in range(batch))
-    if random.random() > _WARPED_SHARE:
+    mirrored = tuple(plan.mirror_left_right and random.random() < strength - 0.5 for _ in range(batch))
+    if random.random() > strength * _WARPED_SHARE:
         return Warp(patch_zyx, patch_zyx, mirrored=mirrored)
     axis = int(random.choice(plan.rotation_axes_zyx))
     plane = [each for each in range(3) if each != axis]
@@ -98,15 +98,15 @@ def draw_warp(random: np.random.Generator, plan: Plan, patch_zyx: tuple[int, ...
     )
 
 
-def vary_intensity(images: Tensor, plan: Plan, random: np.random.Generator) -> Tensor:
+def vary_intensity(images: Tensor, plan: Plan, random: np.random.Generator, strength: float) -> Tensor:
     """A smoothly varying gain and offset, as coils and scanners give. CT is calibrated, so it gets less."""
     batch, channels, *shape = images.shape
-    strength = np.array([_CT_SHARE if window else 1 for window in plan.preprocessing.windows_hu])
+    amplitude = strength * np.array([_CT_SHARE if window else 1 for window in plan.preprocessing.windows_hu])
     whole = random.uniform(-1, 1, (2, batch, channels, 1, 1, 1)) * np.reshape(
         [_LOG_GAIN, _OFFSET], (2, 1, 1, 1, 1, 1)
     )
     local = random.normal(0, _FIELD, (1, batch, channels, *[_FIELD_KNOTS] * 3))
-    knots = (whole + local) * strength.reshape(-1, 1, 1, 1)
+    knots = (whole + local) * amplitude.reshape(-1, 1, 1, 1)
     knots[0] = np.exp(knots[0])
     fields = torch.from_numpy(knots.astype(np.float32)).to(images.device, non_blocking=True)
     for length in shape:

@@ -13,9 +13,9 @@ from engine.training.hardware import fast_dtype
 _MUON_MOMENTUM = 0.85
 _MUON_WEIGHT_DECAY = 0.02
 # Adam's rate for what Muon leaves, as a share of Muon's.
-_ADAM_SHARE = 0.5
+_ADAM_SHARE = 1.0
 _NESTEROV_MOMENTUM = 0.9
-_NEWTON_SCHULZ = ((3.4445, -4.7750, 2.0315),) * 4
+_NEWTON_SCHULZ = ((3.4445, -4.7750, 2.0315),) * 3
 
 
 class Optimiser:

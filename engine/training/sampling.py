@@ -39,17 +39,21 @@ class Sampler:
         z, y, x = plan.tiling.patch_zyx
         self._patch_zyx = (z + 2 * plan.tiling.context_slices, y, x)
 
-    def batch(self, step: int, plain: bool = False) -> tuple[Tensor, Tensor]:
+    def batch(self, step: int, strength: float) -> tuple[Tensor, Tensor]:
         """Images [batch, channel, z, y, x] and each class's share of each voxel [batch, class, z, y, x]."""
-        random = np.random.default_rng([self._seed, step, plain])
-        size, augment = self._plan.training.batch_size, self._plan.training.augment and not plain
-        warp = draw_warp(random, self._plan, self._patch_zyx) if augment else Warp.identity(self._patch_zyx)
+        random = np.random.default_rng([self._seed, step])
+        size, augment = self._plan.training.batch_size, self._plan.training.augment and strength > 0
+        warp = (
+            draw_warp(random, self._plan, self._patch_zyx, strength)
+            if augment
+            else Warp.identity(self._patch_zyx)
+        )
         crops = torch.stack(
             [self._crop(self._case_at(step * size + index), warp.source_zyx, random) for index in range(size)]
         )
         images, targets = warp.apply(crops[:, :-1], crops[:, -1:], self._classes)
         if augment:
-            images = vary_intensity(images, self._plan, random)
+            images = vary_intensity(images, self._plan, random, strength)
         context = self._plan.tiling.context_slices
         targets = targets[:, :, context : targets.shape[2] - context]
         return images, torch.cat([1 - targets.sum(dim=1, keepdim=True), targets], dim=1)

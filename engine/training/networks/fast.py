@@ -1,5 +1,6 @@
 """The default network: a small residual U-Net in which no wide layer runs at full resolution."""
 
+import itertools
 import math
 
 import torch
@@ -11,31 +12,39 @@ from engine.training.networks.base import Segmenter
 
 # Starting out sure of the background saves the first updates from learning that.
 _BACKGROUND_LOGIT = 3.0
+_PLANES = ((1, 3, 3), (3, 1, 3), (3, 3, 1))
 
 
 class FastUNet(Segmenter):
+    """Each convolution spans one plane, the three planes in turn: a third of the work of 3D kernels."""
+
     def __init__(self, channels: int, classes: int, shape: NetworkShape) -> None:
         super().__init__()
         widths, (self.cell_zyx, *strides) = shape.widths, shape.strides_zyx
         self.classes = classes
         cell_voxels = math.prod(self.cell_zyx)
-        self.stem = _convolution(channels * cell_voxels, widths[0])
+        planes = itertools.cycle(_PLANES)
+        self.stem = _convolution(channels * cell_voxels, widths[0], next(planes))
+        self.top = _Residual(widths[0], next(planes))
         steps = list(zip(widths, widths[1:], strides, strict=False))
-        self.top = _Residual(widths[0], depth=1)
         self.down = nn.ModuleList(
-            nn.Sequential(_convolution(fine, coarse, stride), _Residual(coarse, depth=2))
+            nn.Sequential(
+                _convolution(fine, coarse, stride, stride), _Residual(coarse, next(planes), next(planes))
+            )
             for fine, coarse, stride in steps
         )
-        self.up = nn.ModuleList(_Upward(coarse, fine, stride) for fine, coarse, stride in reversed(steps))
-        self.head = nn.Conv3d(widths[0], classes * cell_voxels, 1)
-        assert self.head.bias is not None
+        self.up = nn.ModuleList(
+            _Upward(coarse, fine, stride, _Residual(fine, next(planes), next(planes)))
+            for fine, coarse, stride in reversed(steps)
+        )
+        self.head = nn.Linear(widths[0], classes * cell_voxels)
         with torch.no_grad():
             self.head.bias.zero_()[:cell_voxels] = _BACKGROUND_LOGIT
 
     def logits(self, image: Tensor) -> Tensor:
         """[batch, class, voxel of its cell, z, y, x of the cell]."""
         cells = _to_cells(image, self.cell_zyx).flatten(1, 2)
-        if self.training:
+        if cells.device.type != "mps" and not torch.jit.is_tracing():
             cells = cells.contiguous(memory_format=torch.channels_last_3d)
         features = self.top(self.stem(cells))
         skips = []
@@ -44,7 +53,7 @@ class FastUNet(Segmenter):
             features = down(features)
         for up in self.up:
             features = up(features, skips.pop())
-        logits = self.head(features)
+        logits = self.head(features.permute(0, 2, 3, 4, 1)).permute(0, 4, 1, 2, 3)
         return logits.reshape(logits.shape[0], self.classes, -1, *logits.shape[2:])
 
     def arrange(self, target: Tensor) -> Tensor:
@@ -59,30 +68,35 @@ class FastUNet(Segmenter):
 
 
 class _Residual(nn.Module):
-    def __init__(self, width: int, depth: int) -> None:
+    def __init__(self, width: int, *kernels: Sizes) -> None:
         super().__init__()
-        self.body = nn.Sequential(*(_convolution(width, width) for _ in range(depth)))
+        self.body = nn.Sequential(*(_convolution(width, width, kernel) for kernel in kernels))
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.body(features)
 
 
 class _Upward(nn.Module):
-    def __init__(self, coarse: int, fine: int, stride: Sizes) -> None:
+    """A transposed convolution written as a matrix product, which CPUs run three times as fast."""
+
+    def __init__(self, coarse: int, fine: int, stride: Sizes, merge: _Residual) -> None:
         super().__init__()
-        self.expand = nn.ConvTranspose3d(coarse, fine, stride, stride, bias=False)
-        self.merge = _Residual(fine, depth=1)
+        self.stride, self.width = stride, fine
+        self.expand = nn.Linear(coarse, fine * math.prod(stride), bias=False)
+        self.merge = merge
 
     def forward(self, features: Tensor, skip: Tensor) -> Tensor:
-        return self.merge(self.expand(features) + skip)
+        batch, _, z, y, x = features.shape
+        a, b, c = self.stride
+        split = self.expand(features.permute(0, 2, 3, 4, 1)).reshape(batch, z, y, x, a, b, c, self.width)
+        spread = split.permute(0, 1, 4, 2, 5, 3, 6, 7).reshape(batch, z * a, y * b, x * c, self.width)
+        return self.merge(spread.permute(0, 4, 1, 2, 3) + skip)
 
 
-def _convolution(inputs: int, outputs: int, stride: Sizes = (1, 1, 1)) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv3d(inputs, outputs, 3, stride, padding=1, bias=False),
-        nn.BatchNorm3d(outputs),
-        nn.ReLU(inplace=True),
-    )
+def _convolution(inputs: int, outputs: int, kernel: Sizes, stride: Sizes = (1, 1, 1)) -> nn.Sequential:
+    z, y, x = ((size - 1) // 2 for size in kernel)
+    convolution = nn.Conv3d(inputs, outputs, kernel, stride, padding=(z, y, x), bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
 
 
 def _to_cells(voxels: Tensor, cell_zyx: Sizes) -> Tensor:

@@ -1,0 +1,167 @@
+"""`segladder study` and `segladder pause`."""
+
+from pathlib import Path
+from typing import Literal
+
+from engine.cli.output import note, terminal_progress
+from engine.errors import UserError
+
+RecipeName = Literal["fast", "ms-brain", "prostate"]
+
+
+def study(
+    project: Path,
+    /,
+    *,
+    name: str | None = None,
+    sizes: str | None = None,
+    repeats: int | None = None,
+    target: float | None = None,
+    recipe: RecipeName | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    cases: Path | None = None,
+    test_cases: Path | None = None,
+    test_share: float | None = None,
+    approved_only: bool | None = None,
+    labels: str | None = None,
+    channels: str | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    devices: str | None = None,
+    protocol: RecipeName | None = None,
+    preprocessing: RecipeName | None = None,
+    network: RecipeName | None = None,
+    minutes_per_case: float | None = None,
+    refresh: bool = False,
+    estimate: bool = False,
+    json: bool = False,
+) -> None:
+    """Train on a ladder of sizes, and say how many cases the target needs.
+
+    Parameters
+    ----------
+    project
+        The project's folder.
+    name
+        The study's name. An existing one is resumed, with any further sizes and repeats.
+    sizes
+        Numbers of training cases, such as 4,8,16. By default, doublings up to the whole pool.
+    repeats
+        Runs at each size, each on a fresh draw of cases.
+    target
+        The Dice score that is good enough, such as 0.85.
+    recipe
+        How to train: fast (the default), or as one of the two papers did.
+    steps
+        The exact number of updates for every run. By default the study finds it.
+    minutes
+        A time limit. Training is shortened to fit, and the answer says if that may have limited it.
+    cases
+        A file of case ids, one a line: the training pool.
+    test_cases
+        A file of case ids, one a line: the test set.
+    test_share
+        The share of cases to set aside for testing, such as 0.2.
+    approved_only
+        Use only masks that someone has approved.
+    labels
+        The label values to learn, such as 1,2. By default, all.
+    channels
+        The channels to use, such as FLAIR,T1. By default, those that most cases have.
+    seed
+        Chooses the subsets and the starting weights.
+    workers
+        Runs at a time. By default, as many as the machine has room for.
+    devices
+        Such as cpu, or cuda:0,cuda:1. By default, every GPU, else the CPU.
+    protocol
+        Take the split, sizes and repeats from another recipe.
+    preprocessing
+        Take the preprocessing from another recipe.
+    network
+        Take the network and its training from another recipe.
+    minutes_per_case
+        How long labelling one case takes, for the cost of more cases.
+    refresh
+        With an existing name: take in corrected masks and newly labelled cases.
+    estimate
+        Only say how long the study would take.
+    json
+        Print one JSON object.
+    """
+    from engine.runner.pool import Hardware, LocalPool
+
+    # First of all, so that a worker imports torch while this process reads the project.
+    with LocalPool(Hardware(workers, devices)) as pool, terminal_progress() as progress:
+        from engine.cli.study_output import announce_run, print_estimate, print_study
+        from engine.project.project import Project
+        from engine.runner import estimating
+        from engine.runner.coordinator import run_study
+        from engine.runner.starting import commit_study, study_for
+        from engine.studies.records import StudyRequest
+        from engine.studies.selection import read_case_list
+
+        opened = Project.open(project)
+        known_ids = [case.id for case in opened.cases()] if cases or test_cases else []
+        given = {
+            "name": name,
+            "sizes": _whole_numbers(sizes, "--sizes"),
+            "repeats": repeats,
+            # 85 can only mean percent.
+            "target": target / 100 if target and 10 <= target < 100 else target,
+            "recipe": recipe,
+            "protocol": protocol,
+            "preprocessing": preprocessing,
+            "network": network,
+            "steps": steps,
+            "time_limit_minutes": minutes,
+            "pool_cases": cases and read_case_list(cases, known_ids),
+            "test_cases": test_cases and read_case_list(test_cases, known_ids),
+            "test_share": test_share,
+            "approved_only": approved_only,
+            "labels": _whole_numbers(labels, "--labels"),
+            "channels": channels and tuple(each.strip() for each in channels.split(",")),
+            "seed": seed,
+            "minutes_per_case": minutes_per_case,
+        }
+        request = StudyRequest.model_validate(
+            {key: value for key, value in given.items() if value is not None}
+        )
+        planned, warnings = study_for(opened, request, pool, refresh, progress)
+        for warning in warnings:
+            note(f"Warning: {warning}")
+        if estimate:
+            trial = estimating.time_trial(planned, pool, progress)
+            print_estimate(planned, estimating.estimate(planned, trial), pool.description, json)
+            return
+        finished = run_study(commit_study(planned), pool, progress, announce_run)
+    print_study(finished, json)
+
+
+def pause(project: Path, /, *, name: str | None = None) -> None:
+    """Stop a running study. `study --name` resumes it.
+
+    Parameters
+    ----------
+    project
+        The project's folder.
+    name
+        The study; by default, the latest.
+    """
+    from engine.project.project import Project
+    from engine.runner.launching import pause_study
+    from engine.studies.study import Study
+
+    paused = Study.open(Project.open(project), name)
+    pause_study(paused)
+    print(f"{paused.name}: {paused.progress().activity}")
+
+
+def _whole_numbers(text: str | None, option: str) -> tuple[int, ...] | None:
+    try:
+        return None if text is None else tuple(map(int, text.replace(",", " ").replace(";", " ").split()))
+    except ValueError:
+        raise UserError(
+            f"{option} is {text!r}. Give whole numbers with commas between, such as 4,8,16."
+        ) from None

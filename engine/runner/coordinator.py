@@ -1,0 +1,147 @@
+"""Takes a study from its record to its results, doing only what is not yet done."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import suppress
+
+from engine.errors import Cancelled, UserError
+from engine.progress import Progress, no_progress
+from engine.runner.pool import LocalPool, usable_cores
+from engine.storage.events import append_event
+from engine.storage.locks import locked
+from engine.studies.budget import first_probe_steps, judge_probes, probe_cases
+from engine.studies.preparing import prepare_cases
+from engine.studies.records import StudyProgress
+from engine.studies.runs import Run
+from engine.studies.study import Study
+
+_POLL_S = 0.2
+_EVENT_INTERVAL_S = 1.0
+_SHARE_SCALE = 1000
+
+
+def run_study(
+    study: Study,
+    pool: LocalPool,
+    progress: Progress = no_progress,
+    on_result: Callable[[Study, Run], None] | None = None,
+) -> Study:
+    """Raises `Cancelled` if the study is paused. Returns it with its budget filled in."""
+    busy = f"Study {study.name!r} is already running. Follow it in the window, or pause it first."
+    with locked(study.lock_path, busy, wait_s=1):
+        coordinator = _Coordinator(Study.open(study.project, study.name), pool, progress, on_result)
+        try:
+            coordinator.run()
+        except (Cancelled, KeyboardInterrupt):
+            coordinator.sign_off(StudyProgress(state="paused", activity="Paused"))
+            raise
+        except Exception as error:
+            coordinator.sign_off(StudyProgress(state="failed", activity=str(error)[-2000:]))
+            raise
+        coordinator.sign_off(StudyProgress(state="finished", activity="Finished", done_share=1))
+        return coordinator.study
+
+
+class _Coordinator:
+    def __init__(
+        self,
+        study: Study,
+        pool: LocalPool,
+        progress: Progress,
+        on_result: Callable[[Study, Run], None] | None,
+    ) -> None:
+        self.study, self._pool, self._progress, self._on_result = study, pool, progress, on_result
+        self._logged_s = 0.0
+
+    def run(self) -> None:
+        if self.study.record.budget is None:
+            self._probe()
+        runs = self.study.runs
+        self._train(runs, lambda done: f"Training: {done} of {len(runs)} runs finished")
+
+    def sign_off(self, event: StudyProgress) -> None:
+        with suppress(UserError, OSError):  # a full disk must not hide the error that is on its way up
+            self.study.pause_path.unlink(missing_ok=True)
+            append_event(self.study.progress_path, event)
+
+    def _probe(self) -> None:
+        record = self.study.record
+        train, held_out = probe_cases(record, self.study.groups)
+        lengths = first_probe_steps(record.plan)
+        while True:
+            probes = [self.study.make_run(0, steps, train, held_out) for steps in lengths]
+            ladder_steps = len(record.sizes) * len(record.orders) * max(lengths)
+            activity = f"Finding how long to train: trying {max(lengths):,} updates"
+            self._train(probes[::-1], lambda _, text=activity: text, ladder_steps)  # type: ignore[misc]
+            results = {probe.steps: result for probe in probes if (result := probe.result())}
+            if budget := judge_probes(record, results):
+                break
+            lengths.append(2 * max(lengths))
+        self.study = self.study.update(lambda stored: stored.model_copy(update={"budget": budget}))
+
+    def _train(self, runs: Sequence[Run], activity: Callable[[int], str], later_steps: int = 0) -> None:
+        pending = [run for run in runs if not run.result_path.exists()]
+        if not pending:
+            return
+        record = self.study.record
+        cases = [case for run in pending for case in (*run.train_cases, *run.test_cases)]
+        prepare_cases(self.study, [*cases, *record.split.validation], usable_cores(), self._report_preparing)
+        self._pool.open(record.threads_per_run)
+        futures = {self._pool.submit("run_job", self.study.job(run)): run for run in pending}
+        clock = _Clock(pending, sum(run.steps for run in runs), later_steps, self._pool.slots)
+        while futures:
+            share, seconds_left = clock.read()
+            self._report(activity(len(runs) - len(futures)), share, seconds_left)
+            for future in wait(futures, _POLL_S, FIRST_COMPLETED).done:
+                future.result()
+                run = futures.pop(future)
+                if run.repeat and self._on_result:
+                    self._on_result(self.study, run)
+
+    def _report_preparing(self, done: int, total: int, activity: str) -> None:
+        self._report(f"{activity}: {done} of {total}", 0, None)
+
+    def _report(self, activity: str, share: float, seconds_left: float | None) -> None:
+        if self.study.pause_path.exists():
+            raise Cancelled
+        self._progress(round(share * _SHARE_SCALE), _SHARE_SCALE, activity)
+        if time.monotonic() - self._logged_s >= _EVENT_INTERVAL_S:
+            self._logged_s = time.monotonic()
+            event = StudyProgress(
+                state="running",
+                activity=activity,
+                done_share=round(share, 4),
+                seconds_left=seconds_left and round(seconds_left),
+                devices=self._pool.description,
+            )
+            append_event(self.study.progress_path, event)
+
+
+class _Clock:
+    """Turns the workers' step counts into a share done and a time left."""
+
+    _SETTLING_S = 8
+
+    def __init__(self, pending: Sequence[Run], total_steps: int, later_steps: int, slots: int) -> None:
+        self._pending, self._later_steps, self._slots = pending, later_steps, slots
+        self._total_steps = total_steps + later_steps
+        self._done = [run.steps_done() for run in pending]
+        self._first_done, self._started_s = sum(self._done), time.monotonic()
+        self._worker_s, self._read_s = 0.0, self._started_s
+
+    def read(self) -> tuple[float, float | None]:
+        now_s = time.monotonic()
+        self._done = [
+            done if done == run.steps else max(done, run.steps_done())
+            for run, done in zip(self._pending, self._done, strict=True)
+        ]
+        left = [run.steps - done for run, done in zip(self._pending, self._done, strict=True)]
+        self._worker_s += (now_s - self._read_s) * min(self._slots, sum(map(bool, left)))
+        self._read_s = now_s
+        share = 1 - (sum(left) + self._later_steps) / self._total_steps
+        gained = sum(self._done) - self._first_done
+        if not gained or now_s - self._started_s < self._SETTLING_S:
+            return share, None
+        steps_in_line = max(max(left), sum(left) / self._slots) + self._later_steps / self._slots
+        return share, steps_in_line * self._worker_s / gained

@@ -1,0 +1,112 @@
+"""How long a study will take and how much disk it needs, from a short timed trial."""
+
+import heapq
+import math
+import tempfile
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from engine.progress import Progress, no_progress
+from engine.runner.pool import LocalPool, usable_cores
+from engine.studies.budget import first_probe_steps, probe_cases, steps_for_size
+from engine.studies.prepared import PreparedCase
+from engine.studies.preparing import prepare_case
+from engine.studies.runs import Timing
+from engine.studies.splitting import early_forecast_order
+from engine.studies.study import Study
+
+_TRIAL_CASES = 3
+_START_UP_S = 5
+_MIN_STEPS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    timing: Timing
+    slots: int
+    preparing_s_per_case: float
+    prepared_bytes_per_case: float
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """Assumes that the probe, if there is one, confirms the plan's number of updates."""
+
+    seconds: float
+    disk_bytes: float
+
+
+def time_trial(study: Study, pool: LocalPool, progress: Progress = no_progress) -> Trial:
+    """Keeps every worker busy at once, as the study will. The study need not be stored."""
+    record = study.record
+    cases = record.orders[0][:_TRIAL_CASES]
+    # Inside the project, since the arrays are patient data.
+    with tempfile.TemporaryDirectory(
+        prefix=".trial-", dir=study.project.root, ignore_cleanup_errors=True
+    ) as folder:
+        prepared = tuple(PreparedCase(Path(folder, str(index))) for index in range(len(cases)))
+        started_s = time.thread_time()
+        for case, destination in zip(cases, prepared, strict=True):
+            progress(0, 0, "Preparing a few scans")
+            prepare_case(study, case, destination)
+        preparing_s = time.thread_time() - started_s
+        prepared_bytes = sum(file.stat().st_size for file in Path(folder).iterdir())
+        progress(0, 0, "Timing a few updates")
+        pool.open(record.threads_per_run)
+        run = study.make_run(1, record.plan.steps, cases, cases)
+        job = replace(study.job(run), train=prepared, validation=(), test=prepared[:2])
+        for future in [pool.submit("list_devices") for _ in range(pool.slots)]:
+            future.result()
+        timings = [future.result() for future in [pool.submit("time_job", job) for _ in range(pool.slots)]]
+    middle = sorted(timings, key=lambda timing: timing.step_s)[len(timings) // 2]
+    return Trial(middle, pool.slots, preparing_s / len(cases), prepared_bytes / len(cases))
+
+
+def estimate(study: Study, trial: Trial, steps: int | None = None) -> Estimate:
+    """For what is still to do; with `steps`, as if every run had that many updates and no probe."""
+    record, timing = study.record, trial.timing
+
+    def run_s(updates: int, scored_cases: int) -> float:
+        return updates * timing.step_s + scored_cases * timing.scoring_s_per_case
+
+    if record.budget and steps is None:
+        runs = [run_s(run.steps, len(run.test_cases)) for run in study.runs if not run.result_path.exists()]
+    else:
+        remaining = len(record.split.pool) if record.scored_on_remaining else 0
+        runs = len(record.orders) * [
+            run_s(steps or steps_for_size(record, size), len(record.split.test) + max(0, remaining - size))
+            for size in early_forecast_order(record.sizes)
+        ]
+    probes = []
+    if record.budget is None and steps is None:
+        held_out = probe_cases(record, study.groups)[1]
+        probes = [run_s(updates, len(held_out)) for updates in reversed(first_probe_steps(record.plan))]
+    unprepared = sum(not study.prepared(case).exists() for case in record.cases)
+    preparing_s = unprepared * trial.preparing_s_per_case / min(2, usable_cores())
+    return Estimate(
+        seconds=_START_UP_S + preparing_s + _makespan_s(probes, trial.slots) + _makespan_s(runs, trial.slots),
+        disk_bytes=unprepared * trial.prepared_bytes_per_case + len([*runs, *probes]) * timing.weights_bytes,
+    )
+
+
+def steps_within(study: Study, trial: Trial, limit_s: float) -> int:
+    """The most updates a run may have for the whole study to end within the limit."""
+    record = study.record
+    fixed_s = estimate(study, trial, steps=1).seconds
+    step_s = (estimate(study, trial, steps=1001).seconds - fixed_s) / 1000
+    steps = (limit_s - fixed_s) / step_s
+    if record.budget is None and steps >= record.plan.steps:
+        # Probes of doubling length take, in all, at most twice the last one.
+        probed = (limit_s - fixed_s) / (step_s + 2 * trial.timing.step_s)
+        fits = estimate(study, trial).seconds <= limit_s
+        steps = max(probed, record.plan.steps) if fits else record.plan.steps - 1
+    return max(_MIN_STEPS, math.floor(steps))
+
+
+def _makespan_s(durations_s: Iterable[float], slots: int) -> float:
+    ends = [0.0] * slots
+    for duration_s in durations_s:
+        heapq.heapreplace(ends, ends[0] + duration_s)
+    return max(ends)

@@ -1,0 +1,76 @@
+"""A child process that does training jobs, and goes when its parent goes."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any
+
+from engine.errors import UserError
+
+_OUT_OF_MEMORY = "it ran out of memory"
+
+
+class WorkerLost(Exception):
+    """The process died or ran out of memory. The job may succeed if tried again."""
+
+    @property
+    def out_of_memory(self) -> bool:
+        return str(self) == _OUT_OF_MEMORY
+
+
+class Worker:
+    """Starts importing torch at once, which overlaps with whatever the caller does next."""
+
+    def __init__(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._connection, far_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
+        self._process.start()
+        far_end.close()
+
+    def call(self, function: str, device: str, *arguments: object) -> Any:
+        """Calls a function of `engine.training.jobs` by name, since this process must not import torch."""
+        try:
+            self._connection.send((function, device, arguments))
+            result, error = self._connection.recv()
+        except (EOFError, OSError):
+            self._process.join(1)
+            raise WorkerLost(f"it ended with code {self._process.exitcode}, often a lack of memory") from None
+        if error is not None:
+            raise error
+        return result
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+
+def _serve(connection: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the coordinator to handle
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # Workers share the cores; torch is given its own number of threads with each job.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    from engine.training import jobs
+
+    while True:
+        try:
+            function, device, arguments = connection.recv()
+        except EOFError:
+            return
+        try:
+            connection.send((getattr(jobs, function)(device, *arguments), None))
+        except UserError as error:
+            connection.send((None, error))
+        except MemoryError:
+            connection.send((None, WorkerLost(_OUT_OF_MEMORY)))
+        except Exception:
+            connection.send((None, RuntimeError(f"a training worker failed:\n{traceback.format_exc()}")))
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

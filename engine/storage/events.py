@@ -1,0 +1,36 @@
+"""An append-only JSON-lines file that any number of readers can follow."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from engine.storage.atomic import write_failure
+
+Event = TypeVar("Event", bound=BaseModel)
+_TAIL_BYTES = 16_384
+
+
+def append_event(path: Path, event: BaseModel) -> None:
+    try:
+        with path.open("ab") as file:
+            # The newline comes first, so that a line cut short by a crash spoils no other.
+            file.write(b"\n" + event.model_dump_json().encode())
+    except OSError as error:
+        raise write_failure(path, error) from error
+
+
+def last_event(path: Path, kind: type[Event]) -> Event | None:
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            lines = file.read().splitlines()
+    except FileNotFoundError:
+        return None
+    for line in reversed(lines):
+        try:
+            return kind.model_validate_json(line)
+        except ValidationError:
+            continue
+    return None

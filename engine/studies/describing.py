@@ -1,0 +1,77 @@
+"""Sentences about a study that the window, the terminal and the report share."""
+
+import statistics
+from collections.abc import Sequence
+
+from engine.curves.answer import Answer
+from engine.project.records import Case
+from engine.studies.budget import is_converged, steps_for_size
+from engine.studies.records import StudyRecord
+from engine.studies.study import Study
+
+_MIN_TIMED_CASES = 3
+# Anything shorter was a glance or a touch-up, not labelling.
+_MIN_EDITING_S = 20
+
+
+def budget_sentence(record: StudyRecord) -> str:
+    budget = record.budget
+    if budget is None:
+        return "The number of updates is still being found, on cases held out of the training pool."
+    if budget.source == "recipe":
+        fewest = steps_for_size(record, record.sizes[0])
+        return f"As the recipe prescribes, runs had {fewest:,} to {steps_for_size(record, record.sizes[-1]):,} updates."
+    if budget.source == "probe":
+        shorter, longer = budget.probes[-2:]
+        reason = (
+            f"on cases held out of the training pool, half as many gave Dice {shorter.dice:.3f} against "
+            f"{longer.dice:.3f}, so training {'had' if budget.converged else 'had not'} converged"
+        )
+        if budget.converged and not is_converged(record):
+            reason += f" for {budget.checked_size} cases; larger sizes were not checked"
+        return f"Every run had {budget.steps:,} updates: {reason}."
+    origin = {"user": "as asked", "time_limit": "to fit the time limit", "plan": "as the plan expects"}
+    return f"Every run had {budget.steps:,} updates, {origin[budget.source]}; convergence was not checked."
+
+
+def measured_minutes_per_case(cases: Sequence[Case]) -> float | None:
+    """From cases labelled here. Correcting an imported mask is quicker than labelling, so those do not count."""
+    seconds = [
+        case.editing_seconds
+        for case in cases
+        if case.versions and case.versions[0].origin != "imported" and case.editing_seconds >= _MIN_EDITING_S
+    ]
+    return statistics.median(seconds) / 60 if len(seconds) >= _MIN_TIMED_CASES else None
+
+
+def labelling_sentence(study: Study, answer: Answer, cases: Sequence[Case] | None = None) -> str | None:
+    """What the next doubling, and the required size, would cost in labelling."""
+    if answer.curve is None:
+        return None
+    measured = measured_minutes_per_case(study.project.cases() if cases is None else cases)
+    minutes = measured or study.record.minutes_per_case
+    if minutes is None:
+        return None
+    labelled = len(study.record.split.pool)
+    costs = [
+        f"{goal} means labelling {size - labelled:,} more cases, about {duration_text((size - labelled) * minutes * 60)}"
+        for goal, size in (
+            ("the doubling", 2 * answer.ladder.points[-1].size),
+            ("the target", answer.required.size),
+        )
+        if size and size > labelled
+    ]
+    source = "as measured in the editor" if measured else "your figure"
+    return f"At {minutes:.3g} minutes a case ({source}), {'; '.join(costs)}." if costs else None
+
+
+def duration_text(seconds: float) -> str:
+    for unit, unit_s, shown_from_s in (("hours", 3600, 5400), ("minutes", 60, 90)):
+        if seconds >= shown_from_s:
+            count = seconds / unit_s
+            return f"{count:.1f} {unit}" if unit == "hours" and count < 10 else f"{count:,.0f} {unit}"
+    return f"{max(5, round(seconds / 5) * 5)} seconds"
+
+
+def disk_text(size_bytes: float) -> str:
+    return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{max(1, size_bytes / 1e6):.0f} MB"

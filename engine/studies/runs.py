@@ -1,0 +1,100 @@
+"""One training run: what it is given, and the files that it leaves."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.metrics.overlap import Overlap, mean_of_defined
+from engine.storage.records import Record
+from engine.studies.plan import Plan
+from engine.studies.prepared import PreparedCase
+
+
+class RunResult(Record):
+    # For each scored case, one entry for each of the study's labels, counted on the scan's own grid.
+    overlaps: dict[str, tuple[Overlap, ...]]
+    seconds: float
+    device: str
+    # Why there are no scores. A run that diverged stays failed: trying again would pick the lucky seeds.
+    failure: str | None = None
+
+    def case_dice(self, label_index: int | None = None) -> dict[str, float]:
+        """For one label, or the mean over labels. Cases where truth and prediction are empty are left out."""
+        labels = slice(None) if label_index is None else slice(label_index, label_index + 1)
+        means = {
+            case: mean_of_defined(each.dice for each in row[labels]) for case, row in self.overlaps.items()
+        }
+        return {case: dice for case, dice in means.items() if dice is not None}
+
+    def dice(self, label_index: int | None = None) -> float | None:
+        return mean_of_defined(self.case_dice(label_index).values())
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """Its files are named by what went into them, so a finished run is found again exactly while it is valid."""
+
+    size: int
+    repeat: int  # from 1; 0 for a probe
+    steps: int
+    seed: int
+    train_cases: tuple[str, ...]
+    test_cases: tuple[str, ...]
+    folder: Path
+    scoring_key: str
+
+    @property
+    def weights_path(self) -> Path:
+        return self.folder / "weights.safetensors"
+
+    @property
+    def history_path(self) -> Path:
+        """An array [step, (loss, soft Dice)] of the training batches."""
+        return self.folder / "history.npy"
+
+    @property
+    def checkpoint_path(self) -> Path:
+        return self.folder / "checkpoint.safetensors"
+
+    @property
+    def progress_path(self) -> Path:
+        return self.folder / "step.txt"
+
+    @property
+    def result_path(self) -> Path:
+        return self.folder / f"result-{self.scoring_key}.json"
+
+    @property
+    def predictions_path(self) -> Path:
+        return self.folder / f"predictions-{self.scoring_key}.npz"
+
+    def result(self) -> RunResult | None:
+        return RunResult.read(self.result_path) if self.result_path.exists() else None
+
+    def steps_done(self) -> int:
+        try:
+            return int(self.progress_path.read_bytes())
+        except (OSError, ValueError):  # not begun, or caught in the middle of being written
+            return 0
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """All that a worker needs for a run. It reads no project."""
+
+    run: Run
+    plan: Plan
+    label_count: int
+    threads: int
+    train: tuple[PreparedCase, ...]
+    validation: tuple[PreparedCase, ...]
+    test: tuple[PreparedCase, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """What a short trial of a job measured."""
+
+    step_s: float
+    scoring_s_per_case: float
+    weights_bytes: int
+    device: str

@@ -1,0 +1,82 @@
+"""What a worker can be asked to do. Each function takes the name of its device first."""
+
+import time
+from typing import Any
+
+import numpy as np
+import torch
+
+from engine.storage.atomic import replacing
+from engine.studies.prepared import pack_classes
+from engine.studies.runs import Job, RunResult, Timing
+from engine.training.hardware import available_devices, configure, describe
+from engine.training.loop import Diverged, Trainer
+from engine.training.networks.building import place
+from engine.training.scoring import score_case
+from engine.training.weights import load_network
+
+_TRIAL_WARM_UP_STEPS = 4
+_TRIAL_S = 4.0
+
+
+def list_devices(device_name: str) -> list[str]:
+    return available_devices()
+
+
+def run_job(device_name: str, job: Job) -> None:
+    """Trains unless the weights are there already, scores, and writes the result last."""
+    started_s = time.monotonic()
+    device, run = configure(device_name, job.threads), job.run
+    try:
+        if not run.weights_path.exists():
+            trainer = Trainer(job, device)
+            trainer.train()
+            started_s -= trainer.earlier_s
+            del trainer
+        overlaps, failure = _score(job, device), None
+    except Diverged as error:
+        overlaps, failure = {}, str(error)
+    except torch.OutOfMemoryError as error:
+        raise MemoryError(str(error)) from None
+    seconds = time.monotonic() - started_s
+    RunResult(overlaps=overlaps, seconds=seconds, device=describe(device), failure=failure).write(
+        run.result_path
+    )
+
+
+def time_job(device_name: str, job: Job) -> Timing:
+    """Trains for a few seconds and scores one case, storing nothing."""
+    trainer = Trainer(job, device := configure(device_name, job.threads))
+    started_s, steps, timed_from = time.monotonic(), 0, 0
+    while steps == timed_from or time.monotonic() - started_s < _TRIAL_S:
+        trainer.step(steps % job.run.steps)
+        steps += 1
+        # The first updates are slow, unless an update is so long that it hardly matters.
+        if steps == _TRIAL_WARM_UP_STEPS and not timed_from:
+            trainer.wait()
+            started_s, timed_from = time.monotonic(), steps
+    trainer.wait()
+    step_s = (time.monotonic() - started_s) / (steps - timed_from)
+    started_s = time.monotonic()
+    for case in job.test:
+        score_case(trainer.network.eval(), case, job)
+    weights_bytes = sum(tensor.nbytes for tensor in trainer.network.state_dict().values())
+    return Timing(step_s, (time.monotonic() - started_s) / len(job.test), weights_bytes, describe(device))
+
+
+def export_onnx(device_name: str, *arguments: Any) -> None:
+    from engine.training.exporting import write_model
+
+    write_model(*arguments)
+
+
+def _score(job: Job, device: torch.device) -> dict[str, Any]:
+    run = job.run
+    network = place(load_network(job.plan, job.label_count, run.weights_path), device)
+    overlaps, predictions = {}, dict[str, Any]()
+    for index, (case_id, case) in enumerate(zip(run.test_cases, job.test, strict=True)):
+        classes, overlaps[case_id] = score_case(network, case, job)
+        predictions |= pack_classes(classes, prefix=f"{index}_")
+    with replacing(run.predictions_path) as temporary:
+        np.savez_compressed(temporary, **predictions)
+    return overlaps
