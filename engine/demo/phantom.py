@@ -1,0 +1,49 @@
+"""What a phantom cohort is, and the shapes and textures that all of them are made of."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from engine.imaging.grid import Grid, Shape
+from engine.imaging.volume import Volume
+from engine.preprocessing.scaling import resize
+from engine.studies.records import StudyRequest
+
+
+@dataclass(frozen=True, slots=True)
+class PhantomCohort:
+    channel_names: tuple[str, ...]
+    label_names: tuple[str, ...]  # for the values 1, 2, ...
+    # Gives one case: its channels, and its mask on the first one's grid.
+    make_case: Callable[[np.random.Generator], tuple[Sequence[Volume], NDArray[np.uint8]]]
+    case_count: int
+    study: StudyRequest
+
+
+def positions_mm(grid: Grid) -> NDArray[np.float32]:
+    """[axis, i, j, k]: each voxel's offset from the middle of the grid."""
+    axes = [
+        (np.arange(size) - (size - 1) / 2) * mm
+        for size, mm in zip(grid.shape_ijk, grid.spacing_ijk_mm, strict=True)
+    ]
+    return np.array(np.meshgrid(*axes, indexing="ij"), np.float32)
+
+
+def smooth_noise(random: np.random.Generator, shape: Shape, knots: Shape) -> NDArray[np.float32]:
+    """Gaussian noise on a coarse lattice, interpolated."""
+    return resize(random.standard_normal(knots), shape)
+
+
+def ellipsoid_radius(
+    positions: NDArray[np.float32], centre_mm: ArrayLike, radii_mm: ArrayLike
+) -> NDArray[np.float32]:
+    """0 at the centre and 1 on the surface."""
+    centre, radii = (np.asarray(each, np.float32).reshape(-1, 1, 1, 1) for each in (centre_mm, radii_mm))
+    return np.sqrt((((positions - centre) / radii) ** 2).sum(axis=0))
+
+
+def soft_inside(radius: NDArray[np.float32], edge: float) -> NDArray[np.float32]:
+    """1 inside and 0 outside, with a partial-volume edge."""
+    return np.clip(0.5 + (1 - radius) / edge, 0, 1)
