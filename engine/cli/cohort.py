@@ -92,7 +92,7 @@ def export_nnunet(project: Path, out: Path, /, *, name: str | None = None, json:
     from engine.studies.study import Study
 
     opened = Project.open(project)
-    test_ids = Study.open(opened, name).record.test_cases if name or Study.all(opened) else ()
+    test_ids = Study.open(opened, name).record.split.test if name or Study.all(opened) else ()
     with terminal_progress() as progress:
         result = nnunet_export.export_nnunet(opened, out, set(test_ids), progress)
     _report(result, out, json)

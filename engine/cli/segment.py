@@ -47,6 +47,8 @@ def segment(
         if not queue.cases:
             cause = "holds only masks, going by their names" if queue.mask_count and not queue.refused else ""
             raise UserError(f"{sources[0]}: {cause or 'has no scan that this model can segment'}.")
+        if queue.mask_count:
+            note(f"Passed over {queue.mask_count:,} of the files: by their names or folders, they are masks.")
         note(f"Measured accuracy: {accuracy_text(opened.card)} Running on the {opened.device}.")
         outcomes = segment_queue(opened, queue, out, format, progress=progress)
     results = [outcome for outcome in outcomes if isinstance(outcome, Segmented)]

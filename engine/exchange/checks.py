@@ -30,7 +30,7 @@ _Finding = tuple[Case, str]
 def check_cohort(project: Project, progress: Progress = no_progress) -> list[Problem]:
     """What needs a look, by case. Excluded cases are passed over."""
     cases = [case for case in project.cases() if case.state != "excluded"]
-    names = {label.value: label.name for label in project.info.labels}
+    names = defaultdict(str, {label.value: label.name for label in project.info.labels})
     findings = [
         *_duplicates(cases),
         *_channels(cases),
@@ -86,17 +86,19 @@ def _masks(cases: Sequence[Case], names: dict[int, str]) -> Iterator[_Finding]:
     if len(counts) < _FEWEST_TO_COMPARE:
         return
     few = max(1, _RARE_SHARE * len(counts))
-    for value in sorted({value for _, voxels in counts for value in voxels}):
-        name = names.get(value, f"Label {value}")
+    cases_with = Counter(value for _, voxels in counts for value in voxels)
+    for case, voxels in counts:
+        if rare := [f"'{names[v]}' (value {v})" for v in voxels if cases_with[v] <= few]:
+            yield case, f"Its mask holds {', '.join(rare)}, which hardly any other mask does."
+        if lacking := [
+            f"'{names[v]}'" for v, n in cases_with.items() if v not in voxels and len(counts) - n <= few
+        ]:
+            yield case, f"Its mask lacks {', '.join(lacking)}, which nearly every other mask has."
+    for value in sorted(cases_with):
+        name = names[value]
         volumes_ml = [
             (case, case.grid.volume_ml(voxels[value])) for case, voxels in counts if value in voxels
         ]
-        if len(volumes_ml) <= few:
-            for case, _ in volumes_ml:
-                yield case, f"Its mask holds '{name}' (value {value}), which hardly any other mask does."
-        elif len(counts) - len(volumes_ml) <= few:
-            for case in (case for case, voxels in counts if value not in voxels):
-                yield case, f"Its mask lacks '{name}', which nearly every other mask has."
         logs = np.log([ml for _, ml in volumes_ml])
         deviations = abs(logs - np.median(logs))
         far = deviations > _VOLUME_DEVIATIONS * 1.4826 * np.median(deviations)

@@ -3,7 +3,7 @@
 import hmac
 import re
 import secrets
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
@@ -12,7 +12,7 @@ from engine.exchange.proposal import ProposedCase
 from engine.exchange.words import Key, key_of, parse_name
 from engine.project.project import Project
 from engine.project.records import Case
-from engine.storage.tables import read_table
+from engine.storage.tables import Row, read_table
 
 CASE_HEADERS = (
     "case id",
@@ -87,12 +87,11 @@ def match_patient_table(
             ]
     finder = _CaseFinder(aliases)
     patients: dict[str, str] = {}
-    strangers = []
+    strangers: list[Row] = []
     for row in rows:
-        text, patient = row.cells["case"], named_patient(row.cells["patient"])
-        case_id = finder.find(text)
+        case_id, patient = finder.find(row.cells["case"]), named_patient(row.cells["patient"])
         if case_id is None:
-            strangers += [f"{text!r} (line {row.line})"] if text else []
+            strangers.append(row)
         elif patient and not same_patient(patients.setdefault(case_id, patient), patient):
             raise UserError(
                 f"{path}: line {row.line} gives {case_id} a second patient. Keep one line for it."
@@ -101,18 +100,20 @@ def match_patient_table(
     renamed = {case.patient: patients[case.id] for case in cases if case.patient and case.id in patients}
     patients = {case.id: renamed[case.patient] for case in cases if case.patient in renamed} | patients
     missing = [case_id for case_id in aliases if case_id not in patients]
-    unmatched = (
-        f"Its lines that match no case include {', '.join(strangers[:_EXAMPLES])}. " if strangers else ""
-    )
-    if not patients or len(patients) < min(len(missing), len(strangers)):
+    new = {case.id: case for case in cases}
+    labelled = [case_id for case_id in missing if case_id not in new or new[case_id].masks]
+    rows_by_patient = Counter(_loose_key(row.cells["patient"]) for row in rows)
+    linking = [row for row in strangers if rows_by_patient[_loose_key(row.cells["patient"])] > 1]
+    if not patients or len(patients) < min(len(missing), len(strangers)) or (linking and labelled):
+        lines = [f"{row.cells['case']!r} (line {row.line})" for row in (linking or strangers)[:_EXAMPLES]]
+        unmatched = f"No case is called {' or '.join(lines)}. " if lines else ""
         raise UserError(
             f"{path}: gives a patient for only {len(patients)} of {len(aliases)} cases, so one patient could "
-            f"land on both sides of a split. {unmatched}Name the cases as {', '.join(missing[:_EXAMPLES])}."
+            f"land on both sides of a split. {unmatched}"
+            f"Give it a line for each case, such as {', '.join((labelled or missing)[:_EXAMPLES])}."
         )
-    new_ids = {case.id for case in cases}
-    left_out = [case_id for case_id in missing if case_id in new_ids or strangers]
-    reason = f"The table gives no patient for this case, so it may count as a patient of its own. {unmatched}"
-    return patients, [Problem(str(path), f"{reason}Add a line for {id}.", id) for id in left_out]
+    reason = "The table gives no patient for this case, so it may count as a patient of its own."
+    return patients, [Problem(str(path), f"{reason} Add a line for {id}.", id) for id in missing if id in new]
 
 
 class _CaseFinder:

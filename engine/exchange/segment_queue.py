@@ -8,6 +8,7 @@ from pathlib import Path
 import nibabel as nib
 
 from engine.errors import Problem
+from engine.exchange.channels import numbered_channel
 from engine.exchange.proposal import LONE_CHANNEL, Entry, Proposal, ProposedCase
 
 
@@ -31,7 +32,8 @@ def plan_queue(proposal: Proposal, channels: Sequence[str]) -> Queue:
     for case in (case for case in cases if case.scans):
         by_name = {(entry.name or LONE_CHANNEL).casefold(): entry for entry in case.scans}
         missing = [name for name in channels if name.casefold() not in by_name]
-        if not missing:
+        # Channels known only by number must be all the model's, or nothing says that they are in its order.
+        if not missing and numbered_channel(len(channels)) not in by_name:
             ready.append(replace(case, scans=tuple(by_name[name.casefold()] for name in channels), masks=()))
         elif len(case.scans) == 1 and (len(channels) == 1 or _may_hold_channels(case.scans[0], channels)):
             ready.append(replace(case, masks=()))
@@ -58,6 +60,8 @@ def channel_mismatch(own: Sequence[str], needed: Sequence[str]) -> str:
             f"It has {len(own)} channels ({', '.join(own)}) but the model takes one. Give it only that one."
         )
     missing = [name for name in needed if name.casefold() not in map(str.casefold, own)]
+    if not missing or numbered_channel(0) in own:
+        return f"It has {len(own)} channels but the model takes {', '.join(needed)}. Give it exactly those."
     return (
         f"It lacks {' and '.join(missing)}: the model needs the channels {', '.join(needed)}, and it has "
         f"{', '.join(own)}. Add what is missing, or name the channels in the window or a manifest."

@@ -1,5 +1,6 @@
 """What the words in file names, folder names and series descriptions say."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -46,6 +47,7 @@ def key_of(text: str) -> Key:
     return tuple(re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
+@functools.lru_cache(maxsize=4096)
 def name_key(text: str) -> str:
     return "".join(key_of(text)) or text
 

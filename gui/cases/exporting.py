@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from engine.studies.study import Study
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import (
@@ -21,6 +20,7 @@ from engine.exchange.mask_export import ExportResult, SeriesMoved, export_masks
 from engine.exchange.nnunet_export import export_nnunet
 from engine.exchange.outputs import FORMAT_TITLES
 from engine.progress import Progress
+from engine.studies.study import Study
 from gui.cases.importing.busy import BusyPage
 from gui.cases.importing.choosing import ask_folder
 from gui.cases.importing.findings import FindingList
@@ -50,7 +50,7 @@ class ExportDialog(QDialog):
         self.kind.addItem("nnU-Net dataset", _NNUNET)
         self.split = QComboBox()
         for study in reversed(Study.all(workspace.project)):
-            self.split.addItem(f"Those of the study {study.name}", list(study.record.test_cases))
+            self.split.addItem(f"Those of the study {study.name}", list(study.record.split.test))
         self.split.addItem("None", [])
         self.folder = QLineEdit(placeholderText="A new or empty folder")
         self._explanation = text_label(role="muted", wrap=True)

@@ -2,19 +2,22 @@
 
 from pathlib import Path
 
-from engine.studies.study import Study
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QVBoxLayout
 
-from engine.errors import UserError
 from engine.exchange.segmenting import accuracy_text
 from engine.inference.model import Model
+from engine.progress import Progress
+from engine.runner.exporting import study_model
+from engine.studies.study import Study
 from gui.cases.importing.choosing import ask_file
 from gui.messages import show_failure
 from gui.tasks import Task
 from gui.widgets import button, text_label
 from gui.workspace import Workspace
+
+Choice = Path | str  # a model file, or the name of a study
 
 
 class ModelPicker(QFrame):
@@ -25,17 +28,15 @@ class ModelPicker(QFrame):
         self.setProperty("role", "card")
         self._workspace = workspace
         self._loading: Task | None = None
-        self._path: Path | None = None
+        self._chosen: Choice | None = None
+        self._listed: list[Choice] = []
         self._files: list[Path] = []
         self.model: Model | None = None
         self.choices = QComboBox(placeholderText="No model yet")
         self.choices.setMinimumWidth(240)
-        self.choices.activated.connect(lambda: self.use(Path(self.choices.currentData())))
-        self.accuracy = text_label(
-            "Run a study, or open a model that someone exported.", "heading", wrap=True
-        )
+        self.choices.activated.connect(lambda index: self.use(self._listed[index]))
+        self.accuracy = text_label(role="heading", wrap=True)
         self._details = text_label("", "muted", wrap=True)
-        self._details.hide()
         texts = QVBoxLayout()
         texts.setSpacing(2)
         texts.addWidget(self.accuracy)
@@ -47,45 +48,56 @@ class ModelPicker(QFrame):
         layout.addWidget(button("Open file…", self._ask, "folder-open-outline"))
         layout.addLayout(texts, 1)
         workspace.studies_changed.connect(self._list_choices)
+        self._describe()
 
-    def use(self, path: Path) -> None:
+    def use(self, choice: Choice) -> None:
+        project = self._workspace.project
+
+        def load(_: Progress) -> Model:
+            return Model.open(
+                choice if isinstance(choice, Path) else study_model(Study.open(project, choice))
+            )
+
         def opened(model: Model) -> None:
-            self.model, self._path = model, path
-            if self.choices.findData(str(path)) < 0:
-                self._files.append(path)
-            self._list_choices()
-            self.accuracy.setText(f"Measured accuracy: {accuracy_text(model.card)}")
-            channels = ", ".join(model.card.channels)
-            self._details.setText(f"Channels: {channels} · runs on the {model.device} · not for diagnosis")
-            self._details.show()
+            self.model, self._chosen = model, choice
+            if isinstance(choice, Path) and choice not in self._files:
+                self._files.append(choice)
+            self._describe()
             self.chosen.emit()
 
         def failed(error: Exception) -> None:
-            self._list_choices()
+            self._describe()
             show_failure(self, error)
 
         if self._loading:
             self._loading.cancel()
-        self._loading = Task(self, lambda _: Model.open(path), opened, failed)
+        self.accuracy.setText("Opening the model…")
+        self._loading = Task(self, load, opened, failed)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._list_choices()
-        if self._loading is None and self.choices.count():
-            self.use(Path(self.choices.itemData(0)))
+        if self._loading is None and self._listed:
+            self.use(self._listed[0])
 
     def _ask(self) -> None:
         ask_file(self, "Open a model", "Models (*.onnx)", lambda paths: self.use(paths[0]))
 
+    def _describe(self) -> None:
+        self._list_choices()
+        self._details.setVisible(self.model is not None)
+        if self.model is None:
+            self.accuracy.setText("Run a study, or open a model that someone exported.")
+            return
+        self.accuracy.setText(f"Measured accuracy: {accuracy_text(self.model.card)}")
+        channels = ", ".join(self.model.card.channels)
+        self._details.setText(f"Channels: {channels} · runs on the {self.model.device} · not for diagnosis")
+
     def _list_choices(self) -> None:
-        titles = {path: path.name for path in self._files}
-        for study in reversed(Study.all(self._workspace.project)):
-            try:
-                titles[study.model_path()] = f"Study {study.name}"
-            except UserError:  # no run has finished yet
-                continue
-        if self._path:
-            titles.setdefault(self._path, self._path.name)
+        studies = reversed(Study.all(self._workspace.project))
+        trained = [
+            study.name for study in studies if any(not result.failure for _, result in study.results())
+        ]
+        self._listed = [*trained, *self._files]
         self.choices.clear()
-        for path, title in titles.items():
-            self.choices.addItem(title, str(path))
-        self.choices.setCurrentIndex(self.choices.findData(str(self._path)))
+        self.choices.addItems([*(f"Study {name}" for name in trained), *(path.name for path in self._files)])
+        self.choices.setCurrentIndex(self._listed.index(self._chosen) if self._chosen in self._listed else -1)

@@ -89,11 +89,16 @@ def scans_and_masks(found: Iterable[Found]) -> tuple[list[File], list[File]]:
             is_credible = has_other_roots or is_plainly_for_masks(root.name)
             role = "mask" if is_credible and not _holds_scans_too(names) else None
         beside_a_scan = any(not (name.says_mask or name.ends_in_structure) for name in names)
+        plain_names = {name.plain for name in names if not name.ends_in_mask}
+        all_say_mask = all(name.says_mask for name in names)
+        some_end_in_mask = any(name.ends_in_mask and name.plain in plain_names for name in names)
         for each, name in zip(members, names, strict=True):
             if each.source.role != "unknown":
                 is_mask = each.source.role == "mask"
             elif role:
                 is_mask = role == "mask" or (name.ends_in_mask and beside_a_scan)
+            elif all_say_mask and some_end_in_mask:  # `roi_1` beside `roi_1_mask`
+                is_mask = name.ends_in_mask
             else:
                 is_mask = name.says_mask or (name.ends_in_structure and beside_a_scan)
             file = File(each.source, each.root, name, place, role, name.channel or channel)

@@ -1,8 +1,8 @@
 """A table that lists each case's files."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from engine.errors import Problem, UserError
@@ -35,7 +35,7 @@ _NO_FILE = {"", "na", "n/a", "nan", "none", "null", "-"}
 
 def read_manifest(path: Path, progress: Progress) -> tuple[list[Group], list[Problem]]:
     """Each group's `scans` hold its masks too. Rows that name one case are joined."""
-    rows = read_table(path, _COLUMNS, required=())
+    rows = _read_rows(path)
     file_columns = {title for row in rows for title, cell in row.others.items() if _names_file(title, cell)}
     if not any(True for row in rows for _ in _files(row, file_columns)):
         raise UserError(
@@ -44,7 +44,6 @@ def read_manifest(path: Path, progress: Progress) -> tuple[list[Group], list[Pro
         )
     groups: dict[object, Group] = {}
     problems: list[Problem] = []
-    lines_by_scan: dict[Path, list[int]] = defaultdict(list)
     for done, row in enumerate(rows):
         progress(done, len(rows), f"Reading {path.name}")
         case_id = " ".join(row.cells.get("case", "").split())[:_MAX_ID_CHARACTERS]
@@ -52,7 +51,6 @@ def read_manifest(path: Path, progress: Progress) -> tuple[list[Group], list[Pro
         for role, name, cell in _files(row, file_columns):
             try:
                 entries.append(Entry(_source(path.parent, cell), role, "", name))
-                lines_by_scan[entries[-1].source.path].append(row.line)
             except UserError as error:
                 message = f"{error} Mend line {row.line} of {path.name}."
                 problems.append(Problem(str(path.parent / cell), message, case_id or None))
@@ -71,6 +69,15 @@ def read_manifest(path: Path, progress: Progress) -> tuple[list[Group], list[Pro
             message = f"It gives no patient for {group.id}, which so counts as a patient of its own."
             problems.append(Problem(str(path), message, group.id))
     return list(groups.values()), problems
+
+
+def _read_rows(path: Path) -> list[Row]:
+    try:
+        return read_table(path, _COLUMNS, required=["scan"])
+    except UserError:
+        with suppress(UserError):  # it may have a column for each channel instead
+            return read_table(path, _COLUMNS, required=["case"])
+        raise
 
 
 def _names_file(title: str, cell: str) -> bool:

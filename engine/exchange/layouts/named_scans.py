@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.exchange.channels import numbered_channel
 from engine.exchange.layouts.files import File, Group, Place, unqualified
@@ -43,7 +43,7 @@ def group_scans(scans: Sequence[File], masks: Sequence[File], channels: Sequence
         ]
         if _are_channels_of_one_case(members, mask_keys_by_place[place], places_by_stem, channels):
             members = [_Member(m.file, "", m.channel or m.file.name.plain, "") for m in members]
-        cases = list(_split_into_cases(members, mask_keys))
+        cases = list(_split_into_cases(members, mask_keys, len(channels)))
         has_mask = bool(mask_keys_by_place[place])
         groups += [_group(case, len(cases) == 1, has_mask, places_by_stem) for case in cases]
     return groups
@@ -64,7 +64,7 @@ def _numbered_members(files: Sequence[File], mask_keys: set[Key], expected: int)
     else:
         most = expected or (_MOST_CHANNELS if len(numbers) > 1 else _USUAL_MOST_CHANNELS)
         fitting = sum(max(own) < most and (0 in own or expected > 1) for own in numbers.values())
-        are_channels = 2 * fitting >= len(numbers) or (len(numbers) > 1 and _all_alike(numbers))
+        are_channels = 2 * fitting >= len(numbers) or _all_alike(numbers)
     if not are_channels:
         return []
     return [
@@ -76,7 +76,10 @@ def _numbered_members(files: Sequence[File], mask_keys: set[Key], expected: int)
 
 
 def _all_alike(numbers: dict[str, set[int]]) -> bool:
-    first = next(iter(numbers.values()))
+    """Whether several stems, or one that has a number of its own, each count a few files from 0."""
+    stem, first = next(iter(numbers.items()))
+    if len(numbers) == 1 and not stem[-1].isdigit():
+        return False
     return len(first) <= _USUAL_MOST_CHANNELS and all(
         own == set(range(len(first))) for own in numbers.values()
     )
@@ -98,7 +101,7 @@ def _are_channels_of_one_case(
 ) -> bool:
     """Whether files with no known channel in their names, such as `early` and `late`, are one case's."""
     unknown = [member for member in members if not member.channel]
-    if not unknown or not 1 < len(members) <= _MOST_CHANNELS:
+    if not unknown or len(channels) == 1 or not 1 < len(members) <= _MOST_CHANNELS:
         return False
     if any(key_of(member.stem) in mask_keys - {()} for member in members):
         return False
@@ -109,23 +112,38 @@ def _are_channels_of_one_case(
     return len(mask_keys) == 1 or all(places_by_stem[key_of(member.stem)] > 1 for member in unknown)
 
 
-def _split_into_cases(members: Sequence[_Member], mask_keys: set[Key]) -> Iterator[list[_Member]]:
+def _split_into_cases(
+    members: Sequence[_Member], mask_keys: set[Key], expected: int
+) -> Iterator[list[_Member]]:
+    for same in _by_stem(members):
+        names = {key_of(member.file.name.plain) for member in same}
+        each_has_a_mask = len(names) == len(same) and names <= mask_keys
+        one_is_plain = expected == 1 and not all(member.channel for member in same)
+        if same[1:] and (each_has_a_mask or one_is_plain):
+            yield from _one_by_one(same)
+        elif _channels_repeat(same):  # `ct_anna`, `ct_ben`
+            for closer in _by_stem([replace(member, stem=member.file.name.rest) for member in same]):
+                yield from _one_by_one(closer) if _channels_repeat(closer) else [closer]
+        else:
+            yield same
+
+
+def _by_stem(members: Sequence[_Member]) -> list[list[_Member]]:
     by_stem: dict[Key, list[_Member]] = defaultdict(list)
     for member in members:
         by_stem[key_of(member.stem)].append(member)
-    for same in by_stem.values():
-        names = {key_of(member.file.name.plain) for member in same}
-        if len(names) == len(same) > 1 and names <= mask_keys:  # each scan has a mask of its own
-            yield from ([_Member(m.file, m.file.name.plain, m.channel, m.file.source.name)] for m in same)
-        elif len({member.channel for member in same}) < len(names):  # `ct_anna`, `ct_ben`
-            by_rest: dict[Key, list[_Member]] = defaultdict(list)
-            for m in same:
-                by_rest[key_of(m.file.name.rest)].append(
-                    _Member(m.file, m.file.name.rest, m.channel, m.lone_id)
-                )
-            yield from by_rest.values()
-        else:
-            yield same
+    return list(by_stem.values())
+
+
+def _channels_repeat(members: Sequence[_Member]) -> bool:
+    """One name in two formats does not count: that is one scan twice."""
+    return len({member.channel for member in members}) < len(
+        {(m.channel, m.file.source.name) for m in members}
+    )
+
+
+def _one_by_one(members: Sequence[_Member]) -> list[list[_Member]]:
+    return [[replace(m, stem=m.file.source.name, lone_id=m.file.source.name)] for m in members]
 
 
 def _group(members: list[_Member], alone: bool, has_mask: bool, places_by_stem: Counter[Key]) -> Group:

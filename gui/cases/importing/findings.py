@@ -4,50 +4,52 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QDialog, QTableWidget, QTableWidgetItem
 
 from engine.errors import Problem
+from gui.cases.importing.pairing import arrange_rows
 from gui.theme import ACCENT, MUTED, icon
 from gui.widgets import plain_tooltip
 from gui.workspace import CaseRequest, Workspace
 
-_CASE_ID = Qt.ItemDataRole.UserRole
 
-
-class FindingList(QTreeWidget):
+class FindingList(QTableWidget):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__()
+        super().__init__(0, 2)
         self._workspace = workspace
-        self._worklist: tuple[str, ...] = ()
-        self.setHeaderLabels(["Case or file", "What needs a look"])
-        self.setRootIsDecorated(False)
+        self._case_ids: list[str] = []  # by row; empty for a file that did not come in
+        self.setHorizontalHeaderLabels(["Case or file", "What needs a look"])
+        arrange_rows(self)
+        self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.setAlternatingRowColors(True)
-        self.setWordWrap(True)
-        self.setColumnWidth(0, 230)
-        self.itemActivated.connect(self._open)
+        self.setColumnWidth(0, 200)
+        self.horizontalHeader().sectionResized.connect(self.resizeRowsToContents)
+        self.cellActivated.connect(self._open)
 
     def show_problems(self, problems: Sequence[Problem]) -> None:
-        self.clear()
         project = self._workspace.project
-        ids = [each.case_id if each.case_id and project.has_case(each.case_id) else "" for each in problems]
-        self._worklist = tuple(dict.fromkeys(filter(None, ids)))
+        self._case_ids = [p.case_id if p.case_id and project.has_case(p.case_id) else "" for p in problems]
         icons = {True: icon("eye-outline", ACCENT), False: icon("file-remove-outline", MUTED)}
-        for problem, case_id in zip(problems, ids, strict=True):
-            message = problem.message[:1].upper() + problem.message[1:]
-            item = QTreeWidgetItem(self, [problem.case_id or Path(problem.path).name, message])
-            item.setIcon(0, icons[bool(case_id)])
-            item.setData(0, _CASE_ID, case_id)
-            item.setToolTip(0, plain_tooltip(problem.path))
+        self.setRowCount(len(problems))
+        for row, problem in enumerate(problems):
+            name = QTableWidgetItem(
+                icons[bool(self._case_ids[row])], problem.case_id or Path(problem.path).name
+            )
+            name.setToolTip(plain_tooltip(problem.path))
+            self.setItem(row, 0, name)
+            self.setItem(row, 1, QTableWidgetItem(problem.message[:1].upper() + problem.message[1:]))
+        self.resizeRowsToContents()
 
-    def _open(self, item: QTreeWidgetItem) -> None:
-        if case_id := item.data(0, _CASE_ID):
+    def _open(self, row: int) -> None:
+        if case_id := self._case_ids[row]:
             dialog = self.window()
             if isinstance(dialog, QDialog) and dialog.isModal():
                 # The list stays at hand while its cases are mended. Modality changes only when hidden.
                 dialog.hide()
                 dialog.setWindowModality(Qt.WindowModality.NonModal)
                 dialog.show()
-            self._workspace.case_requested.emit(CaseRequest(case_id, self._worklist))
+            worklist = tuple(dict.fromkeys(filter(None, self._case_ids)))
+            self._workspace.case_requested.emit(CaseRequest(case_id, worklist))
 
 
 def findings_hint(count: int) -> str:

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.exchange.proposal import LONE_CHANNEL, Entry, Proposal, ProposedCase, Role
-from gui.theme import MUTED, WARNING
+from gui.theme import BACKGROUND, MUTED, WARNING
 from gui.widgets import plain_tooltip
 
 Index = QModelIndex | QPersistentModelIndex
@@ -46,6 +46,7 @@ class PairingModel(QAbstractTableModel):
 
     def refresh(self) -> None:
         self.cases = {case.id: case for case in self._proposal.cases()[0]}
+        self._shaded = set(list(self.cases)[1::2])
         self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, NOTE))
 
     def reveal_folders(self, reveal: bool) -> None:
@@ -75,6 +76,8 @@ class PairingModel(QAbstractTableModel):
             return self._text(entry, column)
         if role == Qt.ItemDataRole.ToolTipRole and column >= FILE:
             return plain_tooltip(self._text(entry, column))
+        if role == Qt.ItemDataRole.BackgroundRole and entry.case_id in self._shaded:
+            return QColor(BACKGROUND)
         if role == Qt.ItemDataRole.ForegroundRole:
             if column == NOTE:
                 return QColor(WARNING)
@@ -126,18 +129,23 @@ class PairingModel(QAbstractTableModel):
         return "" if case.scans else "No scan for this mask"
 
 
+def arrange_rows(table: QTableView) -> None:
+    table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+    table.setShowGrid(False)
+    table.verticalHeader().hide()
+    table.verticalHeader().setMinimumSectionSize(26)
+    table.verticalHeader().setDefaultSectionSize(26)
+    table.horizontalHeader().setStretchLastSection(True)
+    table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+
+
 class PairingTable(QTableView):
     def __init__(self) -> None:
         super().__init__()
         self.setItemDelegateForColumn(ROLE, _RoleDelegate(self))
-        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setWordWrap(False)
-        self.setShowGrid(False)
-        self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(26)
-        self.horizontalHeader().setStretchLastSection(True)
-        self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        arrange_rows(self)
 
     def show_pairing(self, model: PairingModel) -> None:
         model.setParent(self)

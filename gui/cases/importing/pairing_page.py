@@ -108,8 +108,8 @@ class PairingPage(QWidget):
         self.patient_status.setText(
             (f"{self.patient_table.name}: " if self.patient_table else "")
             + (
-                f"{unknown:,} of {len(new):,} cases name no patient, so each counts as its own. "
-                "If a patient has several cases, say so in a table with the columns case and patient."
+                f"Not known for {unknown:,} of {len(new):,} cases, so each counts as its own patient. "
+                "If some share one, choose a table with the columns case and patient."
                 if unknown
                 else "Every case has a patient."
             )

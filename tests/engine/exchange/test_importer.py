@@ -117,6 +117,21 @@ def test_labels_match_by_name_across_imports(tmp_path):
     assert voxels_by_name(project, "b") == {"Spleen": 48, "Aorta": 8}
 
 
+@pytest.mark.parametrize(("named", "bare"), [("a", "b"), ("b", "a")])
+def test_a_bare_value_is_not_taken_for_another_files_structure(tmp_path, named, bare):
+    for case in (named, bare):
+        save(tmp_path / "in" / f"{case}1/ct.nii.gz", scan_voxels(case))
+    save(tmp_path / "in" / f"{bare}1/seg.nii.gz", mask_voxels())
+    save(tmp_path / "in" / f"{named}1/masks/liver.nii.gz", mask_voxels())
+    save(tmp_path / "in" / f"{named}1/masks/ribs.nii.gz", mask_voxels(block=0))
+    project, _ = imported(tmp_path / "project", tmp_path / "in")
+    assert voxels_by_name(project, f"{bare}1") == {"Label 1": 48}
+    assert voxels_by_name(project, f"{named}1") == {"liver": 48, "ribs": 80}
+    project, _ = imported(tmp_path / "told", tmp_path / "in", labels={1: "Ribs"})
+    assert voxels_by_name(project, f"{bare}1") == {"Ribs": 48}
+    assert voxels_by_name(project, f"{named}1") == {"liver": 48, "Ribs": 80}
+
+
 @pytest.mark.parametrize(
     ("values", "stored"),
     [((255, 1, 1), (1, 1, 1)), ((255, 255, 255), (255, 255, 255)), ((255, 1, 2), (None, 1, 2))],

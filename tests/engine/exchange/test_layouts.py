@@ -66,6 +66,8 @@ LAYOUTS = {
         ["CT_01: CT + CT_01", "PD_01: PD + PD_01"],
     ),
     "names without numbers": ("ct_anna ct_ben ct_ben_seg", ["ct_anna: CT", "ct_ben: CT + ct_ben_seg"]),
+    "names that differ in a word for scan": ("a1 a1_orig", ["a1: image", "a1_orig: image"]),
+    "scans with a word for mask": ("roi_1 roi_1_mask roi_2", ["roi_1: image + roi_1_mask", "roi_2: image"]),
     "a folder a case": (
         "case_0/imaging case_0/segmentation case_1/imaging",
         ["case_0: image + segmentation", "case_1: image"],
@@ -159,6 +161,11 @@ def test_a_cohort_may_lie_in_a_folder_named_for_masks(tmp_path):
     assert pairing(propose([root])) == ["a: image + a_seg", "b: image"]
     root = touch(tmp_path / "segmentation", "p1/ct p2/ct")
     assert pairing(propose([root])) == ["p1: CT", "p2: CT"]
+
+
+def test_for_a_model_of_one_channel_a_plain_name_is_a_case_of_its_own(tmp_path):
+    touch(tmp_path, "x1 x1_ct")
+    assert pairing(propose([tmp_path], channels=["image"])) == ["x1: image", "x1_ct: image"]
 
 
 def test_a_model_decides_whether_four_digits_are_channels(tmp_path):

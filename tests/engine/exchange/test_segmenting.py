@@ -74,6 +74,13 @@ def test_channels_go_by_name_and_a_missing_one_is_named_before_starting(tmp_path
         assert np.array_equal(nib.load(tmp_path / f"out/{case_id}.nii.gz").dataobj, mask_voxels(3))
 
 
+def test_more_numbered_channels_than_the_model_takes_are_refused(tmp_path, cli, model):
+    for name in ("a_01_0000", "a_01_0001"):
+        save(tmp_path / f"in/{name}.nii.gz", scan_voxels(name))
+    outcome = cli("segment", model, tmp_path / "in", "--out", tmp_path / "out")
+    assert (outcome.code, "2 channels" in outcome.err, (tmp_path / "out").exists()) == (2, True, False)
+
+
 def test_a_bad_scan_is_named_and_stops_no_other(tmp_path, cli, model):
     source = write_cohort(tmp_path / "in", 3, masks=False)
     (source / "images/case0.nii.gz").write_bytes(b"not a scan")

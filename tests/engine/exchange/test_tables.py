@@ -50,6 +50,7 @@ def test_a_patient_table_as_people_type_it(tmp_path, cohort, text):
     [
         ("case,patient\nscan0,A\nscan1,A\nscan2,B\n", "'scan0' (line 2)"),
         ("case,patient\ncase0,A\nx1,A\nx2,B\n", "only 1 of 3"),
+        ("case,patient\ncase0,A\ncaes1,A\ncase2,B\n", "'caes1' (line 3)"),
         ("case,patient\ncase0,A\ncase0,B\n", "line 3"),
         ("case0,A\ncase1,A\n", "header"),
     ],

@@ -71,7 +71,7 @@ def test_a_dropped_folder_is_corrected_then_imported_and_its_findings_open_cases
     ]
     assert workspace.project.info.labels[0].name == "Block"
     findings = dialog.result_page.findings
-    findings.setCurrentItem(findings.topLevelItem(0))
+    findings.setCurrentCell(0, 0)
     with qtbot.waitSignal(workspace.case_requested) as request:
         qtbot.keyClick(findings, Qt.Key.Key_Enter)
     assert request.args[0].case_id == "case2"
@@ -118,8 +118,8 @@ def test_the_check_can_be_run_later(qtbot, tmp_path, workspace):
     save(source / "images/case1.nii.gz", scan_voxels(0))
     imported(workspace.project.root, source)
     dialog = opened(qtbot, CohortCheckDialog(workspace))
-    qtbot.waitUntil(lambda: dialog.findings.topLevelItemCount() == 1)
-    assert "same image as case0" in dialog.findings.topLevelItem(0).text(1)
+    qtbot.waitUntil(lambda: dialog.findings.rowCount() == 1)
+    assert "same image as case0" in dialog.findings.item(0, 1).text()
 
 
 def test_export_asks_for_a_series_that_has_moved(qtbot, tmp_path, workspace):
