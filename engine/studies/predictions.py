@@ -1,0 +1,30 @@
+"""The masks that a run predicted for its test cases."""
+
+from zipfile import BadZipFile
+
+import numpy as np
+
+from engine.errors import UserError
+from engine.imaging.resampling import resample_mask
+from engine.imaging.volume import Volume
+from engine.preprocessing.pipeline import from_zyx, labels_from_classes
+from engine.studies.prepared import unpack_classes
+from engine.studies.runs import Run
+from engine.studies.study import Study
+
+
+def load_prediction(study: Study, run: Run, case_id: str) -> Volume:
+    """Label values on the case's grid. The case must be one of `run.test_cases`."""
+    prefix = f"{run.test_cases.index(case_id)}_"
+    try:
+        with np.load(run.predictions_path) as stored:
+            classes = unpack_classes(stored, prefix)
+    except (OSError, ValueError, KeyError, BadZipFile) as error:
+        raise UserError(
+            f"{run.predictions_path}: is missing or damaged, so the prediction for {case_id} cannot be "
+            f"shown. Delete {run.result_path.name} beside it and resume the study to score this run again."
+        ) from error
+    case = study.project.case(case_id)
+    # A study predicts on its own first channel, which need not be the case's.
+    grid = next(channel.grid for channel in case.channels if channel.name == study.record.channels[0])
+    return resample_mask(from_zyx(labels_from_classes(classes, study.record.label_values), grid), case.grid)
