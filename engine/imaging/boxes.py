@@ -17,7 +17,7 @@ def bounding_box(voxels: NDArray[Any]) -> Box:
     for axis in np.argsort(np.abs(voxels.strides))[::-1]:
         others = tuple(other for other in range(voxels.ndim) if other != axis)
         # NumPy scans a flipped view several times as slowly, and the order along these axes does not matter.
-        part = np.flip(voxels[tuple(box)], [other for other in others if voxels.strides[other] < 0])
+        part = np.flip(voxels[tuple(box)], tuple(other for other in others if voxels.strides[other] < 0))
         used = np.flatnonzero(part.any(axis=others))
         if not used.size:
             return NOWHERE[: voxels.ndim]

@@ -1,9 +1,11 @@
 """The stored values of a DICOM file's frames, before slope and intercept."""
 
+import contextlib
 import functools
 import io
 import struct
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.encaps import encapsulate, generate_frames
 
 from engine.errors import UserError
 from engine.imaging.dicom.headers import Header, PixelFormat
@@ -29,26 +32,38 @@ def stored_dtype(pixels: PixelFormat) -> np.dtype[Any]:
     return np.dtype(f"{pixels.kind}{max(pixels.bits_allocated // 8, 1)}")
 
 
+def read_files(headers: Sequence[Header]) -> list[NDArray[Any]]:
+    """Each file's frames. Compressed slices are decoded together, as a call to the decoder is costly."""
+    pixels = headers[0].pixels
+    if pixels.frame_count == 1 and all(
+        is_compressed(header) and header.pixels == pixels for header in headers
+    ):
+        with contextlib.suppress(Exception):  # one by one, the message names the file at fault
+            slices = [b"".join(generate_frames(read_pixel_bytes(h), number_of_frames=1)) for h in headers]
+            content = encapsulate(slices) + _END_OF_FRAGMENTS
+            frames = _decompress(headers[0].path, pixels._replace(frame_count=len(slices)), content)
+            return list(_without_spare_bits(frames, pixels)[:, np.newaxis])
+    return [read_frames(header) for header in headers]
+
+
 def read_frames(header: Header) -> NDArray[Any]:
     """Indexed [frame, row, column]."""
     pixels = header.pixels
-    shape = (pixels.frame_count, pixels.rows, pixels.columns)
     with blaming(header.path):
         content = read_pixel_bytes(header)
         if is_compressed(header):
-            frames = _decompress(header, content).reshape(shape).astype(stored_dtype(pixels), copy=False)
-        else:
-            dtype = stored_dtype(pixels).newbyteorder(
-                ">" if pixels.syntax == uid.ExplicitVRBigEndian else "<"
-            )
-            frames = np.frombuffer(content, dtype, np.prod(shape)).reshape(shape)
-    # The spare high bits may hold an overlay, or lack the sign.
-    spare_bits = pixels.bits_allocated - pixels.bits_stored
-    if spare_bits <= 0 or pixels.kind == "f":
+            return _without_spare_bits(_decompress(header.path, pixels, content), pixels)
+        dtype = stored_dtype(pixels).newbyteorder(">" if pixels.syntax == uid.ExplicitVRBigEndian else "<")
+        shape = (pixels.frame_count, pixels.rows, pixels.columns)
+        return _without_spare_bits(np.frombuffer(content, dtype, np.prod(shape)).reshape(shape), pixels)
+
+
+def _without_spare_bits(frames: NDArray[Any], pixels: PixelFormat) -> NDArray[Any]:
+    """The high bits may hold an overlay, or lack the sign."""
+    spare = pixels.bits_allocated - pixels.bits_stored
+    if spare <= 0 or pixels.kind == "f":
         return frames
-    return (
-        frames & (1 << pixels.bits_stored) - 1 if pixels.kind == "u" else frames << spare_bits >> spare_bits
-    )
+    return frames & (1 << pixels.bits_stored) - 1 if pixels.kind == "u" else frames << spare >> spare
 
 
 def read_pixel_bytes(header: Header) -> bytes:
@@ -71,7 +86,7 @@ def read_pixel_bytes(header: Header) -> bytes:
     return content[: end + len(_END_OF_FRAGMENTS)]
 
 
-def _decompress(header: Header, content: bytes) -> NDArray[Any]:
+def _decompress(path: Path, pixels: PixelFormat, content: bytes) -> NDArray[Any]:
     """SimpleITK has the codecs but reads only files. It gets one with the pixels and nothing else.
 
     So no identity reaches the disk, and it cannot rescale or invert the values.
@@ -81,14 +96,17 @@ def _decompress(header: Header, content: bytes) -> NDArray[Any]:
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     with tempfile.TemporaryDirectory() as folder:
         bare = Path(folder, "pixels.dcm")
-        bare.write_bytes(_bare_header(header.pixels) + content)
+        bare.write_bytes(_bare_header(pixels) + content)
         try:
-            return sitk.GetArrayFromImage(sitk.ReadImage(str(bare), imageIO="GDCMImageIO"))
+            frames = sitk.GetArrayFromImage(sitk.ReadImage(str(bare), imageIO="GDCMImageIO"))
         except RuntimeError as error:
             raise UserError(
-                f"{header.path}: its pixels ({uid.UID(header.pixels.syntax).name}) could not be decoded. "
+                f"{path}: its pixels ({uid.UID(pixels.syntax).name}) could not be decoded. "
                 "Export it again, uncompressed."
             ) from error
+    return frames.reshape(pixels.frame_count, pixels.rows, pixels.columns).astype(
+        stored_dtype(pixels), copy=False
+    )
 
 
 @functools.lru_cache(maxsize=8)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.imaging.dicom.headers import read_header
-from engine.imaging.dicom.pixels import is_compressed, read_frames, stored_dtype
+from engine.imaging.dicom.pixels import is_compressed, read_files, stored_dtype
 from engine.imaging.dicom.stacking import Picture, Stack, stack
 from engine.imaging.grid import Grid
 from engine.imaging.limits import checked_bytes
@@ -19,6 +19,7 @@ from engine.imaging.sources import Source
 from engine.imaging.stored import Stored
 from engine.imaging.volume import Scan
 
+_MOST_FILES_AT_ONCE = 16
 _DECODING_THREADS = min(8, os.cpu_count() or 1)
 
 
@@ -71,17 +72,17 @@ def _read_values(slices: list[list[Picture]], dtype: np.dtype[Any]) -> NDArray[A
         for volume, picture in enumerate(pictures):
             by_file[picture.header.path].append((picture, values[volume, k]))
 
-    def fill_from_file(places: list[tuple[Picture, NDArray[Any]]]) -> None:
-        frames = read_frames(places[0][0].header)
-        for (_, frame), target in places:
-            _rescale(frames[frame.number], frame.slope, frame.intercept, target)
+    def fill_from(files: list[Path]) -> None:
+        for file, frames in zip(
+            files, read_files([by_file[file][0][0].header for file in files]), strict=True
+        ):
+            for (_, frame), target in by_file[file]:
+                _rescale(frames[frame.number], frame.slope, frame.intercept, target)
 
-    if is_compressed(first):
-        with ThreadPoolExecutor(_DECODING_THREADS) as pool:
-            list(pool.map(fill_from_file, by_file.values()))
-    else:
-        for places in by_file.values():
-            fill_from_file(places)
+    files = list(by_file)
+    at_once = min(_MOST_FILES_AT_ONCE, -(-len(files) // _DECODING_THREADS))
+    with ThreadPoolExecutor(_DECODING_THREADS if is_compressed(first) else 1) as pool:
+        list(pool.map(fill_from, (files[start : start + at_once] for start in range(0, len(files), at_once))))
     return values
 
 

@@ -189,7 +189,7 @@ def compress(file, syntax):
 
 @pytest.mark.parametrize("syntax", [None, uid.RLELossless, uid.JPEGLosslessSV1, uid.JPEG2000Lossless])
 def test_monochrome1_keeps_its_values_under_any_compression(tmp_path, syntax):
-    pixels = noise((2, 64, 64)) // 16 - 20
+    pixels = noise((10, 64, 64)) // 16 - 20
     files = write_series(tmp_path, pixels, PhotometricInterpretation="MONOCHROME1", RescaleSlope=1.5)
     for file in files if syntax else []:
         compress(file, syntax)
