@@ -50,13 +50,13 @@ class ImportResult:
         parts = {
             "imported with a mask": with_mask,
             "imported without a mask": len(self.added) - with_mask,
-            "holding a model's mask that awaits approval": len(self.to_approve),
             "given a new mask": len(self.labelled) - with_mask,
             "already in the project": len(self.unchanged),
             "given another patient": len(self.patients_changed),
         }
         told = [f"{n:,} {'case' if n == 1 else 'cases'} {what}" for what, n in parts.items() if n]
-        return f"{', '.join(told) or 'No case came in'}."
+        approval = " Approve a model's masks before a study can use them." if self.to_approve else ""
+        return f"{', '.join(told) or 'No case came in'}.{approval}"
 
 
 def import_cohort(

@@ -29,6 +29,7 @@ class ResultView(QWidget):
         layout.addWidget(self.title)
         layout.addWidget(self.flags)
         layout.addWidget(self.preview, 1)
+        layout.addStretch()
         self._pages = QStackedLayout(self)
         self._pages.addWidget(self._blank)
         self._pages.addWidget(self._result)
@@ -41,6 +42,7 @@ class ResultView(QWidget):
             self._loading.cancel()
         # The last scan must not stay on screen under this one's name.
         self.preview.show_volumes({}, None, ())
+        self.preview.setVisible(isinstance(outcome, Segmented))
         self._pages.setCurrentWidget(self._result if outcome else self._blank)
         if isinstance(outcome, Problem):
             self.title.setText(f"{outcome.case_id or outcome.path} cannot be segmented")

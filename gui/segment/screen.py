@@ -168,10 +168,10 @@ class SegmentScreen(QWidget):
             return
 
         def finish(outcomes: list[Any]) -> None:
+            root = self._workspace.project.root
+            shown = f"the project's {folder.relative_to(root)}" if folder.is_relative_to(root) else folder
             count = sum(isinstance(outcome, Segmented) for outcome in outcomes)
-            self.panel.status.setText(
-                f"Segmented {count:,} of {len(outcomes):,}. The results are in {folder}"
-            )
+            self.panel.status.setText(f"Segmented {count:,} of {len(outcomes):,}. The results are in {shown}")
 
         if model and queue:
             self._run(

@@ -34,9 +34,9 @@ def dicom_cases(found: Sequence[Found], known: Sequence[Case]) -> list[Group]:
     for series in studies.values():
         entries = [Entry(source, "scan", "", _channel(source)) for source in series]
         entries.sort(key=lambda entry: _preference(entry.source, drawn_on))
-        groups += [
-            Group("", scans, patient=series[0].patient_key or "") for scans in _cases(entries, drawn_on)
-        ]
+        # Where anonymising has removed the patient, the series of one study are still one person's.
+        patient = series[0].patient_key or series[0].study_uid or ""
+        groups += [Group("", scans, patient=patient) for scans in _cases(entries, drawn_on)]
         groups[-1].scans += [entry for entry in entries if entry.role == "ignore"]
     _name_and_place(groups, roots, known)
     return groups

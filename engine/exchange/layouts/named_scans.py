@@ -12,6 +12,8 @@ from engine.exchange.words import Key, is_visit, key_of, name_key
 
 _NUMBERED = re.compile(r"(.+)_(\d{4})")
 _PATIENT = re.compile(r"(?i)(patient|subject|subj|sub|pat)[-_ ]?\d+(?![^\W_])")
+# These words number cases as often as patients, so they count only with a word or a file after them.
+_CASE_WITH_PARTS = re.compile(r"(?i)(case|pt|p)[-_ ]?\d+(?=[-_ ][^\W\d_]|/)")
 # With one stem and nothing else to go by, `x_0000` to `x_0003` are channels, and more are cases.
 _USUAL_MOST_CHANNELS = 4
 _MOST_CHANNELS = 16
@@ -23,6 +25,7 @@ class _Member:
     stem: str
     channel: str
     lone_id: str  # the case's id if this is its only scan
+    patient: str = ""
 
 
 def group_scans(scans: Sequence[File], masks: Sequence[File], channels: Sequence[str]) -> list[Group]:
@@ -143,7 +146,9 @@ def _channels_repeat(members: Sequence[_Member]) -> bool:
 
 
 def _one_by_one(members: Sequence[_Member]) -> list[list[_Member]]:
-    return [[replace(m, stem=m.file.source.name, lone_id=m.file.source.name)] for m in members]
+    return [
+        [replace(m, stem=m.file.source.name, lone_id=m.file.source.name, patient=m.stem)] for m in members
+    ]
 
 
 def _group(members: list[_Member], alone: bool, has_mask: bool, places_by_stem: Counter[Key]) -> Group:
@@ -154,7 +159,7 @@ def _group(members: list[_Member], alone: bool, has_mask: bool, places_by_stem: 
     below_root = not chosen_as_file and file.source.path.parent != file.root and folder != file.root.name
     folder_is_numbered = any(map(str.isdigit, folder))
     stem_is_numbered = any(map(str.isdigit, stem))
-    patient = ""
+    patient = first.patient
     if is_visit(stem):
         case_id, patient = (folder if alone else f"{folder}_{stem}"), folder
     elif not alone:
@@ -172,8 +177,9 @@ def _group(members: list[_Member], alone: bool, has_mask: bool, places_by_stem: 
     if is_visit(case_id) and len(unqualified(file.place)) > 2:  # patient/visit/files
         patient = unqualified(file.place)[-2]
         case_id = f"{patient}_{case_id}"
-    for text in (case_id, *reversed(file.source.path.parent.parts[len(file.root.parts) - 1 :])):
-        if not patient and (match := _PATIENT.match(text)):
+    folders = file.source.path.parent.parts[len(file.root.parts) - 1 :]
+    for text in (case_id, *(f"{name}/" for name in reversed(folders))):
+        if not patient and (match := _PATIENT.match(text) or _CASE_WITH_PARTS.match(text)):
             patient = match[0]
     return Group(
         case_id or file.source.name,

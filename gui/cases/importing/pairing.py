@@ -1,7 +1,7 @@
 """The proposed pairing as a table that the user can correct."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -85,18 +85,21 @@ class PairingModel(QAbstractTableModel):
         return None
 
     def setData(self, index: Index, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:
-        entry, text = self._proposal.entries[index.row()], str(value).strip()
-        if index.column() == CASE:
-            entry.case_id = text
-        elif index.column() == NAME:
-            entry.name = text
-        elif text != _ROLE_TEXTS[entry.role]:
-            new_role = next(key for key, title in _ROLE_TEXTS.items() if title == text)
-            if "ignore" not in (entry.role, new_role):
-                entry.name = ""  # a channel is no structure
-            entry.role, entry.reason = new_role, ""
-        self.refresh()
+        self.set_all([index.row()], index.column(), str(value).strip())
         return True
+
+    def set_all(self, rows: Iterable[int], column: int, text: str) -> None:
+        for entry in (self._proposal.entries[row] for row in rows):
+            if column == CASE:
+                entry.case_id = text
+            elif column == NAME:
+                entry.name = text
+            elif text != _ROLE_TEXTS[entry.role]:
+                role = next(role for role, title in _ROLE_TEXTS.items() if title == text)
+                if "ignore" not in (entry.role, role):
+                    entry.name = ""  # a channel is no structure
+                entry.role, entry.reason = role, ""
+        self.refresh()
 
     def _text(self, entry: Entry, column: int) -> str:
         case = self.cases.get(entry.case_id) if entry.role != "ignore" else None
@@ -156,11 +159,10 @@ class PairingTable(QTableView):
     def commitData(self, editor: QWidget) -> None:
         """A role or name given to one of several selected rows goes to them all."""
         super().commitData(editor)
-        edited = self.currentIndex()
-        if edited.column() in (ROLE, NAME):
-            value = edited.data(Qt.ItemDataRole.EditRole)
-            for index in self.selectionModel().selectedRows(edited.column()):
-                self.model().setData(index, value)
+        edited, model = self.currentIndex(), self.model()
+        if edited.column() in (ROLE, NAME) and isinstance(model, PairingModel):
+            rows = [index.row() for index in self.selectionModel().selectedRows()]
+            model.set_all(rows, edited.column(), edited.data(Qt.ItemDataRole.EditRole))
 
 
 class _RoleDelegate(QStyledItemDelegate):

@@ -54,6 +54,15 @@ def test_codes_hold_within_a_project_and_differ_between_projects(tmp_path, tree)
     assert {case.patient for case in first.cases()}.isdisjoint(case.patient for case in second.cases())
 
 
+def test_two_series_of_an_anonymised_study_are_one_patients(tmp_path):
+    for number, study in ((1, "1.1"), (2, "1.1"), (3, "1.2")):
+        write_dicom(tmp_path / f"in/x{number}", number, study, PatientID="", PatientName="Anonymous")
+    first, second, third = (
+        case.patient for case in imported(tmp_path / "project", tmp_path / "in")[0].cases()
+    )
+    assert first == second != third
+
+
 def test_series_become_channels_and_the_rest_are_named(tmp_path):
     descriptions = ["localizer", "t2_tse_sag", "t2_tse_tra", "ep2d_diff_ADC", "something else"]
     for number, description in enumerate(descriptions, 1):

@@ -6,6 +6,8 @@ import pytest
 import SimpleITK as sitk
 
 from engine.exchange.nnunet_export import export_nnunet
+from engine.studies.designing import draft_study, outline_study, plan_study, store_study
+from engine.studies.records import StudyRequest
 from tests.engine.exchange.cohorts import AFFINE, imported, mask_voxels, save, scan_voxels, write_cohort
 
 
@@ -42,6 +44,14 @@ def test_dicom_formats_need_dicom_sources(tmp_path, cli, project):
     outcome = cli("export-masks", project.root, tmp_path / "out", "--format", "rtstruct")
     assert outcome.code == 2
     assert "came from DICOM" in outcome.err
+
+
+def test_the_command_takes_the_split_from_the_study(tmp_path, cli, project):
+    outline = outline_study(project, StudyRequest(name="first", sizes=(2,), test_cases=("case4",)))
+    store_study(draft_study(project, outline, plan_study(project, outline)))
+    assert len(cli("export-nnunet", project.root, tmp_path / "out", "--json").json["cases"]) == 8
+    assert [path.name for path in (tmp_path / "out/labelsTs").iterdir()] == ["case4.nii.gz"]
+    assert cli("export-nnunet", project.root, tmp_path / "other", "--name", "second").code == 2
 
 
 def test_an_nnunet_dataset_keeps_patients_and_duplicates_on_one_side(tmp_path, project):

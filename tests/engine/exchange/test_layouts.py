@@ -139,6 +139,8 @@ def test_every_file_is_used_or_named(tmp_path, names, _):
             dict.fromkeys(["patient001_frame01", "patient001_frame12"], "patient001"),
         ),
         ("sub-1/ses-a/anat/sub-1_ses-a_T1w", {"sub-1_ses-a": "sub-1"}),
+        ("case3_left case3_right case4", {"case3_left": "case3", "case3_right": "case3", "case4": ""}),
+        ("images/a_T1 images/a_T2 labels/a_T1 labels/a_T2", {"a_T1": "a", "a_T2": "a"}),
         ("site1/x1 site1/x2", {"x1": "", "x2": ""}),
     ],
 )

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QLineEdit, QMessageBox
 
 from engine.project.project import Project
 from gui.cases.exporting import ExportDialog
@@ -77,6 +77,20 @@ def test_a_dropped_folder_is_corrected_then_imported_and_its_findings_open_cases
     assert request.args[0].case_id == "case2"
     assert dialog.isVisible()
     assert not dialog.isModal()
+
+
+def test_a_channel_typed_once_goes_to_every_selected_row(qtbot, tmp_path, workspace):
+    dialog = opened(qtbot, ImportDialog(workspace, [write_cohort(tmp_path / "cohort", 3, masks=False)]))
+    wait_for_page(qtbot, dialog, dialog.pairing_page)
+    table = dialog.pairing_page.table
+    table.setCurrentIndex(table.model().index(0, pairing.NAME))
+    table.selectAll()
+    qtbot.keyClick(table, Qt.Key.Key_F2)
+    editor = table.findChild(QLineEdit)
+    qtbot.keyClicks(editor, "T2")
+    qtbot.keyClick(editor, Qt.Key.Key_Return)
+    qtbot.waitUntil(lambda: column(table.model(), pairing.NAME) == ["T2"] * 3)
+    assert dialog.pages.currentWidget() is dialog.pairing_page
 
 
 def test_the_pairing_shows_no_patients_name(qtbot, tmp_path, workspace):
