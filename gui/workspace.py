@@ -26,6 +26,7 @@ class Workspace(QObject):
     cases_changed = Signal()  # cases were added or labels changed: read them all again
     case_changed = Signal(str)  # one case's record changed
     case_requested = Signal(CaseRequest)
+    case_shown = Signal(str)  # the viewer has moved to this case
     import_requested = Signal(list)  # of Path; empty means "ask"
     new_study_requested = Signal()
     study_requested = Signal(str)  # show this study on the Curve screen

@@ -16,7 +16,7 @@ def interpolate(mask: Labels, label: int, spacing_mm: Sequence[float], axis: int
     filled = mask[box] == label
     slices = np.moveaxis(filled, axis, 0)
     in_plane_mm = [spacing for other, spacing in enumerate(spacing_mm) if other != axis]
-    for first, last in itertools.pairwise(np.flatnonzero(slices.any(axis=(1, 2)))):
+    for first, last in itertools.pairwise(np.flatnonzero(slices.any(axis=(1, 2))).tolist()):
         if last - first > 1:
             slices[first + 1 : last] = list(_between(slices[first], slices[last], last - first, in_plane_mm))
     return Edit(box, filled, label)

@@ -43,7 +43,7 @@ def smooth(mask: Labels, label: int, spacing_mm: Sequence[float], sigma_mm: floa
         return None
     old = mask[box]
     sigmas = [sigma_mm / spacing for spacing in spacing_mm[::-1]]
-    share = ndimage.gaussian_filter((label == old.T).astype(np.float32), sigmas, mode="nearest").T
+    share = ndimage.gaussian_filter((old == label).T, sigmas, output=np.float32, mode="nearest").T
     return reshaped(mask, box, (share >= 0.5) & ((old == 0) | (old == label)), label)
 
 

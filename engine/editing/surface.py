@@ -37,7 +37,7 @@ def build_surface(
     if not boxes:
         return None
     spacing_mm = np.array(grid.spacing_ijk_mm)
-    cell_mm = (shape_of(union(boxes.values())) * spacing_mm).max() / _CELLS_ACROSS
+    cell_mm = (spacing_mm * shape_of(union(boxes.values()))).max() / _CELLS_ACROSS
     # Cells much finer than the voxels add time and no detail.
     cell_mm = max(cell_mm, spacing_mm.min() / 4, spacing_mm.max() / 12)
     parts = []

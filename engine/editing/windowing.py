@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _SAMPLE_VOXELS = 200_000
+_PADDING_SHARE = 0.1  # one value in more of the voxels than this is not tissue
+_BRIGHTEST_MEDIAN = 0.55  # as a share of white
 
 
 class Window(NamedTuple):
@@ -18,12 +20,16 @@ class Window(NamedTuple):
         """From percentiles of an even sample, leaving out the constant padding around many scans."""
         step = math.ceil((scan_ras.size / _SAMPLE_VOXELS) ** (1 / 3))
         sample = scan_ras[::step, ::step, ::step].astype(np.float32)
-        lowest = float(sample.min())
-        tissue = sample[sample > lowest]
+        values, counts = np.unique(sample, return_counts=True)
+        lowest = float(values[0])
+        padding = values[counts.argmax()] if counts.max() > _PADDING_SHARE * sample.size else lowest
+        tissue = sample[(sample > lowest) & (sample != padding)]
         if not tissue.size:
-            return cls(1, lowest)
-        low, high = np.percentile(tissue, (0.5, 99.5)).tolist()
+            return cls(float(values[-1]) - lowest or 1, float(values.mean()))
+        low, median, high = np.percentile(tissue, (0.5, 50, 99.5)).tolist()
         low = low if low < high else lowest
+        # Room above the bulk of the tissue, where a few bright lesions would otherwise vanish in white.
+        high = max(high, low + (median - low) / _BRIGHTEST_MEDIAN)
         return cls(high - low, (high + low) / 2)
 
     def relative_to(self, reference: "Window") -> "Window":

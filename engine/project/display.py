@@ -31,10 +31,10 @@ class SavedWindow(Frozen):
 class DisplaySettings(Record):
     windows: dict[str, SavedWindow] = Field(default_factory=dict)  # by modality and channel name
     presets: dict[str, SavedWindow] = Field(default_factory=dict)
-    opacity: float = Field(0.3, ge=0, le=1)
+    opacity: float = Field(default=0.3, ge=0, le=1)
     outline_only: bool = False
     surface_shown: bool = True
-    brush_mm: float = Field(5, gt=0)
+    brush_mm: float = Field(default=5, gt=0)
     hidden_labels: frozenset[int] = frozenset()
     locked_labels: frozenset[int] = frozenset()
     last_case_id: str = ""

@@ -77,11 +77,13 @@ class CasesScreen(QWidget):
 
         workspace.cases_changed.connect(self._reload_all)
         workspace.case_changed.connect(self._reload_case)
+        workspace.case_shown.connect(self._go_to)
         self._reload_all()
 
     def selected_case_ids(self) -> list[str]:
         """In the order shown."""
-        spans = self.table.selectionModel().selection()
+        selection = self.table.selectionModel().selection()
+        spans = map(selection.at, range(selection.count()))
         rows = {row for span in spans for row in range(span.top(), span.bottom() + 1)}
         return [self.model.rows[row].id for row in sorted(rows)]
 
@@ -95,7 +97,9 @@ class CasesScreen(QWidget):
             self._workspace.import_requested.emit(paths)
 
     def _build_table(self) -> QTableView:
-        table = QTableView(showGrid=False, alternatingRowColors=True, wordWrap=False, tabKeyNavigation=False)
+        table = QTableView(showGrid=False, wordWrap=False)
+        table.setAlternatingRowColors(True)
+        table.setTabKeyNavigation(False)
         table.setModel(self.model)
         table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         table.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
@@ -191,8 +195,11 @@ class CasesScreen(QWidget):
                 self.table.setColumnWidth(index, max(column.width_px, header.sectionSizeHint(index)))
         self._pages.setCurrentWidget(self._list_page if cases else self._empty_page)
         if not self.selected_case_ids():
-            self._select([last_case_id])
-            self.table.scrollTo(self.table.currentIndex())
+            self._go_to(last_case_id)
+
+    def _go_to(self, case_id: str) -> None:
+        self._select([case_id])
+        self.table.scrollTo(self.table.currentIndex())
 
     def _show_failure(self, error: Exception) -> None:
         retry = button("Try again", self._reload_all, "refresh")

@@ -24,6 +24,7 @@ class CaseTable(QAbstractTableModel):
         self.cases: dict[str, Case] = {}
         self.rows: list[Case] = []
         self._sorted_ids: list[str] = []
+        self._sort_keys: dict[str, Any] = {}  # by case; kept, because every save sorts again
         self._sort_title = "Case"
         self._descending = False
         self._words: list[str] = []
@@ -32,11 +33,13 @@ class CaseTable(QAbstractTableModel):
 
     def show_cases(self, cases: Iterable[Case], columns: Sequence[Column]) -> None:
         self.cases = {case.id: case for case in sorted(cases, key=lambda case: natural_order(case.id))}
-        self.columns = columns
+        self.columns, self._sort_keys = columns, {}
         self._sort()
 
     def replace(self, cases: Iterable[Case]) -> None:
-        self.cases.update((case.id, case) for case in cases)
+        for case in cases:
+            self.cases[case.id] = case
+            self._sort_keys.pop(case.id, None)
         self._sort()
 
     def keep(self, search: str, state: str | None) -> None:
@@ -45,7 +48,8 @@ class CaseTable(QAbstractTableModel):
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         if 0 <= column < len(self.columns):
-            self._sort_title = self.columns[column].title
+            if self._sort_title != self.columns[column].title:
+                self._sort_title, self._sort_keys = self.columns[column].title, {}
             self._descending = order == Qt.SortOrder.DescendingOrder
             self._sort()
 
@@ -82,10 +86,10 @@ class CaseTable(QAbstractTableModel):
         return None
 
     def _sort(self) -> None:
-        cases = list(self.cases.values())
-        if self.columns:
-            cases.sort(key=self.columns[self.sort_column].sort_key, reverse=self._descending)
-        self._sorted_ids = [case.id for case in cases]
+        column, keys = self.sort_column, self._sort_keys
+        for case_id in self.cases.keys() - keys.keys():
+            keys[case_id] = self.columns[column].sort_key(self.cases[case_id])
+        self._sorted_ids = sorted(self.cases, key=keys.__getitem__, reverse=self._descending)
         self._filter()
 
     def _filter(self) -> None:

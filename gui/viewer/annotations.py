@@ -36,7 +36,7 @@ class Bearings:
 
 def paint_crosshair(painter: QPainter, area: QRectF, projection: Projection, cursor: Voxel) -> None:
     """Each line has the colour of the view that shows its slice."""
-    x, y = projection.position_of(cursor).toTuple()  # type: ignore[misc]
+    x, y = projection.position_of(cursor).toTuple()
     gap = _CROSSHAIR_GAP_PX
     for axis, lines in (
         (projection.plane.across, [QLineF(x, area.top(), x, y - gap), QLineF(x, y + gap, x, area.bottom())]),
@@ -100,4 +100,5 @@ def _paint_scale_bar(painter: QPainter, area: QRectF, pixels_per_mm: float) -> N
         f"{length_mm:g} mm",
         theme.MUTED,
     )
+    painter.fillRect(QRectF(left + tick, right).adjusted(-3, -1, 3, 3), _PLATE)
     painter.drawPolyline([left + tick, left, right, right + tick])

@@ -44,9 +44,8 @@ class CaseStore:
             return preloaded
         return self._thread.submit(_load, self._project, case_id)
 
-    def preload(self, case_id: str) -> Future[LoadedCase]:
+    def preload(self, case_id: str) -> None:
         self._preloaded = {case_id: self.load(case_id)}
-        return self._preloaded[case_id]
 
     def shut_down(self) -> None:
         self._drop_preloaded()

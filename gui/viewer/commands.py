@@ -60,9 +60,7 @@ class Commands(QObject):
                 name: partial(self._use_saved, SavedWindow.of(window, None))
                 for name, window in CT_PRESETS.items()
             },
-            "cancel": lambda: (
-                views.end_drags(keep=False) or state.tool.reset() or self.choose_tool("navigate")
-            ),
+            "cancel": self._cancel,
             "undo": partial(self._between_strokes, editing.undo),
             "redo": partial(self._between_strokes, editing.redo),
             "larger": partial(self._step_brush, 1),
@@ -132,6 +130,10 @@ class Commands(QObject):
         if editing.begin():
             propose = partial(cleanup.propose, editing.mask, editing.labels.active, self._state.grid, amount)
             editing.perform_later(cleanup.title, propose)
+
+    def _cancel(self) -> None:
+        if not (self._views.end_drags(keep=False) or self._state.tool.reset()):
+            self.choose_tool("navigate")
 
     def _between_strokes(self, command: Callable[[], object]) -> None:
         self._views.end_drags(keep=True)

@@ -4,10 +4,11 @@ from functools import cache
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QColorDialog, QHeaderView, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QColorDialog, QHeaderView, QTreeWidgetItem
 
 from gui import theme
 from gui.viewer.editing import Editing
+from gui.viewer.parts import SideList
 
 VISIBLE, LOCK, COLOUR, NAME, VOLUME = range(5)
 _TIPS = {
@@ -18,26 +19,21 @@ _TIPS = {
 }
 
 
-class LabelPanel(QTreeWidget):
+class LabelPanel(SideList):
     def __init__(self, editing: Editing) -> None:
-        super().__init__(columnCount=5, rootIsDecorated=False, headerHidden=True, uniformRowHeights=True)
+        super().__init__(columns=5)
         self._editing = editing
         self._labels = editing.labels
         self._items: dict[int, QTreeWidgetItem] = {}
         self._counts: dict[int, int] = {}
         self._icon = cache(theme.icon)
-        self.setProperty("role", "sidebar")
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         header = self.header()
-        header.setMinimumSectionSize(20)
         header.setStretchLastSection(False)
         header.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
         for column, width_px in ((VISIBLE, 23), (LOCK, 23), (COLOUR, 23), (VOLUME, 76)):
             header.resizeSection(column, width_px)
         self.itemClicked.connect(self._click)
-        self.itemDoubleClicked.connect(lambda item, column: column == NAME and self.editItem(item, NAME))
+        self.itemDoubleClicked.connect(self._double_click)
         self.itemChanged.connect(self._rename)
         self._labels.changed.connect(self._show_labels)
         editing.counts_changed.connect(self._show_volumes)
@@ -98,6 +94,10 @@ class LabelPanel(QTreeWidget):
                 lambda colour: self._labels.put(label.model_copy(update={"colour": colour.name()}))
             )
             dialog.open()
+
+    def _double_click(self, item: QTreeWidgetItem, column: int) -> None:
+        if column == NAME:
+            self.editItem(item, NAME)
 
     def _rename(self, item: QTreeWidgetItem, column: int) -> None:
         if column == NAME:

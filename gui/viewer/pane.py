@@ -1,10 +1,11 @@
 """What the slice views and the surface view have in common."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QToolButton, QWidget
+from PySide6.QtGui import QAction, QResizeEvent
+from PySide6.QtWidgets import QWidget
 
 from gui.theme import MUTED, icon
+from gui.viewer.parts import action_button
 
 
 class Pane(QWidget):
@@ -16,12 +17,10 @@ class Pane(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self.setMinimumSize(120, 100)
-        self._corner = QToolButton(self)
-        self._corner.setIcon(icon("arrow-expand", MUTED))
-        self._corner.setToolTip("Maximise or restore this view")
-        self._corner.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        maximise = QAction(icon("arrow-expand", MUTED), "Maximise or restore this view", self)
+        maximise.triggered.connect(self.maximise_requested)
+        self._corner = action_button(maximise, self)
         self._corner.setCursor(Qt.CursorShape.ArrowCursor)
-        self._corner.clicked.connect(self.maximise_requested)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._corner.setGeometry(self.width() - 34, 2, 24, 24)

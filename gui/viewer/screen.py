@@ -1,5 +1,6 @@
 """The Viewer screen: puts the views, tools, panels and worklist together."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QEvent, Qt
@@ -57,7 +58,7 @@ class ViewerScreen(QWidget):
         self.setFocusProxy(self.views)
         self.commands = Commands(self.editing, self.views, self.preferences)
         self.worklist = worklist = Worklist(workspace, self.store, self.editing, self)
-        case_handlers = {
+        case_handlers: dict[str, Callable[..., object]] = {
             "next_case": partial(worklist.step, 1),
             "previous_case": partial(worklist.step, -1),
             "approve": worklist.approve_and_next,
@@ -191,6 +192,7 @@ class ViewerScreen(QWidget):
         if self.isVisible():
             self.setFocus()
         self.preferences.change(last_case_id=case.id)
+        self._workspace.case_shown.emit(case.id)
         self._show_requested_comparison()
 
     def _show_record(self, case: Case) -> None:

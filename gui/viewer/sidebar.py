@@ -11,7 +11,6 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QSizePolicy,
     QToolButton,
-    QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
     QWidget,
@@ -22,6 +21,7 @@ from gui.cases.columns import STATE_LOOKS
 from gui.theme import icon
 from gui.viewer.editing import Editing
 from gui.viewer.label_panel import LabelPanel
+from gui.viewer.parts import SideList, action_button
 from gui.widgets import button, plain_tooltip, text_label
 
 _WIDTH_PX = 272
@@ -42,19 +42,16 @@ class Sidebar(QFrame):
         self._details = text_label(role="muted")
         for label in (self._title, self._details):
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.review_state = QComboBox(focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.review_state = QComboBox()
         for state, look in STATE_LOOKS.items():
             self.review_state.addItem(icon(*look), state.capitalize(), state)
         self.review_state.activated.connect(lambda: self.state_chosen.emit(self.review_state.currentData()))
         self._reviewer = text_label(role="muted")
-        self.note = QLineEdit(placeholderText="Note", focusPolicy=Qt.FocusPolicy.ClickFocus)
+        self.note = QLineEdit(placeholderText="Note")
+        self.note.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.note.editingFinished.connect(self.commit_note)
         self.labels = LabelPanel(editing)
-        self.versions = QTreeWidget(columnCount=3, rootIsDecorated=False, headerHidden=True)
-        self.versions.setProperty("role", "sidebar")
-        self.versions.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.versions.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.versions.header().setMinimumSectionSize(20)
+        self.versions = SideList(columns=3)
         self.versions.setColumnWidth(0, 28)
         self.versions.setColumnWidth(1, 112)
         self.versions.itemDoubleClicked.connect(lambda: self._request(compare=True))
@@ -64,20 +61,22 @@ class Sidebar(QFrame):
         self.restore_button.setToolTip("Save a copy of the selected version as the newest")
         approve = button("Approve and next", actions["approve"].trigger, "check", primary=True)
         approve.setToolTip(actions["approve"].toolTip())
-        for each in (approve, self.compare_button, self.restore_button):
+        for each in (approve, self.review_state, self.compare_button, self.restore_button):
             each.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         add_label = QAction(icon("plus"), "Add a label", self)
         add_label.triggered.connect(self.labels.add_label)
 
         layout = QVBoxLayout(self)
         layout.setContentsMargins(11, 6, 10, 10)
-        layout.addLayout(_row(self._title, _tool(actions["previous_case"]), _tool(actions["next_case"])))
+        layout.addLayout(
+            _row(self._title, action_button(actions["previous_case"]), action_button(actions["next_case"]))
+        )
         layout.addWidget(self._details)
         layout.addLayout(_row(self.review_state, self._reviewer))
         layout.addWidget(self.note)
-        layout.addLayout(_row(text_label("Labels", "heading"), _tool(add_label)))
+        layout.addLayout(_row(text_label("Labels", "heading"), action_button(add_label)))
         layout.addWidget(self.labels, 1)
-        layout.addLayout(_row(text_label("Versions", "heading"), _tool(actions["name_version"])))
+        layout.addLayout(_row(text_label("Versions", "heading"), action_button(actions["name_version"])))
         layout.addWidget(self.versions, 1)
         layout.addLayout(_row(self.compare_button, self.restore_button))
         layout.addWidget(approve)
@@ -96,9 +95,10 @@ class Sidebar(QFrame):
             self.note.setCursorPosition(0)
         if another or (shown and shown.versions != case.versions):
             self.versions.clear()
-            self.versions.addTopLevelItems([_version_item(each) for each in reversed(case.versions)])
-            if case.versions:  # the one before the newest is what one compares with
-                self.versions.setCurrentItem(self.versions.topLevelItem(min(len(case.versions) - 1, 1)))
+            items = [_version_item(each) for each in reversed(case.versions)]
+            self.versions.addTopLevelItems(items)
+            if items:  # the one before the newest is what one compares with
+                self.versions.setCurrentItem(items[:2][-1])
         for each in (self.compare_button, self.restore_button):
             each.setEnabled(bool(case.versions))
 
@@ -122,12 +122,6 @@ def _version_item(version: MaskVersion) -> QTreeWidgetItem:
     for column in range(3):
         item.setToolTip(column, plain_tooltip(details.strip()))
     return item
-
-
-def _tool(action: QAction) -> QToolButton:
-    widget = QToolButton(focusPolicy=Qt.FocusPolicy.NoFocus)
-    widget.setDefaultAction(action)
-    return widget
 
 
 def _row(first: QWidget, *others: QWidget) -> QHBoxLayout:

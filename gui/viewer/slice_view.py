@@ -44,7 +44,9 @@ class SliceView(Pane):
         self._drag_button = _Button.NoButton
         self._wheel_angle = 0
         self.setMouseTracking(True)
-        self._scroller = QScrollBar(self, invertedAppearance=True, invertedControls=False)
+        self._scroller = QScrollBar(self)
+        self._scroller.setInvertedAppearance(True)
+        self._scroller.setInvertedControls(False)
         self._scroller.setProperty("role", "slices")
         self._scroller.setCursor(Qt.CursorShape.ArrowCursor)
         self._scroller.valueChanged.connect(self._scroll_to)
@@ -110,6 +112,7 @@ class SliceView(Pane):
             return
         self.setFocus()
         self._become_active()
+        self.state.touched.emit()
         pointer, button = self._pointer(event.position(), event.button()), event.button()
         left = button == _Button.LeftButton
         if button == _Button.MiddleButton or (left and event.modifiers() & _Modifier.AltModifier):
@@ -130,7 +133,7 @@ class SliceView(Pane):
         if not event.buttons() & self._drag_button:  # a dialog or another window took the release
             self.end_drag(keep=True)
         self.hover = event.position()
-        self.state.active_plane = self.plane
+        self._become_active()
         pointer = self._pointer(event.position(), self._drag_button)
         if self._drag:
             self.state.touched.emit()
@@ -150,6 +153,7 @@ class SliceView(Pane):
         if not self._has_scan:
             return
         self._become_active()
+        self.state.touched.emit()
         self.hover = event.position()
         # Some systems turn Shift and the wheel into sideways scrolling.
         shifted = bool(event.modifiers() & _Modifier.ShiftModifier)
@@ -192,7 +196,6 @@ class SliceView(Pane):
 
     def _become_active(self) -> None:
         self.state.active_plane = self.plane
-        self.state.touched.emit()
         if self.channel_index != self.state.channel_index:
             self.state.show_channel(self.channel_index)
 

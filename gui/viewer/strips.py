@@ -1,10 +1,12 @@
 """The lines above and below the views: banners, and the status strip."""
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QToolButton, QWidget
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QWidget
 
 from gui.theme import icon
 from gui.viewer.editing import Editing
+from gui.viewer.parts import action_button
 from gui.viewer.readout import Readout
 from gui.widgets import text_label
 
@@ -18,13 +20,13 @@ class Banner(QFrame):
         super().__init__()
         self.setProperty("role", "banner")
         self.label = text_label(wrap=True)
-        close = QToolButton(icon=icon("close"), toolTip="Close", focusPolicy=Qt.FocusPolicy.NoFocus)
-        close.clicked.connect(self.hide)
-        close.clicked.connect(self.dismissed)
+        close = QAction(icon("close"), "Close", self)
+        close.triggered.connect(self.hide)
+        close.triggered.connect(self.dismissed)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(10, 1, 4, 1)
         layout.addWidget(self.label, 1)
-        layout.addWidget(close)
+        layout.addWidget(action_button(close))
         self.hide()
 
     def say(self, text: str) -> None:

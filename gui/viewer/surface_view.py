@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -148,7 +149,7 @@ class SurfaceView(Pane):
 def _shades(colours: list[str]) -> NDArray[np.uint32]:
     """Opaque ARGB for each value that `render_surface` gives."""
     brightness = np.arange(256, dtype=np.uint32)
-    rows = [np.zeros(256, np.uint32)]
+    rows: list[NDArray[Any]] = [np.zeros(256, np.uint32)]
     for colour in map(QColor, colours):
         red, green, blue = (
             brightness * part // 255 for part in (colour.red(), colour.green(), colour.blue())

@@ -39,7 +39,10 @@ class ViewerToolbar(QToolBar):
         self.setIconSize(QSize(20, 20))
 
         self._add(*(tool.name for tool in TOOLS))
-        self._size = QDoubleSpinBox(suffix=" mm", decimals=1, toolTip="Brush diameter  (+  or  -)")
+        self._size = QDoubleSpinBox(suffix=" mm", decimals=1)
+        self._size.setToolTip(
+            "\n".join(["Brush diameter", actions["larger"].toolTip(), actions["smaller"].toolTip()])
+        )
         self._size.setRange(*BRUSH_LIMITS_MM)
         self._size.valueChanged.connect(commands.set_brush_mm)
         self._tolerance = QSpinBox(prefix="± ", suffix=" %", minimum=1, maximum=100)
@@ -79,7 +82,9 @@ class ViewerToolbar(QToolBar):
         self.addWidget(box)
 
     def _add_menu(self, text: str, icon_name: str, menu: QMenu) -> None:
-        opener = QToolButton(text=f"{text} ▾", icon=icon(icon_name))
+        opener = QToolButton()
+        opener.setText(f"{text} ▾")
+        opener.setIcon(icon(icon_name))
         opener.setProperty("role", "menu")
         opener.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         opener.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)

@@ -1,9 +1,8 @@
 """Moves from case to case, and stores what was done to each."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from functools import partial
-from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
@@ -95,18 +94,18 @@ class Worklist(QObject):
             if session.is_claimed:
                 self._store_later(session.case.id, partial(_save_and_release, session))
 
-    def save(self, name: str = "") -> Future[Any] | None:
+    def save(self, name: str = "") -> None:
         self.about_to_store.emit()
         session, project = self._editing.session, self._project
         if not (session and (session.is_claimed or name)):
-            return None
+            return
 
         def save() -> None:
             _save(session, name)
             if name:
                 name_latest_version(project, session.case.id, name)
 
-        return self._change("Saving", session, save)
+        self._change("Saving", session, save)
 
     def save_now(self) -> None:
         """A failure is still reported, and the strokes stay in the journal."""
@@ -189,13 +188,12 @@ class Worklist(QObject):
         session: EditSession,
         work: Callable[[], object],
         then: Callable[[], object] = lambda: None,
-    ) -> Future[Any]:
+    ) -> None:
         future = self._editing.run(title, work, lambda _: None)
         case_id = session.case.id
         waiting = Task(self._owner, lambda _: wait([future]))
         waiting.ended.connect(then)
         waiting.ended.connect(lambda: self._workspace.case_changed.emit(case_id))
-        return future
 
     def _store_later(self, case_id: str, work: Callable[[], object]) -> None:
         future = self._store.submit(work)

@@ -23,6 +23,14 @@ def test_the_automatic_window_ignores_padding_and_hot_voxels():
     assert Window.automatic(scan) == pytest.approx((200, 200), abs=3)
 
 
+def test_the_automatic_window_leaves_room_for_a_few_bright_lesions():
+    scan = np.zeros((40, 40, 40))
+    scan[10:30, 10:30, 10:30] = np.random.default_rng(0).normal(90, 5, (20, 20, 20))
+    scan[10:30, 10:30, 10], scan[0, 0, 0], scan[20, 20, 20] = 10, -3, 130
+    tissue, lesion = Window.automatic(scan).grey(np.array([90, 130]))
+    assert 100 < tissue < 150 < 200 < lesion < 255
+
+
 @pytest.mark.parametrize("scan", [np.zeros((4, 4, 4)), np.eye(4)[:, :, None]])
 def test_a_flat_or_binary_scan_has_a_usable_window(scan):
     assert Window.automatic(scan).width > 0

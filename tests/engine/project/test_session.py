@@ -1,6 +1,3 @@
-import errno
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -50,23 +47,27 @@ def test_a_journal_cut_anywhere_in_its_last_stroke_keeps_the_earlier_ones(projec
     assert EditSession(project, "a").editor.voxels[:3, 0, 0].tolist() == [5, 0, 5]
 
 
-def test_a_full_disk_is_said_at_once_and_loses_no_finished_stroke(project, monkeypatch):
-    real_open = Path.open
-
-    def full(path, mode="r", *arguments, **options):
-        if "+" in mode or "w" in mode:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return real_open(path, mode, *arguments, **options)
-
-    with EditSession(project, "a") as session, monkeypatch.context() as patch:
+def test_a_full_disk_is_said_at_once_and_loses_no_finished_stroke(project):
+    """The system's limit on file size stands in for the disk: it too cuts a write off halfway."""
+    resource = pytest.importorskip("resource")
+    unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with EditSession(project, "a") as session:
         dot(session, (0, 0, 0))
-        patch.setattr(Path, "open", full)
-        for attempt in (lambda: dot(session, (1, 0, 0)), session.save):
-            with pytest.raises(UserError, match="No space left"):
-                attempt()
-        assert EditSession(project, "a").editor.voxels[:2, 0, 0].tolist() == [5, 0]
+        room_bytes = journal_path(project, "a").stat().st_size + 10
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, unlimited[1]))
+        try:
+            for attempt in (lambda: dot(session, (1, 0, 0)), session.editor.undo, session.save):
+                with pytest.raises(UserError, match="disk has room"):
+                    attempt()
+            reopened = EditSession(project, "a")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, unlimited)
+        assert (
+            reopened.editor.voxels[:3, 0, 0].tolist() == session.editor.voxels[:3, 0, 0].tolist() == [5, 0, 0]
+        )
+        dot(session, (2, 0, 0))
     settle_journals(project)
-    assert stored(project)[:2, 0, 0].tolist() == [5, 0]
+    assert stored(project)[:3, 0, 0].tolist() == [5, 0, 5]
 
 
 def test_two_sessions_cannot_overwrite_each_other(project):

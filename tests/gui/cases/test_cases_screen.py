@@ -61,6 +61,11 @@ def test_filtering_by_words_and_state(qtbot, screen, workspace):
     assert shown(screen) == ["case10"]
 
 
+def test_the_selection_follows_the_viewer(screen, workspace):
+    workspace.case_shown.emit("case10")
+    assert screen.selected_case_ids() == ["case10"]
+
+
 def test_marking_several_cases(qtbot, screen):
     screen.table.selectAll()
     screen.mark_selected("excluded")
