@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Paragraph:
-    """`answer` and `warning` are boxed; `quotable` is text meant to be copied; `lead` is set in bold first."""
+    """`answer` and `warning` are boxed, and `quotable` is meant to be copied. `lead` opens it in bold."""
 
     text: str
     role: Literal["text", "answer", "warning", "quotable"] = "text"

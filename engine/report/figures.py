@@ -1,0 +1,151 @@
+"""Learning curves as figures for paper."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from engine.curves.backtest import Backtest
+from engine.curves.wording import score_text
+from engine.errors import UserError
+from engine.report import style
+from engine.report.traces import Trace, score_limits, size_limits, size_ticks, trace_of
+from engine.storage.atomic import write_bytes
+from engine.studies.answers import study_answers
+from engine.studies.study import Study
+
+_SENTENCE_WIDTH = 82
+_SIZE_AXIS = "Training cases"
+_SCORE_AXIS = "Mean Dice on the test cases"
+
+
+def save_curve_picture(study: Study, path: Path) -> None:
+    """The mean curve under its answer, as PNG or SVG."""
+    kind = path.suffix.lower().removeprefix(".")
+    if kind not in ("png", "svg"):
+        raise UserError(f"{path}: a picture's file name must end in .png or .svg.")
+    answer = study_answers(study, study.results(), study.record.target)[0]
+    figure = curve_figure(trace_of(answer, answer.ladder.name, style.ACCENT), height_in=4.1)
+    sentence = style.literal(textwrap.fill(answer.sentence, _SENTENCE_WIDTH))
+    figure.suptitle(sentence, x=0.01, ha="left", fontsize=9.5, fontweight="bold", color=style.INK)
+    write_bytes(path, style.figure_bytes(figure, kind))
+
+
+def curve_figure(trace: Trace, height_in: float = 3.5) -> Figure:
+    figure, (axes,) = style.new_figure(height_in)
+    _draw_answer(axes, trace, most_ticks=14)
+    style.label_axes(axes, _SIZE_AXIS, _SCORE_AXIS)
+    if trace.runs:
+        style.add_legend(axes)
+    return figure
+
+
+def structures_figure(traces: Sequence[Trace]) -> Figure:
+    """A panel for each, two abreast."""
+    rows = math.ceil(len(traces) / 2)
+    figure, panels = style.new_figure(2.3 * rows, rows, 2)
+    for axes, trace in zip(panels, traces, strict=False):
+        _draw_answer(axes, trace, most_ticks=7)
+        style.label_axes(axes, _SIZE_AXIS, "Dice", textwrap.shorten(trace.name, 36, placeholder="…"))
+    for axes in panels[len(traces) :]:
+        axes.set_visible(False)
+    return figure
+
+
+def backtest_figure(trace: Trace, backtest: Backtest) -> Figure:
+    figure, (axes,) = style.new_figure(2.7)
+    seen, hidden = backtest.curve.ladder.usable, backtest.comparisons
+    line = backtest.curve.plot_sizes(hidden[-1].observed.size / backtest.curve.largest)
+    axes.plot(line, backtest.curve.score(line), color=trace.colour, linewidth=1.2, linestyle=(0, (4, 3)))
+    sizes, scores = [point.size for point in seen], [point.score for point in seen]
+    axes.plot(sizes, scores, "o", color=trace.colour, markersize=5, label="Sizes that the forecast saw")
+    for rank, each in enumerate(hidden):
+        observed = each.observed
+        for size, score, span, marker, colour, name in (
+            (observed.size / 1.02, each.predicted, (each.low, each.high), "D", trace.colour, "Forecast"),
+            (observed.size * 1.02, observed.score, observed.interval, "o", style.INK, "Measured"),
+        ):
+            if span and span[0] is not None:
+                axes.plot([size, size], span, color=colour, linewidth=1.1, marker="_")
+            label = None if rank else name
+            axes.plot(size, score, marker, color=colour, markerfacecolor="white", markersize=5, label=label)
+    sizes += [each.observed.size for each in hidden]
+    style.size_axis(axes, size_ticks(sizes, (sizes[0], sizes[-1]), 14))
+    style.label_axes(axes, _SIZE_AXIS, _SCORE_AXIS)
+    style.add_legend(axes)
+    return figure
+
+
+def _draw_answer(axes: Axes, trace: Trace, most_ticks: int) -> None:
+    sizes = size_limits([trace])
+    _draw_points(axes, trace)
+    _draw_curve(axes, trace, sizes[1])
+    _draw_target(axes, trace, sizes)
+    style.size_axis(axes, size_ticks([int(size) for size in trace.answer.ladder.sizes], sizes, most_ticks))
+    axes.set(xlim=sizes, ylim=score_limits([trace], trace.answer.target, sizes[1]))
+
+
+def _draw_points(axes: Axes, trace: Trace) -> None:
+    ladder, colour = trace.answer.ladder, trace.colour
+    repeated = len(trace.runs) > len(ladder.usable)
+    if repeated:
+        axes.scatter(*zip(*trace.runs, strict=True), s=9, color=colour, alpha=0.45, linewidths=0, zorder=3)
+    if ladder.usable:
+        axes.errorbar(
+            ladder.usable_sizes,
+            ladder.usable_scores,
+            [point.run_sd or 0 for point in ladder.usable] if repeated else None,
+            fmt="o",
+            color=colour,
+            markersize=5.5,
+            markeredgecolor="white",
+            markeredgewidth=0.8,
+            elinewidth=1,
+            zorder=4,
+            label="Measured: mean ± SD of repeats" if repeated else "Measured",
+        )
+    for sizes, marker, name in (
+        (ladder.collapsed_sizes, "v", "Collapsed, not fitted"),
+        (trace.unscored_sizes, "x", "Run without a score"),
+    ):
+        if sizes:
+            floor = axes.get_xaxis_transform()
+            axes.plot(sizes, [0.03] * len(sizes), marker, color=style.FAILED, transform=floor, label=name)
+
+
+def _draw_curve(axes: Axes, trace: Trace, largest_shown: float) -> None:
+    curve, colour = trace.answer.curve, trace.colour
+    if curve is None:
+        return
+    for band, dashes, alpha, name in (
+        (trace.fitted, "-", 0.2, f"Fit, {curve.level:.0%} band"),
+        (trace.forecast, (0, (4, 3)), 0.1, "Extrapolation"),
+    ):
+        if band:
+            axes.plot(band.sizes, band.score, color=colour, linewidth=1.6, linestyle=dashes, label=name)
+            if band.low is not None and band.high is not None:
+                axes.fill_between(band.sizes, band.low, band.high, color=colour, alpha=alpha, linewidth=0)
+    if trace.forecast:
+        axes.axvspan(curve.largest, largest_shown, color=style.GRID, alpha=0.4, linewidth=0, zorder=0)
+
+
+def _draw_target(axes: Axes, trace: Trace, limits: tuple[float, float]) -> None:
+    target, size = trace.answer.target, trace.answer.required.size
+    if target is None:
+        return
+    lettering = {"color": style.TARGET, "fontsize": style.FONT_PT, "textcoords": "offset points"}
+    axes.axhline(target, color=style.TARGET, linewidth=0.9, label=f"Target {score_text(target)}")
+    if (span := trace.required_span) and trace.answer.curve:
+        name = f"Cases needed, {trace.answer.curve.level:.0%} range"
+        axes.hlines(target, span.low, span.high, color=style.TARGET, linewidth=5, alpha=0.4, label=name)
+        for end, is_open, marker in ((span.low, span.open_low, "<"), (span.high, span.open_high, ">")):
+            marker = marker if is_open else "|"
+            axes.plot(end, target, marker, color=style.TARGET, markersize=7, clip_on=False)
+    if size:
+        axes.plot(size, target, "D", color=style.TARGET, markeredgecolor="white", markersize=7, zorder=5)
+        position = math.log(size / limits[0]) / math.log(limits[1] / limits[0])
+        side = "left" if position < 0.2 else "right" if position > 0.85 else "center"
+        axes.annotate(trace.required_text, (size, target), (0, 8), ha=side, fontweight="bold", **lettering)

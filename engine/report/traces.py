@@ -1,0 +1,127 @@
+"""What a plot of an answer shows, for the window and the figures alike. Nothing here draws."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.curves.answer import Answer
+from engine.curves.curve import HORIZON, Band, Curve
+from engine.curves.wording import cases
+
+_FITTED_STEPS = 33
+_FORECAST_STEPS = 17
+_MIN_REACH = 4
+_MIN_SCORE_SPAN = 0.04
+
+
+class SizeSpan(NamedTuple):
+    """The required size's range as drawn. An open end goes on past what is drawn."""
+
+    low: int
+    high: int
+    open_low: bool
+    open_high: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """`fitted` spans the measured sizes and `forecast` those beyond; neither exists without a curve."""
+
+    name: str
+    colour: str
+    answer: Answer
+    fitted: Band | None = None
+    forecast: Band | None = None
+
+    @property
+    def runs(self) -> list[tuple[int, float]]:
+        """Size and score of each run that the fit uses."""
+        ladder = self.answer.ladder
+        return [
+            (int(size), float(score))
+            for size, score in zip(ladder.sizes, ladder.scores, strict=True)
+            if not math.isnan(score) and size not in ladder.collapsed_sizes
+        ]
+
+    @property
+    def unscored_sizes(self) -> list[int]:
+        """Where a run failed, or had nothing to score."""
+        ladder = self.answer.ladder
+        pairs = zip(ladder.sizes, ladder.scores, strict=True)
+        return sorted({int(size) for size, score in pairs if math.isnan(score)})
+
+    @property
+    def required_span(self) -> SizeSpan | None:
+        curve, required = self.answer.curve, self.answer.required
+        if curve is None or required.size is None or not curve.has_interval:
+            return None
+        low, high = required.low, required.high
+        return SizeSpan(
+            low or curve.smallest, high or HORIZON * curve.largest, low in (None, curve.largest), high is None
+        )
+
+    @property
+    def required_text(self) -> str:
+        curve, size = self.answer.curve, self.answer.required.size
+        if curve is None or size is None:
+            return ""
+        return f"at most {cases(size)}" if size == curve.smallest else cases(size)
+
+
+def trace_of(answer: Answer, name: str, colour: str, curve: Curve | None = None) -> Trace:
+    """`curve` stands in for the answer's own, to show a fit to fewer sizes."""
+    curve = curve or answer.curve
+    if curve is None:
+        return Trace(name, colour, answer)
+    end = HORIZON * answer.ladder.points[-1].size
+    fitted = curve.band(np.geomspace(curve.smallest, curve.largest, _FITTED_STEPS))
+    # The answer names no size for a falling curve, so the plot promises no rise either.
+    if curve.ladder.is_falling:
+        return Trace(name, colour, answer, fitted)
+    return Trace(name, colour, answer, fitted, curve.band(np.geomspace(curve.largest, end, _FORECAST_STEPS)))
+
+
+def size_limits(traces: Sequence[Trace], planned: Sequence[int] = ()) -> tuple[float, float]:
+    """Far enough to show the first trace's answer, and no further."""
+    sizes = [*planned, *(int(size) for trace in traces for size in trace.answer.ladder.sizes)] or [1, 10]
+    answer, reach = traces[0].answer, 0.0
+    if answer.curve and traces[0].forecast:
+        horizon, required = HORIZON * answer.curve.largest, answer.required
+        wanted = 0 if answer.target is None else 1.5 * (required.high or horizon)
+        reach = min(horizon, max(_MIN_REACH * answer.curve.largest, wanted))
+    return min(sizes) / 1.25, max(reach, max(sizes) * 1.25)
+
+
+def score_limits(traces: Sequence[Trace], target: float | None, largest_size: float) -> tuple[float, float]:
+    """Collapsed sizes are left out, since they would flatten the rest; plots mark them on the axis."""
+    scores = [score for trace in traces for _, score in trace.runs]
+    if not scores:
+        return 0, 1.02
+    scores += [] if target is None else [target]
+    for trace in traces:
+        for point in trace.answer.ladder.usable:
+            spread = point.run_sd or point.stated_sd or 0
+            scores += [point.score - spread, point.score + spread]
+        if trace.fitted:
+            scores.append(float(trace.fitted.score[0]))
+        if band := trace.forecast:
+            edges = (edge for edge in (band.low, band.score, band.high) if edge is not None)
+            scores += [float(np.interp(largest_size, band.sizes, edge)) for edge in edges]
+    low, high = max(0.0, min(scores)), min(1.0, max(scores))
+    margin = 0.1 * max(high - low, _MIN_SCORE_SPAN)
+    return max(-0.02, low - 1.4 * margin), min(1.02, high + margin)
+
+
+def size_ticks(measured: Sequence[int], limits: tuple[float, float], most: int) -> list[int]:
+    """For a logarithmic axis: the ladder's own sizes, then round numbers beyond, with room between."""
+    rounds = [digit * 10**power for power in range(12) for digit in (1, 2, 5)]
+    beyond = [size for size in rounds if max(measured, default=0) < size <= limits[1]]
+    gap = math.log(limits[1] / limits[0]) / most
+    ticks: list[int] = []
+    for size in (*sorted(set(measured), reverse=True), *beyond):
+        if all(abs(math.log(size / tick)) >= gap for tick in ticks):
+            ticks.append(size)
+    return sorted(ticks)

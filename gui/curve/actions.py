@@ -1,0 +1,158 @@
+"""The buttons that act on a study. Each does its work in the background."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QUrl, Signal
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMessageBox, QPushButton, QWidget
+
+from engine.progress import Progress
+from engine.runner.exporting import export_model
+from engine.runner.launching import launch_study, pause_study
+from engine.runner.pool import Hardware
+from engine.studies.deleting import delete_study
+from engine.studies.study import Study
+from gui.curve.watching import Snapshot
+from gui.tasks import Task
+from gui.widgets import button
+from gui.workspace import Workspace
+
+
+class StudyActions(QWidget):
+    acted = Signal()
+
+    def __init__(self, workspace: Workspace, plateau_gain: Callable[[], float]) -> None:
+        super().__init__()
+        self._workspace, self._plateau_gain = workspace, plateau_gain
+        self._snapshot = Snapshot()
+        self._tasks: dict[QPushButton, Task] = {}
+        self.pause = button("Pause", self._pause, "pause")
+        self.pause.setToolTip("Stops training. Finished runs are kept, and Resume goes on from here.")
+        self.resume = button("Resume", self._resume, "play", primary=True)
+        self.extend = button("Extend…", self.ask_extension, "stairs-up")
+        self.extend.setToolTip("More sizes, repeats or newly labelled cases, on the same test set.")
+        self.export = button("Export model…", self._ask_model_path, "export-variant")
+        self.report = button("Report…", self._ask_report_path, "file-document-outline")
+        self.delete = button("", self._ask_deletion, "trash-can-outline")
+        self.delete.setToolTip("Delete this study")
+        self.delete.setAccessibleName("Delete study")
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.pause, self.resume, self.extend, self.export, self.report, self.delete):
+            layout.addWidget(widget)
+
+    def show_snapshot(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        state = snapshot.progress.state if snapshot.progress else "finished"
+        results = snapshot.results[snapshot.study.name] if snapshot.study else ()
+        self.pause.setVisible(state == "running")
+        self.resume.setVisible(state in ("paused", "failed"))
+        for widget, possible in (
+            (self.pause, True),
+            (self.resume, self.delete not in self._tasks),
+            (self.extend, state != "running"),
+            (self.export, any(not result.failure for _, result in results)),
+            (self.report, bool(results)),
+            (self.delete, state != "running" and not self._tasks),
+        ):
+            widget.setEnabled(possible and widget not in self._tasks)
+
+    def ask_extension(self) -> None:
+        if study := self._snapshot.study:
+            self._workspace.extend_study_requested.emit(study.name)
+
+    def cancel(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+
+    def export_to(self, study: Study, path: Path) -> None:
+        self._run(self.export, "Exporting the model…", lambda _: export_model(study, path), f"Saved {path}")
+
+    def report_to(self, study: Study, path: Path) -> None:
+        gain = self._plateau_gain()
+
+        def write(progress: Progress) -> None:
+            from engine.report.writing import write_report  # matplotlib is slow to load
+
+            write_report(Study.open(study.project, study.name), path, gain, progress)
+
+        self._run(self.report, "Writing the report…", write, f"Saved {path}", partial(self._offer, path))
+
+    def _pause(self) -> None:
+        if study := self._snapshot.study:
+            self._run(self.pause, "Pausing…", lambda _: pause_study(study), f"Paused {study.name}")
+
+    def _resume(self) -> None:
+        if study := self._snapshot.study:
+            self._run(self.resume, "Resuming…", lambda _: launch_study(study, Hardware()), "")
+
+    def _ask_model_path(self) -> None:
+        self._ask_path("Export the model of the largest size", {"ONNX model": "onnx"}, self.export_to)
+
+    def _ask_report_path(self) -> None:
+        self._ask_path("Save the report", {"PDF": "pdf", "Web page": "html"}, self.report_to)
+
+    def _ask_path(self, title: str, kinds: dict[str, str], then: Callable[[Study, Path], None]) -> None:
+        if not (study := self._snapshot.study):
+            return
+        suffixes = {f"{name} (*.{suffix})": suffix for name, suffix in kinds.items()}
+        dialog = QFileDialog(self, title, str(study.project.root.parent), ";;".join(suffixes))
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(next(iter(kinds.values())))
+        dialog.selectFile(study.folder.name.rpartition("-")[0])
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(suffixes[kind]))
+        dialog.fileSelected.connect(lambda name: then(study, Path(name)))
+        dialog.open()
+
+    def _ask_deletion(self) -> None:
+        if study := self._snapshot.study:
+            question = (
+                f"Delete the study “{study.name}” with all its runs and models? This cannot be undone.\n\n"
+                "Your cases and masks stay, and so does anything that you exported."
+            )
+            self._ask(question, "Delete study", "Cancel", partial(self._delete, study))
+
+    def _delete(self, study: Study) -> None:
+        changed = self._workspace.studies_changed.emit
+        self._run(self.delete, "Deleting…", lambda _: delete_study(study), f"Deleted {study.name}", changed)
+
+    def _offer(self, path: Path) -> None:
+        text = f"The report is saved as {path}, with its figures and the per-case results beside it."
+        self._ask(text, "Open", "Close", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(path)))
+
+    def _ask(self, text: str, yes: str, no: str, then: Callable[[], object]) -> None:
+        box = QMessageBox(self, windowTitle="segladder", textFormat=Qt.TextFormat.PlainText, text=text)
+        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        box.addButton(yes, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: then())
+        box.setDefaultButton(box.addButton(no, QMessageBox.ButtonRole.RejectRole))
+        box.open()
+
+    def _run(
+        self,
+        trigger: QPushButton,
+        doing: str,
+        work: Callable[[Progress], object],
+        done: str,
+        then: Callable[[], object] = lambda: None,
+    ) -> None:
+        post = self._workspace.status_posted.emit
+        succeeded = False
+
+        def succeed(_: object) -> None:
+            nonlocal succeeded
+            succeeded = True
+            then()
+
+        def end() -> None:
+            self._tasks.pop(trigger, None)
+            post(done if succeeded else "")
+            self.acted.emit()
+
+        post(doing)
+        self._tasks[trigger] = task = Task(self, work, succeed)
+        task.progressed.connect(lambda _, __, activity: post(f"{doing} {activity}"))
+        task.ended.connect(end)
+        self.show_snapshot(self._snapshot)

@@ -1,0 +1,93 @@
+"""The answer above the plot, and the key below it."""
+
+from html import escape
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QVBoxLayout, QWidget
+
+from gui.curve.readings import Reading
+from gui.theme import ERROR, MUTED, TEXT, WARNING
+from gui.widgets import text_label
+
+_MAX_LIST_HEIGHT_PX = 84
+
+
+class AnswerPanel(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.subject = text_label(role="muted", wrap=True)
+        self.answer = text_label(role="answer", wrap=True)
+        self.answer.setObjectName("answer")
+        self.others = rich_label()
+        for label in (self.answer, self.others):
+            label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._list = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        self._list.setWidget(self.others)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        for widget in (self.subject, self.answer, self._list):
+            layout.addWidget(widget)
+
+    def show_reading(self, reading: Reading | None, subject: str = "") -> None:
+        self.subject.setText(subject)
+        self.answer.setText(reading.traces[0].answer.sentence if reading else "")
+        others = reading.others if reading else []
+        rows = (
+            f"<tr><td style='white-space: pre; color: {TEXT}'>{_mark('●', each.colour)} "
+            f"{escape(_shortened(each.name))}  </td><td>{escape(each.answer.sentence)}</td></tr>"
+            for each in others
+            if each.answer.ladder.points
+        )
+        self.others.setText(f"<table cellspacing='1'>{''.join(rows)}</table>")
+        self._list.setVisible(any(each.answer.ladder.points for each in others))
+        self._fit_list()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_list()
+
+    def _fit_list(self) -> None:
+        self._list.setFixedHeight(min(_MAX_LIST_HEIGHT_PX, max(0, self.others.heightForWidth(self.width()))))
+
+
+def rich_label() -> QLabel:
+    """Whoever fills it escapes the users' text."""
+    label = text_label(role="muted", wrap=True)
+    label.setTextFormat(Qt.TextFormat.RichText)
+    label.setAlignment(Qt.AlignmentFlag.AlignTop)
+    return label
+
+
+def key_html(reading: Reading) -> str:
+    """Names only what is on the plot."""
+    focus = reading.traces[0]
+    ladder, curve, colour = focus.answer.ladder, focus.answer.curve, focus.colour
+    level = f"{curve.level:.0%}" if curve and curve.has_interval else ""
+    spread = any(point.run_sd or point.stated_sd for point in ladder.usable)
+    hidden = reading.holdout.comparisons if reading.holdout else ()
+    entries = [
+        *((True, "●", each.colour, _shortened(each.name)) for each in reading.traces if reading.traces[1:]),
+        (ladder.usable, "●", colour, "measured ± SD" if spread else "measured"),
+        (focus.fitted, "━", colour, f"fit, {level} band" if level else "fit"),
+        (focus.forecast, "╍", colour, "extrapolation"),
+        (focus.required_span and not hidden, "◆", WARNING, f"cases needed, {level} range"),
+        (hidden, "◆", WARNING, f"predicted, {level} interval" if level else "predicted"),
+        (any(each.observed.interval for each in hidden), "┃", TEXT, "measured, 95% interval"),
+        (ladder.collapsed_sizes, "▼", ERROR, "collapsed"),
+        (focus.unscored_sizes, "✕", ERROR, "no score"),
+        (set(reading.planned_sizes) - set(ladder.sizes), "○", MUTED, "still to train"),
+    ]
+    return " &nbsp; &nbsp; ".join(
+        f"{_mark(symbol, ink)}&nbsp;{escape(name).replace(' ', '&nbsp;')}"
+        for shown, symbol, ink, name in entries
+        if shown
+    )
+
+
+def _mark(symbol: str, colour: str) -> str:
+    return f"<span style='color: {colour}'>{symbol}</span>"
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= 28 else f"{name[:27]}…"

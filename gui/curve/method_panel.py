@@ -1,0 +1,93 @@
+"""Chooses the fit, and tries it on sizes that it has not seen."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QComboBox, QHeaderView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from engine.curves.backtest import Backtest
+from engine.curves.curve import METHOD_TITLES, Curve
+from engine.curves.ladder import MIN_SIZES, Ladder
+from gui.curve.readings import Reading
+from gui.widgets import text_label
+
+
+class MethodPanel(QWidget):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.method = QComboBox()
+        for method, title in METHOD_TITLES.items():
+            self.method.addItem(f"{title} (recommended)" if method == "auto" else title, method)
+        self.parameters = text_label(role="muted", wrap=True)
+        self.parameters.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.first_sizes = QComboBox()
+        self.outcome = text_label(role="muted", wrap=True)
+        self.comparisons = QTreeWidget(rootIsDecorated=False)
+        self.comparisons.setHeaderLabels(["Cases", "Predicted", "Measured"])
+        self.comparisons.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.comparisons.hide()
+        layout = QVBoxLayout(self)
+        layout.addWidget(text_label("Curve", "heading"))
+        layout.addWidget(self.method)
+        layout.addWidget(self.parameters)
+        layout.addSpacing(10)
+        layout.addWidget(text_label("Predict the later sizes", "heading"))
+        layout.addWidget(self.first_sizes)
+        layout.addWidget(self.outcome)
+        layout.addWidget(self.comparisons, 100)
+        layout.addStretch(1)
+        self.method.currentIndexChanged.connect(self.changed)
+        self.first_sizes.currentIndexChanged.connect(self.changed)
+
+    def show_reading(self, reading: Reading) -> None:
+        answer, holdout = reading.traces[0].answer, reading.holdout
+        curve = holdout.curve if holdout else answer.curve
+        self.parameters.setText(_parameters(curve) if curve else f"A fit needs {MIN_SIZES} usable sizes.")
+        self._offer_first_sizes(answer.ladder)
+        self.comparisons.clear()
+        self.comparisons.setVisible(holdout is not None)
+        if holdout:
+            self._list_comparisons(holdout)
+        elif self.first_sizes.isEnabled():
+            self.outcome.setText("Hide the larger sizes from the fit, to see how well it predicts them.")
+        else:
+            self.outcome.setText(f"This needs at least {MIN_SIZES + 1} usable sizes.")
+
+    def _offer_first_sizes(self, ladder: Ladder) -> None:
+        box, points = self.first_sizes, ladder.points
+        counts = range(len(ladder.collapsed_sizes) + MIN_SIZES, len(points))
+        offers = [
+            ("Off: fit all sizes", None),
+            *((f"From the first {count}, up to {points[count - 1].size:,} cases", count) for count in counts),
+        ]
+        if [text for text, _ in offers] != [box.itemText(index) for index in range(box.count())]:
+            chosen = box.currentData()
+            box.blockSignals(True)
+            box.clear()
+            for text, count in offers:
+                box.addItem(text, count)
+            box.setCurrentIndex(max(0, box.findData(chosen)))
+            box.blockSignals(False)
+        box.setEnabled(bool(counts))
+
+    def _list_comparisons(self, holdout: Backtest) -> None:
+        self.outcome.setText(
+            f"Error on the hidden sizes: mean {holdout.mean_error:.3f}, RMSE {holdout.rmse:.3f}. "
+            "The answer above the plot still uses all sizes."
+        )
+        for each in holdout.comparisons:
+            observed = each.observed
+            predicted = _with_interval(each.predicted, each.low, each.high)
+            measured = _with_interval(observed.score, *(observed.interval or (None, None)))
+            self.comparisons.addTopLevelItem(QTreeWidgetItem([f"{observed.size:,}", predicted, measured]))
+
+
+def _parameters(curve: Curve) -> str:
+    values = ", ".join(f"{name}\N{NBSP}=\N{NBSP}{value:.5g}" for name, value in curve.parameters.items())
+    return (
+        f"Score = {curve.formula}\n{values}\nRMSE {curve.rmse:.3g}, MSE {curve.mse:.3g} on the fitted sizes"
+    )
+
+
+def _with_interval(score: float, low: float | None, high: float | None) -> str:
+    return f"{score:.3f}\n" + ("no interval" if low is None else f"{low:.3f} to {high:.3f}")

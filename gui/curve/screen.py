@@ -1,0 +1,214 @@
+"""The Curve screen: a study's answer, live."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QMenu,
+    QPushButton,
+    QStackedLayout,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from engine.errors import UserError
+from engine.studies.extending import set_target
+from engine.studies.study import Study
+from gui.cases.importing.choosing import ask_file
+from gui.curve.actions import StudyActions
+from gui.curve.latest import Latest
+from gui.curve.readings import read_study, series_names
+from gui.curve.status import Banner, StatusStrip
+from gui.curve.table_window import TABLE_KINDS, TableWindow
+from gui.curve.view import CurveView
+from gui.curve.watching import Snapshot, look, same_curves
+from gui.curve.worst_cases import WorstCases
+from gui.messages import show_failure
+from gui.widgets import button, empty_state, text_label
+from gui.workspace import Workspace
+
+_POLL_MS = 700
+
+
+class CurveScreen(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._snapshot = Snapshot()
+        self._name: str | None = None
+        self._overlaid: set[str] = set()
+        self._case_changes = self._case_changes_read = 0
+        self._looks = Latest(self, self._show_look, self._show_trouble)
+
+        self.view = CurveView("Dice on the test cases", "Draw all structures")
+        self.worst = WorstCases(workspace)
+        self.study_actions = StudyActions(workspace, self.view.facts.gain.value)
+        self.status = StatusStrip(self.study_actions.ask_extension)
+        self.trouble = Banner()
+        self.studies = QComboBox(minimumWidth=170, maximumWidth=260)
+        self.studies.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.compare = QPushButton("Compare with")
+        self.compare_menu = QMenu(self.compare)
+        self.compare.setMenu(self.compare_menu)
+        self.tabs = QTabWidget(documentMode=True, tabBarAutoHide=True)
+        self._lay_out()
+
+        self.studies.textActivated.connect(self.show_study)
+        self.study_actions.acted.connect(self._refresh)
+        self.view.target_chosen.connect(self._store_target)
+        self.view.series.currentIndexChanged.connect(self._list_worst)
+        self.view.plot.point_clicked.connect(self._show_point)
+        workspace.study_requested.connect(self.show_study)
+        workspace.studies_changed.connect(self._refresh)
+        workspace.cases_changed.connect(self._note_case_change)
+        workspace.case_changed.connect(self._note_case_change)
+        self._timer = QTimer(self, interval=_POLL_MS)
+        self._timer.timeout.connect(self._poll)
+        self._timer.start()
+        self._refresh()
+
+    @property
+    def study(self) -> Study | None:
+        return self._snapshot.study
+
+    def show_study(self, name: str) -> None:
+        self._name = name
+        self._refresh()
+
+    def open_table(self, path: Path) -> TableWindow:
+        window = TableWindow(path, self)
+        window.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        window.show()
+        return window
+
+    def shut_down(self) -> None:
+        """A running study goes on without the window."""
+        self._timer.stop()
+        self._looks.drop()
+        self.view.start_over(())
+        self.study_actions.cancel()
+        for window in self.findChildren(TableWindow):
+            window.close()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._note_case_change()  # a command may have changed them meanwhile
+
+    def _note_case_change(self) -> None:
+        self._case_changes += 1
+        self._poll()
+
+    def _poll(self) -> None:
+        running = self._snapshot.progress and self._snapshot.progress.state == "running"
+        if (self.isVisible() or running) and not self._looks.is_busy:
+            self._refresh()
+
+    def _refresh(self) -> None:
+        if not self._timer.isActive():
+            return
+        changes = self._case_changes if self.isVisible() else self._case_changes_read
+        reread = changes != self._case_changes_read
+        read = partial(look, self._workspace.project, self._snapshot, self._name, set(self._overlaid), reread)
+        self._looks.drop()
+        self._looks.request(lambda: (read(), changes))
+
+    def _show_trouble(self, error: Exception) -> None:
+        # In a banner, since the next look will most likely fail in the same way.
+        self.trouble.say(str(error))
+
+    def _show_look(self, outcome: tuple[Snapshot, int]) -> None:
+        before, (now, self._case_changes_read) = self._snapshot, outcome
+        self._snapshot, study = now, now.study
+        self.trouble.say("")
+        self._pages.setCurrentWidget(self._filled if study else self._blank)
+        self.study_actions.show_snapshot(now)
+        self.status.show_snapshot(now)
+        if study is None:
+            self.view.start_over(())
+            return
+        self._name = study.name
+        if study is not before.study:
+            self._introduce(study, before.study)
+        if not same_curves(before, now):
+            self.view.set_source(partial(read_study, now, study))
+            self._list_worst()
+
+    def _introduce(self, study: Study, before: Study | None) -> None:
+        record, names = study.record, [each.name for each in reversed(self._snapshot.studies)]
+        is_other = before is None or before.record.created != record.created or before.name != study.name
+        if is_other:
+            self.view.start_over(series_names(study))
+        if is_other or (before and before.record.target != record.target):
+            self.view.set_target(record.target)
+        self.studies.clear()
+        self.studies.addItems(names)
+        self.studies.setCurrentIndex(names.index(study.name))
+        self._overlaid &= set(names) - {study.name}
+        self.compare.setVisible(len(names) > 1)
+        self.compare_menu.clear()
+        for name in names:
+            if name != study.name:
+                action = self.compare_menu.addAction(name.replace("&", "&&"))
+                action.setCheckable(True)
+                action.setChecked(name in self._overlaid)
+                action.toggled.connect(partial(self._overlay, name))
+
+    def _overlay(self, name: str, shown: bool) -> None:
+        self._overlaid = self._overlaid | {name} if shown else self._overlaid - {name}
+        self._refresh()
+
+    def _list_worst(self) -> None:
+        if study := self.study:
+            focus = self.view.choices.focus
+            self.worst.show_results(study, self._snapshot.results[study.name], focus - 1 if focus else None)
+
+    def _show_point(self, size: int, score: float) -> None:
+        self.worst.choose(size, score)
+        self.view.sidebar.setCurrentWidget(self.worst)
+
+    def _store_target(self, target: float) -> None:
+        try:
+            if self.study:
+                set_target(self.study, target)
+        except UserError as error:
+            show_failure(self, error)
+        self._refresh()
+
+    def _ask_table(self) -> None:
+        ask_file(self, "A table of sizes and scores", TABLE_KINDS, lambda paths: self.open_table(paths[0]))
+
+    def _lay_out(self) -> None:
+        new_study = self._workspace.new_study_requested.emit
+        self._blank = empty_state(
+            "chart-bell-curve-cumulative",
+            "How many labelled cases do you need?",
+            "A study trains on more and more of your cases, draws how the result improves, "
+            "and says how many cases your target takes.",
+            button("New study…", new_study, "plus", primary=True),
+            button("Open a table of scores…", self._ask_table, "table"),
+        )
+        self.view.sidebar.insertTab(1, self.worst, "Worst cases")
+        self.view.controls.insertWidget(self.view.controls.count() - 1, self.compare)
+        self.tabs.addTab(self.view, "Learning curve")
+        bar = QHBoxLayout()
+        bar.addWidget(text_label("Study", "muted"))
+        bar.addWidget(self.studies)
+        bar.addWidget(button("New study…", new_study, "plus"))
+        bar.addStretch()
+        bar.addWidget(self.study_actions)
+        self._filled = QWidget()
+        page = QVBoxLayout(self._filled)
+        page.setContentsMargins(0, 0, 0, 0)
+        page.addLayout(bar)
+        page.addWidget(self.status)
+        page.addWidget(self.tabs, 1)
+        self._pages = QStackedLayout()
+        for widget in (QWidget(), self._blank, self._filled):  # empty until the first look
+            self._pages.addWidget(widget)
+        layout = QVBoxLayout(self)
+        layout.addWidget(self.trouble)
+        layout.addLayout(self._pages, 1)

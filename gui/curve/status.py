@@ -1,0 +1,93 @@
+"""Where a study stands: its progress, and what is wrong with it."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
+
+from engine.studies.describing import duration_text
+from gui.curve.watching import Snapshot
+from gui.widgets import button, text_label
+
+_BAR_STEPS = 1000
+_MAX_CAUSE_LETTERS = 300
+_NAMED_CASES = 3
+
+
+class Banner(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("role", "banner")
+        self.label = text_label(wrap=True)
+        self.row = QHBoxLayout(self)
+        self.row.setContentsMargins(10, 5, 6, 5)
+        self.row.addWidget(self.label, 1)
+        self.hide()
+
+    def say(self, text: str) -> None:
+        self.label.setText(text)
+        self.setVisible(bool(text))
+
+
+class StatusStrip(QWidget):
+    def __init__(self, on_update: Callable[[], object]) -> None:
+        super().__init__()
+        self.activity, self.details = text_label(), text_label(role="muted")
+        self.bar = QProgressBar(maximum=_BAR_STEPS)
+        self.waiting = text_label(role="muted", wrap=True)
+        self.failure, self.outdated = Banner(), Banner()
+        self._update = button("Bring up to date…", on_update)
+        self.outdated.row.addWidget(self._update)
+        line = QHBoxLayout()
+        line.addWidget(self.activity)
+        line.addStretch()
+        line.addWidget(self.details)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        layout.addLayout(line)
+        for widget in (self.bar, self.waiting, self.failure, self.outdated):
+            layout.addWidget(widget)
+
+    def show_snapshot(self, snapshot: Snapshot) -> None:
+        study, progress = snapshot.study, snapshot.progress
+        if study is None or progress is None:
+            return
+        record, results = study.record, snapshot.results[study.name]
+        running, unfinished = progress.state == "running", progress.state != "finished"
+        runs = f"{len(results)} of {len(record.sizes) * len(record.orders)} runs finished"
+        stopped = "Stopped" if progress.state == "failed" else progress.activity
+        self.activity.setText(
+            progress.activity if running else f"{stopped}: {runs}. The answer may still change."
+        )
+        left = progress.seconds_left and f"about {duration_text(progress.seconds_left)} left"
+        self.details.setText(" · ".join(filter(None, (left or "", progress.devices))))
+        self.bar.setValue(round(progress.done_share * _BAR_STEPS))
+        for widget in (self.activity, self.details, self.bar):
+            widget.setVisible(unfinished)
+
+        probing = (
+            "First the study finds how long training must be, on cases held out of the training pool: "
+            "too short would fake a plateau. Points appear after that."
+        )
+        first = probing if record.budget is None else "The first point appears when a run has finished."
+        self.waiting.setText(f"{first} You can keep working or close the window; the study goes on.")
+        self.waiting.setVisible(running and not results)
+
+        failed = [(run, result.failure) for run, result in results if result.failure]
+        if progress.state == "failed":
+            self.failure.say(f"The study stopped: {progress.activity[-_MAX_CAUSE_LETTERS:]}")
+        elif failed:
+            (run, cause), more = failed[0], f" {len(failed) - 1} more failed too." if failed[1:] else ""
+            self.failure.say(f"Size {run.size}, repeat {run.repeat} failed: {cause}{more}")
+        else:
+            self.failure.say("")
+        self.outdated.say(_outdated_text(snapshot.changed_cases))
+        self._update.setEnabled(not running)
+
+
+def _outdated_text(changed: list[str]) -> str:
+    if not changed:
+        return ""
+    masks = "1 mask was" if len(changed) == 1 else f"{len(changed):,} masks were"
+    named = ", ".join(changed[:_NAMED_CASES]) + (", …" if changed[_NAMED_CASES:] else "")
+    return f"Outdated: {masks} corrected or withdrawn since this study began ({named})."

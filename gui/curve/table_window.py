@@ -1,0 +1,73 @@
+"""A user's own table of sizes and scores, with no project."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
+
+from engine.curves.table import CurveTable, read_curves
+from engine.errors import UserError
+from gui.cases.importing.choosing import DropTarget, ask_file
+from gui.curve.latest import Latest
+from gui.curve.readings import read_ladders
+from gui.curve.status import Banner
+from gui.curve.view import CurveView
+from gui.messages import show_failure
+from gui.widgets import button, text_label
+
+TABLE_KINDS = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"
+
+
+class TableWindow(QWidget):
+    def __init__(self, path: Path, parent: QWidget | None = None) -> None:
+        super().__init__(parent, Qt.WindowType.Window)
+        self.resize(1200, 680)
+        self._table = CurveTable((), ())
+        self._reads = Latest(self, self._show_table, self._show_failure)
+        self._title = text_label(role="title")
+        self.remarks = Banner()
+        self.view = CurveView("Score", "Draw all series")
+        self.stopped_early = QCheckBox("Training was stopped early")
+        self.stopped_early.setToolTip("Then a flat curve proves nothing, so no plateau is named.")
+        self.stopped_early.toggled.connect(self._fit)
+        bar = QHBoxLayout()
+        bar.addWidget(self._title, 1)
+        bar.addWidget(self.stopped_early)
+        bar.addWidget(button("Open another table…", self._ask_table, "table"))
+        layout = QVBoxLayout(self)
+        layout.addLayout(bar)
+        layout.addWidget(self.remarks)
+        layout.addWidget(self.view, 1)
+        layout.addStretch()
+        DropTarget(self, lambda paths: self.open(paths[0]))
+        self.open(path)
+
+    def open(self, path: Path) -> None:
+        self.setWindowTitle(f"{path.name} – segladder")
+        self._title.setText(path.name)
+        self._table = CurveTable((), ())
+        self.view.start_over(())
+        self.view.hide()
+        self._reads.drop()
+        self._reads.request(partial(read_curves, path))
+
+    def _ask_table(self) -> None:
+        ask_file(self, "A table of sizes and scores", TABLE_KINDS, lambda paths: self.open(paths[0]))
+
+    def _show_table(self, table: CurveTable) -> None:
+        self._table = table
+        self.remarks.say("\n".join(table.remarks))
+        self.view.start_over([ladder.name for ladder in table.ladders])
+        self.view.show()
+        self._fit()
+
+    def _fit(self) -> None:
+        if ladders := self._table.ladders:
+            self.view.set_source(partial(read_ladders, ladders, not self.stopped_early.isChecked()))
+
+    def _show_failure(self, error: Exception) -> None:
+        if isinstance(error, UserError):
+            self.remarks.say(str(error))
+        else:
+            show_failure(self, error)

@@ -1,0 +1,60 @@
+"""Follows a project's studies on disk, whoever runs them."""
+
+from dataclasses import dataclass, field, replace
+
+from engine.project.project import Project
+from engine.project.records import Case
+from engine.studies.answers import Results
+from engine.studies.records import StudyProgress
+from engine.studies.study import STUDY_FILE, Study
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Snapshot:
+    """Whatever did not change is the same object as in the snapshot before."""
+
+    studies: list[Study] = field(default_factory=list)
+    study: Study | None = None
+    progress: StudyProgress | None = None
+    # By study name: the one shown, and those drawn over it.
+    results: dict[str, Results] = field(default_factory=dict)
+    cases: list[Case] | None = None
+    changed_cases: list[str] = field(default_factory=list)
+    stamps: list[tuple[int, int, int]] = field(default_factory=list)
+
+
+def look(
+    project: Project, before: Snapshot, name: str | None, overlaid: set[str], reread_cases: bool
+) -> Snapshot:
+    """Reads only what changed. Without a study of this name: one that is running, or else the latest."""
+    stats = (path.stat() for path in project.root.glob(f"studies/*/{STUDY_FILE}"))
+    stamps = sorted((stat.st_mtime_ns, stat.st_size, stat.st_ino) for stat in stats)
+    studies = before.studies if stamps == before.stamps else Study.all(project)
+    if not studies:
+        return Snapshot()
+    named = [study for study in studies if study.name == name]
+    study = (named or [each for each in studies if each.progress().state == "running"] or studies)[-1]
+    # Progress first: a study that is seen to have finished then has all its results.
+    progress = study.progress()
+
+    results = {}
+    for each in studies:
+        if each is study or each.name in overlaid:
+            known = before.results.get(each.name) if studies is before.studies else None
+            ended = sum(run.result_path.exists() for run in each.runs)
+            results[each.name] = known if known is not None and len(known) == ended else each.results()
+    cases = project.cases() if reread_cases or before.cases is None else before.cases
+    cases = before.cases if cases == before.cases else cases
+    now = Snapshot(studies, study, progress, results, cases, before.changed_cases, stamps)
+    if study is before.study and cases is before.cases:
+        return now
+    return replace(now, changed_cases=study.changed_cases(cases))
+
+
+def same_curves(before: Snapshot, now: Snapshot) -> bool:
+    return (
+        before.study is now.study
+        and before.cases is now.cases
+        and before.results.keys() == now.results.keys()
+        and all(results is before.results[name] for name, results in now.results.items())
+    )

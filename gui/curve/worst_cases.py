@@ -1,0 +1,102 @@
+"""One run's test cases, worst first, each a way into the viewer."""
+
+import math
+from functools import partial
+
+from PySide6.QtWidgets import QComboBox, QHeaderView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from engine.curves.wording import cases
+from engine.studies.answers import Results
+from engine.studies.predictions import load_prediction
+from engine.studies.study import Study
+from gui.widgets import button, text_label
+from gui.workspace import CaseRequest, Workspace
+
+
+class WorstCases(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._study: Study | None = None
+        self._results: Results = ()
+        self._label: int | None = None
+        self.runs = QComboBox()
+        self.remark = text_label(role="muted", wrap=True)
+        self.cases = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True)
+        self.cases.setProperty("role", "sidebar")
+        self.cases.setHeaderLabels(["Test case", "Dice"])
+        self.cases.header().setStretchLastSection(False)
+        self.cases.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.cases.setColumnWidth(1, 60)
+        self.open = button("Open in the viewer", self._open, "eye-outline")
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(9, 9, 9, 0)
+        for widget in (self.runs, self.remark, self.cases, self.open):
+            layout.addWidget(widget)
+        self.runs.currentIndexChanged.connect(self._list_cases)
+        self.cases.itemActivated.connect(self._open)
+
+    def show_results(self, study: Study, results: Results, label_index: int | None) -> None:
+        """Stays on the chosen run; at first, on the largest size."""
+        if results is self._results and label_index == self._label:
+            return
+        chosen = self._results[self.runs.currentIndex()][0] if self._results else None
+        self._study, self._results, self._label = study, results, label_index
+        runs = [run for run, _ in results]
+        self.runs.blockSignals(True)
+        self.runs.clear()
+        for run, result in results:
+            dice = result.dice(label_index)
+            outcome = "failed" if result.failure else "no score" if dice is None else f"Dice {dice:.3f}"
+            self.runs.addItem(f"{cases(run.size)}, repeat {run.repeat}: {outcome}")
+        if runs:
+            keep = chosen in runs and self.isVisible()
+            self.runs.setCurrentIndex(
+                runs.index(chosen if chosen and keep else max(runs, key=lambda run: run.size))
+            )
+        self.runs.blockSignals(False)
+        self._list_cases()
+
+    def choose(self, size: int, score: float) -> None:
+        """The run of this size nearest to `score`; for NaN, the worst."""
+
+        def distance(index: int) -> float:
+            dice = self._results[index][1].dice(self._label)
+            if math.isnan(score):
+                return -1 if dice is None else dice
+            return math.inf if dice is None else abs(dice - score)
+
+        if of_size := [index for index, (run, _) in enumerate(self._results) if run.size == size]:
+            self.runs.setCurrentIndex(min(of_size, key=distance))
+
+    def _list_cases(self) -> None:
+        self.cases.clear()
+        self.runs.setEnabled(bool(self._results))
+        remark, scores = "Each run's test cases are listed here once it has finished.", {}
+        if self._results:
+            run, result = self._results[self.runs.currentIndex()]
+            scores = result.case_dice(self._label)
+            remark = "Worst first. The viewer outlines the prediction against the mask."
+            if empty := len(result.overlaps) - len(scores):
+                remark += f" Left out, with both empty: {cases(empty)}."
+            if result.failure:
+                remark = f"This run failed: {result.failure}"
+            elif not any(each.predicted_voxels for row in result.overlaps.values() for each in row):
+                remark = f"This run collapsed: after {run.steps:,} updates it marks nothing in any test case."
+        self.remark.setText(remark)
+        for case in sorted(scores, key=scores.__getitem__):
+            self.cases.addTopLevelItem(QTreeWidgetItem([case, f"{scores[case]:.3f}"]))
+        self.cases.setCurrentIndex(self.cases.model().index(0, 0))
+        self.open.setEnabled(bool(scores))
+
+    def _open(self) -> None:
+        if self._study and (item := self.cases.currentItem()):
+            run, case_id, model = self._results[self.runs.currentIndex()][0], item.text(0), self.cases.model()
+            self._workspace.case_requested.emit(
+                CaseRequest(
+                    case_id,
+                    worklist=tuple(model.index(row, 0).data() for row in range(model.rowCount())),
+                    load_comparison=partial(load_prediction, self._study, run, case_id),
+                    comparison_name=f"the prediction from {cases(run.size)}",
+                )
+            )

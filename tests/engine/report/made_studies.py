@@ -1,0 +1,60 @@
+"""Studies whose results are written by formula, so that every figure in a report is known beforehand."""
+
+from engine.metrics.overlap import Overlap
+from engine.project.project import Project
+from engine.project.records import Label
+from engine.studies.designing import draft_study, outline_study, plan_study, store_study
+from engine.studies.records import Budget, Probe, StudyRequest
+from engine.studies.runs import RunResult
+from tests.cohorts import add_blob
+
+SIZES = (2, 4, 8, 16, 32)
+TEST_CASES = ("case32", "case33", "case34", "case35")
+CASE_SHIFTS = (0.006, -0.018, 0.018, -0.006)
+REPEAT_SHIFTS = (0.002, -0.002)
+LABEL_SHIFTS = (0.02, -0.02)
+CONVERGED = Budget(
+    steps=400,
+    source="probe",
+    converged=True,
+    checked_size=32,
+    probes=(Probe(steps=200, dice=0.81), Probe(steps=400, dice=0.812)),
+)
+
+
+def true_score(size):
+    """0.666, 0.75, 0.809, 0.85 and 0.879 on the ladder."""
+    return round(0.95 - 0.4 / size**0.5, 3)
+
+
+def made_project(folder, names=("Gland", "Core")):
+    """Two cases for each patient."""
+    project = Project.open_or_create(folder)
+    project.put_labels(
+        Label(value=value, name=name, colour=colour)
+        for value, name, colour in zip((1, 5), names, ("#ff5c5c", "#3ddc84"), strict=True)
+    )
+    for number in range(36):
+        add_blob(project, number, patient=f"MRN-77{number // 2}")
+    return project
+
+
+def made_study(project, budget=CONVERGED, finished=True, **asked):
+    defaults = {"name": "First", "sizes": SIZES, "repeats": 2, "target": 0.83, "test_cases": TEST_CASES}
+    outline = outline_study(project, StudyRequest(**defaults | asked))
+    study = store_study(draft_study(project, outline, plan_study(project, outline)))
+    study = study.update(lambda record: record.model_copy(update={"budget": budget}))
+    for run in study.runs if finished else ():
+        write_result(run)
+    return study
+
+
+def write_result(run, score=None, failure=None):
+    def overlaps(rank):
+        if score == 0:
+            return (Overlap(1000, 0, 0),) * 2
+        dice = (score or true_score(run.size)) + CASE_SHIFTS[rank % 4] + REPEAT_SHIFTS[(run.repeat - 1) % 2]
+        return tuple(Overlap(1000, 1000, round(1000 * (dice + shift))) for shift in LABEL_SHIFTS)
+
+    scored = {} if failure else {case: overlaps(rank) for rank, case in enumerate(run.test_cases)}
+    RunResult(overlaps=scored, seconds=30, device="CPU", failure=failure).write(run.result_path)
