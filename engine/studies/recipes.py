@@ -35,7 +35,7 @@ class Training(Frozen):
     schedule: Literal["linear", "plateau", "constant"]
     plateau_epochs: int = 0
     plateau_factor: float = 1
-    loss: Literal["cross_entropy_and_dice", "balanced_dice", "cross_entropy"]
+    loss: Literal["cross_entropy_and_dice", "balanced_dice"]
     batch_size: PositiveInt
     augment: bool = False
     # Keep the weights that did best on the validation cases, if the protocol sets any aside.

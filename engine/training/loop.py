@@ -130,7 +130,9 @@ class Trainer:
     @torch.no_grad()
     def _settle_batch_norm(self) -> None:
         """Running statistics lag the weights, and come from distorted patches; measure them afresh."""
-        layers = [layer for layer in self.network.modules() if isinstance(layer, nn.BatchNorm3d)]
+        layers = [
+            layer for layer in self.network.modules() if isinstance(layer, nn.BatchNorm2d | nn.BatchNorm3d)
+        ]
         for layer in layers:
             layer.reset_running_stats()
             layer.momentum = None

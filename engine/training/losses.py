@@ -20,5 +20,4 @@ def loss_and_dice(kind: str, logits: Tensor, target: Tensor) -> tuple[Tensor, Te
     if kind == "balanced_dice":
         return 1 - dice.mean(), foreground_dice.detach()
     cross_entropy = -torch.dot(log_probabilities.flatten(), target.flatten()) / target[:, 0].numel()
-    loss = cross_entropy if kind == "cross_entropy" else cross_entropy + 1 - foreground_dice
-    return loss, foreground_dice.detach()
+    return cross_entropy + 1 - foreground_dice, foreground_dice.detach()

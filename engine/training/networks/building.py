@@ -26,7 +26,7 @@ def place(network: Segmenter, device: torch.device) -> Segmenter:
     network.to(device)
     if device.type != "mps":
         for layer in network.modules():
-            if isinstance(layer, nn.Conv2d | nn.Conv3d | nn.ConvTranspose3d):
+            if isinstance(layer, nn.Conv2d | nn.Conv3d | nn.ConvTranspose2d | nn.ConvTranspose3d):
                 layout = torch.channels_last if layer.weight.ndim == 4 else torch.channels_last_3d
                 layer.weight.data = layer.weight.data.contiguous(memory_format=layout)
     return network
