@@ -1,14 +1,15 @@
 """Entry point: no arguments or a project opens the window, anything else is the command line."""
 
+import multiprocessing
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 
-def open_window(project: Path | None, demo: bool) -> int:
+def open_window(project: Path | None, demo_cohort: str | None) -> int:
     from gui.application import run
 
-    return run(project, demo)
+    return run(project, demo_cohort)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,4 +19,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
+    multiprocessing.freeze_support()
     sys.exit(main())

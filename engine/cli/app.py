@@ -2,16 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
+from engine.cli.demo import WindowOpener, demo_command, has_display
 from engine.errors import Cancelled, UserError
-
-# Takes the project and whether to run the demo in it. Passed in, since the engine knows no Qt.
-WindowOpener = Callable[[Path | None, bool], int]
 
 BAD_INPUT_EXIT = 2
 INTERRUPTED_EXIT = 130
@@ -47,6 +45,8 @@ def run(arguments: Sequence[str], open_window: WindowOpener) -> int:
     for name, target in COMMANDS.items():
         app.command(f"engine.cli.{target}", name=name)
 
+    app.command(demo_command(open_window))
+
     @app.default
     def window(project: Path | None = None, /) -> int:
         """Open the window.
@@ -56,7 +56,15 @@ def run(arguments: Sequence[str], open_window: WindowOpener) -> int:
         project
             A project folder to open in the window.
         """
-        return open_window(project, False)
+        if project and not project.exists():
+            raise UserError(
+                f"{project}: is neither a command nor a folder. `segladder --help` lists the commands."
+            )
+        if not has_display():
+            raise UserError(
+                "There is no display to open the window on. `segladder --help` lists the commands."
+            )
+        return open_window(project, None)
 
     try:
         return app(arguments, exit_on_error=False) or 0

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Literal
 
 from engine.cli.output import note, terminal_progress
-from engine.errors import UserError
 
 RecipeName = Literal["fast", "ms-brain", "prostate"]
 
@@ -99,6 +98,7 @@ def study(
         from engine.runner import estimating
         from engine.runner.coordinator import run_study
         from engine.runner.starting import commit_study, study_for
+        from engine.studies.designing import whole_numbers
         from engine.studies.records import StudyRequest
         from engine.studies.selection import read_case_list
 
@@ -106,7 +106,7 @@ def study(
         known_ids = [case.id for case in opened.cases()] if cases or test_cases else []
         given = {
             "name": name,
-            "sizes": _whole_numbers(sizes, "--sizes"),
+            "sizes": whole_numbers(sizes, "--sizes"),
             "repeats": repeats,
             # 85 can only mean percent.
             "target": target / 100 if target and 10 <= target < 100 else target,
@@ -120,7 +120,7 @@ def study(
             "test_cases": test_cases and read_case_list(test_cases, known_ids),
             "test_share": test_share,
             "approved_only": approved_only,
-            "labels": _whole_numbers(labels, "--labels"),
+            "labels": whole_numbers(labels, "--labels"),
             "channels": channels and tuple(each.strip() for each in channels.split(",")),
             "seed": seed,
             "minutes_per_case": minutes_per_case,
@@ -156,12 +156,3 @@ def pause(project: Path, /, *, name: str | None = None) -> None:
     paused = Study.open(Project.open(project), name)
     pause_study(paused)
     print(f"{paused.name}: {paused.progress().activity}")
-
-
-def _whole_numbers(text: str | None, option: str) -> tuple[int, ...] | None:
-    try:
-        return None if text is None else tuple(map(int, text.replace(",", " ").replace(";", " ").split()))
-    except ValueError:
-        raise UserError(
-            f"{option} is {text!r}. Give whole numbers with commas between, such as 4,8,16."
-        ) from None

@@ -26,6 +26,7 @@ _MIN_STEPS = 50
 class Trial:
     timing: Timing
     slots: int
+    devices: str
     preparing_s_per_case: float
     prepared_bytes_per_case: float
 
@@ -61,7 +62,7 @@ def time_trial(study: Study, pool: LocalPool, progress: Progress = no_progress) 
             future.result()
         timings = [future.result() for future in [pool.submit("time_job", job) for _ in range(pool.slots)]]
     middle = sorted(timings, key=lambda timing: timing.step_s)[len(timings) // 2]
-    return Trial(middle, pool.slots, preparing_s / len(cases), prepared_bytes / len(cases))
+    return Trial(middle, pool.slots, pool.description, preparing_s / len(cases), prepared_bytes / len(cases))
 
 
 def estimate(study: Study, trial: Trial, steps: int | None = None) -> Estimate:

@@ -12,7 +12,7 @@ from engine.studies.study import Study
 
 
 def model_run(study: Study, size: int | None = None) -> tuple[Run, RunResult]:
-    """The first repeat of a size, by default the largest. Never the best: that would choose by the test set."""
+    """The first repeat of a size, by default the largest. The best would be chosen by the test set."""
     trained = [(run, result) for run, result in study.results() if not result.failure]
     if not trained:
         raise UserError(f"Study {study.name!r} has no finished run yet. Let it run, or resume it.")

@@ -66,15 +66,14 @@ class LocalPool:
         counts = Counter(self._devices).items()
         return ", ".join(f"{count} worker{'s' * (count > 1)} on {device.upper()}" for device, count in counts)
 
+    def check_devices(self) -> None:
+        if self._hardware.devices:
+            self._find_devices()
+
     def open(self, threads_per_run: int) -> None:
-        """Finds the devices. Only a worker can, so this waits for the first one to have started."""
         if self._threads:
             return
-        first = self._started[0]
-        try:
-            devices = _chosen(self._hardware.devices, first.call("list_devices", "cpu"))
-        except WorkerLost as error:
-            raise UserError(f"A training worker could not start: {error}. Free some memory.") from error
+        first, devices = self._started[0], self._find_devices()
         count = self._hardware.workers or _default_workers(devices, threads_per_run)
         self._devices = [devices[slot % len(devices)] for slot in range(count)]
         for slot, device in enumerate(self._devices):
@@ -85,6 +84,13 @@ class LocalPool:
         """Jobs start in the order given."""
         assert self._threads is not None
         return self._threads.submit(self._call, function, arguments)
+
+    def _find_devices(self) -> list[str]:
+        """Only a worker can, so this waits for the first one to have started."""
+        try:
+            return _chosen(self._hardware.devices, self._started[0].call("list_devices", "cpu"))
+        except WorkerLost as error:
+            raise UserError(f"A training worker could not start: {error}. Free some memory.") from error
 
     def _call(self, function: str, arguments: tuple[object, ...]) -> Any:
         for attempt in range(1, _ATTEMPTS + 1):

@@ -31,6 +31,7 @@ def study_for(
     if request.name is None and (earlier := same_study(project, outline)):
         return _retargeted(earlier, request), outline.warnings
     study = draft_study(project, outline, plan_study(project, outline, progress))
+    pool.check_devices()
     if request.time_limit_minutes and not request.steps:
         study = within_time_limit(study, time_trial(study, pool, progress))
     return study, outline.warnings

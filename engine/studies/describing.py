@@ -19,8 +19,8 @@ def budget_sentence(record: StudyRecord) -> str:
     if budget is None:
         return "The number of updates is still being found, on cases held out of the training pool."
     if budget.source == "recipe":
-        fewest = steps_for_size(record, record.sizes[0])
-        return f"As the recipe prescribes, runs had {fewest:,} to {steps_for_size(record, record.sizes[-1]):,} updates."
+        fewest, most = (steps_for_size(record, record.sizes[end]) for end in (0, -1))
+        return f"As the recipe prescribes, runs had {fewest:,} to {most:,} updates."
     if budget.source == "probe":
         shorter, longer = budget.probes[-2:]
         reason = (
@@ -35,7 +35,7 @@ def budget_sentence(record: StudyRecord) -> str:
 
 
 def measured_minutes_per_case(cases: Sequence[Case]) -> float | None:
-    """From cases labelled here. Correcting an imported mask is quicker than labelling, so those do not count."""
+    """From cases labelled here. Correcting an imported mask is quicker, so those do not count."""
     seconds = [
         case.editing_seconds
         for case in cases
@@ -54,7 +54,8 @@ def labelling_sentence(study: Study, answer: Answer, cases: Sequence[Case] | Non
         return None
     labelled = len(study.record.split.pool)
     costs = [
-        f"{goal} means labelling {size - labelled:,} more cases, about {duration_text((size - labelled) * minutes * 60)}"
+        f"{goal} means labelling {size - labelled:,} more cases, "
+        f"about {duration_text((size - labelled) * minutes * 60)}"
         for goal, size in (
             ("the doubling", 2 * answer.ladder.points[-1].size),
             ("the target", answer.required.size),

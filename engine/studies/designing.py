@@ -68,6 +68,8 @@ class Outline:
 
 def outline_study(project: Project, request: StudyRequest) -> Outline:
     check_numbers(request)
+    if request.name is not None:
+        _require_free_name(project, request.name)
     recipe = load_recipe(
         request.recipe,
         protocol=request.protocol,
@@ -129,8 +131,7 @@ def draft_study(project: Project, outline: Outline, plan: Plan) -> Study:
 
 def store_study(study: Study) -> Study:
     with locked(study.folder / ".lock", f"Study {study.name!r} is being made elsewhere. Try again."):
-        if Study.exists(study.project, study.name):
-            raise UserError(f"There is already a study named {study.name!r}. Choose another name.")
+        _require_free_name(study.project, study.name)
         study.record.write(study.folder / STUDY_FILE)
     return study
 
@@ -157,3 +158,17 @@ def check_numbers(request: StudyRequest) -> None:
         )
     if request.name is not None and not 0 < len(request.name.strip()) <= _MAX_NAME_LENGTH:
         raise UserError(f"A study's name must have 1 to {_MAX_NAME_LENGTH} characters.")
+
+
+def whole_numbers(text: str | None, field: str) -> tuple[int, ...] | None:
+    try:
+        return None if text is None else tuple(map(int, text.replace(",", " ").replace(";", " ").split()))
+    except ValueError:
+        raise UserError(
+            f"{field}: {text!r} is not a list of whole numbers. Put commas between them, such as 4,8,16."
+        ) from None
+
+
+def _require_free_name(project: Project, name: str) -> None:
+    if Study.exists(project, name):
+        raise UserError(f"There is already a study named {name!r}. Choose another name.")

@@ -31,7 +31,7 @@ class RunResult(Record):
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """Its files are named by what went into them, so a finished run is found again exactly while it is valid."""
+    """Its files are named by what went into them, so a finished run is found only while it is valid."""
 
     size: int
     repeat: int  # from 1; 0 for a probe

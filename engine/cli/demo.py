@@ -1,0 +1,51 @@
+"""`segladder demo`."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from engine.cli.output import terminal_progress
+
+# Takes the project and, for the demo, its cohort. Passed in, since the engine knows no Qt.
+WindowOpener = Callable[[Path | None, str | None], int]
+
+
+def has_display() -> bool:
+    ways = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    return sys.platform in ("win32", "darwin") or any(map(os.environ.get, ways))
+
+
+def demo_command(open_window: WindowOpener) -> Callable[..., int]:
+    def demo(
+        folder: Path | None = None, /, *, cohort: str = "organ", headless: bool = False, json: bool = False
+    ) -> int:
+        """Make a cohort of phantoms, run a study on it, and leave its curve, model and report.
+
+        Parameters
+        ----------
+        folder
+            Where to make the project; by default, segladder-demo.
+        cohort
+            organ takes about two minutes. brain, brain-raw and prostate resemble the papers' cohorts.
+        headless
+            Show progress in the terminal instead of the window.
+        json
+            Print the study as one JSON object; implies --headless.
+        """
+        folder = folder or Path("segladder-demo" if cohort == "organ" else f"segladder-demo-{cohort}")
+        if has_display() and not (headless or json):
+            return open_window(folder, cohort)
+
+        from engine.cli.study_output import announce_run, print_study
+        from engine.demo.running import OUTPUT_NAMES, open_demo_project, run_demo
+
+        project = open_demo_project(folder, cohort)
+        with terminal_progress() as progress:
+            study = run_demo(project, cohort, progress, on_result=announce_run)
+        print_study(study, json)
+        if not json:
+            print(f"\nIn {folder}: the project, {', '.join(OUTPUT_NAMES)}.")
+        return 0
+
+    return demo

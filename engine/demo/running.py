@@ -1,0 +1,56 @@
+"""The whole job on phantoms: cohort, study, curve, model and report."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from engine.demo.cohorts import CASE_PREFIX, COHORTS, add_phantoms
+from engine.errors import UserError
+from engine.progress import Progress
+from engine.project.project import Project
+from engine.runner.coordinator import run_study
+from engine.runner.exporting import export_model
+from engine.runner.pool import Hardware, LocalPool
+from engine.runner.starting import commit_study, study_for
+from engine.studies.runs import Run
+from engine.studies.study import Study
+
+OUTPUT_NAMES = _CURVE, _MODEL, _REPORT = "curve.png", "model.onnx", "report.html"
+_STUDY_NAME = "Demo"
+
+
+def open_demo_project(folder: Path, cohort: str) -> Project:
+    if cohort not in COHORTS:
+        raise UserError(f"There is no phantom cohort {cohort!r}. Choose from: {', '.join(COHORTS)}.")
+    project = Project.open_or_create(folder)
+    labels = tuple(label.name for label in project.info.labels)
+    if labels not in ((), COHORTS[cohort].label_names) or any(
+        not case.id.startswith(CASE_PREFIX) for case in project.cases()
+    ):
+        raise UserError(f"{folder}: already holds another project. Give the demo a new folder.")
+    return project
+
+
+def run_demo(
+    project: Project,
+    cohort: str,
+    progress: Progress,
+    on_start: Callable[[Study], None] | None = None,
+    on_result: Callable[[Study, Run], None] | None = None,
+) -> Study:
+    """Run again on the same project, it does only what is left."""
+    with LocalPool(Hardware()) as pool:
+        add_phantoms(project, COHORTS[cohort], progress=progress)
+        request = COHORTS[cohort].study.model_copy(update={"name": _STUDY_NAME})
+        study = commit_study(study_for(project, request, pool, progress=progress)[0])
+        if on_start:
+            on_start(study)
+        study = run_study(study, pool, progress, on_result)
+
+    from engine.report.figures import save_curve_picture
+    from engine.report.writing import write_report
+
+    progress(0, 0, "Writing the curve, the model and the report")
+    save_curve_picture(study, project.root / _CURVE)
+    export_model(study, project.root / _MODEL)
+    write_report(study, project.root / _REPORT)
+    return study

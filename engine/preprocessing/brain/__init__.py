@@ -1,0 +1,1 @@
+"""The MS paper's preprocessing. Only `itk`, `registration` and `intensities` import SimpleITK."""

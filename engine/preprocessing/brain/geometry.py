@@ -1,0 +1,39 @@
+"""Moving and coarsening volumes. A rigid move changes a grid and no voxel, so a scan is interpolated once."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.imaging.grid import Grid
+from engine.imaging.volume import Volume
+from engine.preprocessing.scaling import resize
+
+# 4 x 4, acting on RAS millimetres.
+Transform = NDArray[np.float64]
+
+
+def moved(volume: Volume, new_from_old: Transform) -> Volume:
+    grid = volume.grid
+    return Volume(
+        volume.voxels, Grid.from_affine(grid.shape_ijk, new_from_old @ grid.affine, grid.sides_known)
+    )
+
+
+def coarse_grid(grid: Grid, spacing_mm: float) -> Grid:
+    """The same field of view in RAS order, with voxels of about this size unless they are larger already."""
+    ras = grid.to_ras()
+    shape = np.array(ras.shape_ijk)
+    new_shape = np.clip(np.round(shape * ras.spacing_ijk_mm / spacing_mm), 1, shape)
+    old_from_new = np.diag([*shape / new_shape, 1])
+    old_from_new[:3, 3] = (shape / new_shape - 1) / 2
+    return Grid.from_affine(tuple(new_shape), ras.affine @ old_from_new)
+
+
+def coarsened(volume: Volume, spacing_mm: float) -> Volume:
+    grid = coarse_grid(volume.grid, spacing_mm)
+    i, j, k = grid.shape_ijk
+    return Volume(resize(volume.to_ras().voxels.T, (k, j, i)).T, grid)
+
+
+def positions_mm(region: NDArray[np.bool_], grid: Grid) -> NDArray[np.float64]:
+    """[4, voxel]: ready to be multiplied by a transform."""
+    return grid.affine @ np.array([*np.nonzero(region), np.ones(np.count_nonzero(region))])

@@ -1,0 +1,132 @@
+"""Rigid registration by mutual information, and a check of its result that does not use it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from engine.imaging.resampling import resample_scan
+from engine.imaging.volume import Volume
+from engine.preprocessing.brain.anatomy import head_region
+from engine.preprocessing.brain.geometry import Transform, coarsened, moved, positions_mm
+from engine.preprocessing.brain.itk import to_itk
+
+# Voxel size, the optimiser's first and last step (all in mm), and the number of points compared.
+_LEVELS = ((6.0, 4.0, 0.1, 10_000), (3.0, 1.0, 0.05, 20_000), (1.5, 0.3, 0.01, 40_000))
+_MAX_ITERATIONS = 80
+_HISTOGRAM_BINS = 32
+# A smaller move is within the method's error, and interpolating would only blur an aligned channel.
+_NEGLIGIBLE_MM = 0.3
+
+_CHECK_SPACING_MM = 2.0
+_SCALP_DEPTH_SHARE = 0.25
+_MIN_COMPARED_SHARE = 0.2
+MIN_EDGE_AGREEMENT = 0.25
+
+
+class Registration(NamedTuple):
+    reference_from_scan: Transform
+    shift_mm: float  # mean over the head
+    edge_agreement: float
+
+    @property
+    def succeeded(self) -> bool:
+        return self.edge_agreement >= MIN_EDGE_AGREEMENT
+
+
+def register(scan: Volume, reference: Volume) -> Registration:
+    """Starts from where the headers put the two; if that fails, with their centres on each other."""
+    levels = [(_softened(scan, level[0]), _softened(reference, level[0])) for level in _LEVELS]
+    middling = levels[1][1]
+    head_mm = positions_mm(head_region(middling.voxels), middling.grid)
+    best = Registration(np.eye(4), 0, 0)
+    for start in _starts(levels[1][0], head_mm):
+        try:
+            scan_from_reference = _optimised(levels, start, head_mm[:3].mean(axis=1))
+        except RuntimeError:  # ITK's word for too little overlap, or too few voxels
+            continue
+        shift_mm = float(np.linalg.norm(scan_from_reference @ head_mm - head_mm, axis=0).mean())
+        transform = np.linalg.inv(scan_from_reference) if shift_mm > _NEGLIGIBLE_MM else np.eye(4)
+        finest_scan, finest_reference = levels[-1]
+        agreement = edge_agreement(moved(finest_scan, transform), finest_reference)
+        if agreement > best.edge_agreement:
+            best = Registration(transform, shift_mm if shift_mm > _NEGLIGIBLE_MM else 0, agreement)
+        if best.succeeded:
+            break
+    return best
+
+
+def edge_agreement(scan: Volume, reference: Volume) -> float:
+    """How parallel the two scans' edges run: 1 if exactly, about 0 if by chance.
+
+    Only well inside the head, since the outlines of any two heads agree.
+    """
+    fixed = coarsened(reference, _CHECK_SPACING_MM)
+    spacing_mm = np.array(fixed.grid.spacing_ijk_mm)
+    depth_mm = ndimage.distance_transform_edt(np.pad(head_region(fixed.voxels), 1), spacing_mm)
+    inner = depth_mm[1:-1, 1:-1, 1:-1] > _SCALP_DEPTH_SHARE * depth_mm.max()
+    covered = resample_scan(
+        Volume(head_region(scan.to_ras().voxels).view(np.uint8), scan.grid.to_ras()), fixed.grid
+    )
+    compared = inner & ndimage.binary_erosion(covered.voxels > 0.5)
+    if compared.sum() <= _MIN_COMPARED_SHARE * inner.sum():
+        return 0
+    # Smoothed alike along every axis, or thick slices would favour some directions.
+    sigma = max(_CHECK_SPACING_MM, spacing_mm.max() / 2) / spacing_mm
+    first, second = (
+        np.array(
+            [slope[compared] for slope in np.gradient(ndimage.gaussian_filter(voxels, sigma), *spacing_mm)]
+        )
+        for voxels in (fixed.voxels, resample_scan(scan, fixed.grid).voxels)
+    )
+    strength = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
+    if not strength.any():
+        return 0
+    squared_cosine = ((first * second).sum(axis=0) / np.maximum(strength, 1e-20)) ** 2
+    # Random directions give a third.
+    return float(1.5 * np.average(squared_cosine, weights=np.sqrt(strength)) - 0.5)
+
+
+def _softened(volume: Volume, spacing_mm: float) -> Volume:
+    """From 0 to 1, without the few brightest voxels, which would take up most of the histogram."""
+    coarse = coarsened(volume, spacing_mm)
+    low, high = np.quantile(coarse.voxels, [0.001, 0.999])
+    return Volume(((coarse.voxels - low) / (high - low or 1)).clip(0, 1).astype(np.float32), coarse.grid)
+
+
+def _starts(scan: Volume, head_mm: np.ndarray) -> Iterator[Transform]:
+    own_mm = positions_mm(head_region(scan.voxels), scan.grid)
+    if own_mm.size and head_mm.size:
+        yield np.eye(4)
+        centred = np.eye(4)
+        centred[:3, 3] = (own_mm.mean(axis=1) - head_mm.mean(axis=1))[:3]
+        yield centred
+
+
+def _optimised(levels: list[tuple[Volume, Volume]], start: Transform, centre_mm: np.ndarray) -> Transform:
+    rigid = sitk.Euler3DTransform(centre_mm.tolist(), 0, 0, 0, start[:3, 3].tolist())
+    for (scan, reference), (_, first_step_mm, last_step_mm, points) in zip(levels, _LEVELS, strict=True):
+        # With a margin of air, so that the head's outline counts.
+        region = ndimage.binary_dilation(head_region(reference.voxels), iterations=2)
+        method = sitk.ImageRegistrationMethod()
+        method.SetMetricAsMattesMutualInformation(_HISTOGRAM_BINS)
+        method.SetMetricFixedMask(to_itk(Volume(region, reference.grid)))
+        # Points off the lattice: on it, the metric would favour whole-voxel shifts.
+        method.SetMetricSamplingStrategy(method.RANDOM)
+        method.SetMetricSamplingPercentage(min(1, points / max(1, int(region.sum()))), seed=1)
+        method.MetricUseFixedImageGradientFilterOff()
+        method.MetricUseMovingImageGradientFilterOff()
+        method.SetInterpolator(sitk.sitkLinear)
+        method.SetOptimizerAsRegularStepGradientDescent(
+            first_step_mm, last_step_mm, _MAX_ITERATIONS, 0.6, gradientMagnitudeTolerance=1e-10
+        )
+        method.SetOptimizerScalesFromPhysicalShift()
+        method.SetInitialTransform(rigid, inPlace=True)
+        method.SetNumberOfWorkUnits(1)
+        method.Execute(to_itk(reference), to_itk(scan))
+    transform = np.eye(4)
+    transform[:3, :3] = np.reshape(rigid.GetMatrix(), (3, 3))
+    transform[:3, 3] = rigid.TransformPoint((0.0, 0.0, 0.0))
+    return transform

@@ -1,0 +1,64 @@
+"""Which steps run, and on which channels. This travels in a study's plan and in its models."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import Field
+
+from engine.errors import UserError
+from engine.storage.records import Frozen
+
+Step = Literal["registration", "skull-stripping", "bias-correction", "normalisation", "diffusion"]
+
+# In the order in which they run.
+STEP_TITLES: dict[Step, str] = {
+    "registration": "Rigid registration",
+    "skull-stripping": "Skull stripping",
+    "bias-correction": "Bias field correction (N4)",
+    "normalisation": "Intensity normalisation",
+    "diffusion": "Anisotropic diffusion",
+}
+STEPS = tuple(STEP_TITLES)
+
+_OTHER_SPELLINGS: dict[str, Step] = {"n4": "bias-correction", "normalization": "normalisation"}
+
+
+class PreprocessingFailed(UserError):
+    """A step failed on these scans, which must then be neither trained on nor segmented."""
+
+
+class BrainSettings(Frozen):
+    channels: tuple[str, ...] = Field(min_length=1)
+    steps: tuple[Step, ...] = STEPS
+
+    @property
+    def reference(self) -> int:
+        """The channel that the others are registered to: T2, or else the first."""
+        return next(iter(self._named("t2", "t2w")), 0)
+
+    @property
+    def stripping_order(self) -> list[int]:
+        """The channels, best first for finding the brain. deepbet was trained on T1."""
+        preferred = self._named("t1", "t1w", "t1c", "flair", "pd")
+        return list(dict.fromkeys([*preferred, *range(len(self.channels))]))
+
+    def _named(self, *names: str) -> list[int]:
+        own = [channel.casefold() for channel in self.channels]
+        return [own.index(name) for name in names if name in own]
+
+
+def without_steps(steps: Iterable[Step], skipped: Iterable[str]) -> tuple[Step, ...]:
+    left_out = set(parse_steps(",".join(skipped)))
+    return tuple(step for step in steps if step not in left_out)
+
+
+def parse_steps(text: str) -> tuple[Step, ...]:
+    """Names with commas between, in any order or letter case. The start of a name is enough."""
+    found = set()
+    for typed in filter(None, map(str.strip, text.replace(";", ",").split(","))):
+        name = typed.casefold().replace("_", "-").replace(" ", "-")
+        matches = [step for step in STEPS if step.startswith(_OTHER_SPELLINGS.get(name, name))]
+        if not matches:
+            raise UserError(f"There is no preprocessing step {typed!r}. Choose from: {', '.join(STEPS)}.")
+        found.add(matches[0])
+    return tuple(step for step in STEPS if step in found)

@@ -1,0 +1,184 @@
+"""The main window: its menus, and opening and closing projects."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QAction, QCloseEvent
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox
+
+from engine.errors import UserError
+from engine.progress import Progress
+from engine.project.project import Project
+from gui.messages import show_failure
+from gui.recent import remember_project
+from gui.tasks import Task
+from gui.welcome import DISCLAIMER, WelcomePage
+
+if TYPE_CHECKING:
+    from gui.project_view import ProjectView
+
+_STATUS_MS = 8000
+
+
+class MainWindow(QMainWindow):
+    demo_finished = Signal()
+    _demo_started = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.view: ProjectView | None = None
+        self._demo: Task | None = None
+        self._project_actions: list[QAction] = []
+        self._demo_started.connect(self._follow_demo, Qt.ConnectionType.QueuedConnection)
+        self._build_menus()
+        self.statusBar().setSizeGripEnabled(False)
+        self.resize(self.screen().availableSize().boundedTo(QSize(1500, 940)))
+        self.close_project()
+
+    def show_project(self, project: Project) -> "ProjectView":
+        from gui.project_view import ProjectView
+
+        self._leave_project()
+        self.view = view = ProjectView(project)
+        view.workspace.status_posted.connect(self._post_status)
+        self.setCentralWidget(view)
+        self.setWindowTitle(f"{project.root.name} – segladder")
+        for action in self._project_actions:
+            action.setEnabled(True)
+        remember_project(project.root)
+        return view
+
+    def close_project(self) -> None:
+        self._leave_project()
+        welcome = WelcomePage()
+        queued = Qt.ConnectionType.QueuedConnection  # the page is deleted by what it asks for
+        welcome.new_requested.connect(self._ask_new, queued)
+        welcome.open_requested.connect(self._ask_open, queued)
+        welcome.demo_requested.connect(self._ask_demo, queued)
+        welcome.table_requested.connect(self._ask_table, queued)
+        welcome.project_chosen.connect(self.open_folder, queued)
+        self.setCentralWidget(welcome)
+        self.setWindowTitle("segladder")
+        for action in self._project_actions:
+            action.setEnabled(False)
+
+    def open_folder(self, folder: Path, create: bool = False) -> None:
+        try:
+            self.show_project(Project.open_or_create(folder) if create else Project.open(folder))
+        except UserError as error:
+            show_failure(self, error)
+
+    def start_demo(self, folder: Path, cohort: str = "organ") -> None:
+        from engine.demo.running import OUTPUT_NAMES, open_demo_project, run_demo
+
+        try:
+            project = open_demo_project(folder, cohort)
+        except UserError as error:
+            show_failure(self, error)
+            return
+
+        def work(progress: Progress) -> None:
+            run_demo(project, cohort, progress, on_start=lambda study: self._demo_started.emit(study.name))
+
+        def finish(_: None) -> None:
+            self.statusBar().showMessage(f"The demo has left {', '.join(OUTPUT_NAMES)} in {project.root}")
+            self.demo_finished.emit()
+
+        self.show_project(project)
+        self._demo = Task(self, work, finish)
+        self._demo.progressed.connect(lambda done, total, activity: self._post_status(f"Demo – {activity}"))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self._leave_project()
+        super().closeEvent(event)
+
+    def _leave_project(self) -> None:
+        if self._demo:
+            self._demo.cancel()
+        if self.view:
+            self.view.shut_down()
+        self.view = self._demo = None
+
+    def _follow_demo(self, study_name: str) -> None:
+        if self.view and self._demo:
+            self.view.workspace.cases_changed.emit()
+            self.view.workspace.study_requested.emit(study_name)
+
+    def _post_status(self, text: str) -> None:
+        self.statusBar().showMessage(text, _STATUS_MS)
+
+    def _build_menus(self) -> None:
+        project = self.menuBar().addMenu("&Project")
+        _add(project, "&New…", self._ask_new, "Ctrl+N")
+        _add(project, "&Open…", self._ask_open, "Ctrl+O")
+        self._project_actions.append(_add(project, "&Close", self.close_project))
+        project.addSeparator()
+        self._add_for_project(project, "&Import scans and masks…", lambda view: view.open_import(), "Ctrl+I")
+        self._add_for_project(project, "Chec&k the cohort…", lambda view: view.open_cohort_check())
+        self._add_for_project(project, "&Export masks…", lambda view: view.open_export(), "Ctrl+E")
+        project.addSeparator()
+        _add(project, "&Quit", self.close, "Ctrl+Q")
+
+        study = self.menuBar().addMenu("&Study")
+        self._add_for_project(study, "&New study…", lambda view: view.open_wizard(), "Ctrl+T")
+        _add(study, "&Fit a table of scores…", self._ask_table)
+
+        help_menu = self.menuBar().addMenu("&Help")
+        _add(help_menu, "&Keys and gestures", self._show_keys)
+        _add(help_menu, "Try the &demo…", self._ask_demo)
+        _add(help_menu, "&About", self._show_about)
+
+    def _add_for_project(
+        self, menu: QMenu, text: str, act: Callable[["ProjectView"], object], key: str = ""
+    ) -> None:
+        self._project_actions.append(_add(menu, text, lambda: self.view and act(self.view), key))
+
+    def _ask_new(self) -> None:
+        if folder := self._ask_new_folder("Name the new project's folder", "My project"):
+            self.open_folder(folder, create=True)
+
+    def _ask_demo(self) -> None:
+        if folder := self._ask_new_folder("Name a folder for the demo", "segladder-demo"):
+            self.start_demo(folder)
+
+    def _ask_new_folder(self, title: str, suggestion: str) -> Path | None:
+        options = QFileDialog.Option.DontConfirmOverwrite
+        chosen, _ = QFileDialog.getSaveFileName(self, title, str(Path.home() / suggestion), options=options)
+        return Path(chosen) if chosen else None
+
+    def _ask_open(self) -> None:
+        if chosen := QFileDialog.getExistingDirectory(self, "Open a project's folder"):
+            self.open_folder(Path(chosen))
+
+    def _ask_table(self) -> None:
+        kinds = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"
+        chosen, _ = QFileDialog.getOpenFileName(self, "Open a table of sizes and scores", filter=kinds)
+        if chosen:
+            self.open_table(Path(chosen))
+
+    def open_table(self, path: Path) -> None:
+        from gui.curve.table_window import TableWindow
+
+        window = TableWindow(path)
+        window.setParent(self, Qt.WindowType.Window)
+        window.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        window.show()
+
+    def _show_keys(self) -> None:
+        from gui.viewer.dialogs import show_shortcut_sheet
+
+        show_shortcut_sheet(self)
+
+    def _show_about(self) -> None:
+        text = f"segladder {version('segladder')}, under the MIT licence.\n\n{DISCLAIMER}"
+        QMessageBox.about(self, "About segladder", text)
+
+
+def _add(menu: QMenu, text: str, act: Callable[[], object], key: str = "") -> QAction:
+    action = menu.addAction(text)
+    action.setShortcut(key)
+    action.triggered.connect(lambda: act())
+    return action

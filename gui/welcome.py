@@ -1,0 +1,58 @@
+"""What the window shows until a project is open."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QApplication, QHBoxLayout, QLabel, QVBoxLayout, QWidget
+
+from gui.recent import recent_projects
+from gui.widgets import button, plain_tooltip, text_label
+
+DISCLAIMER = "segladder is a research tool, not a medical device. Do not use it to diagnose or treat."
+
+
+class WelcomePage(QWidget):
+    new_requested = Signal()
+    open_requested = Signal()
+    demo_requested = Signal()
+    table_requested = Signal()
+    project_chosen = Signal(Path)
+
+    def __init__(self) -> None:
+        super().__init__()
+        centre = Qt.AlignmentFlag.AlignHCenter
+        logo = QLabel()
+        logo.setPixmap(QApplication.windowIcon().pixmap(96, 96))
+        layout = QVBoxLayout(self)
+        layout.setSpacing(10)
+        layout.addStretch(2)
+        for label in (
+            logo,
+            text_label("How many labelled cases do you need?", "title"),
+            text_label("Import scans and masks, correct them, and run a size study to find out.", "muted"),
+        ):
+            layout.addWidget(label, alignment=centre)
+        layout.addSpacing(14)
+
+        actions = QHBoxLayout()
+        actions.addStretch()
+        actions.addWidget(
+            button("New project…", self.new_requested.emit, "folder-plus-outline", primary=True)
+        )
+        actions.addWidget(button("Open project…", self.open_requested.emit, "folder-open-outline"))
+        actions.addWidget(button("Try the demo…", self.demo_requested.emit, "play-outline"))
+        actions.addWidget(button("Fit a table of scores…", self.table_requested.emit, "table"))
+        actions.addStretch()
+        layout.addLayout(actions)
+
+        if recent := recent_projects():
+            layout.addSpacing(18)
+            layout.addWidget(text_label("Recent projects", "muted"), alignment=centre)
+        for folder in recent:
+            entry = button(folder.name.replace("&", "&&"), partial(self.project_chosen.emit, folder))
+            entry.setToolTip(plain_tooltip(str(folder)))
+            entry.setMinimumWidth(280)
+            layout.addWidget(entry, alignment=centre)
+        layout.addStretch(3)
+        layout.addWidget(text_label(DISCLAIMER, "muted"), alignment=centre)

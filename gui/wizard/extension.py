@@ -1,0 +1,86 @@
+"""Extends a study with more sizes, repeats or newly labelled cases."""
+
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from engine.errors import UserError
+from engine.progress import Progress
+from engine.runner.pool import Hardware
+from engine.runner.proposing import Proposer, StudyProposal
+from engine.studies.designing import MAX_REPEATS, whole_numbers
+from engine.studies.extending import extended
+from engine.studies.study import Study
+from gui.widgets import button, text_label
+from gui.wizard.proposal_view import ProposalView, Work
+from gui.workspace import Workspace
+
+
+class ExtensionDialog(QDialog):
+    def __init__(self, workspace: Workspace, study_name: str, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(f"Extend {study_name}")
+        self.resize(720, 560)
+        self._study = Study.open(workspace.project, study_name)
+        self._proposer = Proposer(workspace.project)
+        repeats = len(self._study.record.orders)
+        self.refresh_box = QCheckBox("Take in newly labelled cases and corrected masks", checked=True)
+        self.sizes = QLineEdit(placeholderText="None, or 12, 24")
+        self.repeats = QSpinBox(minimum=repeats, maximum=MAX_REPEATS)
+        self.review = ProposalView(workspace, self._make_work)
+        self.start_button = button("Start", lambda: self.review.start_study(Hardware()), primary=True)
+        self.start_button.setDefault(True)
+        for signal in (self.refresh_box.toggled, self.sizes.textChanged, self.repeats.valueChanged):
+            signal.connect(lambda _: self.review.refresh())
+        self.review.readiness_changed.connect(self.start_button.setEnabled)
+        self.review.started.connect(self.accept)
+        self.finished.connect(self.review.stop)
+
+        form = QFormLayout()
+        form.addRow(self.refresh_box)
+        form.addRow("More sizes", self.sizes)
+        form.addRow("Repeats in all", self.repeats)
+        buttons = QHBoxLayout()
+        buttons.addStretch()
+        buttons.addWidget(button("Cancel", self.reject))
+        buttons.addWidget(self.start_button)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(24, 18, 24, 18)
+        layout.setSpacing(12)
+        hint = (
+            "The test patients and the plan stay the same. "
+            "A run is repeated only if a mask that it learned from has changed."
+        )
+        layout.addWidget(text_label(hint, "muted", wrap=True))
+        layout.addLayout(form)
+        layout.addWidget(self.review, stretch=1)
+        layout.addLayout(buttons)
+        self.review.refresh()
+
+    def _make_work(self) -> Work:
+        sizes = whole_numbers(self.sizes.text(), "More sizes") or ()
+        study, proposer, repeats, refresh = (
+            self._study,
+            self._proposer,
+            self.repeats.value(),
+            self.refresh_box.isChecked(),
+        )
+
+        def work(progress: Progress) -> StudyProposal:
+            grown = extended(study, sizes, repeats, refresh)
+            if (
+                grown.runs
+                and all(run.result_path.exists() for run in grown.runs)
+                and grown.record == study.record
+            ):
+                raise UserError("There is nothing new to train. Add a size or a repeat, or label more cases.")
+            return proposer.cost_extension(grown, Hardware(), progress)
+
+        return work

@@ -1,0 +1,121 @@
+"""The wizard: two pages of questions, then the study that they lead to."""
+
+from collections.abc import Sequence
+
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QPushButton, QStackedWidget, QVBoxLayout, QWidget
+
+from engine.progress import Progress
+from engine.project.records import Case, Label
+from engine.runner.proposing import Proposer, StudyProposal
+from engine.studies.records import StudyRequest
+from engine.studies.selection import read_case_list
+from gui.tasks import Task
+from gui.theme import icon
+from gui.widgets import button, empty_state, text_label
+from gui.wizard.advanced import AdvancedPanel
+from gui.wizard.proposal_view import ProposalView, Work
+from gui.wizard.questions import GoalPage, SubjectPage
+from gui.workspace import Workspace
+
+_STEP_TITLES = ("Structures and cases", "Target and time", "Check and start")
+
+
+class StudyWizard(QDialog):
+    def __init__(
+        self, workspace: Workspace, selected_ids: Sequence[str], parent: QWidget | None = None
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("New study")
+        self.resize(920, 620)
+        self._workspace, self._selected_ids = workspace, selected_ids
+        self._proposer = Proposer(workspace.project)
+        self._case_ids: list[str] = []
+        self.advanced = AdvancedPanel()
+        self.review = ProposalView(workspace, self._make_work)
+        self.advanced.changed.connect(self.review.refresh)
+        self.review.readiness_changed.connect(self._update_buttons)
+        self.review.started.connect(self.accept)
+        self.finished.connect(self.review.stop)
+
+        self._step = text_label(role="muted")
+        self._pages = QStackedWidget()
+        self._back = button("Back", lambda: self._go(-1))
+        self.next_button = button("Next", lambda: self._go(1), primary=True)
+        self.next_button.setDefault(True)
+        self.next_button.setEnabled(False)
+        self.advanced_button = QPushButton(icon("tune"), "Advanced", checkable=True, autoDefault=False)
+        self.advanced_button.toggled.connect(self.advanced.setVisible)
+        buttons = QHBoxLayout()
+        buttons.addWidget(self.advanced_button)
+        buttons.addStretch()
+        for widget in (button("Cancel", self.reject), self._back, self.next_button):
+            buttons.addWidget(widget)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(24, 18, 24, 18)
+        layout.setSpacing(12)
+        layout.addWidget(self._step)
+        layout.addWidget(self._pages, stretch=1)
+        layout.addLayout(buttons)
+        for widget in (self._back, self.advanced_button):
+            widget.hide()
+        project = workspace.project
+        Task(self, lambda _: (project.info.labels, project.cases()), lambda found: self._build_pages(*found))
+
+    def _build_pages(self, labels: Sequence[Label], cases: Sequence[Case]) -> None:
+        if not any(case.has_ground_truth and case.versions[-1].voxels_by_label for case in cases):
+            explanation = "A study learns from masks. Import some, or draw them in the viewer."
+            self._pages.addWidget(empty_state("draw", "No case has a mask yet", explanation))
+            return
+        self._case_ids = [case.id for case in cases]
+        self.subject = SubjectPage(labels, cases, self._selected_ids)
+        self.subject.changed.connect(self._update_buttons)
+        self.goal = GoalPage(cases)
+        last_page = QWidget()
+        columns = QHBoxLayout(last_page)
+        columns.setContentsMargins(0, 0, 0, 0)
+        columns.setSpacing(20)
+        columns.addWidget(self.review, stretch=1)
+        columns.addWidget(self.advanced)
+        self.advanced.setFixedWidth(320)
+        self.advanced.hide()
+        for page in (self.subject, self.goal, last_page):
+            self._pages.addWidget(page)
+        self._update_buttons()
+
+    @property
+    def _on_last_page(self) -> bool:
+        return self._pages.currentIndex() == len(_STEP_TITLES) - 1
+
+    def _go(self, pages: int) -> None:
+        if pages > 0 and self._on_last_page:
+            self.review.start_study(self.advanced.hardware)
+            return
+        self._pages.setCurrentIndex(self._pages.currentIndex() + pages)
+        if self._on_last_page:
+            self.review.refresh()
+        self._update_buttons()
+
+    def _update_buttons(self) -> None:
+        index = self._pages.currentIndex()
+        self._step.setText(f"Step {index + 1} of {len(_STEP_TITLES)}  ·  {_STEP_TITLES[index]}")
+        self._back.setVisible(index > 0)
+        self.advanced_button.setVisible(self._on_last_page)
+        self.next_button.setText("Start" if self._on_last_page else "Next")
+        self.next_button.setEnabled(
+            self.review.proposal is not None if self._on_last_page else bool(self.subject.label_values)
+        )
+
+    def _make_work(self) -> Work:
+        answers = self.subject.answers() | self.goal.answers() | self.advanced.answers()
+        case_lists, hardware, case_ids, proposer = (
+            self.advanced.case_lists,
+            self.advanced.hardware,
+            self._case_ids,
+            self._proposer,
+        )
+
+        def work(progress: Progress) -> StudyProposal:
+            listed = {name: read_case_list(path, case_ids) for name, path in case_lists.items()}
+            return proposer.propose(StudyRequest.model_validate(answers | listed), hardware, progress)
+
+        return work

@@ -1,0 +1,72 @@
+import math
+
+import numpy as np
+import pytest
+
+from engine.imaging.grid import Grid
+from engine.project.project import Project
+from engine.project.records import Channel
+from engine.studies.designing import outline_study, plan_study
+from engine.studies.records import StudyRequest
+
+
+def ball(shape, spacing_mm, centre_share, radius_mm):
+    axes = np.ogrid[tuple(slice(size) for size in shape)]
+    places = zip(axes, shape, spacing_mm, centre_share, strict=True)
+    return (
+        sum(((axis - share * size) * mm).astype("f4") ** 2 for axis, size, mm, share in places) < radius_mm**2
+    )
+
+
+def plan_for(folder, shape, spacing_mm, balls, outside=100, inside=300):
+    project = Project.open_or_create(folder)
+    mask = np.zeros(shape, np.uint8)
+    for label, centre_share, radius_mm in balls:
+        mask[ball(shape, spacing_mm, centre_share, radius_mm)] = label
+    for number in range(2):
+        scan = np.where(mask, np.int16(inside + number), np.int16(outside))
+        channel = Channel(name="image", grid=Grid.from_spacing(shape, spacing_mm))
+        project.add_case(f"c{number}", f"p{number}", [(channel, scan)], mask)
+    return plan_study(project, outline_study(project, StudyRequest(sizes=(1,))))
+
+
+MIDDLE = (0.5, 0.5, 0.5)
+
+
+def test_a_small_crop_is_taken_whole_at_its_own_spacing(tmp_path):
+    plan = plan_for(tmp_path, (32, 48, 32), (1, 1, 1), [(1, MIDDLE, 6)])
+    assert plan.preprocessing.spacing_zyx_mm == (1, 1, 1)
+    assert plan.tiling.patch_zyx == (32, 48, 32)
+    assert plan.preprocessing.windows_hu == (None,)
+    assert plan.rotation_axes_zyx == (0, 1, 2)
+    assert plan.mirror_left_right
+
+
+def test_thick_slices_are_neither_merged_nor_rotated_through(tmp_path):
+    plan = plan_for(tmp_path, (192, 192, 20), (0.6, 0.6, 5), [(1, MIDDLE, 15)])
+    assert plan.preprocessing.spacing_zyx_mm[0] == 5
+    assert plan.network.strides_zyx[0][0] == 1
+    assert plan.rotation_axes_zyx == (0,)
+
+
+def test_a_large_organ_in_ct_is_windowed_and_coarsened(tmp_path):
+    plan = plan_for(tmp_path, (256, 256, 150), (1, 1, 1.5), [(1, (0.3, 0.5, 0.5), 45)], -1000, 60)
+    low_hu, high_hu = plan.preprocessing.windows_hu[0]
+    assert -300 < low_hu < 60 < high_hu < 400
+    assert min(plan.preprocessing.spacing_zyx_mm) > 1.5
+    assert math.prod(plan.tiling.patch_zyx) < 700_000
+    assert not plan.mirror_left_right
+
+
+def test_small_lesions_keep_the_scans_resolution(tmp_path):
+    lesions = [(1, (x, y, 0.5), 2.5) for x in (0.2, 0.5, 0.8) for y in (0.2, 0.8)]
+    plan = plan_for(tmp_path, (128, 128, 96), (1, 1, 1), [(1, MIDDLE, 8), *lesions])
+    assert plan.preprocessing.spacing_zyx_mm == (1, 1, 1)
+    assert plan.network.strides_zyx[0] == (2, 2, 2)
+    assert plan.preprocessing.single_piece_classes == ()
+
+
+@pytest.mark.parametrize("shape", [(64, 64, 1), (5, 7, 3), (200, 20, 9)])
+def test_odd_shapes_get_a_patch_that_the_network_divides(tmp_path, shape):
+    tiling = plan_for(tmp_path, shape, (1, 1, 1), [(1, MIDDLE, 2)]).tiling
+    assert all(size % step == 0 for size, step in zip(tiling.patch_zyx, tiling.multiple_zyx, strict=True))

@@ -1,0 +1,117 @@
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from engine.progress import no_progress
+from engine.studies.designing import draft_study, outline_study, plan_study
+from engine.studies.preparing import prepare_cases
+from engine.studies.recipes import load_recipe
+from engine.studies.records import StudyRequest
+from engine.training import loop
+from engine.training.augmentation import draw_warp
+from engine.training.jobs import run_job
+from engine.training.losses import loss_and_dice
+from engine.training.networks.building import build_network
+from engine.training.optimisers import Optimiser
+from engine.training.sampling import Sampler
+from tests.cohorts import blob_project
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    project = blob_project(tmp_path_factory.mktemp("project"), count=6)
+    outline = outline_study(project, StudyRequest(sizes=(4,), steps=12))
+    study = draft_study(project, outline, plan_study(project, outline))
+    prepare_cases(study, study.record.cases, 1, no_progress)
+    return study.job(study.runs[0])
+
+
+def in_folder(job, folder):
+    return replace(job, run=replace(job.run, folder=folder))
+
+
+@pytest.mark.parametrize(
+    ("recipe", "reference"),
+    [
+        ("prostate", lambda weights: torch.optim.Adam(weights, 0.01)),
+        ("ms-brain", lambda weights: torch.optim.SGD(weights, 0.01, momentum=0.9, nesterov=True)),
+    ],
+)
+def test_optimisers_agree_with_torchs(recipe, reference):
+    torch.manual_seed(0)
+    ours = torch.nn.Linear(4, 3)
+    theirs = copy.deepcopy(ours)
+    optimisers = Optimiser(ours, load_recipe(recipe).training), reference(theirs.parameters())
+    optimisers[0].rate.fill_(0.01)
+    for batch in torch.randn(20, 5, 4):
+        for network, optimiser in zip((ours, theirs), optimisers, strict=True):
+            network.zero_grad()
+            network(batch).square().mean().backward()
+            optimiser.step()
+    torch.testing.assert_close(ours.weight, theirs.weight, atol=1e-5, rtol=1e-4)
+
+
+def test_cross_entropy_agrees_with_torchs():
+    logits, classes = torch.randn(2, 3, 4, 5, 6), torch.randint(3, (2, 4, 5, 6))
+    target = torch.nn.functional.one_hot(classes, 3).movedim(-1, 1).float()
+    expected = torch.nn.functional.cross_entropy(logits, classes)
+    torch.testing.assert_close(loss_and_dice("cross_entropy", logits, target)[0], expected)
+
+
+def test_training_and_inference_order_the_voxels_alike(job):
+    network = build_network(job.plan, job.label_count).eval()
+    image = torch.randn(1, 1, *job.plan.tiling.patch_zyx)
+    torch.testing.assert_close(network.arrange(network(image)), network.logits(image).softmax(dim=1))
+
+
+def test_a_warp_moves_scan_and_mask_together(job):
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        warp = draw_warp(random, job.plan, job.plan.tiling.patch_zyx, strength=1)
+        classes = torch.randint(2, (2, 1, *warp.source_zyx)).half()
+        images, shares = warp.apply(classes, classes, torch.ones(1, 1, 1, 1, 1))
+        assert images.shape[2:] == job.plan.tiling.patch_zyx
+        torch.testing.assert_close(images, shares)
+
+
+def test_cases_streamed_from_disk_give_the_same_batches(job, monkeypatch):
+    resident = Sampler(job.train, job.plan, job.label_count, 0, CPU)
+    monkeypatch.setattr("engine.training.sampling._RESIDENT_HOST_BYTES", 0)
+    monkeypatch.setattr("engine.training.sampling._MAX_OPEN_MAPS", 1)
+    streamed = Sampler(job.train, job.plan, job.label_count, 0, CPU)
+    for step in range(5):
+        torch.testing.assert_close(streamed.batch(step, 1), resident.batch(step, 1), rtol=0, atol=0)
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(job, tmp_path, monkeypatch):
+    whole, interrupted = in_folder(job, tmp_path / "whole"), in_folder(job, tmp_path / "interrupted")
+    run_job("cpu", whole)
+    monkeypatch.setattr(loop, "CHECKPOINT_INTERVAL_S", -1)
+    monkeypatch.setattr(loop, "_REPORT_INTERVAL_S", -1)
+    step, taken = loop.Trainer.step, []
+
+    def step_but_fail_once(trainer, index):
+        taken.append(index)
+        if len(taken) == 8:
+            raise KeyboardInterrupt
+        step(trainer, index)
+
+    monkeypatch.setattr(loop.Trainer, "step", step_but_fail_once)
+    with pytest.raises(KeyboardInterrupt):
+        run_job("cpu", interrupted)
+    run_job("cpu", interrupted)
+    assert taken == [*range(8), *range(7, 12)]
+    assert interrupted.run.weights_path.read_bytes() == whole.run.weights_path.read_bytes()
+
+
+def test_a_diverged_run_records_its_cause(job, tmp_path):
+    training = job.plan.training.model_copy(update={"learning_rate": 1e38})
+    doomed = replace(in_folder(job, tmp_path), plan=job.plan.model_copy(update={"training": training}))
+    run_job("cpu", doomed)
+    assert "diverged" in doomed.run.result().failure
+    assert doomed.run.result().dice() is None
