@@ -25,6 +25,7 @@ COMMANDS = {
     "study": "study:study",
     "pause": "study:pause",
     "fit": "fit:fit",
+    "report": "report:report",
     "export": "export:export",
     "segment": "segment:segment",
     "export-masks": "cohort:export_masks",

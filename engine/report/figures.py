@@ -28,18 +28,18 @@ def save_curve_picture(study: Study, path: Path) -> None:
     if kind not in ("png", "svg"):
         raise UserError(f"{path}: a picture's file name must end in .png or .svg.")
     answer = study_answers(study, study.results(), study.record.target)[0]
-    figure = curve_figure(trace_of(answer, answer.ladder.name, style.ACCENT), height_in=4.1)
+    figure = curve_figure(trace_of(answer, answer.ladder.name, style.ACCENT), height_in=4.3)
     sentence = style.literal(textwrap.fill(answer.sentence, _SENTENCE_WIDTH))
     figure.suptitle(sentence, x=0.01, ha="left", fontsize=9.5, fontweight="bold", color=style.INK)
     write_bytes(path, style.figure_bytes(figure, kind))
 
 
-def curve_figure(trace: Trace, height_in: float = 3.5) -> Figure:
+def curve_figure(trace: Trace, height_in: float = 3.8) -> Figure:
     figure, (axes,) = style.new_figure(height_in)
     _draw_answer(axes, trace, most_ticks=14)
     style.label_axes(axes, _SIZE_AXIS, _SCORE_AXIS)
-    if trace.runs:
-        style.add_legend(axes)
+    if trace.runs:  # below the plot, where it can hide no point and no target
+        figure.legend(loc="outside lower center", ncols=3, fontsize=style.FONT_PT - 1, frameon=False)
     return figure
 
 
@@ -147,5 +147,5 @@ def _draw_target(axes: Axes, trace: Trace, limits: tuple[float, float]) -> None:
     if size:
         axes.plot(size, target, "D", color=style.TARGET, markeredgecolor="white", markersize=7, zorder=5)
         position = math.log(size / limits[0]) / math.log(limits[1] / limits[0])
-        side = "left" if position < 0.2 else "right" if position > 0.85 else "center"
-        axes.annotate(trace.required_text, (size, target), (0, 8), ha=side, fontweight="bold", **lettering)
+        side = "right" if position > 0.75 else "left"
+        axes.annotate(trace.required_text, (size, target), (0, -15), ha=side, fontweight="bold", **lettering)

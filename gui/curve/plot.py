@@ -53,9 +53,8 @@ class CurvePlot(pg.PlotWidget):
             angle=0, movable=True, bounds=TARGET_LIMITS, hoverPen=pg.mkPen(WARNING, width=3)
         )
         self.target_line.setCursor(Qt.CursorShape.SizeVerCursor)
-        self.target_line.addMarker("<|>", position=0.012, size=8)
         self.target_line.setZValue(5)
-        self._target_label = pg.InfLineLabel(self.target_line, position=0.025, anchors=[(0, 1), (0, 1)])
+        self._target_label = pg.InfLineLabel(self.target_line, position=0.008, anchors=[(0, 1), (0, 1)])
         self.addItem(self.target_line, ignoreBounds=True)
         self.target_line.sigDragged.connect(lambda: self.target_dragged.emit(self._dragged_target()))
         self.target_line.sigPositionChangeFinished.connect(
@@ -72,7 +71,7 @@ class CurvePlot(pg.PlotWidget):
         self.target_line.setPen(pg.mkPen(colour, width=1))
         self._target_label.setColor(MUTED if target is None else WARNING)
         self._target_label.setFormat(
-            "Drag to set a target" if target is None else f"Target {score_text(target)}"
+            "↕ Drag to set a target" if target is None else f"↕ Target {score_text(target)}"
         )
         if not self.target_line.moving:
             self.target_line.setValue(self._height(0.9) if target is None else target)
@@ -108,7 +107,7 @@ class CurvePlot(pg.PlotWidget):
             limits = (limits[0], 1.4 * max(measured))
         ticks = [(math.log10(size), f"{size:,}") for size in size_ticks(measured, limits, _MOST_TICKS)]
         self.getAxis("bottom").setTicks([ticks] if self._logarithmic else None)
-        self.setXRange(*(self.x_of(limits) if self._logarithmic else (0, limits[1])), padding=0.008)
+        self.setXRange(*(self.x_of(limits) if self._logarithmic else (0, limits[1])), padding=0.015)
         self._scores = score_limits(reading.traces, self._target, limits[1])
         self.setYRange(*self._scores, padding=0)
 

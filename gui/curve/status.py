@@ -70,7 +70,7 @@ class StatusStrip(QWidget):
             "too short would fake a plateau. Points appear after that."
         )
         first = probing if record.budget is None else "The first point appears when a run has finished."
-        self.waiting.setText(f"{first} You can keep working or close the window; the study goes on.")
+        self.waiting.setText(f"{first} You can keep working meanwhile.")
         self.waiting.setVisible(running and not results)
 
         failed = [(run, result.failure) for run, result in results if result.failure]

@@ -1,0 +1,54 @@
+"""What a study's report does not show, and what is amiss with this one."""
+
+from collections.abc import Iterator, Sequence
+
+from engine.curves.caveats import STANDING_LIMITS
+from engine.curves.wording import TRAINING_LIMITED
+from engine.project.records import Case
+from engine.report.document import Bullets, Paragraph, Section
+from engine.report.methods import counted
+from engine.studies.answers import Results
+from engine.studies.budget import is_converged
+from engine.studies.describing import budget_sentence
+from engine.studies.study import Study
+
+NOT_A_DEVICE = "segladder is a research tool, not a medical device."
+
+
+def study_warnings(study: Study, results: Results, cases: Sequence[Case]) -> Iterator[Paragraph]:
+    """These stand above the answer."""
+    record = study.record
+    if changed := len(study.changed_cases(cases)):
+        text = (
+            f"{counted(changed, 'mask')} of this study {'has' if changed == 1 else 'have'} been corrected or "
+            "withdrawn since. The results are for the masks as they were."
+        )
+        yield Paragraph(text, "warning", "Outdated.")
+    if len(results) < len(study.runs):
+        text = f"Only {len(results)} of {len(study.runs)} runs have ended, so the answer may still change."
+        yield Paragraph(text, "warning", "Unfinished.")
+    source = record.budget.source if record.budget else None
+    if source != "recipe" and not is_converged(record):
+        prescribed = record.plan.training.prescribes_length
+        text = f"{budget_sentence(record)} So {TRAINING_LIMITED}."
+        if prescribed:
+            text += " This is not the training length that the recipe prescribes."
+        yield Paragraph(text, "warning", "Shortened." if source == "time_limit" else "Possibly too short.")
+    if record.scored_on_remaining:
+        text = (
+            "As this recipe's paper did, each run is scored on every patient that it did not train on. "
+            "Differences between sizes therefore partly reflect different test cases."
+        )
+        yield Paragraph(text, "warning", "No fixed test set.")
+
+
+def limits_section(study: Study, warnings: Sequence[Paragraph]) -> Section:
+    entries = [
+        f"{NOT_A_DEVICE} Neither this report nor the study's models may guide a patient's care.",
+        *STANDING_LIMITS,
+        f"The recipe was “{study.record.recipe.name}”. Another network, or longer training, may score higher "
+        "and need another number of cases.",
+        "Scores measure agreement with the study's masks, errors in those masks included.",
+        *(f"{warning.lead} {warning.text}" for warning in warnings),
+    ]
+    return Section("Limits", [Bullets(entries)])

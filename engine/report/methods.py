@@ -1,0 +1,189 @@
+"""The methods paragraph, written from what the study stored and nothing else."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from engine.curves.answer import Answer
+from engine.curves.curve import HORIZON
+from engine.curves.wording import score_text
+from engine.studies.answers import Results
+from engine.studies.budget import is_converged
+from engine.studies.records import StudyRecord
+from engine.studies.study import Study
+
+_NETWORKS = {
+    "fast": "a residual 3D U-Net with planar convolutions",
+    "ms-brain": "a 2D U-Net on axial slices, after Narayana et al. (2020)",
+    "prostate": "a hybrid 3D/2D U-Net on slabs of axial slices, after Bardis et al. (2020)",
+}
+_OPTIMISERS = {
+    "muon": "Muon (Adam for the output layer and one-dimensional parameters)",
+    "adam": "Adam",
+    "nesterov": "stochastic gradient descent with Nesterov momentum",
+}
+_LOSSES = {
+    "cross_entropy_and_dice": "the sum of cross-entropy and soft Dice loss",
+    "balanced_dice": "a class-balanced soft Dice loss",
+    "cross_entropy": "cross-entropy",
+}
+
+
+def methods_paragraph(study: Study, results: Results, mean: Answer) -> str:
+    record = study.record
+    parts = (
+        _design(study, results),
+        _preprocessing(record),
+        _training(record),
+        _length(record, results),
+        _scoring(record),
+        _forecast(mean),
+    )
+    return " ".join(sentence for part in parts for sentence in part)
+
+
+def patient_count(study: Study, cases: Iterable[str]) -> int:
+    return len({study.groups[case] for case in cases})
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _design(study: Study, results: Results) -> Iterator[str]:
+    record, split = study.record, study.record.split
+
+    def group(cases: Sequence[str]) -> str:
+        return f"{counted(len(cases), 'case')} from {counted(patient_count(study, cases), 'patient')}"
+
+    yield (
+        f"The number of labelled cases needed to segment {listed(label.name for label in record.labels)} "
+        f"was estimated from a learning curve, with segladder {record.segladder_version}."
+    )
+    sides = {
+        "a training pool": split.pool,
+        "a validation set": split.validation,
+        "a test set" if record.scored_on_remaining else "a fixed test set": split.test,
+    }
+    parts = listed(f"{name} ({group(cases)})" for name, cases in sides.items() if cases)
+    yield f"The {len(record.cases):,} labelled cases were split by patient into {parts}."
+    sizes, repeats = listed(f"{size:,}" for size in record.sizes), len(record.orders)
+    subsets = f"nested random subsets of {sizes}" if len(record.sizes) > 1 else f"a random subset of {sizes}"
+    again = f"in each of {repeats} repeats, drawn afresh each time" if repeats > 1 else "once"
+    yield f"A network was trained from scratch on {subsets} cases, {again} (seed {record.seed})."
+    if len(results) < len(study.runs):
+        yield f"At the time of writing, {len(results)} of these {len(study.runs)} runs had ended."
+    if failed := sum(bool(result.failure) for _, result in results):
+        yield f"{counted(failed, 'run')} failed, gave no score and {'was' if failed == 1 else 'were'} not rerun."
+
+
+def _preprocessing(record: StudyRecord) -> Iterator[str]:
+    settings = record.plan.preprocessing
+    z, y, x = settings.spacing_zyx_mm
+    if settings.slice_shape_yx:
+        height, width = settings.slice_shape_yx
+        grid = f"axial slices of {width} × {height} pixels, {z:.3g} mm apart"
+    else:
+        grid = f"{x:.3g} × {y:.3g} × {z:.3g} mm"
+    scalings = [
+        f"clipped to {window[0]:.0f} to {window[1]:.0f} HU and scaled linearly"
+        if window
+        else "standardised within each scan (z-score)"
+        for window in settings.windows_hu
+    ]
+    if len(set(scalings)) > 1:
+        scalings = [f"{scaling} for {name}" for scaling, name in zip(scalings, record.channels, strict=True)]
+    channels = f" ({listed(record.channels)})" if len(record.channels) > 1 else ""
+    yield f"Scans{channels} were resampled to {grid}, and intensities were {listed(dict.fromkeys(scalings))}."
+
+
+def _training(record: StudyRecord) -> Iterator[str]:
+    plan, training = record.plan, record.plan.training
+    z, y, x = plan.tiling.patch_zyx
+    yield (
+        f"One plan, derived from the training pool, served every size: {_NETWORKS[training.network]} "
+        f"(feature widths {', '.join(map(str, plan.network.widths))}), with patches of "
+        f"{x} × {y} × {z + 2 * plan.tiling.context_slices} voxels in batches of {training.batch_size}."
+    )
+    schedule = {
+        "linear": "with a short warm-up and a linear decay",
+        "constant": "held constant",
+        "plateau": f"multiplied by {training.plateau_factor:g} whenever the training loss had not improved "
+        f"for {training.plateau_epochs} epochs",
+    }[training.schedule]
+    yield (
+        f"Training minimised {_LOSSES[training.loss]} with {_OPTIMISERS[training.optimiser]}, at a learning "
+        f"rate of {training.learning_rate:g} {schedule}."
+    )
+    if training.augment:
+        mirroring = ", left-right mirroring" if plan.mirror_left_right else ""
+        yield f"Patches were augmented by rotation, scaling, smooth deformation{mirroring} and intensity changes."
+    if training.keep_best and record.split.validation:
+        yield "The weights that did best on the validation set were kept."
+
+
+def _length(record: StudyRecord, results: Results) -> Iterator[str]:
+    budget, steps = record.budget, [run.steps for run, _ in results]
+    if budget is None:
+        return
+    if budget.source == "recipe":
+        epochs = record.plan.training.epochs
+        updates = " to ".join(f"{each:,}" for each in sorted({min(steps), max(steps)})) + " updates"
+        yield (
+            f"As the recipe prescribes, runs lasted {f'{epochs} epochs ({updates})' if epochs else updates}, "
+            "so training length grew with the size."
+        )
+        return
+    if budget.source != "probe":
+        verdict = "convergence was not checked"
+    else:
+        verdict = "a probe on cases held out of the training pool found that doubling from half as many "
+        verdict += "brought no clear gain" if budget.converged else "did not yet show convergence"
+        if budget.converged and not is_converged(record):
+            verdict += f", but it covered only sizes up to {budget.checked_size:,}"
+    instead = ", in place of the recipe's own length" if record.plan.training.prescribes_length else ""
+    yield f"Every run had {budget.steps:,} updates{instead}; {verdict}."
+
+
+def _scoring(record: StudyRecord) -> Iterator[str]:
+    if single := record.plan.preprocessing.single_piece_classes:
+        names = listed(record.labels[index - 1].name for index in single)
+        yield f"Only the largest connected component of {'each of ' * (len(single) > 1)}{names} was kept."
+    scored = "the test set, which was never used to train, stop or select a model"
+    if record.scored_on_remaining:
+        scored = "the test set and every patient of the pool that it had not been trained on, so the scored "
+        scored += "cases differed between sizes"
+    yield f"Each network was scored on {scored}."
+    means = "over structures and then over cases" if len(record.labels) > 1 else "over cases"
+    yield (
+        f"The Dice coefficient was computed in 3D on each scan's own grid and averaged {means}; a structure "
+        "that was absent from both the reference and the prediction was left out."
+    )
+
+
+def _forecast(mean: Answer) -> Iterator[str]:
+    curve, required = mean.curve, mean.required
+    if curve is None:
+        yield "Too few sizes had a usable score to fit a curve."
+        return
+    if collapsed := mean.collapsed_sizes:
+        yield f"Training collapsed at size {listed(map(str, collapsed))}, which was left out of the fit."
+    sampling = (
+        f"its {curve.level:.0%} ranges include the sampling error of the test patients (bootstrap)"
+        if mean.ladder.test_patients > 1
+        else "one test patient gave no estimate of the test set's sampling error"
+    )
+    yield (
+        "The mean score at each size was fitted by a Bayesian average over rising curves of fading slope, "
+        f"extrapolated to at most {HORIZON} times the largest size; {sampling}."
+    )
+    if mean.target is not None and required.size is not None:
+        goal = f"a mean Dice of {score_text(mean.target)}"
+        if required.verdict == "reached":
+            yield f"The required size was defined as that at which the fitted curve meets {goal}."
+        else:
+            odds = f"{curve.planning_odds:.0%}"
+            yield f"The required size was defined as the smallest with an {odds} probability of reaching {goal}."

@@ -1,0 +1,91 @@
+"""A study's scores by size, with each kind of spread kept apart, and by case."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from engine.studies.answers import Results
+from engine.studies.study import Study
+
+CASE_COLUMNS = (
+    "size",
+    "repeat",
+    "case",
+    "patient",
+    "label",
+    "structure",
+    "dice",
+    "truth_voxels",
+    "predicted_voxels",
+    "shared_voxels",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class SizeScores:
+    """None where too few runs, cases or patients leave a figure undefined."""
+
+    size: int
+    runs: int
+    cases: int
+    mean: float | None = None
+    case_sd: float | None = None
+    repeat_sd: float | None = None
+    standard_error: float | None = None
+
+
+def scores_by_size(study: Study, results: Results, label_index: int | None) -> list[SizeScores]:
+    return [
+        _size_scores(size, [result.case_dice(label_index) for _, result in pairs], study.groups)
+        for size, pairs in groupby(results, key=lambda pair: pair[0].size)
+    ]
+
+
+def case_rows(study: Study, results: Results) -> Iterator[tuple[object, ...]]:
+    """Rows under `CASE_COLUMNS`. Cases and patients are numbered from 1, in the order of the cases' ids."""
+    scored = sorted({case for _, result in results for case in result.overlaps})
+    case_numbers = {case: number for number, case in enumerate(scored, start=1)}
+    patients = dict.fromkeys(study.groups[case] for case in scored)
+    patient_numbers = {patient: number for number, patient in enumerate(patients, start=1)}
+    for run, result in results:
+        for case, overlaps in sorted(result.overlaps.items()):
+            who = case_numbers[case], patient_numbers[study.groups[case]]
+            for label, overlap in zip(study.record.labels, overlaps, strict=True):
+                dice = None if overlap.dice is None else round(overlap.dice, 6)
+                yield run.size, run.repeat, *who, label.value, label.name, dice, *overlap
+
+
+def _size_scores(size: int, runs: Sequence[dict[str, float]], groups: Mapping[str, str]) -> SizeScores:
+    runs = [run for run in runs if run]
+    if not runs:
+        return SizeScores(size, 0, 0)
+    means = [statistics.fmean(run.values()) for run in runs]
+    # Within each run: averaging a case over its repeats first would hide how much one model varies.
+    case_variances = [statistics.variance(run.values()) for run in runs if len(run) > 1]
+    by_case = {
+        case: statistics.fmean(run[case] for run in runs if case in run) for case in set().union(*runs)
+    }
+    return SizeScores(
+        size,
+        runs=len(runs),
+        cases=len(by_case),
+        mean=statistics.fmean(means),
+        case_sd=math.sqrt(statistics.fmean(case_variances)) if case_variances else None,
+        repeat_sd=statistics.stdev(means) if len(means) > 1 else None,
+        standard_error=_patient_standard_error(by_case, groups),
+    )
+
+
+def _patient_standard_error(by_case: Mapping[str, float], groups: Mapping[str, str]) -> float | None:
+    """Of the mean over cases. One patient's cases are not independent, so their deviations add up first."""
+    mean = statistics.fmean(by_case.values())
+    deviations = defaultdict[str, float](float)
+    for case, dice in by_case.items():
+        deviations[groups[case]] += dice - mean
+    patients = len(deviations)
+    if patients < 2:
+        return None
+    return math.sqrt(sum(each**2 for each in deviations.values()) * patients / (patients - 1)) / len(by_case)
