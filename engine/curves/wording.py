@@ -44,7 +44,7 @@ def verdict_sentence(curve: Curve, target: float, required: Required, odds: Size
     goal = f"a score of {score_text(target)}"
     horizon = f"{cases(HORIZON * curve.largest)}, {HORIZON} times today's {curve.largest:,}"
     if required.size is not None:
-        spread = _range_text(curve, required.low, required.high)
+        spread = range_text(curve, required.low, required.high)
         last_score = curve.ladder.usable[-1].score
         shortfall = f", but the largest size scored only {last_score:.3f}" if last_score < target else ""
         if required.verdict == "reached" and required.size == curve.smallest:
@@ -77,7 +77,7 @@ def plateau_sentence(curve: Curve, plateau: Plateau) -> str:
         return f"No plateau is in sight within {cases(HORIZON * curve.largest)}."
     if plateau.size == plateau.high == curve.smallest:
         return f"From the smallest usable size, {cases(plateau.size)}, each doubling adds {gain}."
-    spread = _range_text(curve, plateau.low, plateau.high)
+    spread = range_text(curve, plateau.low, plateau.high)
     return f"From about {cases(plateau.size)}{spread}, each doubling adds {gain}."
 
 
@@ -107,7 +107,7 @@ def score_text(score: float) -> str:
     return f"{score:.2f}" if round(score, 2) == round(score, 4) else f"{score:.4g}"
 
 
-def _range_text(curve: Curve, low: int | None, high: int | None) -> str:
+def range_text(curve: Curve, low: int | None, high: int | None) -> str:
     if not curve.has_interval:
         return " (three sizes give no range)"
     start = f"{low or curve.smallest:,}" + (" or fewer" if low in (None, curve.largest) else "")

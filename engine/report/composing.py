@@ -43,9 +43,10 @@ def compose(study: Study, results: Results, plateau_gain: float, analyses: Seque
         limits_section(study, warnings),
         Section("Versions and seed", [_versions(study, results)]),
     ]
+    today = date.today()
     return Document(
         title="How many labelled cases are needed?",
-        subtitle=f"Size study “{study.name}” · {date.today():%d %B %Y}".replace("· 0", "· "),
+        subtitle=f"Size study “{study.name}” · {today.day} {today:%B %Y}",
         footer=NOT_A_DEVICE,
         sections=[section for section in sections if section.blocks],
     )
@@ -120,9 +121,10 @@ def _checks(study: Study, mean: Trace) -> Iterator[Block]:
 
 def _size_tables(study: Study, results: Results, answers: Sequence[Answer]) -> Iterator[Block]:
     yield Paragraph(
-        "The SD over cases says how much one model's Dice differs from scan to scan. The SD over repeats says "
-        "how much the mean changes with another draw of training cases and another seed. The standard error "
-        "says how much it would change with other test patients; more repeats do not shrink it."
+        "The SD over cases says how much one model's Dice differs from scan to scan. The SD over repeats "
+        "says how much the mean changes with another seed and another draw of training cases; at the full "
+        "pool only the seed differs, so there it is too small. The standard error says how much the mean "
+        "would change with other test patients; more repeats do not shrink it."
     )
     header = ["Training cases", "Runs", "Cases scored", "Mean Dice", "SD over cases", "SD over repeats"]
     for label_index, answer in zip([None, *range(len(study.record.labels))], answers, strict=False):
@@ -168,8 +170,6 @@ def _data(study: Study, mean: Answer) -> Iterator[Block]:
     if size := mean.required.size:
         bill += f": {size:,} for training means {size + apart:,} labelled cases in all"
     yield Paragraph(f"{bill}.", lead="The labelling bill.")
-    yield Paragraph(f"{listed(label.name for label in record.labels)}.", lead="Structures.")
-    yield Paragraph(f"{listed(record.channels)}.", lead="Channels.")
 
 
 def _versions(study: Study, results: Results) -> Table:
@@ -182,6 +182,7 @@ def _versions(study: Study, results: Results) -> Table:
     rows = [
         ["Study made", f"{record.created:%Y-%m-%d}, with segladder {record.segladder_version}"],
         ["Recipe", record.recipe.name],
+        ["Channels", ", ".join(record.channels)],
         ["Seed", str(record.seed)],
         ["Trained on", ", ".join(sorted({result.device for _, result in results}))],
         ["Threads for each run", str(record.threads_per_run)],

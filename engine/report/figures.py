@@ -49,7 +49,7 @@ def structures_figure(traces: Sequence[Trace]) -> Figure:
     figure, panels = style.new_figure(2.3 * rows, rows, 2)
     for axes, trace in zip(panels, traces, strict=False):
         _draw_answer(axes, trace, most_ticks=7)
-        style.label_axes(axes, _SIZE_AXIS, "Dice", textwrap.shorten(trace.name, 36, placeholder="…"))
+        style.label_axes(axes, _SIZE_AXIS, "Dice", trace.short_name)
     for axes in panels[len(traces) :]:
         axes.set_visible(False)
     return figure

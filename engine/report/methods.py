@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from engine.curves.answer import Answer
 from engine.curves.curve import HORIZON
-from engine.curves.wording import score_text
+from engine.curves.wording import cases, range_text, score_text
 from engine.studies.answers import Results
 from engine.studies.budget import is_converged
 from engine.studies.records import StudyRecord
@@ -40,8 +40,8 @@ def methods_paragraph(study: Study, results: Results, mean: Answer) -> str:
     return " ".join(sentence for part in parts for sentence in part)
 
 
-def patient_count(study: Study, cases: Iterable[str]) -> int:
-    return len({study.groups[case] for case in cases})
+def patient_count(study: Study, case_ids: Iterable[str]) -> int:
+    return len({study.groups[case] for case in case_ids})
 
 
 def counted(count: int, noun: str) -> str:
@@ -56,8 +56,8 @@ def listed(words: Iterable[str]) -> str:
 def _design(study: Study, results: Results) -> Iterator[str]:
     record, split = study.record, study.record.split
 
-    def group(cases: Sequence[str]) -> str:
-        return f"{counted(len(cases), 'case')} from {counted(patient_count(study, cases), 'patient')}"
+    def group(ids: Sequence[str]) -> str:
+        return f"{counted(len(ids), 'case')} from {counted(patient_count(study, ids), 'patient')}"
 
     yield (
         f"The number of labelled cases needed to segment {listed(label.name for label in record.labels)} "
@@ -68,7 +68,7 @@ def _design(study: Study, results: Results) -> Iterator[str]:
         "a validation set": split.validation,
         "a test set" if record.scored_on_remaining else "a fixed test set": split.test,
     }
-    parts = listed(f"{name} ({group(cases)})" for name, cases in sides.items() if cases)
+    parts = listed(f"{name} ({group(ids)})" for name, ids in sides.items() if ids)
     yield f"The {len(record.cases):,} labelled cases were split by patient into {parts}."
     sizes, repeats = listed(f"{size:,}" for size in record.sizes), len(record.orders)
     subsets = f"nested random subsets of {sizes}" if len(record.sizes) > 1 else f"a random subset of {sizes}"
@@ -77,7 +77,7 @@ def _design(study: Study, results: Results) -> Iterator[str]:
     if len(results) < len(study.runs):
         yield f"At the time of writing, {len(results)} of these {len(study.runs)} runs had ended."
     if failed := sum(bool(result.failure) for _, result in results):
-        yield f"{counted(failed, 'run')} failed, gave no score and {'was' if failed == 1 else 'were'} not rerun."
+        yield f"{counted(failed, 'run')} failed and gave no score; no run was repeated for its result."
 
 
 def _preprocessing(record: StudyRecord) -> Iterator[str]:
@@ -120,7 +120,7 @@ def _training(record: StudyRecord) -> Iterator[str]:
     )
     if training.augment:
         mirroring = ", left-right mirroring" if plan.mirror_left_right else ""
-        yield f"Patches were augmented by rotation, scaling, smooth deformation{mirroring} and intensity changes."
+        yield f"Augmentation comprised rotation, scaling, deformation{mirroring} and intensity changes."
     if training.keep_best and record.split.validation:
         yield "The weights that did best on the validation set were kept."
 
@@ -180,10 +180,11 @@ def _forecast(mean: Answer) -> Iterator[str]:
         "The mean score at each size was fitted by a Bayesian average over rising curves of fading slope, "
         f"extrapolated to at most {HORIZON} times the largest size; {sampling}."
     )
-    if mean.target is not None and required.size is not None:
-        goal = f"a mean Dice of {score_text(mean.target)}"
-        if required.verdict == "reached":
-            yield f"The required size was defined as that at which the fitted curve meets {goal}."
-        else:
-            odds = f"{curve.planning_odds:.0%}"
-            yield f"The required size was defined as the smallest with an {odds} probability of reaching {goal}."
+    if mean.target is None or required.size is None:
+        return
+    goal = f"a mean Dice of {score_text(mean.target)}"
+    size = cases(required.size) + range_text(curve, required.low, required.high)
+    if required.verdict != "reached":
+        yield f"The smallest training set with an {curve.planning_odds:.0%} chance of {goal} was {size}."
+    else:
+        yield f"The fitted curve reached {goal} with {'at most ' * (required.size == curve.smallest)}{size}."

@@ -14,6 +14,7 @@ from engine.curves.wording import cases
 _FITTED_STEPS = 33
 _FORECAST_STEPS = 17
 _MIN_REACH = 4
+_MAX_NAME_LETTERS = 32
 _MIN_SCORE_SPAN = 0.04
 
 
@@ -35,6 +36,10 @@ class Trace:
     answer: Answer
     fitted: Band | None = None
     forecast: Band | None = None
+
+    @property
+    def short_name(self) -> str:
+        return self.name if len(self.name) <= _MAX_NAME_LETTERS else f"{self.name[: _MAX_NAME_LETTERS - 1]}…"
 
     @property
     def runs(self) -> list[tuple[int, float]]:

@@ -36,7 +36,7 @@ class AnswerPanel(QWidget):
         others = reading.others if reading else []
         rows = (
             f"<tr><td style='white-space: pre; color: {TEXT}'>{_mark('●', each.colour)} "
-            f"{escape(_shortened(each.name))}  </td><td>{escape(each.answer.sentence)}</td></tr>"
+            f"{escape(each.short_name)}  </td><td>{escape(each.answer.sentence)}</td></tr>"
             for each in others
             if each.answer.ladder.points
         )
@@ -67,7 +67,7 @@ def key_html(reading: Reading) -> str:
     spread = any(point.run_sd or point.stated_sd for point in ladder.usable)
     hidden = reading.holdout.comparisons if reading.holdout else ()
     entries = [
-        *((True, "●", each.colour, _shortened(each.name)) for each in reading.traces if reading.traces[1:]),
+        *((True, "●", each.colour, each.short_name) for each in reading.traces if reading.traces[1:]),
         (ladder.usable, "●", colour, "measured ± SD" if spread else "measured"),
         (focus.fitted, "━", colour, f"fit, {level} band" if level else "fit"),
         (focus.forecast, "╍", colour, "extrapolation"),
@@ -87,7 +87,3 @@ def key_html(reading: Reading) -> str:
 
 def _mark(symbol: str, colour: str) -> str:
     return f"<span style='color: {colour}'>{symbol}</span>"
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= 28 else f"{name[:27]}…"

@@ -48,10 +48,13 @@
   if it.caption != "" { block(sticky: true, below: 6pt, caption(it)) }
   set text(8pt)
   table(
-    // The last column of text takes the room that the others leave.
-    columns: range(count).map(index => if index == calc.max(0, it.text_columns - 1) { 1fr } else { auto }),
+    // In a narrow table the numbers share the spare room; otherwise the last column of text takes it.
+    columns: range(count).map(index => {
+      let last-text = calc.max(0, it.text_columns - 1)
+      if index == last-text { 2fr } else if index > last-text and count <= 4 { 1fr } else { auto }
+    }),
     align: (x, y) => (if x < it.text_columns { left } else { right }) + (if y == 0 { bottom } else { top }),
-    stroke: (bottom: 0.5pt + rule),
+    stroke: (_, _) => (bottom: 0.5pt + rule),
     fill: (_, y) => if y == 0 { rgb("#f1f4f8") },
     inset: (x: 5pt, y: 4.5pt),
     table.header(..it.header.map(cell => text(7pt, weight: "bold", cell))),
