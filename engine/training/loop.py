@@ -20,6 +20,8 @@ from engine.training.updates import batch_loss, make_update
 from engine.training.weights import load_tensors_into, save_tensors
 
 CHECKPOINT_INTERVAL_S = 20.0
+_TRAINING_S_PER_SAVING_S = 50
+_SAVING_ALLOWANCE_S = 20.0
 _REPORT_INTERVAL_S = 0.5
 _VALIDATION_BATCHES = 8
 # A shortened run is still validated this many times.
@@ -76,9 +78,11 @@ class Trainer:
                 reported_s = now_s
                 self._report(done)
                 if now_s - saved_s > CHECKPOINT_INTERVAL_S:
-                    saved_s = now_s
                     spent = {"seconds": self._earlier_s + now_s - started_s}
                     save_tensors(self._state() | spent, run.checkpoint_path)
+                    # The MS network's state is 375 MB, so a slow save puts the next one off.
+                    took_s = time.monotonic() - now_s
+                    saved_s = now_s + max(0, _TRAINING_S_PER_SAVING_S * took_s - _SAVING_ALLOWANCE_S)
         self._finish()
 
     def step(self, index: int) -> None:

@@ -18,6 +18,8 @@ def loss_and_dice(kind: str, logits: Tensor, target: Tensor) -> tuple[Tensor, Te
     dice = (2 * shared + _SMOOTHING) / (total + _SMOOTHING)
     foreground_dice = dice[1:].mean()
     if kind == "balanced_dice":
-        return 1 - dice.mean(), foreground_dice.detach()
+        # Unsquared, a rare class is pushed to zero everywhere early on, and its gradient never recovers.
+        squares = probabilities.square().sum(dim=(0, 2)) + target.sum(dim=(0, 2))
+        return 1 - ((2 * shared + _SMOOTHING) / (squares + _SMOOTHING)).mean(), foreground_dice.detach()
     cross_entropy = -torch.dot(log_probabilities.flatten(), target.flatten()) / target[:, 0].numel()
     return cross_entropy + 1 - foreground_dice, foreground_dice.detach()
