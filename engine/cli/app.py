@@ -24,13 +24,16 @@ COMMANDS = {
     "clean": "cases:clean",
     "study": "study:study",
     "pause": "study:pause",
+    "delete-study": "deleting:delete_study",
     "fit": "fit:fit",
     "report": "report:report",
     "export": "export:export",
     "segment": "segment:segment",
     "export-masks": "cohort:export_masks",
     "export-nnunet": "cohort:export_nnunet",
+    "evaluate": "evaluate:evaluate",
     "convert": "convert:convert",
+    "preprocess": "preprocess:preprocess",
 }
 
 

@@ -66,8 +66,8 @@ def on_paper(colour: str) -> str:
     return to_hex((scale * red, scale * green, scale * blue))
 
 
-def figure_bytes(figure: Figure, kind: str) -> bytes:
+def figure_bytes(figure: Figure, kind: str, dpi: float = _PNG_DPI) -> bytes:
     """`kind` is svg or png."""
     content = io.BytesIO()
-    figure.savefig(content, format=kind, dpi=_PNG_DPI, facecolor="white")
+    figure.savefig(content, format=kind, dpi=dpi, facecolor="white")
     return content.getvalue()

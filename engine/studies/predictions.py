@@ -3,11 +3,14 @@
 from zipfile import BadZipFile
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.errors import UserError
+from engine.imaging.grid import Grid
 from engine.imaging.resampling import resample_mask
 from engine.imaging.volume import Volume
 from engine.preprocessing.pipeline import from_zyx, labels_from_classes
+from engine.project.records import Case
 from engine.studies.prepared import unpack_classes
 from engine.studies.runs import Run
 from engine.studies.study import Study
@@ -15,16 +18,24 @@ from engine.studies.study import Study
 
 def load_prediction(study: Study, run: Run, case_id: str) -> Volume:
     """Label values on the case's grid. The case must be one of `run.test_cases`."""
+    labels = labels_from_classes(load_predicted_classes(run, case_id), study.record.label_values)
+    case = study.project.case(case_id)
+    return resample_mask(from_zyx(labels, study_grid(study, case)), case.grid)
+
+
+def load_predicted_classes(run: Run, case_id: str) -> NDArray[np.uint8]:
+    """[z, y, x] on `study_grid`."""
     prefix = f"{run.test_cases.index(case_id)}_"
     try:
         with np.load(run.predictions_path) as stored:
-            classes = unpack_classes(stored, prefix)
+            return unpack_classes(stored, prefix)
     except (OSError, ValueError, KeyError, BadZipFile) as error:
         raise UserError(
             f"{run.predictions_path}: is missing or damaged, so the prediction for {case_id} cannot be "
             f"shown. Delete {run.result_path.name} beside it and resume the study to score this run again."
         ) from error
-    case = study.project.case(case_id)
-    # A study predicts on its own first channel, which need not be the case's.
-    grid = next(channel.grid for channel in case.channels if channel.name == study.record.channels[0])
-    return resample_mask(from_zyx(labels_from_classes(classes, study.record.label_values), grid), case.grid)
+
+
+def study_grid(study: Study, case: Case) -> Grid:
+    """A study predicts on its own first channel, which need not be the case's."""
+    return next(channel.grid for channel in case.channels if channel.name == study.record.channels[0])

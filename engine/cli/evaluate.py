@@ -1,0 +1,159 @@
+"""The `evaluate` command."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from engine.cli.output import note, print_json, print_problems, print_table, terminal_progress
+from engine.errors import Problem, UserError
+
+if TYPE_CHECKING:
+    from engine.exchange.evaluating import Evaluation
+    from engine.exchange.mask_pairs import MaskPair
+    from engine.metrics.comparison import LabelScores
+
+# JSON key: heading and number format.
+_COLUMNS = {
+    "dice": ("Dice", ".3f"),
+    "hd95_mm": ("HD95 mm", ".2f"),
+    "surface_dice": ("Surface Dice", ".3f"),
+    "truth_ml": ("True ml", ".3f"),
+    "predicted_ml": ("Predicted ml", ".3f"),
+    "volume_error_ml": ("Error ml", "+.3f"),
+    "volume_error_percent": ("Error %", "+.1f"),
+}
+_LESION_COLUMNS = {
+    "true": ("True", "d"),
+    "predicted": ("Predicted", "d"),
+    "dice": ("Dice", ".3f"),
+    "true_positive_rate": ("True-positive rate", ".3f"),
+    "false_positive_rate": ("False-positive rate", ".3f"),
+}
+
+
+def evaluate(
+    predicted: Path,
+    truth: Path,
+    /,
+    *,
+    tolerance_mm: float = 2.0,
+    lesions: tuple[int, ...] = (),
+    csv: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Score predicted masks against true ones: Dice, HD95, surface Dice and volume error.
+
+    Parameters
+    ----------
+    predicted
+        A mask in any format that `import` reads, or a folder of them.
+    truth
+        The true mask, or a folder of them with the same names.
+    tolerance_mm
+        How near the other surface counts as right, for surface Dice.
+    lesions
+        A label to score lesion by lesion too, in seven bins of volume. Repeat it for several.
+    csv
+        Also write the scores to this table.
+    json
+        Print one JSON object.
+    """
+    from engine.exchange.evaluating import evaluate_pair
+    from engine.exchange.mask_pairs import find_mask_pairs
+    from engine.exchange.parallel import map_ahead
+    from engine.imaging.files import as_problem
+    from engine.storage.tables import write_csv
+
+    if not 0 <= tolerance_mm < math.inf:
+        raise UserError(f"--tolerance-mm is {tolerance_mm}; it must be a distance of 0 or more.")
+
+    def attempt(pair: "MaskPair") -> "Evaluation | Problem":
+        try:
+            return evaluate_pair(pair, tolerance_mm, lesions)
+        except UserError as error:
+            if len(pairs) == 1:
+                raise
+            return as_problem(pair.predicted.path, error)
+
+    cases: list[Evaluation] = []
+    with terminal_progress() as progress:
+        pairs, problems = find_mask_pairs(predicted, truth, progress)
+        for done, outcome in enumerate(map_ahead(attempt, pairs), start=1):
+            progress(done, len(pairs), "Comparing the masks")
+            if isinstance(outcome, Problem):
+                problems.append(outcome)
+            else:
+                cases.append(outcome)
+    print_problems([*(Problem(case.pair.id, text) for case in cases for text in case.warnings), *problems])
+    if not cases:
+        raise UserError(f"{predicted}: none of its masks could be scored against {truth}, as listed above.")
+    if problems:
+        note(f"Warning: the scores leave out the {len(problems):,} files or pairs listed above.")
+    result = _result(cases, lesions) | {"tolerance_mm": tolerance_mm, "problems": list(map(asdict, problems))}
+    rows = [(case["id"], value, each) for case in result["cases"] for value, each in case["labels"].items()]
+    if csv:
+        cells = ([case, value, each["name"], *map(each.get, _COLUMNS)] for case, value, each in rows)
+        write_csv(csv, ["case", "label", "name", *_COLUMNS], cells)
+    if json:
+        print_json(result)
+        return
+    if len(cases) > 1:
+        rows += [("Mean", value, means) for value, means in result["mean"].items()]
+    _print(("Case", "Label"), rows, _COLUMNS)
+    if bins := [(value, each["bin"], each) for value, own in result["lesions"].items() for each in own]:
+        print()
+        _print(("Label", "Lesion volume"), bins, _LESION_COLUMNS)
+
+
+def _result(cases: Sequence["Evaluation"], lesion_values: Sequence[int]) -> dict[str, Any]:
+    from engine.metrics.lesions import BIN_NAMES, add_tallies
+    from engine.metrics.overlap import mean_of_defined
+
+    def fields(source: object, columns: dict[str, tuple[str, str]]) -> dict[str, Any]:
+        return {key: getattr(source, key) for key in columns}
+
+    def bins(scores: Sequence["LabelScores"]) -> list[dict[str, Any]]:
+        return [
+            {"bin": name} | fields(add_tallies(each.lesions[index] for each in scores), _LESION_COLUMNS)
+            for index, name in enumerate(BIN_NAMES)
+        ]
+
+    values = sorted({value for case in cases for value in case.labels})
+    by_value = {value: [case.labels[value] for case in cases if value in case.labels] for value in values}
+    return {
+        "cases": [
+            {
+                "id": case.pair.id,
+                "predicted": str(case.pair.predicted.path),
+                "truth": str(case.pair.truth.path),
+                "labels": {
+                    value: {"name": case.names.get(value)} | fields(scores, _COLUMNS)
+                    for value, scores in case.labels.items()
+                },
+                "warnings": case.warnings,
+            }
+            for case in cases
+        ],
+        "mean": {
+            value: {key: mean_of_defined(getattr(each, key) for each in scores) for key in _COLUMNS}
+            for value, scores in by_value.items()
+        },
+        "lesions": {value: bins(by_value.get(value, [])) for value in lesion_values},
+    }
+
+
+def _print(
+    titles: tuple[str, str],
+    rows: Sequence[tuple[object, object, dict[str, Any]]],
+    columns: dict[str, tuple[str, str]],
+) -> None:
+    def cells(scores: dict[str, Any]) -> list[str]:
+        return [
+            "-" if scores[key] is None else format(scores[key], layout)
+            for key, (_, layout) in columns.items()
+        ]
+
+    header = [*titles, *(heading for heading, _ in columns.values())]
+    print_table(header, ([first, second, *cells(scores)] for first, second, scores in rows))

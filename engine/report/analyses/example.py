@@ -1,0 +1,90 @@
+"""One slice of one case, segmented at each size, beside the truth."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+
+from engine.curves.wording import cases
+from engine.imaging.boxes import bounding_box
+from engine.metrics.overlap import count_overlaps, mean_of_defined
+from engine.preprocessing.scaling import resize
+from engine.report import style
+from engine.report.analyses.panels import number, panel_grid
+from engine.report.document import Picture, Section
+from engine.studies.analysis import Analysis
+from engine.studies.predictions import load_predicted_classes
+
+_TITLE = "One slice at each size"
+_COLUMNS = 4
+_OPACITY = 0.55
+_MARGIN_SHARE = 0.35
+
+
+def example_section(analysis: Analysis) -> Section:
+    study, runs = analysis.study, [repeats[0] for repeats in analysis.by_size.values()]
+    labels = study.record.labels
+    dice = runs[-1].result.case_dice()
+    shared = [
+        case
+        for case in sorted(dice, key=dice.__getitem__)
+        if all(case in each.cases for each in runs) and any(each.truth_ml for each in runs[-1].cases[case])
+    ]
+    if not shared:
+        return Section(_TITLE, [])
+    case = shared[len(shared) // 2]
+    prepared = study.prepared(case)
+    truth, spacing_mm = prepared.truth()
+    z = _telling_slice(truth, len(labels))
+    image = prepared.voxels()[0]
+    plane = resize(image[int((z + 0.5) * len(image) / len(truth))][None], (1, *truth.shape[1:]))[0]
+    masks = {"Scan": np.zeros_like(truth[z]), "Truth": truth[z]}
+    for each in runs:
+        predicted = load_predicted_classes(each.run, case)[z].copy()
+        overlaps = count_overlaps(predicted, truth[z], range(1, len(labels) + 1))
+        score = number(mean_of_defined(overlap.dice for overlap in overlaps), ".2f")
+        masks[f"{cases(each.run.size)}: {score}"] = predicted
+
+    view = _view(np.any(list(masks.values()), axis=0), spacing_mm[1:])
+    colours = np.array([(0, 0, 0, 0), *(to_rgba(label.colour, _OPACITY) for label in labels)])
+    columns = len(masks) if len(masks) <= _COLUMNS + 1 else _COLUMNS
+    height_mm, width_mm = spacing_mm[1:] * plane[view].shape
+    row_height_in = style.WIDTH_IN / columns * min(1.5, height_mm / width_mm) + 0.2
+    figure, panels = panel_grid(len(masks), columns, row_height_in)
+    for axes, (title, mask) in zip(panels, masks.items(), strict=True):
+        _draw(axes, plane[view], colours[mask[view]], spacing_mm[1] / spacing_mm[2])
+        style.label_axes(axes, title=title)
+    keys = [Patch(color=label.colour) for label in labels]
+    names = [style.literal(label.name) for label in labels]
+    figure.legend(keys, names, loc="outside lower center", ncols=4, fontsize=style.FONT_PT - 1, frameon=False)
+    caption = (
+        "An axial slice of the test case with the median Dice at the largest size, segmented by the first "
+        "repeat of each size. The number is the Dice on this slice alone."
+    )
+    return Section(_TITLE, [Picture("example-slice", figure, caption)])
+
+
+def _telling_slice(truth: NDArray[np.uint8], label_count: int) -> int:
+    """Where the labels are best shown, each against its own best slice, so that a small one counts as much."""
+    areas = np.array([np.bincount(plane.ravel(), minlength=label_count + 1)[1:] for plane in truth])
+    return int((areas / np.maximum(1, areas.max(axis=0))).sum(axis=1).argmax())
+
+
+def _view(used: NDArray[np.bool_], spacing_yx_mm: NDArray[np.float64]) -> tuple[slice, ...]:
+    """A square around the masks, as far as the scan reaches."""
+    box = bounding_box(used)
+    side_mm = (1 + 2 * _MARGIN_SHARE) * max(spacing_yx_mm * used[box].shape)
+    middles = [(span.start + span.stop) / 2 for span in box]
+    return tuple(
+        slice(max(0, int(middle - side_mm / mm / 2)), int(middle + side_mm / mm / 2) + 1)
+        for middle, mm in zip(middles, spacing_yx_mm, strict=True)
+    )
+
+
+def _draw(axes: Axes, plane: NDArray[np.float32], overlay: NDArray[np.float64], aspect: float) -> None:
+    low, high = np.percentile(plane, [0.5, 99.9])
+    axes.imshow(plane, cmap="gray", vmin=low, vmax=high, origin="lower", aspect=aspect)
+    axes.imshow(overlay, origin="lower", aspect=aspect, interpolation="nearest")
+    axes.invert_xaxis()  # as radiologists view it: the patient's right on the left
+    axes.set_axis_off()

@@ -1,0 +1,53 @@
+"""What the analyses' figures and tables share."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from engine.report import style
+from engine.report.traces import size_ticks
+
+SIZE_AXIS = "Training cases"
+
+
+def panel_grid(count: int, columns: int, row_height_in: float) -> tuple[Figure, list[Axes]]:
+    """Exactly `count` panels."""
+    rows = math.ceil(count / columns)
+    figure, panels = style.new_figure(row_height_in * rows + 0.3, rows, columns)
+    for axes in panels[count:]:
+        axes.remove()
+    return figure, panels[:count]
+
+
+def plot_by_size(
+    axes: Axes, sizes: Sequence[int], values: Iterable[float | None], colour: str, name: str
+) -> None:
+    """An undefined value leaves a gap."""
+    points = np.array(list(values), float)
+    axes.plot(sizes, points, "o-", color=colour, markersize=3.5, linewidth=1.3, label=style.literal(name))
+    limits = (sizes[0] / 1.25, sizes[-1] * 1.25)
+    style.size_axis(axes, size_ticks(list(sizes), (sizes[0], sizes[-1]), 6) if sizes[1:] else sizes)
+    axes.set_xlim(limits)
+
+
+def legend_below(figure: Figure, axes: Axes, columns: int) -> None:
+    lines = axes.get_lines()
+    names = [textwrap.shorten(str(line.get_label()), 60) for line in lines]
+    figure.legend(
+        lines, names, loc="outside lower center", ncols=columns, fontsize=style.FONT_PT - 1, frameon=False
+    )
+
+
+def shades(count: int) -> list[str]:
+    """From light to dark, for things in order."""
+    return [to_hex(colormaps["viridis"](share)) for share in np.linspace(0.05, 0.88, count)[::-1]]
+
+
+def number(value: float | None, layout: str = ".3f") -> str:
+    return "–" if value is None else format(value, layout)

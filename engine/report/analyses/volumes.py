@@ -1,0 +1,59 @@
+"""Predicted against true volume."""
+
+from collections.abc import Sequence
+from statistics import StatisticsError, correlation
+
+from engine.curves.wording import cases
+from engine.metrics.overlap import mean_of_defined
+from engine.report import style
+from engine.report.analyses.panels import number, panel_grid
+from engine.report.document import Picture, Section
+from engine.studies.analysis import Analysis, MeasuredRun
+
+_COLUMNS = 4
+# Any two points lie on a line.
+_MIN_CASES = 3
+
+
+def volume_section(analysis: Analysis) -> Section:
+    labels = analysis.study.record.labels
+    return Section(
+        "Predicted against true volume", [_picture(analysis, index) for index in range(len(labels))]
+    )
+
+
+def volume_correlation(runs: Sequence[MeasuredRun], label_index: int) -> float | None:
+    """Pearson's r over the cases of each run, averaged over the runs."""
+
+    def of_run(run: MeasuredRun) -> float | None:
+        scores = run.scores(label_index)
+        try:
+            r = correlation([each.truth_ml for each in scores], [each.predicted_ml for each in scores])
+        except StatisticsError:  # one side is the same in every case
+            return None
+        return r if len(scores) >= _MIN_CASES else None
+
+    return mean_of_defined(map(of_run, runs))
+
+
+def _picture(analysis: Analysis, label_index: int) -> Picture:
+    label, by_size = analysis.study.record.labels[label_index], analysis.by_size
+    columns = 3 if len(by_size) in (1, 2, 3, 5, 6, 9) else _COLUMNS
+    figure, panels = panel_grid(len(by_size), columns, style.WIDTH_IN / columns * 0.85)
+    for axes, (size, runs) in zip(panels, by_size.items(), strict=True):
+        scores = [each for run in runs for each in run.scores(label_index)]
+        truths, predictions = [each.truth_ml for each in scores], [each.predicted_ml for each in scores]
+        low, high = min(*truths, *predictions), max(*truths, *predictions)
+        axes.plot([low, high], [low, high], color=style.MUTED, linewidth=0.8, linestyle=(0, (4, 3)))
+        axes.scatter(truths, predictions, s=12, color=style.on_paper(label.colour), alpha=0.7, linewidths=0)
+        axes.locator_params(nbins=4)
+        r = number(volume_correlation(runs, label_index), ".2f")
+        style.label_axes(axes, title=f"{cases(size)}, r = {r}")
+    lettering = {"fontsize": style.FONT_PT, "color": style.INK}
+    figure.supxlabel(style.literal(f"True volume of {label.name} (ml)"), **lettering)
+    figure.supylabel("Predicted volume (ml)", **lettering)
+    caption = (
+        f"{label.name}, by the number of training cases. Each dot is one test case in one run; the dashed line "
+        "is perfect agreement. Pearson's r is the mean over repeats, and does not show a bias."
+    )
+    return Picture(f"volumes-{label.value}", figure, caption)

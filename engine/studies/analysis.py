@@ -1,0 +1,142 @@
+"""Measures a study's stored predictions beyond Dice. Each run is measured once, and the figures are kept."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.curves.answer import Answer, Ladder, answer
+from engine.errors import UserError
+from engine.imaging.boxes import bounding_box
+from engine.metrics.comparison import LabelScores, compare_masks
+from engine.metrics.lesions import BIN_NAMES, is_scattered
+from engine.progress import Progress, no_progress
+from engine.storage.records import Record
+from engine.studies.answers import pooled_ladder
+from engine.studies.budget import is_converged
+from engine.studies.predictions import load_predicted_classes, study_grid
+from engine.studies.preparing import prepare_cases
+from engine.studies.runs import Run, RunResult
+from engine.studies.study import Study
+
+_LESION_NAME = re.compile(r"l[eéä]sion|metasta|plaque|microbleed|hyperintens|wmh")
+_SAMPLED_CASES = 12
+
+
+class RunMeasures(Record):
+    lesion_labels: tuple[int, ...]
+    # For each scored case, one entry for each of the study's labels.
+    cases: dict[str, tuple[LabelScores, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class MeasuredRun:
+    run: Run
+    result: RunResult
+    cases: dict[str, tuple[LabelScores, ...]]
+    history: NDArray[np.float32]  # [update, (loss, soft Dice)]
+
+    def scores(self, label_index: int) -> list[LabelScores]:
+        return [row[label_index] for row in self.cases.values()]
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    study: Study
+    runs: Sequence[MeasuredRun]  # those that have scores, by size and repeat
+    lesion_labels: tuple[int, ...]  # indices into the study's labels
+    unreadable_runs: int  # scored, but their predictions are missing or damaged
+
+    @property
+    def by_size(self) -> dict[int, list[MeasuredRun]]:
+        sizes = dict.fromkeys(each.run.size for each in self.runs)
+        return {size: [each for each in self.runs if each.run.size == size] for size in sizes}
+
+
+def analyse(study: Study, progress: Progress = no_progress) -> Analysis:
+    scored = [(run, result) for run, result in study.results() if not result.failure]
+    runs = [(run, result) for run, result in scored if run.predictions_path.exists()]
+    # The truth is read from the arrays that the runs were scored against, which someone may have deleted.
+    prepare_cases(study, (case for run, _ in runs for case in run.test_cases), 1, progress)
+    lesion_labels = _lesion_labels(study) if runs else ()
+    measured = []
+    for done, (run, result) in enumerate(runs):
+        on_case = partial(progress, done, len(runs), "Measuring the predictions")
+        with suppress(UserError):
+            cases = _run_measures(study, run, lesion_labels, on_case).cases
+            measured.append(MeasuredRun(run, result, cases, _history(run)))
+    return Analysis(study, measured, lesion_labels, len(scored) - len(measured))
+
+
+def lesion_answers(analysis: Analysis, label_index: int) -> list[Answer]:
+    """For each bin: the curve of lesion-wise Dice, and the size that the study's target needs."""
+    study = analysis.study
+    record = study.record
+
+    def ladder(bin_index: int) -> Ladder:
+        runs = []
+        for measured in analysis.runs:
+            tallies = {case: row[label_index].lesions[bin_index] for case, row in measured.cases.items()}
+            runs.append((measured.run, {case: (each.dice_sum, each.true) for case, each in tallies.items()}))
+        return pooled_ladder(study, BIN_NAMES[bin_index], runs)
+
+    return [
+        answer(ladder(index), record.target, converged=is_converged(record))
+        for index in range(len(BIN_NAMES))
+    ]
+
+
+def _run_measures(
+    study: Study, run: Run, lesion_labels: tuple[int, ...], on_case: Callable[[], None]
+) -> RunMeasures:
+    path = run.folder / f"measures-{run.scoring_key}.json"
+    with suppress(UserError):  # not yet made, or damaged: it is only a copy of what can be worked out
+        if (measures := RunMeasures.read(path)).lesion_labels == lesion_labels:
+            return measures
+    cases = {}
+    for case in run.test_cases:
+        on_case()
+        cases[case] = _measure(study, run, case, lesion_labels)
+    measures = RunMeasures(lesion_labels=lesion_labels, cases=cases)
+    with suppress(UserError, OSError):  # a read-only project can still be analysed
+        measures.write(path)
+    return measures
+
+
+def _measure(study: Study, run: Run, case_id: str, lesion_labels: Sequence[int]) -> tuple[LabelScores, ...]:
+    truth, spacing_mm = study.prepared(case_id).truth()
+    return compare_masks(
+        load_predicted_classes(run, case_id),
+        truth,
+        spacing_mm.tolist(),
+        values=range(1, len(study.record.labels) + 1),
+        lesion_values=[index + 1 for index in lesion_labels],
+        voxel_ul=1000 * study_grid(study, study.project.case(case_id)).volume_ml(1),
+    )
+
+
+def _lesion_labels(study: Study) -> tuple[int, ...]:
+    """Those named like lesions, and those that are scattered in most of the first few test cases."""
+    scattered: list[list[bool]] = [[] for _ in study.record.labels]
+    for case in study.record.split.test[:_SAMPLED_CASES]:
+        truth, _ = study.prepared(case).truth()
+        truth = truth[bounding_box(truth)]
+        for index, votes in enumerate(scattered):
+            if (region := truth == index + 1).any():
+                votes.append(is_scattered(region))
+    return tuple(
+        index
+        for index, (label, votes) in enumerate(zip(study.record.labels, scattered, strict=True))
+        if _LESION_NAME.search(label.name.casefold()) or 2 * sum(votes) > len(votes)
+    )
+
+
+def _history(run: Run) -> NDArray[np.float32]:
+    try:
+        return np.load(run.history_path)
+    except (OSError, ValueError, EOFError):
+        return np.zeros((0, 2), np.float32)
