@@ -39,9 +39,9 @@ def compose(study: Study, results: Results, plateau_gain: float, analyses: Seque
         Section("Results by size", list(_size_tables(study, results, answers))),
         Section("Data and split", list(_data(study, mean.answer))),
         Section("Methods", [Paragraph(methods_paragraph(study, results, mean.answer), "quotable")]),
-        *analyses,
         limits_section(study, warnings),
         Section("Versions and seed", [_versions(study, results)]),
+        *analyses,
     ]
     today = date.today()
     return Document(

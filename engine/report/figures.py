@@ -38,7 +38,7 @@ def curve_figure(trace: Trace, height_in: float = 3.8) -> Figure:
     figure, (axes,) = style.new_figure(height_in)
     _draw_answer(axes, trace, most_ticks=14)
     style.label_axes(axes, _SIZE_AXIS, _SCORE_AXIS)
-    if trace.runs:  # below the plot, where it can hide no point and no target
+    if trace.answer.ladder.sizes:  # below the plot, where it can hide no point and no target
         figure.legend(loc="outside lower center", ncols=3, fontsize=style.FONT_PT - 1, frameon=False)
     return figure
 

@@ -23,7 +23,6 @@ _OPTIMISERS = {
 _LOSSES = {
     "cross_entropy_and_dice": "the sum of cross-entropy and soft Dice loss",
     "balanced_dice": "a class-balanced soft Dice loss",
-    "cross_entropy": "cross-entropy",
 }
 
 
@@ -88,8 +87,11 @@ def _preprocessing(record: StudyRecord) -> Iterator[str]:
         grid = f"axial slices of {width} × {height} pixels, {z:.3g} mm apart"
     else:
         grid = f"{x:.3g} × {y:.3g} × {z:.3g} mm"
+    if settings.brain and settings.brain.described_steps:
+        yield f"Each case was first preprocessed by {listed(settings.brain.described_steps)}."
+    unit = "" if settings.brain else " HU"
     scalings = [
-        f"clipped to {window[0]:.0f} to {window[1]:.0f} HU and scaled linearly"
+        f"clipped to {window[0]:.0f} to {window[1]:.0f}{unit} and scaled linearly"
         if window
         else "standardised within each scan (z-score)"
         for window in settings.windows_hu

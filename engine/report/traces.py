@@ -15,7 +15,8 @@ _FITTED_STEPS = 33
 _FORECAST_STEPS = 17
 _MIN_REACH = 4
 _MAX_NAME_LETTERS = 32
-_MIN_SCORE_SPAN = 0.04
+# A tighter axis would make noise look like a trend.
+_MIN_SCORE_SPAN = 0.05
 
 
 class SizeSpan(NamedTuple):
@@ -116,7 +117,7 @@ def score_limits(traces: Sequence[Trace], target: float | None, largest_size: fl
             edges = (edge for edge in (band.low, band.score, band.high) if edge is not None)
             scores += [float(np.interp(largest_size, band.sizes, edge)) for edge in edges]
     low, high = max(0.0, min(scores)), min(1.0, max(scores))
-    margin = 0.1 * max(high - low, _MIN_SCORE_SPAN)
+    margin = max(0.1 * (high - low), (_MIN_SCORE_SPAN - (high - low)) / 2)
     return max(-0.02, low - 1.4 * margin), min(1.02, high + margin)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from engine.curves.answer import PLATEAU_GAIN
 from engine.errors import UserError
 from engine.progress import Progress, no_progress
+from engine.report.analyses.sections import analysis_sections
 from engine.report.composing import compose
 from engine.report.rendering import html_bytes, pdf_bytes
 from engine.report.scores import CASE_COLUMNS, case_rows
@@ -35,8 +36,9 @@ def write_report(
     if not results:
         raise UserError(f"Study {study.name!r} has no finished run yet. Let it run, or resume it.")
 
+    analyses = analysis_sections(study, progress)
     progress(0, 0, "Fitting the curves")
-    document = compose(study, results, plateau_gain, [])
+    document = compose(study, results, plateau_gain, analyses)
     drawn: dict[str, dict[str, bytes]] = {"svg": {}, "png": {}}
     for done, picture in enumerate(document.pictures):
         progress(done, len(document.pictures), "Drawing the figures")

@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMessageBox, QPushButton
 from engine.progress import Progress
 from engine.runner.exporting import export_model
 from engine.runner.launching import launch_study, pause_study
-from engine.runner.pool import Hardware
 from engine.studies.deleting import delete_study
 from engine.studies.study import Study
 from gui.curve.watching import Snapshot
@@ -86,7 +85,7 @@ class StudyActions(QWidget):
 
     def _resume(self) -> None:
         if study := self._snapshot.study:
-            self._run(self.resume, "Resuming…", lambda _: launch_study(study, Hardware()), "")
+            self._run(self.resume, "Resuming…", lambda _: launch_study(study), "")
 
     def _ask_model_path(self) -> None:
         self._ask_path("Export the model of the largest size", {"ONNX model": "onnx"}, self.export_to)

@@ -11,6 +11,8 @@ from gui.theme import ERROR, MUTED, TEXT, WARNING
 from gui.widgets import text_label
 
 _MAX_LIST_HEIGHT_PX = 84
+_SPACING_PX = 4
+_UNLIMITED_PX = 16_777_215  # Qt's QWIDGETSIZE_MAX
 
 
 class AnswerPanel(QWidget):
@@ -26,7 +28,7 @@ class AnswerPanel(QWidget):
         self._list.setWidget(self.others)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
+        layout.setSpacing(_SPACING_PX)
         for widget in (self.subject, self.answer, self._list):
             layout.addWidget(widget)
 
@@ -44,11 +46,19 @@ class AnswerPanel(QWidget):
         self._list.setVisible(any(each.answer.ladder.points for each in others))
         self._fit_list()
 
+    def hold_height(self, held: bool) -> None:
+        """A longer sentence must not move the plot while its target line is being dragged."""
+        self.setMinimumHeight(self.height() if held else 0)
+        self.setMaximumHeight(self.height() if held else _UNLIMITED_PX)
+        self._fit_list()
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit_list()
 
     def _fit_list(self) -> None:
-        self._list.setFixedHeight(min(_MAX_LIST_HEIGHT_PX, max(0, self.others.heightForWidth(self.width()))))
+        wanted = min(_MAX_LIST_HEIGHT_PX, self.others.heightForWidth(self.width()))
+        above = self.subject.heightForWidth(self.width()) + self.answer.heightForWidth(self.width())
+        self._list.setFixedHeight(max(0, min(wanted, self.maximumHeight() - above - 2 * _SPACING_PX)))
 
 
 def rich_label() -> QLabel:

@@ -54,7 +54,7 @@ class CurvePlot(pg.PlotWidget):
         )
         self.target_line.setCursor(Qt.CursorShape.SizeVerCursor)
         self.target_line.setZValue(5)
-        self._target_label = pg.InfLineLabel(self.target_line, position=0.008, anchors=[(0, 1), (0, 1)])
+        self._target_label = pg.InfLineLabel(self.target_line)
         self.addItem(self.target_line, ignoreBounds=True)
         self.target_line.sigDragged.connect(lambda: self.target_dragged.emit(self._dragged_target()))
         self.target_line.sigPositionChangeFinished.connect(
@@ -88,6 +88,7 @@ class CurvePlot(pg.PlotWidget):
         if not self.target_line.moving:
             self._frame(reading)
         self.set_target(self._target)
+        self._place_target_label(at_right=False)
         self._draw_untrained(focus, reading.planned_sizes)
         for trace in reversed(reading.traces):
             self._draw_curve(trace, trace is focus)
@@ -198,7 +199,13 @@ class CurvePlot(pg.PlotWidget):
             0.0 if x < left + 0.1 * (right - left) else 1.0 if x > right - 0.1 * (right - left) else 0.5,
             -0.4,
         )
+        if x < left + 0.2 * (right - left):
+            self._place_target_label(at_right=True)
         self._write(trace.required_text, x, target, WARNING, anchor, bold=True)
+
+    def _place_target_label(self, at_right: bool) -> None:
+        self._target_label.anchors = [(int(at_right), 1)] * 2
+        self._target_label.setPosition(0.992 if at_right else 0.008)
 
     def _draw_holdout(self, holdout: Backtest) -> None:
         """Each hidden size gets its forecast to the left, and what was measured in place."""

@@ -21,6 +21,7 @@ from engine.studies.extending import set_target
 from engine.studies.study import Study
 from gui.cases.importing.choosing import ask_file
 from gui.curve.actions import StudyActions
+from gui.curve.analyses import AnalysesPage
 from gui.curve.latest import Latest
 from gui.curve.readings import read_study, series_names
 from gui.curve.status import Banner, StatusStrip
@@ -47,6 +48,7 @@ class CurveScreen(QWidget):
 
         self.view = CurveView("Dice on the test cases", "Draw all structures")
         self.worst = WorstCases(workspace)
+        self.analyses = AnalysesPage(workspace)
         self.study_actions = StudyActions(workspace, self.view.facts.gain.value)
         self.status = StatusStrip(self.study_actions.ask_extension)
         self.trouble = Banner()
@@ -55,7 +57,7 @@ class CurveScreen(QWidget):
         self.compare = QPushButton("Compare with")
         self.compare_menu = QMenu(self.compare)
         self.compare.setMenu(self.compare_menu)
-        self.tabs = QTabWidget(documentMode=True, tabBarAutoHide=True)
+        self.tabs = QTabWidget(documentMode=True)
         self._lay_out()
 
         self.studies.textActivated.connect(self.show_study)
@@ -91,6 +93,7 @@ class CurveScreen(QWidget):
         self._timer.stop()
         self._looks.drop()
         self.view.start_over(())
+        self.analyses.show_study(None)
         self.study_actions.cancel()
         for window in self.findChildren(TableWindow):
             window.close()
@@ -123,12 +126,13 @@ class CurveScreen(QWidget):
     def _show_look(self, outcome: tuple[Snapshot, int]) -> None:
         before, (now, self._case_changes_read) = self._snapshot, outcome
         self._snapshot, study = now, now.study
-        self.trouble.say("")
+        self.trouble.say(now.trouble)
         self._pages.setCurrentWidget(self._filled if study else self._blank)
         self.study_actions.show_snapshot(now)
         self.status.show_snapshot(now)
         if study is None:
             self.view.start_over(())
+            self.analyses.show_study(None)
             return
         self._name = study.name
         if study is not before.study:
@@ -136,6 +140,7 @@ class CurveScreen(QWidget):
         if not same_curves(before, now):
             self.view.set_source(partial(read_study, now, study))
             self._list_worst()
+            self.analyses.show_study(study)
 
     def _introduce(self, study: Study, before: Study | None) -> None:
         record, names = study.record, [each.name for each in reversed(self._snapshot.studies)]
@@ -189,11 +194,12 @@ class CurveScreen(QWidget):
             "A study trains on more and more of your cases, draws how the result improves, "
             "and says how many cases your target takes.",
             button("New study…", new_study, "plus", primary=True),
-            button("Open a table of scores…", self._ask_table, "table"),
+            button("Fit a table of scores…", self._ask_table, "table"),
         )
         self.view.sidebar.insertTab(1, self.worst, "Worst cases")
         self.view.controls.insertWidget(self.view.controls.count() - 1, self.compare)
         self.tabs.addTab(self.view, "Learning curve")
+        self.tabs.addTab(self.analyses, "Analyses")
         bar = QHBoxLayout()
         bar.addWidget(text_label("Study", "muted"))
         bar.addWidget(self.studies)

@@ -54,7 +54,7 @@ class CurveView(QWidget):
         self._target: float | None = None
 
         self.target.valueChanged.connect(self._type_target)
-        self.plot.target_dragged.connect(self.set_target)
+        self.plot.target_dragged.connect(self._drag_target)
         self.plot.target_dropped.connect(self._choose_target)
         self.logarithmic.toggled.connect(self.plot.set_logarithmic)
         for signal in (
@@ -118,16 +118,23 @@ class CurveView(QWidget):
             target = round(points[-1].score, 2)  # the first step up from "none" starts near the curve
         self._choose_target(min(max(target, TARGET_LIMITS[0]), TARGET_LIMITS[1]))
 
-    def _choose_target(self, target: float) -> None:
+    def _drag_target(self, target: float) -> None:
+        self.answers.hold_height(True)
         self.set_target(target)
-        self.plot.show_reading(self.reading)
+
+    def _choose_target(self, target: float) -> None:
+        self.answers.hold_height(False)
+        self.set_target(target)
+        if self.reading:
+            self._show_reading(self.reading)
         self.target_chosen.emit(target)
 
     def _show_reading(self, reading: Reading) -> None:
         self.reading = reading
         self.answers.show_reading(reading, self.series.currentText())
         self.plot.show_reading(reading)
-        self.key.setText(key_html(reading))
+        if not self.plot.target_line.moving:
+            self.key.setText(key_html(reading))
         self.facts.show_reading(reading)
         self.methods.show_reading(reading)
         self.reading_shown.emit()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from engine.errors import UserError
 from engine.project.project import Project
 from engine.project.records import Case
 from engine.studies.answers import Results
@@ -21,6 +22,7 @@ class Snapshot:
     cases: list[Case] | None = None
     changed_cases: list[str] = field(default_factory=list)
     stamps: list[tuple[int, int, int]] = field(default_factory=list)
+    trouble: str = ""
 
 
 def look(
@@ -37,15 +39,18 @@ def look(
     # Progress first: a study that is seen to have finished then has all its results.
     progress = study.progress()
 
-    results = {}
+    results, trouble = dict[str, Results](), ""
     for each in studies:
         if each is study or each.name in overlaid:
             known = before.results.get(each.name) if studies is before.studies else None
             ended = sum(run.result_path.exists() for run in each.runs)
-            results[each.name] = known if known is not None and len(known) == ended else each.results()
+            try:
+                results[each.name] = known if known is not None and len(known) == ended else each.results()
+            except UserError as error:  # the user must still be able to leave this study, or delete it
+                results[each.name], trouble = (), str(error)
     cases = project.cases() if reread_cases or before.cases is None else before.cases
     cases = before.cases if cases == before.cases else cases
-    now = Snapshot(studies, study, progress, results, cases, before.changed_cases, stamps)
+    now = Snapshot(studies, study, progress, results, cases, before.changed_cases, stamps, trouble)
     if study is before.study and cases is before.cases:
         return now
     return replace(now, changed_cases=study.changed_cases(cases))

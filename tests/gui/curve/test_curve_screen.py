@@ -70,12 +70,18 @@ def test_it_opens_on_the_answer_for_the_mean_and_each_structure(open_screen):
 
 def test_dragging_the_target_changes_the_answer_and_is_stored(qtbot, open_screen, project):
     screen = open_screen()
+    screen.resize(1150, 715)  # some answers now take two lines
+    qtbot.wait(20)
     plot = screen.view.plot
     qtbot.mouseMove(plot.viewport(), pixel(plot, 60, 0.83))
     qtbot.mousePress(plot.viewport(), LEFT, pos=pixel(plot, 60, 0.83))
-    for score in (0.85, 0.88, 0.9):
+    place = plot.geometry(), plot.parent().geometry()
+    for score in (0.85, 0.93, 0.9):
         qtbot.wait(30)
         qtbot.mouseMove(plot.viewport(), pixel(plot, 60, score))
+        screen.until(lambda: not screen.view.is_fitting)
+        qtbot.wait(10)
+        assert (plot.geometry(), plot.parent().geometry()) == place
     qtbot.mouseRelease(plot.viewport(), LEFT, pos=pixel(plot, 60, 0.9))
     screen.until(lambda: "Plan on" in screen.answer.text() and "0.90" in screen.answer.text())
     assert Study.open(project).record.target == screen.view.target.value() == 0.9
@@ -176,10 +182,8 @@ def test_deleting_asks_first_and_keeps_the_cases(open_screen, project):
     assert len(project.cases()) == 36 and not screen.view.isVisible()
 
 
-def test_a_damaged_result_is_named_in_a_banner(qtbot, project):
+def test_a_damaged_result_is_named_and_the_study_can_still_be_deleted(open_screen, project):
     path = Study.open(project).runs[0].result_path
     path.write_text("{")
-    screen = CurveScreen(Workspace(project))
-    qtbot.addWidget(screen)
-    qtbot.waitUntil(lambda: path.name in screen.trouble.label.text(), timeout=WAIT_MS)
-    screen.shut_down()
+    screen = open_screen()
+    assert path.name in screen.trouble.label.text() and screen.study_actions.delete.isEnabled()
