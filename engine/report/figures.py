@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -68,8 +69,8 @@ def backtest_figure(trace: Trace, backtest: Backtest) -> Figure:
             (observed.size / 1.02, each.predicted, (each.low, each.high), "D", trace.colour, "Forecast"),
             (observed.size * 1.02, observed.score, observed.interval, "o", style.INK, "Measured"),
         ):
-            if span and span[0] is not None:
-                axes.plot([size, size], span, color=colour, linewidth=1.1, marker="_")
+            if span and None not in span:
+                axes.plot([size, size], np.array(span), color=colour, linewidth=1.1, marker="_")
             label = None if rank else name
             axes.plot(size, score, marker, color=colour, markerfacecolor="white", markersize=5, label=label)
     sizes += [each.observed.size for each in hidden]
@@ -92,7 +93,8 @@ def _draw_points(axes: Axes, trace: Trace) -> None:
     ladder, colour = trace.answer.ladder, trace.colour
     repeated = len(trace.runs) > len(ladder.usable)
     if repeated:
-        axes.scatter(*zip(*trace.runs, strict=True), s=9, color=colour, alpha=0.45, linewidths=0, zorder=3)
+        runs = np.array(trace.runs)
+        axes.scatter(runs[:, 0], runs[:, 1], s=9, color=colour, alpha=0.45, linewidths=0, zorder=3)
     if ladder.usable:
         axes.errorbar(
             ladder.usable_sizes,
@@ -136,7 +138,6 @@ def _draw_target(axes: Axes, trace: Trace, limits: tuple[float, float]) -> None:
     target, size = trace.answer.target, trace.answer.required.size
     if target is None:
         return
-    lettering = {"color": style.TARGET, "fontsize": style.FONT_PT, "textcoords": "offset points"}
     axes.axhline(target, color=style.TARGET, linewidth=0.9, label=f"Target {score_text(target)}")
     if (span := trace.required_span) and trace.answer.curve:
         name = f"Cases needed, {trace.answer.curve.level:.0%} range"
@@ -148,4 +149,5 @@ def _draw_target(axes: Axes, trace: Trace, limits: tuple[float, float]) -> None:
         axes.plot(size, target, "D", color=style.TARGET, markeredgecolor="white", markersize=7, zorder=5)
         position = math.log(size / limits[0]) / math.log(limits[1] / limits[0])
         side = "right" if position > 0.75 else "left"
-        axes.annotate(trace.required_text, (size, target), (0, -15), ha=side, fontweight="bold", **lettering)
+        label = axes.annotate(trace.required_text, (size, target), (0, -15), textcoords="offset points")
+        label.set(ha=side, color=style.TARGET, fontsize=style.FONT_PT, fontweight="bold")

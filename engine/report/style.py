@@ -50,8 +50,8 @@ def size_axis(axes: Axes, ticks: Sequence[float]) -> None:
     axes.xaxis.set_minor_locator(NullLocator())
 
 
-def add_legend(axes: Axes, location: str = "lower right", columns: int = 1) -> None:
-    axes.legend(loc=location, ncols=columns, fontsize=FONT_PT - 1, labelcolor=INK, edgecolor=GRID)
+def add_legend(axes: Axes) -> None:
+    axes.legend(loc="lower right", fontsize=FONT_PT - 1, labelcolor=INK, edgecolor=GRID)
 
 
 def literal(text: str) -> str:

@@ -123,7 +123,8 @@ class StudyActions(QWidget):
         self._ask(text, "Open", "Close", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(path)))
 
     def _ask(self, text: str, yes: str, no: str, then: Callable[[], object]) -> None:
-        box = QMessageBox(self, windowTitle="segladder", textFormat=Qt.TextFormat.PlainText, text=text)
+        box = QMessageBox(self, textFormat=Qt.TextFormat.PlainText, text=text)
+        box.setWindowTitle("segladder")
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         box.addButton(yes, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: then())
         box.setDefaultButton(box.addButton(no, QMessageBox.ButtonRole.RejectRole))

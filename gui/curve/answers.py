@@ -24,8 +24,7 @@ class AnswerPanel(QWidget):
         self.others = rich_label()
         for label in (self.answer, self.others):
             label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._list = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
-        self._list.setWidget(self.others)
+        self._list = scrolling(self.others)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(_SPACING_PX)
@@ -59,6 +58,13 @@ class AnswerPanel(QWidget):
         wanted = min(_MAX_LIST_HEIGHT_PX, self.others.heightForWidth(self.width()))
         above = self.subject.heightForWidth(self.width()) + self.answer.heightForWidth(self.width())
         self._list.setFixedHeight(max(0, min(wanted, self.maximumHeight() - above - 2 * _SPACING_PX)))
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setWidget(content)
+    return area
 
 
 def rich_label() -> QLabel:

@@ -13,7 +13,10 @@ from gui.widgets import text_label
 class Fact(QWidget):
     def __init__(self, title: str, unfolded: bool = False, role: str = "heading") -> None:
         super().__init__()
-        self._toggle = QToolButton(text=title, checkable=True, checked=unfolded)
+        self._toggle = QToolButton()
+        self._toggle.setText(title)
+        self._toggle.setCheckable(True)
+        self._toggle.setChecked(unfolded)
         self._toggle.setProperty("role", "fold")
         self._toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.figure = text_label(role=role)

@@ -7,15 +7,13 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QDoubleSpinBox,
-    QFrame,
     QHBoxLayout,
-    QScrollArea,
     QTabWidget,
     QVBoxLayout,
     QWidget,
 )
 
-from gui.curve.answers import AnswerPanel, key_html, rich_label
+from gui.curve.answers import AnswerPanel, key_html, rich_label, scrolling
 from gui.curve.facts import FactsPanel
 from gui.curve.latest import Latest
 from gui.curve.method_panel import MethodPanel
@@ -44,10 +42,12 @@ class CurveView(QWidget):
         self.target.setSpecialValueText("none")
         self.target.setKeyboardTracking(False)
         self.target.setToolTip("The score that is good enough. You can also drag the line in the plot.")
-        self.series = QComboBox(maximumWidth=240)
+        self.series = QComboBox()
+        self.series.setMaximumWidth(240)
         self.series.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.draw_all = QCheckBox(all_series_name)
-        self.logarithmic = QCheckBox("Log axis", checked=True)
+        self.logarithmic = QCheckBox("Log axis")
+        self.logarithmic.setChecked(True)
         self.sidebar = QTabWidget(documentMode=True)
         self.sidebar.setFixedWidth(_SIDEBAR_WIDTH_PX)
         self._lay_out()
@@ -156,9 +156,7 @@ class CurveView(QWidget):
         main.addWidget(self.answers)
         main.addWidget(plot_card, 1)
 
-        summary = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
-        summary.setWidget(self.facts)
-        self.sidebar.addTab(summary, "Summary")
+        self.sidebar.addTab(scrolling(self.facts), "Summary")
         self.sidebar.addTab(self.methods, "Method")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 6, 0, 0)

@@ -22,7 +22,9 @@ class WorstCases(QWidget):
         self._label: int | None = None
         self.runs = QComboBox()
         self.remark = text_label(role="muted", wrap=True)
-        self.cases = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True)
+        self.cases = QTreeWidget()
+        self.cases.setRootIsDecorated(False)
+        self.cases.setUniformRowHeights(True)
         self.cases.setProperty("role", "sidebar")
         self.cases.setHeaderLabels(["Test case", "Dice"])
         self.cases.header().setStretchLastSection(False)
