@@ -15,13 +15,13 @@ from engine.exchange.layouts.files import Found, Group, scans_and_masks
 from engine.exchange.layouts.manifest import TABLE_SUFFIXES, read_manifest
 from engine.exchange.layouts.named_masks import pair_masks
 from engine.exchange.layouts.named_scans import group_scans
-from engine.exchange.outputs import file_stem
 from engine.exchange.proposal import Entry, Proposal
 from engine.exchange.volume_table import read_volumes
 from engine.exchange.words import folder_role, key_of
 from engine.imaging.sources import find_sources
 from engine.progress import Progress, no_progress
 from engine.project.project import PROJECT_FILE, Project
+from engine.storage.names import file_stem
 
 
 def propose(

@@ -9,7 +9,6 @@ import numpy as np
 from engine.errors import Problem, UserError
 from engine.exchange.channels import usual_channels
 from engine.exchange.mask_export import ExportResult
-from engine.exchange.outputs import file_stem
 from engine.exchange.parallel import map_ahead
 from engine.imaging.nifti import write_nifti
 from engine.imaging.resampling import resample_scan
@@ -19,6 +18,7 @@ from engine.project.project import Project
 from engine.project.records import Case
 from engine.project.relatives import related_groups
 from engine.storage.atomic import write_text
+from engine.storage.names import file_stem
 from engine.storage.tables import write_csv
 
 _FOLDS = 5

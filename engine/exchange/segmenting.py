@@ -18,6 +18,7 @@ from engine.imaging.volume import Mask
 from engine.imaging.writing import DICOM_FORMATS, MaskFormat, write_mask
 from engine.inference.card import ModelCard
 from engine.inference.model import Model
+from engine.preprocessing.brain.stripping import has_deepbet
 from engine.progress import Progress, no_progress
 
 # Larger scans fill every core on their own, and several at once would fill the memory.
@@ -52,6 +53,7 @@ def segment_queue(
     """One bad scan never stops the rest. The table of volumes is written even if the queue is stopped."""
     earlier_rows = read_volumes(folder)
     _require_safe_targets(queue, folder, format, set(earlier_rows))
+    _require_skull_stripper(model.card, queue, progress)
     outcomes: list[Segmented | Problem] = []
     written: dict[str, Segmented] = {}
     one_large_at_a_time, stopped = threading.Lock(), threading.Event()
@@ -120,6 +122,22 @@ def _segment(
     return Segmented(
         case, path, counts, {v: volume.grid.volume_ml(n) for v, n in counts.items()}, tuple(flags)
     )
+
+
+def _require_skull_stripper(card: ModelCard, queue: Queue, progress: Progress) -> None:
+    """Where deepbet is missing, only a look at every scan can tell whether it is needed."""
+    brain = card.preprocessing.brain
+    if brain is None or "skull-stripping" not in brain.steps or has_deepbet():
+        return
+    from engine.preprocessing.brain.head import Head
+
+    for case in queue.cases:
+        progress(0, 0, "Looking for skulls")
+        try:
+            head = Head(read_for_model(case, queue, card).volumes, brain)
+        except UserError:  # it is reported when its turn comes
+            continue
+        head.require_deepbet_if_needed()
 
 
 def _require_safe_targets(queue: Queue, folder: Path, format: MaskFormat, earlier_ids: set[str]) -> None:

@@ -3,8 +3,17 @@
 import hashlib
 import re
 
+_SAFE_NAME = re.compile(r'(?!\.)[^<>:"/\\|?*\x00-\x1f]+')
+_MAX_NAME_BYTES = 200
+
 
 def folder_name(text: str) -> str:
     """A readable name that is safe on every file system, and differs wherever the text does."""
     readable = re.sub(r"[^A-Za-z0-9_-]+", "_", text)[:40]
     return f"{readable}-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def file_stem(case_id: str) -> str:
+    """The id itself, unless a file may not be called that."""
+    is_safe = _SAFE_NAME.fullmatch(case_id) and len(case_id.encode(errors="replace")) <= _MAX_NAME_BYTES
+    return case_id if is_safe else folder_name(case_id)

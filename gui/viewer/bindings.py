@@ -82,6 +82,7 @@ BINDINGS = {
         Binding("approve", "Approve and go to the next", ("Ctrl+Shift+A",), "check"),
         Binding("flag", "Flag this case", ("Ctrl+Shift+F",)),
         Binding("name_version", "Name a version", ("Ctrl+S",), "tag-outline"),
+        Binding("preprocessing", "Inspect brain preprocessing", ("Ctrl+B",), "brain"),
         Binding("shortcuts", "Keys and gestures", ("?", "F1"), "keyboard-outline"),
     ),
 }

@@ -30,6 +30,7 @@ from gui.viewer.editing import Editing
 from gui.viewer.labels import LabelSet
 from gui.viewer.layers import MaskLayers
 from gui.viewer.preferences import Preferences
+from gui.viewer.preprocessing_dialog import PreprocessingDialog
 from gui.viewer.sidebar import Sidebar
 from gui.viewer.state import ViewState
 from gui.viewer.strips import Banner, StatusStrip
@@ -63,6 +64,7 @@ class ViewerScreen(QWidget):
             "previous_case": partial(worklist.step, -1),
             "approve": worklist.approve_and_next,
             "flag": partial(worklist.set_state, "flagged"),
+            "preprocessing": self._inspect_preprocessing,
             "name_version": partial(
                 ask_text, self, "Name a version", "Name for the mask as it is now", worklist.save
             ),
@@ -226,6 +228,10 @@ class ViewerScreen(QWidget):
     def _compare_with_version(self, number: int) -> None:
         if session := self.editing.session:
             self.layers.compare(f"version {number}", partial(session.load_version, number))
+
+    def _inspect_preprocessing(self) -> None:
+        if session := self.editing.session:
+            PreprocessingDialog(self._workspace, session.case.id, self).open()
 
     def _end_input(self) -> None:
         self.views.end_drags(keep=True)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.imaging.grid import Grid
+from engine.imaging.resampling import resample_scan
 from engine.imaging.volume import Volume
 from engine.preprocessing.scaling import resize
 
@@ -32,6 +33,11 @@ def coarsened(volume: Volume, spacing_mm: float) -> Volume:
     grid = coarse_grid(volume.grid, spacing_mm)
     i, j, k = grid.shape_ijk
     return Volume(resize(volume.to_ras().voxels.T, (k, j, i)).T, grid)
+
+
+def region_on(region: Volume, grid: Grid) -> Volume:
+    """Interpolated, so that thick slices leave no steps."""
+    return Volume(resample_scan(Volume(region.voxels.view(np.uint8), region.grid), grid).voxels > 0.5, grid)
 
 
 def positions_mm(region: NDArray[np.bool_], grid: Grid) -> NDArray[np.float64]:

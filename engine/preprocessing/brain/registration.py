@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from engine.imaging.resampling import resample_scan
@@ -14,14 +15,15 @@ from engine.preprocessing.brain.geometry import Transform, coarsened, moved, pos
 from engine.preprocessing.brain.itk import to_itk
 
 # Voxel size, the optimiser's first and last step (all in mm), and the number of points compared.
-_LEVELS = ((6.0, 4.0, 0.1, 10_000), (3.0, 1.0, 0.05, 20_000), (1.5, 0.3, 0.01, 40_000))
+_LEVELS = ((6.0, 4.0, 0.1, 10_000), (3.0, 2.0, 0.05, 20_000), (1.5, 1.0, 0.02, 40_000))
 _MAX_ITERATIONS = 80
 _HISTOGRAM_BINS = 32
+_MIN_SLICES = 4
 # A smaller move is within the method's error, and interpolating would only blur an aligned channel.
 _NEGLIGIBLE_MM = 0.3
 
-_CHECK_SPACING_MM = 2.0
-_SCALP_DEPTH_SHARE = 0.25
+_DETAIL_MM = (1.0, 2.5)
+_OUTER_DEPTH_SHARE = 0.3
 _MIN_COMPARED_SHARE = 0.2
 MIN_EDGE_AGREEMENT = 0.25
 
@@ -42,6 +44,8 @@ def register(scan: Volume, reference: Volume) -> Registration:
     middling = levels[1][1]
     head_mm = positions_mm(head_region(middling.voxels), middling.grid)
     best = Registration(np.eye(4), 0, 0)
+    if min(*scan.grid.shape_ijk, *reference.grid.shape_ijk) < _MIN_SLICES:
+        return best
     for start in _starts(levels[1][0], head_mm):
         try:
             scan_from_reference = _optimised(levels, start, head_mm[:3].mean(axis=1))
@@ -61,26 +65,21 @@ def register(scan: Volume, reference: Volume) -> Registration:
 def edge_agreement(scan: Volume, reference: Volume) -> float:
     """How parallel the two scans' edges run: 1 if exactly, about 0 if by chance.
 
-    Only well inside the head, since the outlines of any two heads agree.
+    Only fine detail well inside the head counts, since any two heads agree in their outlines.
     """
-    fixed = coarsened(reference, _CHECK_SPACING_MM)
-    spacing_mm = np.array(fixed.grid.spacing_ijk_mm)
-    depth_mm = ndimage.distance_transform_edt(np.pad(head_region(fixed.voxels), 1), spacing_mm)
-    inner = depth_mm[1:-1, 1:-1, 1:-1] > _SCALP_DEPTH_SHARE * depth_mm.max()
-    covered = resample_scan(
-        Volume(head_region(scan.to_ras().voxels).view(np.uint8), scan.grid.to_ras()), fixed.grid
-    )
-    compared = inner & ndimage.binary_erosion(covered.voxels > 0.5)
+    spacing_mm = np.array(reference.grid.spacing_ijk_mm)
+    depth_mm = ndimage.distance_transform_edt(np.pad(head_region(reference.voxels), 1), spacing_mm)
+    inner = depth_mm[1:-1, 1:-1, 1:-1] > _OUTER_DEPTH_SHARE * depth_mm.max()
+    placed = resample_scan(scan, reference.grid).voxels
+    compared = inner & head_region(placed)
     if compared.sum() <= _MIN_COMPARED_SHARE * inner.sum():
         return 0
-    # Smoothed alike along every axis, or thick slices would favour some directions.
-    sigma = max(_CHECK_SPACING_MM, spacing_mm.max() / 2) / spacing_mm
-    first, second = (
-        np.array(
-            [slope[compared] for slope in np.gradient(ndimage.gaussian_filter(voxels, sigma), *spacing_mm)]
-        )
-        for voxels in (fixed.voxels, resample_scan(scan, fixed.grid).voxels)
-    )
+
+    def slopes(voxels: NDArray[np.float32]) -> NDArray[np.float32]:
+        fine, broad = (ndimage.gaussian_filter(voxels, sigma_mm / spacing_mm) for sigma_mm in _DETAIL_MM)
+        return np.array([slope[compared] for slope in np.gradient(fine - broad, *spacing_mm)])
+
+    first, second = slopes(reference.voxels), slopes(placed)
     strength = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
     if not strength.any():
         return 0
@@ -96,7 +95,7 @@ def _softened(volume: Volume, spacing_mm: float) -> Volume:
     return Volume(((coarse.voxels - low) / (high - low or 1)).clip(0, 1).astype(np.float32), coarse.grid)
 
 
-def _starts(scan: Volume, head_mm: np.ndarray) -> Iterator[Transform]:
+def _starts(scan: Volume, head_mm: NDArray[np.float64]) -> Iterator[Transform]:
     own_mm = positions_mm(head_region(scan.voxels), scan.grid)
     if own_mm.size and head_mm.size:
         yield np.eye(4)
@@ -105,7 +104,9 @@ def _starts(scan: Volume, head_mm: np.ndarray) -> Iterator[Transform]:
         yield centred
 
 
-def _optimised(levels: list[tuple[Volume, Volume]], start: Transform, centre_mm: np.ndarray) -> Transform:
+def _optimised(
+    levels: list[tuple[Volume, Volume]], start: Transform, centre_mm: NDArray[np.float64]
+) -> Transform:
     rigid = sitk.Euler3DTransform(centre_mm.tolist(), 0, 0, 0, start[:3, 3].tolist())
     for (scan, reference), (_, first_step_mm, last_step_mm, points) in zip(levels, _LEVELS, strict=True):
         # With a margin of air, so that the head's outline counts.

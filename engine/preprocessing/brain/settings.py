@@ -1,8 +1,9 @@
 """Which steps run, and on which channels. This travels in a study's plan and in its models."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
 
+from numpy.typing import NDArray
 from pydantic import Field
 
 from engine.errors import UserError
@@ -21,6 +22,14 @@ STEP_TITLES: dict[Step, str] = {
 STEPS = tuple(STEP_TITLES)
 
 _OTHER_SPELLINGS: dict[str, Step] = {"n4": "bias-correction", "normalization": "normalisation"}
+
+Arrays = dict[str, NDArray[Any]]
+# Takes a key that names a result of these scans, and how to compute it if it is not known yet.
+Cache = Callable[[tuple[str, ...], Callable[[], Arrays]], Arrays]
+
+
+def no_cache(key: tuple[str, ...], compute: Callable[[], Arrays]) -> Arrays:
+    return compute()
 
 
 class PreprocessingFailed(UserError):
@@ -41,6 +50,18 @@ class BrainSettings(Frozen):
         """The channels, best first for finding the brain. deepbet was trained on T1."""
         preferred = self._named("t1", "t1w", "t1c", "flair", "pd")
         return list(dict.fromkeys([*preferred, *range(len(self.channels))]))
+
+    @property
+    def described_steps(self) -> list[str]:
+        """For a report's methods."""
+        words: dict[Step, str] = {
+            "registration": f"rigid registration to {self.channels[self.reference]} (mutual information)",
+            "skull-stripping": "skull stripping (deepbet, unless already stripped)",
+            "bias-correction": "N4 bias field correction",
+            "normalisation": "intensity normalisation (median)",
+            "diffusion": "anisotropic diffusion",
+        }
+        return [words[step] for step in self.steps if step != "registration" or len(self.channels) > 1]
 
     def _named(self, *names: str) -> list[int]:
         own = [channel.casefold() for channel in self.channels]

@@ -1,0 +1,79 @@
+"""Skull stripping by deepbet. It needs torch, so it runs in a child process."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from importlib.util import find_spec
+from multiprocessing.connection import Connection
+
+import numpy as np
+
+from engine.errors import UserError
+from engine.imaging.volume import Volume
+
+_POLL_S = 0.1
+# Each child takes over 1 GB.
+_CHILDREN = threading.BoundedSemaphore(4)
+
+
+def has_deepbet() -> bool:
+    return find_spec("deepbet") is not None
+
+
+def deepbet_missing() -> UserError:
+    remedy = (
+        "Install segladder with pip and its `brain` extra"
+        if getattr(sys, "frozen", False)
+        else f'Install it with: "{sys.executable}" -m pip install deepbet'
+    )
+    return UserError(
+        "Scans with a skull need the deepbet package (segladder's `brain` extra) to strip it, and deepbet "
+        f"is not installed. Scans that are already stripped do not need it. {remedy}"
+    )
+
+
+def find_brain(scan: Volume, waiting: Callable[[], None]) -> Volume:
+    """Empty if deepbet sees no brain. `waiting` is called often, and may raise to stop the work."""
+    if not has_deepbet():
+        raise deepbet_missing()
+    ras = scan.to_ras()
+    context = multiprocessing.get_context("spawn")
+    connection, far_end = context.Pipe()
+    with _CHILDREN, connection:
+        child = context.Process(target=_serve, args=(far_end,), daemon=True)
+        child.start()
+        far_end.close()
+        try:
+            connection.send(ras.voxels)
+            while not connection.poll(_POLL_S):
+                waiting()
+            answer = connection.recv()
+        except (EOFError, OSError):
+            answer = "its process ended early, often for lack of memory"
+        finally:
+            child.kill()
+            child.join()
+    if isinstance(answer, str):
+        raise UserError(f"deepbet could not strip the skull ({answer}). Try again, or reinstall deepbet.")
+    return Volume(answer, ras.grid)
+
+
+def _serve(connection: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the parent to handle
+    # One thread on the CPU gives the same mask every time.
+    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+    voxels_ras = np.array(connection.recv(), np.float32)
+    try:
+        from deepbet import BrainExtraction
+
+        extraction = BrainExtraction(no_gpu=True)
+        try:
+            brain = extraction.postprocess(extraction.run_model(voxels_ras) > 0.5)
+        except (AssertionError, ValueError):  # its two ways of finding nothing
+            brain = np.zeros(voxels_ras.shape, bool)
+        connection.send(brain)
+    except Exception as error:
+        connection.send(f"{type(error).__name__}: {error}")
