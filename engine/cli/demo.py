@@ -27,7 +27,7 @@ def demo_command(open_window: WindowOpener) -> Callable[..., int]:
         folder
             Where to make the project; by default, segladder-demo.
         cohort
-            organ takes about two minutes. brain, brain-raw and prostate resemble the papers' cohorts.
+            organ takes about two minutes. brain, raw-brain and prostate resemble the papers' cohorts.
         headless
             Show progress in the terminal instead of the window.
         json

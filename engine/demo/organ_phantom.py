@@ -45,6 +45,6 @@ ORGAN = PhantomCohort(
     make_case=_make_case,
     case_count=88,
     study=StudyRequest(
-        sizes=(2, 4, 8, 16, 32, 64), steps=450, test_share=24 / 88, target=0.9, minutes_per_case=5
+        sizes=(2, 4, 8, 16, 32, 64), steps=600, test_share=24 / 88, target=0.9, minutes_per_case=5
     ),
 )

@@ -28,6 +28,7 @@ _ALWAYS_COPIED = (
     *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID"),
     *("AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator"),
 )
+_SHORT_STRING_LENGTH = 16
 _COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
 
 
@@ -115,7 +116,10 @@ def new_dataset(drawing: Drawing, class_uid: UID, modality: str, automatic: bool
         source = read_dataset(header.path)
         for keyword in _ALWAYS_COPIED + _COPIED_IF_PRESENT:
             if keyword in _ALWAYS_COPIED or code(source, keyword):
-                setattr(dataset, keyword, text(source, keyword))
+                value = text(source, keyword)
+                # Anonymisers overfill these. Empty is valid; cut short, it could name another study.
+                overlong = keyword in ("StudyID", "AccessionNumber") and len(value) > _SHORT_STRING_LENGTH
+                setattr(dataset, keyword, "" if overlong else value)
     return dataset
 
 
