@@ -1,6 +1,9 @@
 """The errors that users see."""
 
+import traceback
 from dataclasses import dataclass
+
+CHECK_REMEDY = "`segladder check PROJECT` says what can be restored."
 
 
 class UserError(Exception):
@@ -9,6 +12,19 @@ class UserError(Exception):
 
 class Cancelled(Exception):
     """The user stopped the work."""
+
+
+def own_frames(error: BaseException) -> list[str]:
+    """Where in segladder it was raised, innermost last, by module: a file's path would name its user."""
+    places = [
+        (frame.f_globals.get("__name__", ""), frame.f_code.co_name, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    return [
+        f"{module}.{function}:{line}"
+        for module, function, line in places
+        if module.startswith(("engine.", "gui."))
+    ]
 
 
 @dataclass(frozen=True, slots=True)

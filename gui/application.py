@@ -4,16 +4,15 @@ import signal
 import sys
 from importlib.resources import files
 from pathlib import Path
-from types import TracebackType
 
-from PySide6.QtCore import QThread, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from engine.project.project import Project
 from gui.main_window import MainWindow
-from gui.messages import show_failure
 from gui.theme import apply_theme
+from gui.upkeep.faults import FaultHandler
 
 
 def run(folder: Path | None, demo_cohort: str | None) -> int:
@@ -21,16 +20,11 @@ def run(folder: Path | None, demo_cohort: str | None) -> int:
     project = Project.open(folder) if folder and not demo_cohort else None
     application = QApplication(["segladder"])
     application.setApplicationName("segladder")
+    application.setDesktopFileName("segladder")
     application.setWindowIcon(QIcon(str(files("resources") / "icon.svg")))
     apply_theme(application)
     window = MainWindow()
-
-    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        sys.__excepthook__(kind, error, trace)
-        if QThread.isMainThread():
-            show_failure(window, error)
-
-    sys.excepthook = report
+    sys.excepthook = FaultHandler(window, window.save_edits).handle
     # Every stroke is already in its journal, so Ctrl+C may end the process at once.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     window.show()

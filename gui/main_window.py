@@ -9,13 +9,16 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox
 
-from engine.errors import UserError
+from engine.errors import CHECK_REMEDY, UserError
 from engine.progress import Progress
 from engine.project.project import Project
 from gui.messages import show_failure
 from gui.recent import remember_project
 from gui.tasks import Task
+from gui.theme import WARNING, icon
+from gui.upkeep.faults import DamageWatch
 from gui.welcome import DISCLAIMER, WelcomePage
+from gui.widgets import button, opened
 
 if TYPE_CHECKING:
     from gui.project_view import ProjectView
@@ -35,6 +38,10 @@ class MainWindow(QMainWindow):
         self._demo_started.connect(self._follow_demo, Qt.ConnectionType.QueuedConnection)
         self._build_menus()
         self.statusBar().setSizeGripEnabled(False)
+        self.damage_notice = button("Damaged files were left out. Verify…", self.open_check)
+        self.damage_notice.setIcon(icon("alert-outline", WARNING))
+        self.statusBar().addPermanentWidget(self.damage_notice)
+        DamageWatch(self).noticed.connect(self.damage_notice.show)
         self.resize(self.screen().availableSize().boundedTo(QSize(1500, 940)))
         self.close_project()
 
@@ -69,7 +76,10 @@ class MainWindow(QMainWindow):
         try:
             self.show_project(Project.open_or_create(folder) if create else Project.open(folder))
         except UserError as error:
-            show_failure(self, error)
+            box = show_failure(self, error)
+            if CHECK_REMEDY in str(error):
+                verify = box.addButton("Verify the files…", QMessageBox.ButtonRole.AcceptRole)
+                verify.clicked.connect(lambda: self.open_check(Project.locate(folder)))
 
     def start_demo(self, folder: Path, cohort: str = "organ") -> None:
         from engine.demo.running import OUTPUT_NAMES, open_demo_project, run_demo
@@ -91,6 +101,30 @@ class MainWindow(QMainWindow):
         self._demo = Task(self, work, finish)
         self._demo.progressed.connect(lambda done, total, activity: self._post_status(f"Demo – {activity}"))
 
+    def save_edits(self) -> None:
+        if self.view:
+            self.view.workspace.save_requested.emit()
+
+    def open_check(self, project: Project | None = None) -> None:
+        """By default, of the open project."""
+        from gui.upkeep.check_dialog import CheckDialog
+
+        if project := project or (self.view.workspace.project if self.view else None):
+            self.save_edits()
+            dialog = CheckDialog(project, self)
+            dialog.restored.connect(lambda: self.open_folder(project.root))
+            opened(dialog)
+
+    def open_space(self, view: "ProjectView") -> None:
+        from gui.upkeep.space_dialog import SpaceDialog
+
+        opened(SpaceDialog(view.workspace.project, self))
+
+    def open_doctor(self) -> None:
+        from gui.upkeep.doctor_dialog import DoctorDialog
+
+        opened(DoctorDialog(self))
+
     def closeEvent(self, event: QCloseEvent) -> None:
         self._leave_project()
         super().closeEvent(event)
@@ -101,6 +135,7 @@ class MainWindow(QMainWindow):
         if self.view:
             self.view.shut_down()
         self.view = self._demo = None
+        self.damage_notice.hide()
 
     def _follow_demo(self, study_name: str) -> None:
         if self.view and self._demo:
@@ -120,6 +155,9 @@ class MainWindow(QMainWindow):
         self._add_for_project(project, "Chec&k the cohort…", lambda view: view.open_cohort_check())
         self._add_for_project(project, "&Export masks…", lambda view: view.open_export(), "Ctrl+E")
         project.addSeparator()
+        self._add_for_project(project, "&Verify the files…", lambda _: self.open_check())
+        self._add_for_project(project, "&Free disk space…", self.open_space)
+        project.addSeparator()
         _add(project, "&Quit", self.close, "Ctrl+Q")
 
         study = self.menuBar().addMenu("&Study")
@@ -129,6 +167,7 @@ class MainWindow(QMainWindow):
         help_menu = self.menuBar().addMenu("&Help")
         _add(help_menu, "&Keys and gestures", self._show_keys)
         _add(help_menu, "Try the &demo…", self._ask_demo)
+        _add(help_menu, "&Examine this installation…", self.open_doctor)
         _add(help_menu, "&About", self._show_about)
 
     def _add_for_project(

@@ -1,11 +1,12 @@
 """Dialogs that report a failure."""
 
-import traceback
-
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from engine.errors import UserError
+
+_MOST_CHARACTERS = 600
 
 
 def show_failure(parent: QWidget | None, error: BaseException) -> QMessageBox:
@@ -19,8 +20,22 @@ def show_failure(parent: QWidget | None, error: BaseException) -> QMessageBox:
         box.setIcon(QMessageBox.Icon.Warning)
         box.setText(str(error))
     else:
-        box.setIcon(QMessageBox.Icon.Critical)
-        box.setText(f"segladder met an error that it did not expect: {error}")
-        box.setDetailedText("".join(traceback.format_exception(error)))
+        _offer_report(box, error)
     box.open()
     return box
+
+
+def _offer_report(box: QMessageBox, error: BaseException) -> None:
+    from engine.upkeep.fault_report import fault_report
+
+    report = fault_report(error)
+    box.setIcon(QMessageBox.Icon.Critical)
+    box.setText(
+        f"segladder met an error that it did not expect:\n{str(error)[:_MOST_CHARACTERS] or type(error).__name__}"
+        "\n\nYour edits are kept. The report leaves this message out and names no patient, "
+        "so you can send it to whoever looks after segladder."
+    )
+    box.setDetailedText(report)
+    copy = box.addButton("Copy report and close", QMessageBox.ButtonRole.AcceptRole)
+    copy.clicked.connect(lambda: QGuiApplication.clipboard().setText(report))
+    box.setEscapeButton(box.addButton(QMessageBox.StandardButton.Close))

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QDialog, QHBoxLayout, QStackedWidget, QToolBar, QW
 from engine.project.project import Project
 from gui.cases.screen import CasesScreen
 from gui.theme import icon
+from gui.widgets import opened
 from gui.workspace import CaseRequest, Workspace
 
 if TYPE_CHECKING:
@@ -76,30 +77,30 @@ class ProjectView(QWidget):
     def open_import(self, paths: list[Path] | None = None) -> QDialog:
         from gui.cases.importing.dialog import ImportDialog
 
-        return _opened(ImportDialog(self.workspace, paths or [], self))
+        return opened(ImportDialog(self.workspace, paths or [], self))
 
     def open_cohort_check(self) -> QDialog:
         from gui.cases.importing.dialog import CohortCheckDialog
 
-        return _opened(CohortCheckDialog(self.workspace, self))
+        return opened(CohortCheckDialog(self.workspace, self))
 
     def open_export(self) -> QDialog:
         from gui.cases.exporting import ExportDialog
 
         self.workspace.save_requested.emit()
-        return _opened(ExportDialog(self.workspace, self))
+        return opened(ExportDialog(self.workspace, self))
 
     def open_wizard(self) -> QDialog:
         from gui.wizard.wizard import StudyWizard
 
         self.workspace.save_requested.emit()
-        return _opened(StudyWizard(self.workspace, self.cases.selected_case_ids(), self))
+        return opened(StudyWizard(self.workspace, self.cases.selected_case_ids(), self))
 
     def open_extension(self, study_name: str) -> QDialog:
         from gui.wizard.extension import ExtensionDialog
 
         self.workspace.save_requested.emit()
-        return _opened(ExtensionDialog(self.workspace, study_name, self))
+        return opened(ExtensionDialog(self.workspace, study_name, self))
 
     def _show_case(self, request: CaseRequest) -> None:
         self.viewer.show_case(request)
@@ -146,9 +147,3 @@ def _screen_type(name: str) -> Any:
 
         return SegmentScreen
     return CasesScreen
-
-
-def _opened(dialog: QDialog) -> QDialog:
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.open()
-    return dialog

@@ -17,7 +17,7 @@ INTERRUPTED_EXIT = 130
 # Command name: "module:function" under engine.cli, imported only when needed.
 COMMANDS = {
     "import": "importing:import_cases",
-    "check": "cohort:check",
+    "check-cohort": "cohort:check_cohort",
     "cases": "cases:cases",
     "mark": "cases:mark",
     "versions": "cases:versions",
@@ -33,6 +33,9 @@ COMMANDS = {
     "export-nnunet": "cohort:export_nnunet",
     "evaluate": "evaluate:evaluate",
     "convert": "convert:convert",
+    "check": "upkeep:check",
+    "clear": "upkeep:clear",
+    "doctor": "upkeep:doctor",
     "preprocess": "preprocess:preprocess",
 }
 
@@ -80,6 +83,11 @@ def run(arguments: Sequence[str], open_window: WindowOpener) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        remedy = "Check that the disk has room and that you may use this folder."
+        print(f"Error: {place}{error.strerror or error}. {remedy}", file=sys.stderr)
+        return BAD_INPUT_EXIT
     except (KeyboardInterrupt, Cancelled):
         print("Stopped.", file=sys.stderr)
         return INTERRUPTED_EXIT

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from engine.exchange.mask_export import ExportResult
 
 
-def check(project: Path, /, *, json: bool = False) -> None:
+def check_cohort(project: Path, /, *, json: bool = False) -> None:
     """List the cases that need a look: duplicates, odd labels, outlying spacing or volume and more.
 
     Parameters
@@ -21,11 +21,11 @@ def check(project: Path, /, *, json: bool = False) -> None:
     json
         Print one JSON object.
     """
-    from engine.exchange.checks import check_cohort
+    from engine.exchange import checks
     from engine.project.project import Project
 
     with terminal_progress() as progress:
-        findings = check_cohort(Project.open(project), progress)
+        findings = checks.check_cohort(Project.open(project), progress)
     if json:
         print_json({"problems": [asdict(finding) for finding in findings]})
     else:

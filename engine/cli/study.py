@@ -28,9 +28,13 @@ def study(
     seed: int | None = None,
     workers: int | None = None,
     devices: str | None = None,
+    scheduler: str | None = None,
+    tls: Path | None = None,
+    slurm: Path | None = None,
     protocol: RecipeName | None = None,
     preprocessing: RecipeName | None = None,
     network: RecipeName | None = None,
+    skip_steps: str | None = None,
     minutes_per_case: float | None = None,
     refresh: bool = False,
     estimate: bool = False,
@@ -71,15 +75,23 @@ def study(
     seed
         Chooses the subsets and the starting weights.
     workers
-        Runs at a time. By default, as many as the machine has room for.
+        Runs at a time. By default, as many as the machine has room for. With --slurm: jobs to submit.
     devices
         Such as cpu, or cuda:0,cuda:1. By default, every GPU, else the CPU.
+    scheduler
+        Run on a Dask cluster, such as tls://HOST:8786.
+    tls
+        For a tls:// scheduler: a folder that holds ca.pem, cert.pem and key.pem.
+    slurm
+        Run as SLURM jobs, with the settings in this file.
     protocol
         Take the split, sizes and repeats from another recipe.
     preprocessing
         Take the preprocessing from another recipe.
     network
         Take the network and its training from another recipe.
+    skip_steps
+        Steps of the ms-brain preprocessing to leave out, such as skull-stripping,diffusion.
     minutes_per_case
         How long labelling one case takes, for the cost of more cases.
     refresh
@@ -89,14 +101,18 @@ def study(
     json
         Print one JSON object.
     """
-    from engine.runner.pool import Hardware, LocalPool
+    from engine.runner.pool import Hardware
+    from engine.runner.pools import pool_for
 
+    hardware = Hardware(workers, devices, scheduler, tls and tls.absolute(), slurm and slurm.absolute())
     # First of all, so that a worker imports torch while this process reads the project.
-    with LocalPool(Hardware(workers, devices)) as pool, terminal_progress() as progress:
+    with pool_for(hardware) as pool, terminal_progress() as progress:
         from engine.cli.study_output import announce_run, print_estimate, print_study
+        from engine.preprocessing.brain.settings import parse_steps
         from engine.project.project import Project
         from engine.runner import estimating
         from engine.runner.coordinator import run_study
+        from engine.runner.launching import remember_hardware
         from engine.runner.starting import commit_study, study_for
         from engine.studies.designing import whole_numbers
         from engine.studies.records import StudyRequest
@@ -114,6 +130,7 @@ def study(
             "protocol": protocol,
             "preprocessing": preprocessing,
             "network": network,
+            "skip_steps": None if skip_steps is None else parse_steps(skip_steps),
             "steps": steps,
             "time_limit_minutes": minutes,
             "pool_cases": cases and read_case_list(cases, known_ids),
@@ -135,7 +152,9 @@ def study(
             trial = estimating.time_trial(planned, pool, progress)
             print_estimate(planned, estimating.estimate(planned, trial), pool.description, json)
             return
-        finished = run_study(commit_study(planned), pool, progress, announce_run)
+        stored = commit_study(planned)
+        remember_hardware(stored, hardware)
+        finished = run_study(stored, pool, progress, announce_run)
     print_study(finished, json)
 
 

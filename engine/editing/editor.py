@@ -1,5 +1,6 @@
 """The one place that writes to a mask: label locks, live counts, undo and redo."""
 
+import math
 import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
@@ -26,8 +27,10 @@ class Block(NamedTuple):
         return cls(box, voxels.itemsize, zlib.compress(stored.T.data, 1))
 
     def unpack(self) -> Labels:
-        flat = np.frombuffer(zlib.decompress(self.packed), f"<u{self.label_bytes}")
-        return flat.reshape(shape_of(self.box), order="F")
+        shape = shape_of(self.box)
+        # Bounded, since a journal may be someone else's.
+        content = zlib.decompressobj().decompress(self.packed, math.prod(shape) * self.label_bytes)
+        return np.frombuffer(content, f"<u{self.label_bytes}").reshape(shape, order="F")
 
 
 class _Step(NamedTuple):

@@ -21,10 +21,13 @@ from engine.imaging.boxes import label_values
 from engine.imaging.volume import Mask, Volume
 from engine.progress import Progress, no_progress
 from engine.project.digests import mask_digest_and_counts, scan_digest
+from engine.project.mending import mend_masks, mend_scans
 from engine.project.project import Project
 from engine.project.records import Case, Origin
+from engine.storage.locks import locked
 
 _WHITE = 255  # what picture editors and some exports write for a lone structure
+_MENDED = "The project's copy was damaged, and has been replaced with this file."
 
 
 @dataclass(slots=True)
@@ -67,6 +70,20 @@ def import_cohort(
     progress: Progress = no_progress,
 ) -> ImportResult:
     """Adds what is new. Structures named in `priority` win overlaps. Stopping leaves only whole cases."""
+    # Two at once could give one label value to different structures.
+    with locked(
+        project.root / ".lock-import", f"{project.root}: another import is running. Try again later."
+    ):
+        return _import_cohort(project, proposal, patient_table, priority, progress)
+
+
+def _import_cohort(
+    project: Project,
+    proposal: Proposal,
+    patient_table: Path | None,
+    priority: Sequence[str],
+    progress: Progress,
+) -> ImportResult:
     known = project.cases()
     if not known:
         lead_with_masks_channel(proposal)
@@ -144,6 +161,8 @@ class _Import:
                 reading.scans = read_channels(proposed, self._proposal)
                 if existing:
                     _require_same_scan(existing, reading.scans)
+                    if mend_scans(self._project, existing, reading.scans.volumes):
+                        reading.report(proposed.scans, _MENDED)
                     own = {channel.name for channel in existing.channels}
                     if len(reading.scans.channels) > len(own):
                         new = ", ".join(c.name for c in reading.scans.channels if c.name not in own)
@@ -235,6 +254,8 @@ class _Import:
         if case.mask is None or resolves_anew:
             self._save_version(reading, case, mask, voxels)
             return
+        if mend_masks(self._project, case, voxels, digest):
+            reading.report(reading.proposed.masks, _MENDED)
         self.result.unchanged.append(case.id)
         self.result.overlaps.update((overlap.winner, overlap.loser) for overlap in mask.overlaps)
         if digest not in digests:

@@ -22,11 +22,13 @@ class ModelLabel(Frozen):
 
 
 class ModelCard(Record):
+    remedy = "Choose a file made by `segladder export`."
+
     segladder_version: str
     recipe: str
-    channels: tuple[str, ...] = Field(min_length=1)
+    channels: tuple[str, ...] = Field(min_length=1, max_length=1000)
     labels: tuple[ModelLabel, ...] = Field(min_length=1, max_length=255)
-    dice: float  # mean over test cases of the mean over labels
+    dice: float = Field(ge=0, le=1)  # mean over test cases of the mean over labels
     training_case_count: int
     test_case_count: int
     preprocessing: Preprocessing
@@ -37,4 +39,6 @@ class ModelCard(Record):
     def _describes_every_channel(self) -> Self:
         if not len(self.channels) == len(self.preprocessing.windows_hu) == len(self.training_range.channels):
             raise ValueError("its channels and their preprocessing differ in number")
+        if self.preprocessing.brain and self.preprocessing.brain.channels != self.channels:
+            raise ValueError("its brain preprocessing is for other channels")
         return self

@@ -22,10 +22,11 @@ from engine.preprocessing.pipeline import (
     prepare_image,
 )
 from engine.progress import Progress, no_progress
+from engine.storage.seals import is_intact
 
 MAX_MODEL_BYTES = 1 << 30
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-_REMEDY = "Choose a file made by `segladder export`."
+_REMEDY = ModelCard.remedy
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,7 @@ class Model:
 
     card: ModelCard
     _session: Any
+    _name: str = "The model"
 
     @classmethod
     def open(cls, path: Path, threads: int = 0) -> Self:
@@ -46,7 +48,7 @@ class Model:
         ends = [*session.get_inputs(), *session.get_outputs()]
         if [end.shape[1:2] for end in ends] != [[len(card.channels)], [len(card.labels) + 1]]:
             raise UserError(f"{path}: its network does not match its description. {_REMEDY}")
-        return cls(card, session)
+        return cls(card, session, path.name)
 
     @property
     def device(self) -> str:
@@ -65,7 +67,7 @@ class Model:
                 f"the scan has {len(channels)} channels but the model needs {len(self.card.channels)} "
                 f"({', '.join(self.card.channels)}). Give it exactly those."
             )
-        image = prepare_image(channels, self.card.preprocessing)
+        image = prepare_image(channels, self.card.preprocessing, lambda _, __, step: progress(0, 1, step))
         return predict_probabilities(self._run, image, self.card.tiling, progress)
 
     def segment(self, channels: Sequence[Volume], progress: Progress = no_progress) -> Volume:
@@ -76,7 +78,44 @@ class Model:
         return from_zyx(labels_from_classes(classes, [label.value for label in self.card.labels]), grid)
 
     def _run(self, window: NDArray[np.float32]) -> NDArray[np.float32]:
-        return self._session.run(None, {INPUT_NAME: window})[0]
+        try:
+            scores = self._session.run(None, {INPUT_NAME: window})[0]
+        except Exception as error:
+            cause = " ".join(str(error).split())[-200:]
+            raise UserError(f"{self._name}: its network failed when run ({cause}). {_REMEDY}") from error
+        _, _, z, y, x = window.shape
+        expected = (1, len(self.card.labels) + 1, z - 2 * self.card.tiling.context_slices, y, x)
+        # Written so that it also refuses what is not a number.
+        if (
+            np.shape(scores) != expected
+            or scores.dtype.kind != "f"
+            or not 0 <= scores.min() <= scores.max() < 1.01
+        ):
+            raise UserError(f"{self._name}: its network does not give probabilities for this scan. {_REMEDY}")
+        return scores
+
+
+def _is_self_contained(content: bytes) -> bool:
+    # Only a file in which one of these words occurs needs the ONNX library, which is slow to load.
+    if not any(word in content for word in (b"location", b"body")):
+        return True
+    from google.protobuf.message import DecodeError
+    from onnx import load_from_string
+
+    try:
+        return not _reaches_out(load_from_string(content))
+    except DecodeError:
+        return True  # onnxruntime says that it is damaged
+
+
+def _reaches_out(message: Any) -> bool:
+    """Whether any part keeps its data in another file, or is a loop, which might never end."""
+    for field, value in message.ListFields():
+        if field.name == "external_data" or (field.name == "g" and message.name == "body"):
+            return True
+        if field.message_type and any(map(_reaches_out, [value] if hasattr(value, "ListFields") else value)):
+            return True
+    return False
 
 
 def _open_session(path: Path, threads: int) -> Any:
@@ -88,12 +127,19 @@ def _open_session(path: Path, threads: int) -> Any:
         raise UserError(f"{path}: no such model file. {_REMEDY}")
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise UserError(f"{path}: is over 1 GB, larger than any segladder model. {_REMEDY}")
+    content = path.read_bytes()
+    if not is_intact(content):
+        raise UserError(f"{path}: is damaged: it has changed since it was exported. Copy or export it again.")
+    if not _is_self_contained(content):
+        raise UserError(
+            f"{path}: refers to other files or holds loops, as no segladder model does. {_REMEDY}"
+        )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     providers = [name for name in (_CUDA, _CPU) if name in onnxruntime.get_available_providers()]
     try:
-        return onnxruntime.InferenceSession(path.read_bytes(), options, providers)
+        return onnxruntime.InferenceSession(content, options, providers)
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise UserError(f"{path}: is damaged or not an ONNX model. {_REMEDY}") from error

@@ -3,20 +3,22 @@
 import itertools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PositiveInt
+from pydantic import Field, model_validator
 
 from engine.progress import Progress, no_progress
 from engine.storage.records import Frozen
 
 # [1, channel, z, y, x] in; probabilities [1, class, z, y, x] out, less any context slices.
 Network = Callable[[NDArray[np.float32]], NDArray[np.float32]]
-Sizes = tuple[PositiveInt, PositiveInt, PositiveInt]
+_Size = Annotated[int, Field(ge=1, le=8192)]
+Sizes = tuple[_Size, _Size, _Size]
 
 _OVERLAP = 0.25
+_MAX_PATCH_VOXELS = 1 << 25
 
 
 class Tiling(Frozen):
@@ -24,9 +26,15 @@ class Tiling(Frozen):
     # The network's total stride: every window is a multiple of it.
     multiple_zyx: Sizes
     # Slices on each side that the network reads but does not label.
-    context_slices: int = 0
+    context_slices: int = Field(default=0, ge=0, le=16)
     # A scan up to this many times as long as the patch is taken in one window.
-    stretch: float = 1.5
+    stretch: float = Field(default=1.5, ge=1, le=2)
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if math.prod(map(max, self.patch_zyx, self.multiple_zyx)) > _MAX_PATCH_VOXELS:
+            raise ValueError("its patch is far too large")
+        return self
 
 
 class _Window(NamedTuple):

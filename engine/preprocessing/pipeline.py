@@ -8,16 +8,20 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from engine.errors import UserError
 from engine.imaging.grid import Grid, Shape
+from engine.imaging.limits import MAX_SIDE_VOXELS
 from engine.imaging.resampling import resample_scan
 from engine.imaging.volume import Volume
+from engine.preprocessing.brain.settings import BrainSettings, Cache, no_cache
 from engine.preprocessing.scaling import most_likely_classes, resize, used_box
+from engine.progress import Progress, no_progress
 from engine.storage.records import Frozen
 
-Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Millimetres = Annotated[float, Field(ge=1e-9, le=1e9)]
+_Side = Annotated[int, Field(ge=1, le=8192)]
 
 # A whole-body CT at 1 mm has a third of this.
 MAX_PREPARED_VOXELS = 1_500_000_000
@@ -27,12 +31,21 @@ _Z_SCORE_LIMIT = 10
 
 class Preprocessing(Frozen):
     spacing_zyx_mm: tuple[Millimetres, Millimetres, Millimetres]
-    # For each channel: the Hounsfield range to keep, or None for a z-score of each scan.
+    # For each channel: the range to keep, or None for a z-score of each scan. With `brain`, in MR units.
     windows_hu: tuple[tuple[float, float] | None, ...]
     # If set, every slice is resized to this, whatever its spacing.
-    slice_shape_yx: tuple[int, int] | None = None
+    slice_shape_yx: tuple[_Side, _Side] | None = None
     # Classes that are one piece in every training mask, so that stray islands are errors.
-    single_piece_classes: tuple[int, ...] = ()
+    single_piece_classes: tuple[Annotated[int, Field(ge=1, le=255)], ...] = Field(default=(), max_length=255)
+    # The MS paper's steps, which come before everything else.
+    brain: BrainSettings | None = None
+
+    @field_validator("windows_hu")
+    @classmethod
+    def _run_upwards(cls, windows: tuple[tuple[float, float] | None, ...]) -> object:
+        if any(window and not -1e9 < window[0] < window[1] < 1e9 for window in windows):
+            raise ValueError("a range of intensities is impossible")
+        return windows
 
     def shape_zyx(self, grid: Grid) -> Shape:
         z, y, x = (
@@ -63,13 +76,23 @@ def extent_zyx_mm(grid: Grid) -> NDArray[np.float64]:
     return spacing_zyx_mm(grid) * native_shape_zyx(grid)
 
 
-def prepare_image(channels: Sequence[Volume], settings: Preprocessing) -> NDArray[np.float16]:
+def prepare_image(
+    channels: Sequence[Volume],
+    settings: Preprocessing,
+    progress: Progress = no_progress,
+    cache: Cache = no_cache,
+) -> NDArray[np.float16]:
     """[channel, z, y, x], over the first channel's field of view."""
     grid = channels[0].grid
     shape = settings.shape_zyx(grid)
-    if np.prod(shape, dtype=float) * len(channels) > MAX_PREPARED_VOXELS:
+    if np.prod(shape, dtype=float) * len(channels) > MAX_PREPARED_VOXELS or max(shape) > MAX_SIDE_VOXELS:
         size = " × ".join(f"{extent:.0f}" for extent in extent_zyx_mm(grid)[::-1])
         raise UserError(f"the scan measures {size} mm, far too large for this model. Check its voxel size.")
+    if settings.brain:
+        from engine.preprocessing.brain.head import Head
+
+        # On the first channel's grid and not the reference's, so that no mask is ever resampled.
+        channels = Head(channels, settings.brain, progress, cache).finished(0)
     image = np.empty((len(channels), *shape), np.float16)
     for prepared, channel, window_hu in zip(image, channels, settings.windows_hu, strict=True):
         resized = resize(to_zyx(resample_scan(channel, grid)), shape)

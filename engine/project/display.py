@@ -34,7 +34,7 @@ class DisplaySettings(Record):
     opacity: float = Field(default=0.3, ge=0, le=1)
     outline_only: bool = False
     surface_shown: bool = True
-    brush_mm: float = Field(default=5, gt=0)
+    brush_mm: float = Field(default=5, gt=0, le=1e4)
     hidden_labels: frozenset[int] = frozenset()
     locked_labels: frozenset[int] = frozenset()
     last_case_id: str = ""
@@ -43,13 +43,13 @@ class DisplaySettings(Record):
     def load(cls, project: Project) -> Self:
         """These are only preferences, so a missing or damaged file gives the defaults."""
         try:
-            return cls.read(_path(project))
+            return cls.read(display_path(project))
         except UserError:
             return cls()
 
     def save(self, project: Project) -> None:
-        self.write(_path(project))
+        self.write(display_path(project))
 
 
-def _path(project: Project) -> Path:
+def display_path(project: Project) -> Path:
     return project.root / "display.json"

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from pydantic import PositiveInt
+
 from engine.editing.editor import Block
 from engine.errors import UserError
 from engine.storage.atomic import write_bytes, write_failure
@@ -15,11 +17,12 @@ from engine.storage.records import Record
 
 _FRAME = struct.Struct("<II")  # the entry's length and CRC-32
 _ENTRY = struct.Struct("<6IBd")  # the box in RAS order, bytes a label, editing seconds so far
+_MAX_EDITING_S = 1e7
 
 
 class JournalHeader(Record):
     case_id: str
-    base_version: int | None  # what the strokes were drawn on; None is an empty mask
+    base_version: PositiveInt | None  # what the strokes were drawn on; None is an empty mask
 
 
 @dataclass(slots=True)
@@ -56,7 +59,14 @@ class Journal:
             *ends, label_bytes, seconds = _ENTRY.unpack_from(entry)
             blocks.append(Block(tuple(map(slice, ends[::2], ends[1::2])), label_bytes, entry[_ENTRY.size :]))
             offset += _FRAME.size + length
-        return cls(path, header, len(line) + 1 + offset, seconds), blocks
+        return cls(
+            path, header, len(line) + 1 + offset, seconds if 0 <= seconds < _MAX_EDITING_S else 0
+        ), blocks
+
+    def has_unreadable_strokes(self) -> bool:
+        """Whether more follows the last whole entry than one that a kill cut short."""
+        rest = self.path.read_bytes()[self.size_bytes :]
+        return len(rest) >= _FRAME.size and 0 < _FRAME.unpack_from(rest)[0] <= len(rest) - _FRAME.size
 
     def append(self, block: Block, editing_seconds: float) -> None:
         """Once this returns, the block outlives the process. It overwrites any torn entry."""

@@ -11,14 +11,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.errors import UserError
+from engine.errors import CHECK_REMEDY, UserError
+from engine.imaging.grid import Grid
 from engine.imaging.resampling import resample_scan
 from engine.imaging.volume import Volume
 from engine.project.digests import mask_digest_and_counts, scan_digest
+from engine.project.folder import inspect_folder
 from engine.project.records import Case, Channel, Label, MaskVersion, Origin, ProjectInfo, default_colour
 from engine.storage.atomic import replacing
 from engine.storage.locks import locked
 from engine.storage.names import folder_name
+from engine.storage.records import read_sound, spare_path
 
 PROJECT_FILE = "project.json"
 CASE_FILE = "case.json"
@@ -39,20 +42,30 @@ class Project:
 
     @classmethod
     def open(cls, root: Path) -> Self:
+        project = cls.locate(root)
+        ProjectInfo.read(project.root / PROJECT_FILE)
+        return project
+
+    @classmethod
+    def locate(cls, root: Path) -> Self:
+        """Even if its record is damaged."""
         root = root.parent if root.name == PROJECT_FILE else root
-        if not (root / PROJECT_FILE).is_file():
+        if not (root / PROJECT_FILE).is_file() and not spare_path(root / PROJECT_FILE).is_file():
             raise UserError(
                 f"{root}: is not a segladder project. Choose a project's folder, or import scans to make one."
             )
-        ProjectInfo.read(root / PROJECT_FILE)
+        inspect_folder(root.resolve())
         return cls(root.resolve())
 
     @classmethod
     def open_or_create(cls, root: Path) -> Self:
-        if not (root / PROJECT_FILE).exists():
-            if root.is_file() or any(not entry.name.startswith(".") for entry in root.glob("*")):
+        names = [entry.name for entry in root.glob("*") if not entry.name.startswith(".")]
+        if not any(name.startswith(PROJECT_FILE) for name in names):
+            if root.is_file() or names:
                 raise UserError(f"{root}: already holds other files. Give the project a new or empty folder.")
-            ProjectInfo().write(root / PROJECT_FILE)
+            with cls(root)._writing():
+                if not (root / PROJECT_FILE).exists():  # another command may have been quicker
+                    ProjectInfo().write(root / PROJECT_FILE)
         return cls.open(root)
 
     @property
@@ -80,10 +93,11 @@ class Project:
     def case(self, case_id: str) -> Case:
         if not self.has_case(case_id):
             raise UserError(f"{self.root}: has no case {case_id!r}. `segladder cases` lists them.")
-        return Case.read(self.case_folder(case_id) / CASE_FILE)
+        return read_case(self.case_folder(case_id) / CASE_FILE)
 
     def cases(self) -> list[Case]:
-        cases = map(Case.read, self.root.glob(f"cases/*/{CASE_FILE}"))
+        """Damaged ones are left out, with a warning."""
+        cases = read_sound(self.root.glob(f"cases/*/{CASE_FILE}"), read_case)
         return sorted(cases, key=lambda case: case.id)
 
     def add_case(
@@ -102,13 +116,14 @@ class Project:
             patient=patient,
             channels=tuple(channel for channel, _ in images),
             scan_digest=scan_digest(Volume(first_voxels, first_channel.grid)),
+            further_digests=tuple(scan_digest(Volume(voxels, each.grid)) for each, voxels in images[1:]),
             **details,
         )
         with self._writing_case(case_id):
             if self.has_case(case_id):
                 raise UserError(f"{self.root}: already has a case {case_id!r}. Rename the new one.")
             for index, (_, voxels) in enumerate(images):
-                with replacing(self._scan_path(case_id, index)) as temporary:
+                with replacing(self.scan_path(case_id, index)) as temporary:
                     np.save(temporary, np.asfortranarray(voxels))
             if mask is not None:
                 case = self._with_new_version(case, mask, origin, name="")
@@ -143,11 +158,12 @@ class Project:
 
     def load_channel(self, case: Case, index: int) -> Volume:
         """Read-only and memory-mapped, on the channel's own grid."""
-        path = self._scan_path(case.id, index)
+        path = self.scan_path(case.id, index)
         try:
-            return Volume(np.asarray(np.load(path, mmap_mode="r")), case.channels[index].grid)
-        except (OSError, ValueError, EOFError) as error:
-            raise UserError(f"{path}: is damaged ({error}). Restore it from a backup.") from error
+            voxels = np.asarray(np.lib.format.open_memmap(path, mode="r"))
+        except Exception as error:  # NumPy's header parser raises half a dozen kinds
+            raise UserError(f"{path}: is missing or damaged. {CHECK_REMEDY}") from error
+        return _on_grid(voxels, case.channels[index].grid, np.typecodes["AllInteger"] + "?efd", path)
 
     def load_scan(self, case: Case) -> list[Volume]:
         """Every channel on the case's grid."""
@@ -160,13 +176,17 @@ class Project:
 
         if case.mask is None:
             return Volume(np.zeros(case.grid.shape_ijk, np.uint8, order="F"), case.grid)
-        voxels = read_nifti(self.mask_path(case.id, number or case.mask.number)).volumes[0].voxels
-        return Volume(np.require(voxels, requirements=["F", "W"]), case.grid)
+        path = self.mask_path(case.id, number or case.mask.number)
+        try:
+            voxels = read_nifti(path).volumes[0].voxels
+        except UserError as error:
+            raise UserError(f"{path}: is missing or damaged. {CHECK_REMEDY}") from error
+        return _on_grid(np.require(voxels, requirements=["F", "W"]), case.grid, "BH", path)
 
     def mask_path(self, case_id: str, number: int) -> Path:
         return self.case_folder(case_id) / f"mask-{number:04}.nii.gz"
 
-    def _scan_path(self, case_id: str, index: int) -> Path:
+    def scan_path(self, case_id: str, index: int) -> Path:
         return self.case_folder(case_id) / f"scan-{index}.npy"
 
     def _with_new_version(
@@ -184,6 +204,7 @@ class Project:
             author=current_user(),
             time=datetime.now(UTC),
             name=name,
+            model_help=case.help_behind(origin, digest),
             digest=digest,
             voxels_by_label=counts,
         )
@@ -200,6 +221,19 @@ class Project:
     def _writing_case(self, case_id: str) -> AbstractContextManager[None]:
         busy = f"{case_id}: another segladder is writing to this case. Try again."
         return locked(self.case_folder(case_id) / ".lock", busy)
+
+
+def read_case(path: Path, verify: bool = False) -> Case:
+    case = Case.read(path, verify)
+    if folder_name(case.id) != path.parent.name:
+        raise UserError(f"{path}: is damaged (it belongs in another folder). {CHECK_REMEDY}")
+    return case
+
+
+def _on_grid(voxels: NDArray[Any], grid: Grid, type_codes: str, path: Path) -> Volume:
+    if voxels.shape != grid.shape_ijk or voxels.dtype.char not in type_codes:
+        raise UserError(f"{path}: is damaged (it does not match its case). {CHECK_REMEDY}")
+    return Volume(voxels, grid)
 
 
 def _with_labels(info: ProjectInfo, labels: Iterable[Label]) -> ProjectInfo:

@@ -1,15 +1,20 @@
 """What a project stores about itself and each case."""
 
-from datetime import datetime
-from typing import Literal
+import math
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field, field_validator, model_validator
 
 from engine.imaging.grid import Grid
+from engine.imaging.limits import MAX_IMAGE_BYTES, MAX_LABEL, MAX_SIDE_VOXELS
 from engine.storage.records import Frozen, Record
 
 ReviewState = Literal["new", "edited", "approved", "flagged", "excluded"]
 Origin = Literal["imported", "edited", "model"]
+# A hint is a model's opinion that the reader was shown; a draft is one that the mask was made from.
+ModelHelp = Literal["none", "hint", "draft"]
+LabelValue = Annotated[int, Field(ge=1, le=MAX_LABEL)]
+VoxelCount = Annotated[int, Field(ge=0, le=MAX_IMAGE_BYTES)]
 
 _LABEL_COLOURS = ("#ff5c5c", "#3ddc84", "#4da3ff", "#ffd23f", "#2ee6d6", "#f27cff", "#ff9f43", "#b6e34b")
 
@@ -19,12 +24,14 @@ def default_colour(label_value: int) -> str:
 
 
 class Label(Frozen):
-    value: int = Field(ge=1, le=65535)
+    value: LabelValue
     name: str
     colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
 
 
 class ProjectInfo(Record):
+    keeps_spare = True
+
     labels: tuple[Label, ...] = ()
     patient_salt: str = ""  # makes this project's patient codes unlike any other's
 
@@ -38,33 +45,62 @@ class Channel(Frozen):
     window_width_level: tuple[float, float] | None = None
     shown_inverted: bool = False
 
+    @field_validator("grid")
+    @classmethod
+    def _is_possible(cls, grid: Grid) -> Grid:
+        shape = grid.shape_ijk
+        if min(shape) < 1 or max(shape) > MAX_SIDE_VOXELS or math.prod(shape) > MAX_IMAGE_BYTES:
+            raise ValueError("no scan has this many voxels")
+        # Written out, since NumPy would double the time that a project takes to open.
+        (a, b, c, _), (d, e, f, _), (g, h, i, _) = grid.ras_mm_from_ijk
+        voxel_mm3 = abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g))
+        if not 1e-30 < voxel_mm3 < 1e30 or max(grid.spacing_ijk_mm) > 1e10:
+            raise ValueError("no scan has voxels of this size")
+        return grid
+
 
 class MaskVersion(Frozen):
     number: int  # from 1
     parent: int | None
     origin: Origin
     author: str
-    time: datetime
+    time: AwareDatetime
     name: str = ""
+    model_help: ModelHelp = "none"
     digest: str  # of the voxels, so a restored version equals the one it restores
-    voxels_by_label: dict[int, int]
+    voxels_by_label: dict[LabelValue, VoxelCount]
+    lost: bool = False  # its file was damaged, and it was given up
 
 
 class Case(Record):
+    keeps_spare = True
+
     id: str
     patient: str
     channels: tuple[Channel, ...] = Field(min_length=1)
     # Equal for one image under two names, in any axis order or number type.
     scan_digest: str
+    # Of the channels after the first.
+    further_digests: tuple[str, ...] = ()
     versions: tuple[MaskVersion, ...] = ()
     state: ReviewState = "new"
     reviewer: str = ""
     note: str = ""
-    editing_seconds: float = 0
+    editing_seconds: float = Field(default=0, ge=0, le=1e9)
     warnings: tuple[str, ...] = ()
     # For a DICOM series: hashes by which to find it again, since its path and UID may identify someone.
     series_digest: str = ""
     series_trail: tuple[str, ...] = ()
+    # Stored before the help is given, and passed to every later version.
+    model_help: ModelHelp = "none"
+    # Picked for labelling by a model, so it is no random draw from the cohort.
+    chosen_by_model: bool = False
+
+    @model_validator(mode="after")
+    def _numbers_its_versions(self) -> Self:
+        if any(version.number != number for number, version in enumerate(self.versions, start=1)):
+            raise ValueError("its mask versions are out of order")
+        return self
 
     @property
     def grid(self) -> Grid:
@@ -80,4 +116,11 @@ class Case(Record):
         """Whether a study may use it. A model's mask counts only once someone has approved it."""
         if self.mask is None or self.state == "excluded":
             return False
-        return self.state == "approved" or all(version.origin != "model" for version in self.versions)
+        return self.state == "approved" or self.mask.model_help != "draft"
+
+    def help_behind(self, origin: Origin, digest: str) -> ModelHelp:
+        """For a new version. One that restores an earlier mask is as unaided as that was."""
+        if earlier := [version for version in self.versions if version.digest == digest]:
+            return earlier[0].model_help
+        from_draft = origin == "model" or (self.mask is not None and self.mask.model_help == "draft")
+        return "draft" if from_draft else self.model_help

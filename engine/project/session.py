@@ -2,6 +2,7 @@
 
 import time
 import weakref
+import zlib
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 
 from engine.editing.editor import Block, MaskEditor
 from engine.editing.edits import Edit, Labels, whole
-from engine.errors import UserError
+from engine.errors import CHECK_REMEDY, UserError
 from engine.project.digests import mask_digest_and_counts
 from engine.project.journal_file import Journal, JournalHeader
 from engine.project.project import Project
@@ -62,13 +63,18 @@ class EditSession:
         self._base_version = self._journal.header.base_version if self._journal else _latest(self.case)
         if (self._base_version or 0) > len(self.case.versions):  # saved and drawn on since that moment
             self.case = project.case(case_id)
+        if (self._base_version or 0) > len(self.case.versions) or not all(map(self._fits, blocks)):
+            raise self._damaged_journal()
         self._active_s = self._journal.editing_seconds if self._journal else 0.0
         counts = self.case.versions[self._base_version - 1].voxels_by_label if self._base_version else {}
         # Without a cycle, a large mask is freed the moment its case is left.
         record = partial(EditSession._record, weakref.proxy(self))
         self.editor = MaskEditor(self.load_version(self._base_version), counts, record)
-        for block in blocks:
-            self.editor.replay(block)
+        try:
+            for block in blocks:
+                self.editor.replay(block)
+        except (ValueError, zlib.error) as error:
+            raise self._damaged_journal() from error
         self.recovered_strokes = len(blocks)
 
     def __enter__(self) -> Self:
@@ -128,6 +134,8 @@ class EditSession:
             return np.zeros(self.grid.shape_ijk, np.uint8, order="F")
         if not 1 <= number <= len(self.case.versions):
             raise UserError(f"{self.case.id}: has no version {number}. `segladder versions` lists them.")
+        if self.case.versions[number - 1].lost:
+            raise UserError(f"{self.case.id}: version {number} was lost to damage. Choose another.")
         voxels = self.project.load_mask(self.case, number).to_ras().voxels
         return np.require(voxels, requirements=["F", "W"])
 
@@ -166,6 +174,15 @@ class EditSession:
         ):
             return
         self.case = self.project.save_mask(self.case.id, voxels, "edited", _latest(self.case), name)
+
+    def _fits(self, block: Block) -> bool:
+        sides = zip(block.box, self.grid.shape_ijk, strict=True)
+        return block.label_bytes in (1, 2) and all(side.start < side.stop <= size for side, size in sides)
+
+    def _damaged_journal(self) -> UserError:
+        return UserError(
+            f"{self._journal_path}: is damaged (its strokes do not fit the case). {CHECK_REMEDY}"
+        )
 
     def _record(self, block: Block) -> None:
         self.claim()

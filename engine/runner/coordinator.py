@@ -7,7 +7,9 @@ from contextlib import suppress
 
 from engine.errors import Cancelled, UserError
 from engine.progress import Progress, no_progress
-from engine.runner.pool import LocalPool, usable_cores
+from engine.runner.pool import usable_cores
+from engine.runner.pools import Pool
+from engine.storage.atomic import write_text
 from engine.storage.events import append_event
 from engine.storage.locks import locked
 from engine.studies.budget import first_probe_steps, judge_probes, probe_cases
@@ -23,13 +25,14 @@ _SHARE_SCALE = 1000
 
 def run_study(
     study: Study,
-    pool: LocalPool,
+    pool: Pool,
     progress: Progress = no_progress,
     on_result: Callable[[Study, Run], None] | None = None,
 ) -> Study:
     """Raises `Cancelled` if the study is paused. Returns it with its budget filled in."""
     busy = f"Study {study.name!r} is already running. Follow it in the window, or pause it first."
     with locked(study.lock_path, busy, wait_s=1):
+        study.pause_path.unlink(missing_ok=True)  # left by a pause that was itself killed
         coordinator = _Coordinator(Study.open(study.project, study.name), pool, progress, on_result)
         try:
             coordinator.run()
@@ -37,7 +40,7 @@ def run_study(
             coordinator.sign_off(StudyProgress(state="paused", activity="Paused"))
             raise
         except Exception as error:
-            coordinator.sign_off(StudyProgress(state="failed", activity=str(error)[-2000:]))
+            coordinator.note_failure(error)
             raise
         coordinator.sign_off(StudyProgress(state="finished", activity="Finished", done_share=1))
         return coordinator.study
@@ -47,7 +50,7 @@ class _Coordinator:
     def __init__(
         self,
         study: Study,
-        pool: LocalPool,
+        pool: Pool,
         progress: Progress,
         on_result: Callable[[Study, Run], None] | None,
     ) -> None:
@@ -55,6 +58,7 @@ class _Coordinator:
         self._logged_s = 0.0
 
     def run(self) -> None:
+        self.study.failure_path.unlink(missing_ok=True)
         if self.study.record.budget is None:
             self._probe()
         runs = self.study.runs
@@ -65,6 +69,12 @@ class _Coordinator:
             self.study.pause_path.unlink(missing_ok=True)
             append_event(self.study.progress_path, event)
 
+    def note_failure(self, error: Exception) -> None:
+        failure = StudyProgress(state="failed", activity=str(error)[-2000:])
+        with suppress(UserError):
+            write_text(self.study.failure_path, failure.model_dump_json())
+        self.sign_off(StudyProgress(state="failed", activity="Failed"))
+
     def _probe(self) -> None:
         record = self.study.record
         train, held_out = probe_cases(record, self.study.groups)
@@ -74,7 +84,7 @@ class _Coordinator:
             ladder_steps = len(record.sizes) * len(record.orders) * max(lengths)
             activity = f"Finding how long to train: trying {max(lengths):,} updates"
             self._train(probes[::-1], lambda _, text=activity: text, ladder_steps)  # type: ignore[misc]
-            results = {probe.steps: result for probe in probes if (result := probe.result())}
+            results = {probe.steps: result for probe in probes if (result := self.study.result_of(probe))}
             if budget := judge_probes(record, results):
                 break
             lengths.append(2 * max(lengths))
@@ -87,11 +97,11 @@ class _Coordinator:
         record = self.study.record
         cases = [case for run in pending for case in (*run.train_cases, *run.test_cases)]
         prepare_cases(self.study, [*cases, *record.split.validation], usable_cores(), self._report_preparing)
-        self._pool.open(record.threads_per_run)
+        self._pool.open(record.threads_per_run, lambda: self._report("Starting the workers", 0, None))
         futures = {self._pool.submit("run_job", self.study.job(run)): run for run in pending}
-        clock = _Clock(pending, sum(run.steps for run in runs), later_steps, self._pool.slots)
+        clock = _Clock(pending, sum(run.steps for run in runs), later_steps)
         while futures:
-            share, seconds_left = clock.read()
+            share, seconds_left = clock.read(self._pool.slots)
             self._report(activity(len(runs) - len(futures)), share, seconds_left)
             for future in wait(futures, _POLL_S, FIRST_COMPLETED).done:
                 future.result()
@@ -123,25 +133,25 @@ class _Clock:
 
     _SETTLING_S = 8
 
-    def __init__(self, pending: Sequence[Run], total_steps: int, later_steps: int, slots: int) -> None:
-        self._pending, self._later_steps, self._slots = pending, later_steps, slots
+    def __init__(self, pending: Sequence[Run], total_steps: int, later_steps: int) -> None:
+        self._pending, self._later_steps = pending, later_steps
         self._total_steps = total_steps + later_steps
         self._done = [run.steps_done() for run in pending]
         self._first_done, self._started_s = sum(self._done), time.monotonic()
         self._worker_s, self._read_s = 0.0, self._started_s
 
-    def read(self) -> tuple[float, float | None]:
+    def read(self, slots: int) -> tuple[float, float | None]:
         now_s = time.monotonic()
         self._done = [
             done if done == run.steps else max(done, run.steps_done())
             for run, done in zip(self._pending, self._done, strict=True)
         ]
         left = [run.steps - done for run, done in zip(self._pending, self._done, strict=True)]
-        self._worker_s += (now_s - self._read_s) * min(self._slots, sum(map(bool, left)))
+        self._worker_s += (now_s - self._read_s) * min(slots, sum(map(bool, left)))
         self._read_s = now_s
         share = 1 - (sum(left) + self._later_steps) / self._total_steps
         gained = sum(self._done) - self._first_done
         if not gained or now_s - self._started_s < self._SETTLING_S:
             return share, None
-        steps_in_line = max(max(left), sum(left) / self._slots) + self._later_steps / self._slots
+        steps_in_line = max(max(left), sum(left) / slots) + self._later_steps / slots
         return share, steps_in_line * self._worker_s / gained

@@ -4,12 +4,17 @@ import heapq
 import math
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import wait
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from engine.progress import Progress, no_progress
-from engine.runner.pool import LocalPool, usable_cores
+from engine.runner.pool import usable_cores
+from engine.runner.pools import Pool
+from engine.storage.leftovers import temporary_prefix
 from engine.studies.budget import first_probe_steps, probe_cases, steps_for_size
 from engine.studies.prepared import PreparedCase
 from engine.studies.preparing import prepare_case
@@ -20,6 +25,7 @@ from engine.studies.study import Study
 _TRIAL_CASES = 3
 _START_UP_S = 5
 _MIN_STEPS = 50
+_POLL_S = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +45,13 @@ class Estimate:
     disk_bytes: float
 
 
-def time_trial(study: Study, pool: LocalPool, progress: Progress = no_progress) -> Trial:
+def time_trial(study: Study, pool: Pool, progress: Progress = no_progress) -> Trial:
     """Keeps every worker busy at once, as the study will. The study need not be stored."""
     record = study.record
     cases = record.orders[0][:_TRIAL_CASES]
     # Inside the project, since the arrays are patient data.
     with tempfile.TemporaryDirectory(
-        prefix=".trial-", dir=study.project.root, ignore_cleanup_errors=True
+        prefix=temporary_prefix("trial"), dir=study.project.root, ignore_cleanup_errors=True
     ) as folder:
         prepared = tuple(PreparedCase(Path(folder, str(index))) for index in range(len(cases)))
         started_s = time.thread_time()
@@ -54,15 +60,21 @@ def time_trial(study: Study, pool: LocalPool, progress: Progress = no_progress) 
             prepare_case(study, case, destination)
         preparing_s = time.thread_time() - started_s
         prepared_bytes = sum(file.stat().st_size for file in Path(folder).iterdir())
-        progress(0, 0, "Timing a few updates")
-        pool.open(record.threads_per_run)
+        waiting = partial(progress, 0, 0, "Timing a few updates")
+        pool.open(record.threads_per_run, waiting)
         run = study.make_run(1, record.plan.steps, cases, cases)
         job = replace(study.job(run), train=prepared, validation=(), test=prepared[:2])
-        for future in [pool.submit("list_devices") for _ in range(pool.slots)]:
-            future.result()
-        timings = [future.result() for future in [pool.submit("time_job", job) for _ in range(pool.slots)]]
+        _on_every_worker(pool, waiting, "list_devices")
+        timings = _on_every_worker(pool, waiting, "time_job", job)
     middle = sorted(timings, key=lambda timing: timing.step_s)[len(timings) // 2]
     return Trial(middle, pool.slots, pool.description, preparing_s / len(cases), prepared_bytes / len(cases))
+
+
+def _on_every_worker(pool: Pool, waiting: Callable[[], None], function: str, *arguments: object) -> list[Any]:
+    futures = [pool.submit(function, *arguments) for _ in range(pool.slots)]
+    while wait(futures, _POLL_S).not_done:
+        waiting()
+    return [future.result() for future in futures]
 
 
 def estimate(study: Study, trial: Trial, steps: int | None = None) -> Estimate:

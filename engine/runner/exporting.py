@@ -7,6 +7,8 @@ from engine.errors import UserError
 from engine.inference.card import ModelCard, ModelLabel
 from engine.runner.worker import Worker, WorkerLost
 from engine.storage.atomic import write_bytes
+from engine.storage.leftovers import clear_if_abandoned
+from engine.storage.seals import is_intact
 from engine.studies.runs import Run, RunResult
 from engine.studies.study import Study
 
@@ -30,7 +32,9 @@ def study_model(study: Study, size: int | None = None) -> Path:
 
 def run_model(study: Study, run: Run, result: RunResult) -> Path:
     path = run.folder / f"model-{run.scoring_key}.onnx"
-    if not path.exists():
+    if not path.exists() or not is_intact(path.read_bytes(), must_be_sealed=True):
+        if run.cleared_path.exists() and not run.weights_path.exists():
+            raise UserError(f"The weights of size {run.size} have been cleared. Export the largest size.")
         worker = Worker()
         try:
             worker.call(
@@ -46,6 +50,8 @@ def run_model(study: Study, run: Run, result: RunResult) -> Path:
 def export_model(study: Study, destination: Path, size: int | None = None) -> None:
     if destination.suffix.lower() != ".onnx":
         raise UserError(f"{destination}: a model's file name must end in .onnx.")
+    for leftover in destination.parent.glob(".partial-*.onnx"):
+        clear_if_abandoned(leftover)
     write_bytes(destination, study_model(study, size).read_bytes())
 
 

@@ -5,8 +5,10 @@ import queue
 import re
 import threading
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import psutil
@@ -27,6 +29,18 @@ class Hardware:
 
     workers: int | None = None
     devices: str | None = None  # such as "cpu", "cuda" or "cuda:0,cuda:2"
+    scheduler: str | None = None  # a running Dask scheduler's address
+    tls: Path | None = None  # the folder of certificates for it
+    slurm: Path | None = None  # a file of settings for SLURM jobs
+
+    @property
+    def is_cluster(self) -> bool:
+        return bool(self.scheduler or self.slurm)
+
+    def checked(self) -> Self:
+        if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
+            raise UserError(f"The number of workers is {self.workers}; it must be 1 to {MAX_WORKERS}.")
+        return self
 
 
 def usable_cores() -> int:
@@ -36,10 +50,8 @@ def usable_cores() -> int:
 
 class LocalPool:
     def __init__(self, hardware: Hardware) -> None:
-        if hardware.workers is not None and not 1 <= hardware.workers <= MAX_WORKERS:
-            raise UserError(f"The number of workers is {hardware.workers}; it must be 1 to {MAX_WORKERS}.")
-        self._hardware = hardware
-        self._guard = threading.Lock()
+        self._hardware = hardware.checked()
+        self._guard, self._opening = threading.Lock(), threading.Lock()
         self._closed = False
         self._started = [Worker()]
         self._idle: queue.SimpleQueue[tuple[str, Worker | None]] = queue.SimpleQueue()
@@ -50,6 +62,9 @@ class LocalPool:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         with self._guard:
             self._closed = True
             for worker in self._started:
@@ -70,10 +85,14 @@ class LocalPool:
         if self._hardware.devices:
             self._find_devices()
 
-    def open(self, threads_per_run: int) -> None:
-        if self._threads:
-            return
-        first, devices = self._started[0], self._find_devices()
+    def open(self, threads_per_run: int, while_waiting: Callable[[], object] = lambda: None) -> None:
+        """`while_waiting` may raise, to stop waiting for torch to load."""
+        with self._opening:
+            if not self._threads:
+                self._open(threads_per_run, while_waiting)
+
+    def _open(self, threads_per_run: int, while_waiting: Callable[[], object]) -> None:
+        first, devices = self._started[0], self._find_devices(while_waiting)
         count = self._hardware.workers or _default_workers(devices, threads_per_run)
         self._devices = [devices[slot % len(devices)] for slot in range(count)]
         for slot, device in enumerate(self._devices):
@@ -85,10 +104,11 @@ class LocalPool:
         assert self._threads is not None
         return self._threads.submit(self._call, function, arguments)
 
-    def _find_devices(self) -> list[str]:
+    def _find_devices(self, while_waiting: Callable[[], object] = lambda: None) -> list[str]:
         """Only a worker can, so this waits for the first one to have started."""
         try:
-            return _chosen(self._hardware.devices, self._started[0].call("list_devices", "cpu"))
+            available = self._started[0].call("list_devices", "cpu", while_waiting=while_waiting)
+            return _chosen(self._hardware.devices, available)
         except WorkerLost as error:
             raise UserError(f"A training worker could not start: {error}. Free some memory.") from error
 

@@ -4,6 +4,7 @@ import math
 import statistics
 from dataclasses import dataclass, field, replace
 
+from engine.errors import UserError
 from engine.progress import Progress, no_progress
 from engine.project.project import Project
 from engine.runner.estimating import Estimate, Trial, estimate, time_trial
@@ -49,7 +50,7 @@ class Proposer:
     def propose(
         self, request: StudyRequest, hardware: Hardware, progress: Progress = no_progress
     ) -> StudyProposal:
-        outline = outline_study(self.project, request)
+        outline = outline_study(self.project, request, progress)
         plan = plan_study(self.project, outline, progress)
         study = draft_study(self.project, outline, plan)
         trial = self._trial(study, hardware, progress)
@@ -61,7 +62,10 @@ class Proposer:
                     study = repeated
         if not request.steps:
             study = within_time_limit(study, trial)
-        return self._proposal(study, trial, outline.warnings, _full_length(study, outline, trial))
+        timed_here = ["The time is that of this computer; the cluster's will differ."] * hardware.is_cluster
+        return self._proposal(
+            study, trial, outline.warnings + timed_here, _full_length(study, outline, trial)
+        )
 
     def cost_extension(
         self, study: Study, hardware: Hardware, progress: Progress = no_progress
@@ -74,6 +78,8 @@ class Proposer:
         return StudyProposal(study, estimate(study, trial), full, _precision(study), trial.devices, warnings)
 
     def _trial(self, study: Study, hardware: Hardware, progress: Progress) -> Trial:
+        if hardware.is_cluster:  # asking it would mean a wait in its queue, before anything is decided
+            hardware = Hardware()
         key = study.record.plan.model_dump_json(exclude={"steps", "training_range"}), hardware
         if key not in self._trials:
             with LocalPool(hardware) as pool:
@@ -97,7 +103,10 @@ def _precision(study: Study) -> Precision:
 
     measured_sd = None
     for earlier in Study.all(study.project):
-        results = earlier.results()
+        try:
+            results = earlier.results()
+        except UserError:  # a damaged study is no reason to refuse a new one
+            continue
         if results and earlier.record.label_values == study.record.label_values:
             scores = list(results[-1][1].case_dice().values())
             measured_sd = statistics.stdev(scores) if len(scores) > 2 else measured_sd

@@ -3,7 +3,7 @@
 from engine.progress import Progress, no_progress
 from engine.project.project import Project
 from engine.runner.estimating import Trial, steps_within, time_trial
-from engine.runner.pool import LocalPool
+from engine.runner.pools import Pool
 from engine.studies.budget import budget_without_probe
 from engine.studies.designing import check_numbers, draft_study, outline_study, plan_study, store_study
 from engine.studies.extending import extended, require_same_design, same_study, store_extension
@@ -14,7 +14,7 @@ from engine.studies.study import Study
 def study_for(
     project: Project,
     request: StudyRequest,
-    pool: LocalPool,
+    pool: Pool,
     refresh: bool = False,
     progress: Progress = no_progress,
 ) -> tuple[Study, list[str]]:
@@ -23,11 +23,12 @@ def study_for(
     if refresh or (request.name is not None and Study.exists(project, request.name)):
         study = Study.open(project, request.name)
         require_same_design(study, request)
-        study = _retargeted(extended(study, request.sizes or (), request.repeats, refresh), request)
+        pool.check_devices()
+        study = _retargeted(extended(study, request.sizes or (), request.repeats, refresh, progress), request)
         changed = len(study.changed_cases())
         outdated = f"{changed} masks have changed since this study began; --refresh takes them in."
         return study, [outdated] if changed else []
-    outline = outline_study(project, request)
+    outline = outline_study(project, request, progress)
     if request.name is None and (earlier := same_study(project, outline)):
         return _retargeted(earlier, request), outline.warnings
     study = draft_study(project, outline, plan_study(project, outline, progress))

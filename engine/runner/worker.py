@@ -4,12 +4,13 @@ import multiprocessing
 import os
 import signal
 import threading
-import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
-from engine.errors import UserError
+from engine.errors import UserError, own_frames
 
+_POLL_S = 0.2
 _OUT_OF_MEMORY = "it ran out of memory"
 
 
@@ -31,10 +32,18 @@ class Worker:
         self._process.start()
         far_end.close()
 
-    def call(self, function: str, device: str, *arguments: object) -> Any:
+    def call(
+        self,
+        function: str,
+        device: str,
+        *arguments: object,
+        while_waiting: Callable[[], object] = lambda: None,
+    ) -> Any:
         """Calls a function of `engine.training.jobs` by name, since this process must not import torch."""
         try:
             self._connection.send((function, device, arguments))
+            while not self._connection.poll(_POLL_S):
+                while_waiting()
             result, error = self._connection.recv()
         except (EOFError, OSError):
             self._process.join(1)
@@ -66,8 +75,16 @@ def _serve(connection: Connection) -> None:
             connection.send((None, error))
         except MemoryError:
             connection.send((None, WorkerLost(_OUT_OF_MEMORY)))
-        except Exception:
-            connection.send((None, RuntimeError(f"a training worker failed:\n{traceback.format_exc()}")))
+        except Exception as error:
+            connection.send((None, _explained(error)))
+
+
+def _explained(error: Exception) -> UserError:
+    """Its causes are mostly outside the program: a damaged cache or plan, a driver, a full disk."""
+    cause = f"{type(error).__name__} in {own_frames(error)[-1]}: {' '.join(str(error).split())[:400]}"
+    return UserError(
+        f"A training worker failed ({cause}). Try `segladder check PROJECT` and `segladder doctor`."
+    )
 
 
 def _exit_with_parent() -> None:

@@ -7,24 +7,28 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from engine.errors import UserError
-
-TEMPORARY_PREFIX = ".partial-"
+from engine.storage.leftovers import temporary_prefix
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path with the same extension; it becomes `path` if the block ends well."""
-    temporary = path.with_name(f"{TEMPORARY_PREFIX}{secrets.token_hex(4)}-{path.name[-60:]}")
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yield a temporary path with the same extension; it becomes `path` if the block ends well.
+
+    Only a `durable` file is sure to outlive a power cut.
+    """
+    temporary = path.with_name(f"{temporary_prefix('partial')}{secrets.token_hex(4)}-{path.name[-60:]}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
-            with temporary.open("r+b") as written:
-                os.fsync(written.fileno())
+            if durable:
+                with temporary.open("r+b") as written:
+                    os.fsync(written.fileno())
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
-        sync_folder(path.parent)
+        if durable:
+            sync_folder(path.parent)
     except OSError as error:
         raise write_failure(path, error) from error
 

@@ -4,15 +4,15 @@ import os
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
-
+from engine.errors import UserError
 from engine.storage.atomic import write_failure
+from engine.storage.records import Record
 
-Event = TypeVar("Event", bound=BaseModel)
+Event = TypeVar("Event", bound=Record)
 _TAIL_BYTES = 16_384
 
 
-def append_event(path: Path, event: BaseModel) -> None:
+def append_event(path: Path, event: Record) -> None:
     try:
         with path.open("ab") as file:
             # The newline comes first, so that a line cut short by a crash spoils no other.
@@ -26,11 +26,11 @@ def last_event(path: Path, kind: type[Event]) -> Event | None:
         with path.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
             lines = file.read().splitlines()
-    except FileNotFoundError:
+    except OSError:
         return None
     for line in reversed(lines):
         try:
-            return kind.model_validate_json(line)
-        except ValidationError:
+            return kind.parse(line, path)
+        except UserError:
             continue
     return None

@@ -33,3 +33,5 @@ def is_locked(path: Path) -> bool:
             return False
     except Timeout:
         return True
+    except OSError:  # a read-only copy
+        return False

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.errors import CHECK_REMEDY, UserError
 from engine.imaging.grid import Grid
 from engine.imaging.resampling import resample_mask, resample_scan
 from engine.imaging.volume import Volume
@@ -16,6 +17,8 @@ from engine.project.records import Case
 def load_channels(project: Project, case: Case, names: Sequence[str], aligned: bool = False) -> list[Volume]:
     """On their own grids, or if `aligned` all on the first one's."""
     stored = [channel.name for channel in case.channels]
+    if missing := [name for name in names if name not in stored]:
+        raise UserError(f"{case.id}: has no channel {missing[0]!r} any more. {CHECK_REMEDY}")
     volumes = [project.load_channel(case, stored.index(name)) for name in names]
     return [resample_scan(volume, volumes[0].grid) for volume in volumes] if aligned else volumes
 

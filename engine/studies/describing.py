@@ -1,5 +1,6 @@
 """Sentences about a study that the window, the terminal and the report share."""
 
+import math
 import statistics
 from collections.abc import Sequence
 
@@ -75,4 +76,4 @@ def duration_text(seconds: float) -> str:
 
 
 def disk_text(size_bytes: float) -> str:
-    return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{max(1, size_bytes / 1e6):.0f} MB"
+    return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{math.ceil(size_bytes / 1e6)} MB"

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
@@ -15,14 +15,13 @@ from engine.storage.locks import locked
 from engine.studies.budget import budget_without_probe
 from engine.studies.fingerprint import measure_pool
 from engine.studies.plan import Plan, make_plan
-from engine.studies.recipes import Recipe, load_recipe
+from engine.studies.recipes import MAX_STEPS, Recipe, load_recipe
 from engine.studies.records import Split, StudyRecord, StudyRequest
 from engine.studies.selection import Selection, select_cases, select_labels
 from engine.studies.splitting import checked_sizes, default_sizes, split_cases, training_order
 from engine.studies.study import STUDY_FILE, Study
 
 MAX_REPEATS = 100
-MAX_STEPS = 10_000_000
 _MAX_NAME_LENGTH = 100
 _FEW_TEST_PATIENTS = 10
 _FEW_CASES_WITH_LABEL = 5
@@ -30,7 +29,7 @@ _FEW_CASES_WITH_LABEL = 5
 
 @dataclass(frozen=True, slots=True)
 class Outline:
-    """All that can be decided without opening a scan."""
+    """All that can be decided without measuring the scans."""
 
     request: StudyRequest
     recipe: Recipe
@@ -66,7 +65,29 @@ class Outline:
         return (*self.split.pool, *self.split.validation, *self.split.test)
 
 
-def outline_study(project: Project, request: StudyRequest) -> Outline:
+def outline_study(project: Project, request: StudyRequest, progress: Progress = no_progress) -> Outline:
+    """Quick, except that brains are preprocessed the first time, to leave out those for which it fails."""
+    outline = _outline(project, request, [])
+    brain = outline.recipe.preprocessing.brain(outline.selection.channels)
+    if brain is None:
+        return outline
+    from engine.studies.brains import left_out_note, screen_cases
+
+    left_out: list[str] = []
+    # Leaving a case out may draw another into the test set.
+    while failed := screen_cases(
+        project, [*map(outline.selection.cases.__getitem__, outline.used_cases)], brain, progress
+    ):
+        left_out += failed
+        try:
+            outline = _outline(project, request, left_out)
+        except UserError as error:
+            raise UserError(f"{left_out_note(left_out)} {error}") from error
+    notes = (*outline.selection.notes, left_out_note(left_out)) if left_out else outline.selection.notes
+    return replace(outline, selection=replace(outline.selection, notes=notes))
+
+
+def _outline(project: Project, request: StudyRequest, left_out: list[str]) -> Outline:
     check_numbers(request)
     if request.name is not None:
         _require_free_name(project, request.name)
@@ -75,17 +96,24 @@ def outline_study(project: Project, request: StudyRequest) -> Outline:
         protocol=request.protocol,
         preprocessing=request.preprocessing,
         network=request.network,
+        skip_steps=request.skip_steps,
     )
     settle_journals(project)
     selection = select_cases(project, project.cases(), request)
     protocol = recipe.protocol.model_copy(
         update={"test_share": request.test_share or recipe.protocol.test_share}
     )
-    groups = {case: selection.groups[case] for case in selection.cases}
-    split = split_cases(groups, protocol, request.pool_cases, request.test_cases)
+    groups = {case: selection.groups[case] for case in selection.cases if case not in left_out}
+    pool, test = (
+        listed and [case for case in listed if case in groups]
+        for listed in (request.pool_cases, request.test_cases)
+    )
+    split = split_cases(groups, protocol, pool, test, selection.chosen_by_model)
     labels = select_labels(project, [selection.cases[case] for case in split.pool], request.labels)
     if request.sizes is None:
-        sizes = default_sizes(len(split.pool), protocol)
+        # The ladder is made of random draws; cases that a model picked add one size on top.
+        drawn = len(set(split.pool) - selection.chosen_by_model)
+        sizes = tuple(sorted({*default_sizes(drawn, protocol), len(split.pool)}))
     else:
         sizes = checked_sizes(request.sizes, len(split.pool))
     return Outline(request, recipe, selection, split, labels, sizes, request.repeats or protocol.repeats)
@@ -95,7 +123,8 @@ def plan_study(project: Project, outline: Outline, progress: Progress = no_progr
     pool = [outline.selection.cases[case] for case in outline.split.pool]
     values = [label.value for label in outline.labels]
     fingerprint = measure_pool(project, pool, outline.selection.channels, values, progress)
-    return make_plan(fingerprint, outline.recipe, outline.sizes[-1])
+    brain = outline.recipe.preprocessing.brain(outline.selection.channels)
+    return make_plan(fingerprint, outline.recipe, outline.sizes[-1], brain)
 
 
 def draft_study(project: Project, outline: Outline, plan: Plan) -> Study:
@@ -112,7 +141,7 @@ def draft_study(project: Project, outline: Outline, plan: Plan) -> Study:
         cases={case: selection.pin(case) for case in outline.used_cases},
         split=split,
         orders=tuple(
-            training_order(split.pool, selection.groups, request.seed, repeat + 1)
+            training_order(split.pool, selection.groups, request.seed, repeat + 1, selection.chosen_by_model)
             for repeat in range(outline.repeats)
         ),
         sizes=outline.sizes,

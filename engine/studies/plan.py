@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PositiveInt
+from pydantic import Field
 
+from engine.errors import UserError
 from engine.inference.familiarity import TrainingRange
 from engine.inference.tiling import Sizes, Tiling
+from engine.preprocessing.brain.settings import BrainSettings
 from engine.preprocessing.pipeline import Preprocessing
 from engine.storage.records import Frozen
 from engine.studies.fingerprint import Fingerprint, Structure
-from engine.studies.recipes import Recipe, Training
+from engine.studies.recipes import Recipe, Steps, Training
 
 # The fast network works on cells of several voxels. The thinnest structure's radius spans this many.
 _CELLS_PER_RADIUS = 4.0
@@ -31,9 +34,9 @@ _PROSTATE_CONTEXT_SLICES = 2
 
 
 class NetworkShape(Frozen):
-    widths: tuple[PositiveInt, ...]
+    widths: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(min_length=1, max_length=8)
     # The first leads into the first level; each later one from a level to the next.
-    strides_zyx: tuple[Sizes, ...]
+    strides_zyx: tuple[Sizes, ...] = Field(min_length=1, max_length=8)
 
 
 class Plan(Frozen):
@@ -46,13 +49,15 @@ class Plan(Frozen):
     # False where a structure belongs to one side of the body.
     mirror_left_right: bool
     # The number of updates that the plan expects the largest size to need.
-    steps: int
+    steps: Steps
     # How many patches cover a typical scan: one epoch is this many for each case.
-    patches_per_scan: float
+    patches_per_scan: float = Field(ge=1, le=1e6)
     training_range: TrainingRange
 
 
-def make_plan(pool: Fingerprint, recipe: Recipe, largest_size: int) -> Plan:
+def make_plan(
+    pool: Fingerprint, recipe: Recipe, largest_size: int, brain: BrainSettings | None = None
+) -> Plan:
     extent_mm = np.median(pool.extents_zyx_mm, axis=0)
     spacing_mm = np.median(pool.spacings_zyx_mm, axis=0)
     spacing_mm *= max(1, (np.prod(extent_mm / spacing_mm) / _MAX_VOXELS_PER_SCAN) ** (1 / 3))
@@ -75,7 +80,8 @@ def make_plan(pool: Fingerprint, recipe: Recipe, largest_size: int) -> Plan:
     return Plan(
         preprocessing=Preprocessing(
             spacing_zyx_mm=tuple(spacing_mm),
-            windows_hu=_windows_hu(pool),
+            windows_hu=_brain_windows(pool, brain) if brain else _windows_hu(pool),
+            brain=brain,
             slice_shape_yx=wanted.slice_shape_yx,
             single_piece_classes=_single_piece_classes(pool) if kind == "fast" else (),
         ),
@@ -155,6 +161,21 @@ def _windows_hu(pool: Fingerprint) -> tuple[tuple[float, float] | None, ...]:
 
     channels = pool.training_range.channels
     return tuple(window(index) if each.is_hounsfield else None for index, each in enumerate(channels))
+
+
+def _brain_windows(pool: Fingerprint, brain: BrainSettings) -> tuple[tuple[float, float] | None, ...]:
+    """Without normalisation no scan is rescaled by its own values: one range serves the whole cohort."""
+    if any(each.is_hounsfield for each in pool.training_range.channels):
+        raise UserError("The ms-brain preprocessing is for MRI, and these scans are CT. Choose another.")
+
+    def window(channel: int) -> tuple[float, float]:
+        values = [each.values_by_channel[channel] for found in pool.structures_by_class for each in found]
+        low, high = np.quantile(np.concatenate(values), [0.005, 0.995])
+        return min(0, 2 * float(low)), max(2 * float(high), 1e-6)
+
+    return tuple(
+        None if "normalisation" in brain.steps else window(each) for each in range(len(brain.channels))
+    )
 
 
 def _single_piece_classes(pool: Fingerprint) -> tuple[int, ...]:

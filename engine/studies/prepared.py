@@ -1,5 +1,6 @@
 """Cases as arrays on the plan's grid: all that a training worker reads."""
 
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,15 +28,29 @@ class PreparedCase:
     ) -> None:
         _, z, y, x = image.shape
         classes = resize_classes(truth, (z, y, x))
+        voxels = np.concatenate([image, classes[None].astype(np.float16)])
         with replacing(self._voxels_path) as temporary:
-            np.save(temporary, np.concatenate([image, classes[None].astype(np.float16)]))
+            np.save(temporary, voxels)
         with replacing(self._details_path) as temporary:
             np.savez_compressed(
                 temporary,
                 points=_foreground_points(classes),
                 spacing_zyx_mm=spacing_zyx_mm,
+                checksum=_checksum(voxels),
                 **pack_classes(truth),
             )
+
+    def is_intact(self) -> bool:
+        try:
+            with np.load(self._details_path) as details:
+                stored = dict(details)  # reading each array verifies the archive's own checksum
+            return bool("checksum" not in stored or stored["checksum"] == _checksum(self.voxels()))
+        except Exception:  # NumPy, zipfile and zlib raise a dozen kinds between them
+            return False
+
+    @property
+    def paths(self) -> tuple[Path, Path]:
+        return self._voxels_path, self._details_path
 
     def voxels(self) -> NDArray[np.float16]:
         """[channel, z, y, x]; the last channel holds each voxel's class."""
@@ -72,6 +87,10 @@ def unpack_classes(stored: np.lib.npyio.NpzFile, prefix: str = "") -> NDArray[np
     classes = np.zeros(shape, np.uint8)
     classes[tuple(slice(start, start + size) for start, size in zip(corner, crop.shape, strict=True))] = crop
     return classes
+
+
+def _checksum(voxels: NDArray[np.float16]) -> int:
+    return zlib.crc32(np.ascontiguousarray(voxels).data, zlib.crc32(repr(voxels.shape).encode()))
 
 
 def _foreground_points(classes: NDArray[np.uint8]) -> NDArray[np.int32]:

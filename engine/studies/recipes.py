@@ -1,16 +1,20 @@
 """Recipes: presets that say how cases are split, prepared and trained on."""
 
 import tomllib
+from collections.abc import Sequence
 from importlib.resources import files
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field
 
 from engine.errors import UserError
+from engine.preprocessing.brain.settings import BrainSettings, Step, without_steps
 from engine.storage.records import Frozen
 
 RECIPE_NAMES = ("fast", "ms-brain", "prostate")
 NetworkKind = Literal["fast", "ms-brain", "prostate"]
+MAX_STEPS = 10_000_000
+Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 
 
 class Protocol(Frozen):
@@ -26,6 +30,10 @@ class Protocol(Frozen):
 class Preparation(Frozen):
     slice_shape_yx: tuple[int, int] | None = None
     slice_distance_mm: float | None = None
+    brain_steps: tuple[Step, ...] | None = None
+
+    def brain(self, channels: tuple[str, ...]) -> BrainSettings | None:
+        return None if self.brain_steps is None else BrainSettings(channels=channels, steps=self.brain_steps)
 
 
 class Training(Frozen):
@@ -36,13 +44,13 @@ class Training(Frozen):
     plateau_epochs: int = 0
     plateau_factor: float = 1
     loss: Literal["cross_entropy_and_dice", "balanced_dice"]
-    batch_size: PositiveInt
+    batch_size: int = Field(ge=1, le=1024)
     augment: bool = False
     # Keep the weights that did best on the validation cases, if the protocol sets any aside.
     keep_best: bool = False
     # A recipe may prescribe its length in one of these ways; otherwise the study finds it.
-    epochs: int | None = None
-    steps_smallest_to_largest: tuple[int, int] | None = None
+    epochs: int | None = Field(default=None, ge=1, le=100_000)
+    steps_smallest_to_largest: tuple[Steps, Steps] | None = None
 
     @property
     def prescribes_length(self) -> bool:
@@ -57,15 +65,25 @@ class Recipe(Frozen):
 
 
 def load_recipe(
-    name: str, *, protocol: str | None = None, preprocessing: str | None = None, network: str | None = None
+    name: str,
+    *,
+    protocol: str | None = None,
+    preprocessing: str | None = None,
+    network: str | None = None,
+    skip_steps: Sequence[str] = (),
 ) -> Recipe:
     """A preset, with any of its three parts taken from another."""
     borrowed = {"protocol": protocol, "preprocessing": preprocessing, "network": network}
     swaps = [f"{other} {part}" for part, other in borrowed.items() if other not in (None, name)]
+    preparation = _preset(preprocessing or name)["preprocessing"]
+    if skip_steps:
+        if "brain_steps" not in preparation:
+            raise UserError("Only the ms-brain preprocessing has steps to skip. Choose it, or skip none.")
+        preparation["brain_steps"] = without_steps(preparation["brain_steps"], skip_steps)
     return Recipe(
         name=f"{name} with the {' and '.join(swaps)}" if swaps else name,
         protocol=_preset(protocol or name)["protocol"],
-        preprocessing=_preset(preprocessing or name)["preprocessing"],
+        preprocessing=preparation,
         training=_preset(network or name)["training"],
     )
 

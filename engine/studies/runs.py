@@ -2,20 +2,33 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
+from pydantic import Field, model_validator
+
+from engine.imaging.limits import MAX_IMAGE_BYTES
 from engine.metrics.overlap import Overlap, mean_of_defined
 from engine.storage.records import Record
 from engine.studies.plan import Plan
 from engine.studies.prepared import PreparedCase
 
+CLEARED_FILE = "cleared"
+
 
 class RunResult(Record):
     # For each scored case, one entry for each of the study's labels, counted on the scan's own grid.
     overlaps: dict[str, tuple[Overlap, ...]]
-    seconds: float
+    seconds: float = Field(ge=0, le=1e9)
     device: str
     # Why there are no scores. A run that diverged stays failed: trying again would pick the lucky seeds.
     failure: str | None = None
+
+    @model_validator(mode="after")
+    def _counts_are_possible(self) -> Self:
+        for truth, predicted, shared in (each for row in self.overlaps.values() for each in row):
+            if not 0 <= shared <= min(truth, predicted) or max(truth, predicted) > MAX_IMAGE_BYTES:
+                raise ValueError("its voxel counts are impossible")
+        return self
 
     def case_dice(self, label_index: int | None = None) -> dict[str, float]:
         """For one label, or the mean over labels. Cases where truth and prediction are empty are left out."""
@@ -67,12 +80,17 @@ class Run:
     def predictions_path(self) -> Path:
         return self.folder / f"predictions-{self.scoring_key}.npz"
 
+    @property
+    def cleared_path(self) -> Path:
+        """Marks weights that the user cleared, as against lost ones."""
+        return self.folder / CLEARED_FILE
+
     def result(self) -> RunResult | None:
-        return RunResult.read(self.result_path) if self.result_path.exists() else None
+        return RunResult.read(self.result_path, verify=True) if self.result_path.exists() else None
 
     def steps_done(self) -> int:
         try:
-            return int(self.progress_path.read_bytes())
+            return max(0, min(self.steps, int(self.progress_path.read_bytes())))
         except (OSError, ValueError):  # not begun, or caught in the middle of being written
             return 0
 

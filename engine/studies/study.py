@@ -3,17 +3,19 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from engine.errors import UserError
+from engine.errors import CHECK_REMEDY, UserError
 from engine.project.project import Project
 from engine.project.records import Case
 from engine.storage.events import last_event
 from engine.storage.locks import is_locked, locked
 from engine.storage.names import folder_name
+from engine.storage.records import read_sound
 from engine.studies.budget import steps_for_size
 from engine.studies.prepared import PreparedCase
 from engine.studies.records import StudyProgress, StudyRecord
@@ -35,8 +37,8 @@ class Study:
 
     @classmethod
     def all(cls, project: Project) -> list[Self]:
-        """Oldest first."""
-        records = map(StudyRecord.read, project.root.glob(f"studies/*/{STUDY_FILE}"))
+        """Oldest first. Damaged ones are left out, with a warning."""
+        records = read_sound(project.root.glob(f"studies/*/{STUDY_FILE}"), read_study)
         return [cls(project, record) for record in sorted(records, key=lambda record: record.created)]
 
     @classmethod
@@ -47,8 +49,12 @@ class Study:
     def open(cls, project: Project, name: str | None = None) -> Self:
         """By default, the latest."""
         if name is not None and cls.exists(project, name):
-            return cls(project, StudyRecord.read(study_folder(project, name) / STUDY_FILE))
+            return cls(project, read_study(study_folder(project, name) / STUDY_FILE))
         studies = cls.all(project)
+        if name is None and len(studies) < len(list(project.root.glob(f"studies/*/{STUDY_FILE}"))):
+            raise UserError(
+                f"{project.root}: a study is damaged, perhaps the latest. Name one. {CHECK_REMEDY}"
+            )
         if not studies:
             raise UserError(f"{project.root}: has no study yet. Run one first.")
         if name is not None:
@@ -74,6 +80,11 @@ class Study:
         return self.folder / "progress.jsonl"
 
     @property
+    def failure_path(self) -> Path:
+        """Why it last failed. The cause may name a case, so it stays out of the progress log."""
+        return self.folder / "failure.json"
+
+    @property
     def pause_path(self) -> Path:
         """The coordinator stops when this file appears."""
         return self.folder / ".pause"
@@ -81,6 +92,10 @@ class Study:
     @cached_property
     def groups(self) -> dict[str, str]:
         return {case: pinned.group for case, pinned in self.record.cases.items()}
+
+    def stopped(self, verb: str) -> AbstractContextManager[None]:
+        """Keeps the study from starting while its files are changed."""
+        return locked(self.lock_path, f"Study {self.name!r} is running. Pause it, then {verb} it.", wait_s=1)
 
     def update(self, change: Callable[[StudyRecord], StudyRecord]) -> Self:
         """Applies `change` to the record as it now is on disk."""
@@ -105,8 +120,20 @@ class Study:
 
     def results(self) -> list[tuple[Run, RunResult]]:
         """The runs that have ended, failed ones too, by size and repeat."""
-        ended = [(run, result) for run in self.runs if (result := run.result())]
+        ended = [(run, result) for run in self.runs if (result := self.result_of(run))]
         return sorted(ended, key=lambda pair: (pair[0].size, pair[0].repeat))
+
+    def result_of(self, run: Run) -> RunResult | None:
+        result = run.result()
+        if result and not result.failure:
+            expected = dict.fromkeys(run.test_cases, len(self.record.labels))
+            if {case: len(row) for case, row in result.overlaps.items()} != expected:
+                raise UserError(f"{run.result_path}: is damaged (it scores other cases). {CHECK_REMEDY}")
+        return result
+
+    def is_random_draw(self, run: Run) -> bool:
+        """As the fit assumes: no model picked any of its cases."""
+        return not any(self.record.cases[case].chosen_by_model for case in run.train_cases)
 
     def make_run(self, repeat: int, steps: int, train_cases: Sequence[str], test_cases: Sequence[str]) -> Run:
         size = len(train_cases)
@@ -145,7 +172,7 @@ class Study:
         if self.runs and finished == len(self.runs):
             return StudyProgress(state="finished", activity="Finished", done_share=1)
         if last and last.state == "failed":
-            return last
+            return last_event(self.failure_path, StudyProgress) or last
         activity = "Interrupted" if last and last.state == "running" else "Paused"
         return StudyProgress(state="paused", activity=activity, done_share=finished / max(1, len(self.runs)))
 
@@ -162,11 +189,19 @@ class Study:
         split = self.record.split
         if not self.record.scored_on_remaining:
             return split.test
-        return sorted([*split.test, *apart_from(train_cases, split.pool, self.groups)])
+        unseen = apart_from(train_cases, split.pool, self.groups)
+        return sorted({*split.test, *unseen} - self.record.chosen_by_model)
 
     def _key(self, cases: Sequence[str], *numbers: int) -> str:
         pins = [(case, self.record.cases[case].mask_digest) for case in cases]
         return hashlib.sha256(json.dumps([pins, numbers]).encode()).hexdigest()[:16]
+
+
+def read_study(path: Path, verify: bool = False) -> StudyRecord:
+    record = StudyRecord.read(path, verify)
+    if folder_name(record.name) != path.parent.name:
+        raise UserError(f"{path}: is damaged (it belongs in another folder). {CHECK_REMEDY}")
+    return record
 
 
 def study_folder(project: Project, name: str) -> Path:

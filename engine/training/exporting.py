@@ -1,6 +1,7 @@
 """Writes a trained network and its card as one ONNX file."""
 
 import io
+import json
 import warnings
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import onnx
 import torch
 
 from engine.inference.card import INPUT_NAME, METADATA_KEY, OUTPUT_NAME, ModelCard
+from engine.storage import seals
 from engine.storage.atomic import write_bytes
 from engine.studies.plan import Plan
 from engine.training.weights import load_network
@@ -34,5 +36,6 @@ def write_model(plan: Plan, card: ModelCard, weights: Path, path: Path) -> None:
         )
     model = onnx.load_from_string(exported.getvalue())
     model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = len(card.labels) + 1
-    onnx.helper.set_model_props(model, {METADATA_KEY: card.model_dump_json()})
-    write_bytes(path, model.SerializeToString())
+    seal = json.dumps({seals.KEY: seals.BLANK})
+    onnx.helper.set_model_props(model, {METADATA_KEY: card.model_dump_json(), "seal": seal})
+    write_bytes(path, seals.sealed(model.SerializeToString()))

@@ -1,5 +1,6 @@
 """The choices that a study makes for itself unless told otherwise."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from engine.studies.recipes import RECIPE_NAMES
 from gui.theme import icon
 
 _AUTOMATIC = "Automatic"
+_CASE_LIST = "Automatic, or a file of ids"
 
 
 class AdvancedPanel(QWidget):
@@ -32,15 +34,22 @@ class AdvancedPanel(QWidget):
         self.steps.setSingleStep(100)
         self.test_percent = self._number("Test share", 90)
         self.test_percent.setSuffix(" %")
-        self.test_list = self._file("Test cases")
-        self.pool_list = self._file("Training pool")
+        self.test_list = self._path("Test cases", _CASE_LIST, self._ask_file)
+        self.pool_list = self._path("Training pool", _CASE_LIST, self._ask_file)
         self.seed = self._number("Seed", 1_000_000, "0")
         self.devices = self._text("Devices", "Automatic, or cpu, cuda:0")
         self.workers = self._number("Runs at a time", MAX_WORKERS)
+        self.scheduler = self._text("Dask scheduler", "None, or tls://HOST:8786")
+        self.tls = self._path("Its certificates", "None, or a folder", self._ask_folder)
+        self.slurm = self._path("SLURM", "None, or a file of settings", self._ask_file)
 
     @property
     def hardware(self) -> Hardware:
-        return Hardware(self.workers.value() or None, self.devices.text().strip() or None)
+        devices, scheduler, tls, slurm = (
+            field.text().strip() or None for field in (self.devices, self.scheduler, self.tls, self.slurm)
+        )
+        paths = (Path(text).absolute() if text else None for text in (tls, slurm))
+        return Hardware(self.workers.value() or None, devices, scheduler, *paths)
 
     @property
     def case_lists(self) -> dict[str, Path]:
@@ -83,12 +92,17 @@ class AdvancedPanel(QWidget):
         self._form.addRow(title, field)
         return field
 
-    def _file(self, title: str) -> QLineEdit:
-        field = self._text(title, "Automatic, or a file of ids")
+    def _ask_file(self, title: str) -> str:
+        return QFileDialog.getOpenFileName(self, title)[0]
+
+    def _ask_folder(self, title: str) -> str:
+        return QFileDialog.getExistingDirectory(self, title)
+
+    def _path(self, title: str, placeholder: str, ask: Callable[[str], str]) -> QLineEdit:
+        field = self._text(title, placeholder)
 
         def browse() -> None:
-            chosen, _ = QFileDialog.getOpenFileName(self, f"{title}: a file with one case id a line")
-            field.setText(chosen or field.text())
+            field.setText(ask(title) or field.text())
 
         field.addAction(
             icon("folder-open-outline"), QLineEdit.ActionPosition.TrailingPosition

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
 
 from engine.errors import UserError
 from engine.progress import Progress
-from engine.runner.pool import Hardware
+from engine.runner.launching import last_hardware
 from engine.runner.proposing import Proposer, StudyProposal
 from engine.studies.designing import MAX_REPEATS, whole_numbers
 from engine.studies.extending import extended
@@ -35,7 +35,8 @@ class ExtensionDialog(QDialog):
         self.sizes = QLineEdit(placeholderText="None, or 12, 24")
         self.repeats = QSpinBox(minimum=repeats, maximum=MAX_REPEATS)
         self.review = ProposalView(workspace, self._make_work)
-        self.start_button = button("Start", lambda: self.review.start_study(Hardware()), primary=True)
+        hardware = last_hardware(self._study)
+        self.start_button = button("Start", lambda: self.review.start_study(hardware), primary=True)
         self.start_button.setDefault(True)
         for signal in (self.refresh_box.toggled, self.sizes.textChanged, self.repeats.valueChanged):
             signal.connect(lambda _: self.review.refresh())
@@ -74,13 +75,13 @@ class ExtensionDialog(QDialog):
         )
 
         def work(progress: Progress) -> StudyProposal:
-            grown = extended(study, sizes, repeats, refresh)
+            grown = extended(study, sizes, repeats, refresh, progress)
             if (
                 grown.runs
                 and all(run.result_path.exists() for run in grown.runs)
                 and grown.record == study.record
             ):
                 raise UserError("There is nothing new to train. Add a size or a repeat, or label more cases.")
-            return proposer.cost_extension(grown, Hardware(), progress)
+            return proposer.cost_extension(grown, last_hardware(study), progress)
 
         return work

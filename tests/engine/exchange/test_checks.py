@@ -19,7 +19,7 @@ def test_each_fault_is_found_and_no_sound_case_is_flagged(tmp_path, cli):
     (project.case_folder("case9") / "scan-0.npy").write_bytes(b"")
 
     messages = {}
-    for problem in cli("check", project.root, "--json").json["problems"]:
+    for problem in cli("check-cohort", project.root, "--json").json["problems"]:
         messages[problem["case_id"]] = messages.get(problem["case_id"], "") + problem["message"]
 
     expected = {

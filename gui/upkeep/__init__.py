@@ -1,0 +1,1 @@
+"""Dialogs for damage, disk space and the installation."""
