@@ -130,7 +130,12 @@ def _size_tables(study: Study, results: Results, answers: Sequence[Answer]) -> I
     for label_index, answer in zip([None, *range(len(study.record.labels))], answers, strict=False):
         rows = [
             [
-                f"{row.size:,}" + " (collapsed)" * (row.size in answer.collapsed_sizes),
+                f"{row.size:,}"
+                + (
+                    " (picked by a model)"
+                    if row.chosen
+                    else " (collapsed)" * (row.size in answer.collapsed_sizes)
+                ),
                 str(row.runs),
                 f"{row.cases:,}",
                 *map(_score, (row.mean, row.case_sd, row.repeat_sd, row.standard_error)),

@@ -39,7 +39,7 @@ def curve_figure(trace: Trace, height_in: float = 3.8) -> Figure:
     figure, (axes,) = style.new_figure(height_in)
     _draw_answer(axes, trace, most_ticks=14)
     style.label_axes(axes, _SIZE_AXIS, _SCORE_AXIS)
-    if trace.answer.ladder.sizes:  # below the plot, where it can hide no point and no target
+    if trace.trained_sizes:  # below the plot, where it can hide no point and no target
         figure.legend(loc="outside lower center", ncols=3, fontsize=style.FONT_PT - 1, frameon=False)
     return figure
 
@@ -85,7 +85,10 @@ def _draw_answer(axes: Axes, trace: Trace, most_ticks: int) -> None:
     _draw_points(axes, trace)
     _draw_curve(axes, trace, sizes[1])
     _draw_target(axes, trace, sizes)
-    style.size_axis(axes, size_ticks([int(size) for size in trace.answer.ladder.sizes], sizes, most_ticks))
+    if trace.ceiling is not None:
+        name = f"Second reader {trace.ceiling:.3f}"
+        axes.axhline(trace.ceiling, color=style.MUTED, linewidth=1.1, linestyle=":", label=name)
+    style.size_axis(axes, size_ticks(list(trace.trained_sizes), sizes, most_ticks))
     axes.set(xlim=sizes, ylim=score_limits([trace], trace.answer.target, sizes[1]))
 
 
@@ -109,6 +112,9 @@ def _draw_points(axes: Axes, trace: Trace) -> None:
             zorder=4,
             label="Measured: mean ± SD of repeats" if repeated else "Measured",
         )
+    if trace.chosen_runs:
+        name = "Cases picked by a model, not fitted"
+        axes.plot(*np.transpose(trace.chosen_runs), "s", color=colour, fillstyle="none", label=name)
     for sizes, marker, name in (
         (ladder.collapsed_sizes, "v", "Collapsed, not fitted"),
         (trace.unscored_sizes, "x", "Run without a score"),

@@ -73,6 +73,11 @@ def _design(study: Study, results: Results) -> Iterator[str]:
     subsets = f"nested random subsets of {sizes}" if len(record.sizes) > 1 else f"a random subset of {sizes}"
     again = f"in each of {repeats} repeats, drawn afresh each time" if repeats > 1 else "once"
     yield f"A network was trained from scratch on {subsets} cases, {again} (seed {record.seed})."
+    if not all(map(study.is_random_draw, study.runs)):
+        picked = counted(len(record.chosen_by_model), "case")
+        yield f"A model had picked {picked} for labelling; runs that used them were left out of the fit."
+    if assisted := len(record.assisted_test_cases):
+        yield f"A model helped to make or correct the masks of {counted(assisted, 'test case')}."
     if len(results) < len(study.runs):
         yield f"At the time of writing, {len(results)} of these {len(study.runs)} runs had ended."
     if failed := sum(bool(result.failure) for _, result in results):

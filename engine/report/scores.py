@@ -4,8 +4,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
 
 from engine.studies.answers import Results
 from engine.studies.study import Study
@@ -35,12 +34,17 @@ class SizeScores:
     case_sd: float | None = None
     repeat_sd: float | None = None
     standard_error: float | None = None
+    # Of runs on cases that a model picked, which are never averaged with random draws.
+    chosen: bool = False
 
 
 def scores_by_size(study: Study, results: Results, label_index: int | None) -> list[SizeScores]:
+    rows = defaultdict(list)
+    for run, result in results:
+        rows[run.size, not study.is_random_draw(run)].append(result.case_dice(label_index))
     return [
-        _size_scores(size, [result.case_dice(label_index) for _, result in pairs], study.groups)
-        for size, pairs in groupby(results, key=lambda pair: pair[0].size)
+        replace(_size_scores(size, runs, study.groups), chosen=chosen)
+        for (size, chosen), runs in sorted(rows.items())
     ]
 
 

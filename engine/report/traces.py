@@ -10,6 +10,7 @@ import numpy as np
 from engine.curves.answer import Answer
 from engine.curves.curve import HORIZON, Band, Curve
 from engine.curves.wording import cases
+from engine.studies.answers import StudyAnswer
 
 _FITTED_STEPS = 33
 _FORECAST_STEPS = 17
@@ -53,6 +54,20 @@ class Trace:
         ]
 
     @property
+    def chosen_runs(self) -> Sequence[tuple[int, float]]:
+        """Those on cases that a model picked, which the fit leaves out."""
+        return self.answer.chosen_runs if isinstance(self.answer, StudyAnswer) else ()
+
+    @property
+    def ceiling(self) -> float | None:
+        """A second reader's agreement with the masks."""
+        return self.answer.ceiling if isinstance(self.answer, StudyAnswer) else None
+
+    @property
+    def trained_sizes(self) -> set[int]:
+        return {*map(int, self.answer.ladder.sizes), *(size for size, _ in self.chosen_runs)}
+
+    @property
     def unscored_sizes(self) -> list[int]:
         """Where a run failed, or had nothing to score."""
         ladder = self.answer.ladder
@@ -92,7 +107,7 @@ def trace_of(answer: Answer, name: str, colour: str, curve: Curve | None = None)
 
 def size_limits(traces: Sequence[Trace], planned: Sequence[int] = ()) -> tuple[float, float]:
     """Far enough to show the first trace's answer, and no further."""
-    sizes = [*planned, *(int(size) for trace in traces for size in trace.answer.ladder.sizes)] or [1, 10]
+    sizes = [*planned, *(size for trace in traces for size in trace.trained_sizes)] or [1, 10]
     answer, reach = traces[0].answer, 0.0
     if answer.curve and traces[0].forecast:
         horizon, required = HORIZON * answer.curve.largest, answer.required
@@ -103,10 +118,10 @@ def size_limits(traces: Sequence[Trace], planned: Sequence[int] = ()) -> tuple[f
 
 def score_limits(traces: Sequence[Trace], target: float | None, largest_size: float) -> tuple[float, float]:
     """Collapsed sizes are left out, since they would flatten the rest; plots mark them on the axis."""
-    scores = [score for trace in traces for _, score in trace.runs]
+    scores = [score for trace in traces for _, score in (*trace.runs, *trace.chosen_runs)]
     if not scores:
         return 0, 1.02
-    scores += [] if target is None else [target]
+    scores += [line for line in (target, traces[0].ceiling) if line is not None]
     for trace in traces:
         for point in trace.answer.ladder.usable:
             spread = point.run_sd or point.stated_sd or 0

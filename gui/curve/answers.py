@@ -90,9 +90,11 @@ def key_html(reading: Reading) -> str:
         (focus.required_span and not hidden, "◆", WARNING, f"cases needed, {level} range"),
         (hidden, "◆", WARNING, f"predicted, {level} interval" if level else "predicted"),
         (any(each.observed.interval for each in hidden), "┃", TEXT, "measured, 95% interval"),
+        (focus.ceiling is not None, "┈", TEXT, f"second reader {focus.ceiling or 0:.3f}"),
+        (focus.chosen_runs, "□", colour, "picked by a model, not fitted"),
         (ladder.collapsed_sizes, "▼", ERROR, "collapsed"),
         (focus.unscored_sizes, "✕", ERROR, "no score"),
-        (set(reading.planned_sizes) - set(ladder.sizes), "○", MUTED, "still to train"),
+        (set(reading.planned_sizes) - focus.trained_sizes, "○", MUTED, "still to train"),
     ]
     return " &nbsp; &nbsp; ".join(
         f"{_mark(symbol, ink)}&nbsp;{escape(name).replace(' ', '&nbsp;')}"

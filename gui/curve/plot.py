@@ -90,6 +90,9 @@ class CurvePlot(pg.PlotWidget):
         self.set_target(self._target)
         self._place_target_label(at_right=False)
         self._draw_untrained(focus, reading.planned_sizes)
+        if focus.ceiling is not None:
+            pen = pg.mkPen(TEXT, width=1.2, style=Qt.PenStyle.DotLine)
+            self._add(pg.InfiniteLine(focus.ceiling, angle=0, pen=pen))
         for trace in reversed(reading.traces):
             self._draw_curve(trace, trace is focus)
             self._draw_points(trace, trace is focus)
@@ -103,7 +106,7 @@ class CurvePlot(pg.PlotWidget):
 
     def _frame(self, reading: Reading) -> None:
         limits = size_limits(reading.traces, reading.planned_sizes)
-        measured = [*reading.planned_sizes, *map(int, reading.traces[0].answer.ladder.sizes)]
+        measured = [*reading.planned_sizes, *reading.traces[0].trained_sizes]
         if reading.holdout:
             limits = (limits[0], 1.4 * max(measured))
         ticks = [(math.log10(size), f"{size:,}") for size in size_ticks(measured, limits, _MOST_TICKS)]
@@ -157,6 +160,8 @@ class CurvePlot(pg.PlotWidget):
         self._scatter(
             means, in_focus, size=11 if in_focus else 8, brush=colour, pen=pg.mkPen(PANEL, width=1.5)
         )
+        chosen = [(*run, f"On cases that a model picked: {run[1]:.3f}") for run in trace.chosen_runs]
+        self._scatter(chosen, in_focus, symbol="s", size=10, brush=None, pen=pg.mkPen(colour, width=1.5))
         if in_focus:
             collapsed = [
                 (
@@ -174,7 +179,7 @@ class CurvePlot(pg.PlotWidget):
             self._scatter(unscored, True, symbol="x", size=12, brush=ERROR, pen=None)
 
     def _draw_untrained(self, focus: Trace, planned: Sequence[int]) -> None:
-        waiting = sorted(set(planned) - set(focus.answer.ladder.sizes))
+        waiting = sorted(set(planned) - focus.trained_sizes)
         spots = [(size, math.nan, f"{cases(size)}: not trained yet") for size in waiting]
         self._scatter(spots, False, size=9, brush=None, pen=pg.mkPen(MUTED, width=1.2))
 

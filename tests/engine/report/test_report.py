@@ -58,7 +58,7 @@ def warnings_of(blocks):
 def test_the_three_spreads_are_kept_apart(study):
     row = scores_by_size(study, study.results(), None)[3]
     # The two test patients lie 0.006 below and above the mean, and the two repeats 0.002.
-    expected = (16, 2, 4, 0.85, statistics.stdev(CASE_SHIFTS), 0.002 * math.sqrt(2), 0.006)
+    expected = (16, 2, 4, 0.85, statistics.stdev(CASE_SHIFTS), 0.002 * math.sqrt(2), 0.006, False)
     assert astuple(row) == pytest.approx(expected)
 
 
@@ -127,6 +127,18 @@ def test_a_shortened_unfinished_outdated_study_says_so(project):
     rows = next(block for block in said["Results by size"] if isinstance(block, Table)).rows
     assert [row[:2] for row in rows] == [["2 (collapsed)", "1"], ["8", "1"], ["32", "0"]]
     assert "3 of these 10 runs" in said["Methods"][0].text
+
+
+def test_runs_on_cases_that_a_model_picked_are_kept_apart(project, tmp_path):
+    study = Study.open(project)
+    last = study.record.orders[0][-1]
+    pins = study.record.cases | {last: study.record.cases[last].model_copy(update={"chosen_by_model": True})}
+    study = study.update(lambda record: record.model_copy(update={"cases": pins}))
+    said = sections(study)
+    assert said["Results by size"][1].rows[-1][:2] == ["32 (picked by a model)", "2"]
+    assert "A model had picked 1 case" in said["Methods"][0].text
+    save_curve_picture(study, tmp_path / "curve.svg")
+    assert "picked by a model" in (tmp_path / "curve.svg").read_text(encoding="utf-8")
 
 
 def test_the_papers_recipes_are_described_as_they_are(project):
