@@ -1,0 +1,44 @@
+"""Phantom cohorts at clinical sizes, as NIfTI files. Each writer returns its (scan, mask) paths."""
+
+import numpy as np
+
+from engine.demo.cohorts import COHORTS
+from engine.imaging.grid import Grid
+from engine.imaging.nifti import write_nifti
+from engine.imaging.volume import Volume
+
+CT_GRID = Grid.from_spacing((512, 512, 300), (0.8, 0.8, 1.5))
+
+
+def ct_case(random, organ_radius_mm=40):
+    """A body of soft tissue in air, with one organ the size of a spleen."""
+    x, y, z = (
+        ((axis - size / 2) * mm).astype(np.float32)
+        for axis, size, mm in zip(
+            np.ogrid[:512, :512, :300], CT_GRID.shape_ijk, CT_GRID.spacing_ijk_mm, strict=True
+        )
+    )
+    centre = random.uniform(-10, 10, 3).astype(np.float32) + np.float32([-80, -20, 60])
+    mask = (x - centre[0]) ** 2 + (y - centre[1]) ** 2 + (z - centre[2]) ** 2 < organ_radius_mm**2
+    scan = random.integers(-25, 25, CT_GRID.shape_ijk, np.int16)
+    scan += np.where((x / 170) ** 2 + (y / 120) ** 2 < 1, np.int16(20), np.int16(-1000))
+    scan[mask] += 80
+    return [Volume(scan, CT_GRID)], mask.astype(np.uint8)
+
+
+def write_cohort(folder, make_case, count):
+    pairs = []
+    for number in range(count):
+        (scan,), mask = make_case(np.random.default_rng(number))
+        pairs.append([folder / kind / f"phantom{number}.nii.gz" for kind in ("images", "labels")])
+        write_nifti(scan, pairs[-1][0])
+        write_nifti(Volume(mask, scan.grid), pairs[-1][1])
+    return pairs
+
+
+def write_ct_cohort(folder):
+    return write_cohort(folder, ct_case, 2)
+
+
+def write_prostate_cohort(folder):
+    return write_cohort(folder, COHORTS["prostate"].make_case, 5)

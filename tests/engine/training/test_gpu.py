@@ -1,0 +1,66 @@
+"""The CUDA path. Needs only what a training worker needs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from engine.imaging.grid import Grid
+from engine.imaging.volume import Volume
+from engine.inference.familiarity import ChannelRange, TrainingRange
+from engine.preprocessing.pipeline import prepare_image
+from engine.studies.fingerprint import Fingerprint, Structure
+from engine.studies.plan import make_plan
+from engine.studies.prepared import PreparedCase
+from engine.studies.recipes import load_recipe
+from engine.studies.runs import Job, Run
+from engine.training import updates
+from engine.training.jobs import run_job
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+EDGE = 32
+
+
+def box_job(folder, recipe="fast", steps=60):
+    ones, extent = np.ones((1, 3)), (EDGE,) * 3
+    channel = ChannelRange(modality=None, is_hounsfield=False, zero_share=(0, 0))
+    seen = TrainingRange(spacing_zyx_mm=((1, 1, 1),) * 2, extent_zyx_mm=(extent,) * 2, channels=(channel,))
+    pool = Fingerprint(ones, EDGE * ones, [[Structure(6, 6, 1, 0, [])]], seen)
+    plan = make_plan(pool, load_recipe("fast", network=recipe), 4)
+    cases = tuple(PreparedCase(folder / str(number)) for number in range(6))
+    for number, case in enumerate(cases):
+        random = np.random.default_rng(number)
+        truth = np.zeros(extent, np.uint8)
+        truth[tuple(slice(start, start + 12) for start in random.integers(2, 18, 3))] = 1
+        scan = Volume((truth + random.normal(5, 0.3, extent)).T, Grid.from_spacing(extent, (1, 1, 1)))
+        case.write(prepare_image([scan], plan.preprocessing), truth, np.ones(3))
+    run = Run(4, 1, steps, 0, tuple("0123"), tuple("45"), folder / "run", "boxes")
+    return Job(run, plan, 1, 1, cases[:4], (), cases[4:])
+
+
+def trained(job, device, name):
+    job = replace(job, run=replace(job.run, folder=job.run.folder / name))
+    run_job(device, job)
+    return job.run
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=needs_cuda)])
+def test_a_run_learns_a_box(tmp_path, device):
+    assert trained(box_job(tmp_path), device, "run").result().dice() > 0.9
+
+
+@needs_cuda
+def test_the_same_seed_gives_the_same_weights(tmp_path):
+    first, second = (trained(box_job(tmp_path), "cuda:0", name) for name in ("first", "second"))
+    assert first.weights_path.read_bytes() == second.weights_path.read_bytes()
+
+
+@needs_cuda
+@pytest.mark.parametrize("recipe", ["fast", "ms-brain", "prostate"])
+def test_a_graph_trains_as_plain_calls_do(tmp_path, monkeypatch, recipe):
+    job = box_job(tmp_path, recipe, steps=12)
+    graphed = trained(job, "cuda:0", "graphed")
+    monkeypatch.setattr(updates, "_EAGER_STEPS", job.run.steps)
+    plain = trained(job, "cuda:0", "plain")
+    np.testing.assert_allclose(np.load(graphed.history_path), np.load(plain.history_path), atol=0.02)

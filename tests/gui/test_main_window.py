@@ -1,0 +1,100 @@
+"""The main job through the real window."""
+
+from dataclasses import replace
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel, QMessageBox
+
+from engine.demo.cohorts import COHORTS
+from engine.inference.model import Model
+from engine.project.project import Project
+from engine.runner.launching import pause_study
+from engine.studies.study import Study
+from gui.main_window import MainWindow
+from gui.workspace import CaseRequest
+from tests.cohorts import add_blob, blob_project
+
+PATIENCE_MS = 240_000
+
+
+@pytest.fixture
+def window(qtbot):
+    window = MainWindow()
+    qtbot.addWidget(window)
+    window.show()
+    yield window
+    for study in Study.all(window.view.workspace.project) if window.view else []:
+        pause_study(study)
+
+
+def answer_text(window):
+    return window.view.curve.findChild(QLabel, "answer").text()
+
+
+def click_when_enabled(qtbot, button):
+    qtbot.waitUntil(button.isEnabled, timeout=PATIENCE_MS)
+    qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
+
+
+def test_the_demo_goes_from_phantoms_to_an_answer_and_new_masks(qtbot, window, tmp_path, monkeypatch):
+    organ = COHORTS["organ"]
+    shortened = organ.study.model_copy(update={"sizes": (2, 4, 8), "steps": 40, "target": 0.1})
+    monkeypatch.setitem(COHORTS, "organ", replace(organ, case_count=14, study=shortened))
+    with qtbot.waitSignal(window.demo_finished, timeout=PATIENCE_MS):
+        window.start_demo(tmp_path)
+    view = window.view
+    assert view.curve.isVisible()
+    qtbot.waitUntil(lambda: "enough" in answer_text(window), timeout=PATIENCE_MS)
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+    assert "Nodule" in (tmp_path / "report.html").read_text()
+    assert Model.open(tmp_path / "model.onnx").card.training_case_count == 8
+    assert len(view.cases.model.rows) == 14
+
+    view.workspace.case_requested.emit(CaseRequest("phantom_003"))
+    qtbot.waitUntil(lambda: view.viewer.editing.session is not None, timeout=PATIENCE_MS)
+    assert view.viewer.isVisible()
+
+
+def test_the_wizard_starts_a_study_that_can_then_be_extended(qtbot, window, tmp_path):
+    project = blob_project(tmp_path)
+    wizard = window.show_project(project).open_wizard()
+    click_when_enabled(qtbot, wizard.next_button)
+    wizard.goal.target.setValue(0.6)
+    click_when_enabled(qtbot, wizard.next_button)
+
+    wizard.advanced.sizes.setText("2, 99")
+    qtbot.waitUntil(lambda: "Size 99 is larger" in wizard.review.problem.text(), timeout=PATIENCE_MS)
+    assert not wizard.next_button.isEnabled()
+
+    wizard.advanced.sizes.setText("2, 4")
+    wizard.advanced.steps.setValue(10)
+    wizard.advanced.repeats.setValue(1)
+    with qtbot.waitSignal(wizard.accepted, timeout=PATIENCE_MS):
+        click_when_enabled(qtbot, wizard.next_button)
+    assert window.view.curve.isVisible()
+    qtbot.waitUntil(lambda: Study.open(project).progress().state == "finished", timeout=PATIENCE_MS)
+    study = Study.open(project)
+    assert (study.record.target, [run.size for run, _ in study.results()]) == (0.6, [2, 4])
+
+    add_blob(project, 77)
+    extension = window.view.open_extension(study.name)
+    with qtbot.waitSignal(extension.accepted, timeout=PATIENCE_MS):
+        click_when_enabled(qtbot, extension.start_button)
+    qtbot.waitUntil(lambda: len(Study.open(project).results()) == 3, timeout=PATIENCE_MS)
+    assert Study.open(project).results()[:2] == study.results()
+
+
+def test_the_wizard_says_when_there_is_nothing_to_learn_from(qtbot, window, tmp_path):
+    add_blob(project := Project.open_or_create(tmp_path), 0, labelled=False)
+    wizard = window.show_project(project).open_wizard()
+    qtbot.waitUntil(
+        lambda: any("No case has a mask" in label.text() for label in wizard.findChildren(QLabel))
+    )
+    assert not wizard.next_button.isEnabled()
+
+
+def test_a_folder_that_is_no_project_gets_a_dialog(window, tmp_path):
+    window.open_folder(tmp_path)
+    assert "is not a segladder project" in window.findChild(QMessageBox).text()
+    assert window.view is None
