@@ -31,6 +31,8 @@ def evaluate_pair(pair: MaskPair, tolerance_mm: float, lesion_values: tuple[int,
     predicted = _with_truths_values(predicted, truth)
     said, true, grid = predicted.volume.voxels, truth.volume.voxels, truth.volume.grid
     said_values, true_values = label_values(said), label_values(true)
+    if sorted([said_values, true_values]) == [[1], [255]]:  # two ways to write a yes-or-no mask
+        said, true, said_values, true_values = np.minimum(said, 1), np.minimum(true, 1), [1], [1]
     values = sorted({*said_values, *true_values})
     scores = compare_masks(
         said, true, grid.spacing_ijk_mm, values, lesion_values, tolerance_mm, 1000 * grid.volume_ml(1)
@@ -43,7 +45,7 @@ def evaluate_pair(pair: MaskPair, tolerance_mm: float, lesion_values: tuple[int,
 
 
 def _on_one_grid(pair: MaskPair) -> tuple[Mask, Mask]:
-    """The truth's grid, widened so that no part of the prediction is cut off. Contours have none of their own."""
+    """The truth's grid, widened so that none of the prediction is cut off. Contours have no grid."""
     if pair.predicted.modality == "RTSTRUCT":
         truth = read_mask(pair.truth)
         return read_mask(pair.predicted, truth.volume.grid), truth

@@ -184,7 +184,8 @@ def _html(block: Block) -> str:
                 _row(cells, block.text_columns, (theme.PANEL, theme.BACKGROUND)[index % 2])
                 for index, cells in enumerate(block.rows)
             )
-            return f"{_caption(block.caption)}<table width=100% cellspacing=0 cellpadding=5>{header}{rows}</table>"
+            table = f"<table width=100% cellspacing=0 cellpadding=5>{header}{rows}</table>"
+            return _caption(block.caption) + table
 
 
 def _caption(text: str) -> str:

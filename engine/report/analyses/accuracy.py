@@ -76,7 +76,7 @@ def _table(analysis: Analysis, label_index: int) -> Table:
     scores = [each for run in analysis.runs for each in run.scores(label_index)]
     if lopsided := sum(each.hd95_mm is None and each.dice is not None for each in scores):
         caption += (
-            f" In {lopsided:,} of {len(scores):,} results, only the mask or only the prediction has it. These "
-            "score 0 on both kinds of Dice but have no HD95, so the HD95 shown is too good."
+            f" In {lopsided:,} of {len(scores):,} results, only the mask or only the prediction has it. "
+            "These score 0 on both kinds of Dice but have no HD95, so the HD95 shown is too good."
         )
     return Table([SIZE_AXIS, "Dice", "SD over cases", "SD over repeats", *_MEASURES], rows, caption)

@@ -66,7 +66,7 @@ def example_section(analysis: Analysis) -> Section:
 
 
 def _telling_slice(truth: NDArray[np.uint8], label_count: int) -> int:
-    """Where the labels are best shown, each against its own best slice, so that a small one counts as much."""
+    """Where the labels are best shown, each against its own best slice, so that a small one counts too."""
     areas = np.array([np.bincount(plane.ravel(), minlength=label_count + 1)[1:] for plane in truth])
     return int((areas / np.maximum(1, areas.max(axis=0))).sum(axis=1).argmax())
 

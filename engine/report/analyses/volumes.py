@@ -53,7 +53,7 @@ def _picture(analysis: Analysis, label_index: int) -> Picture:
     figure.supxlabel(style.literal(f"True volume of {label.name} (ml)"), **lettering)
     figure.supylabel("Predicted volume (ml)", **lettering)
     caption = (
-        f"{label.name}, by the number of training cases. Each dot is one test case in one run; the dashed line "
-        "is perfect agreement. Pearson's r is the mean over repeats, and does not show a bias."
+        f"{label.name}, by the number of training cases. Each dot is one test case in one run; the "
+        "dashed line is perfect agreement. Pearson's r is the mean over repeats, and does not show a bias."
     )
     return Picture(f"volumes-{label.value}", figure, caption)
