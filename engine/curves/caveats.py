@@ -25,7 +25,7 @@ _RARE_AGREEMENT = 0.95
 def ladder_notes(ladder: Ladder, converged: bool) -> Iterator[str]:
     if not converged:
         yield (
-            f"Training stopped short of convergence, so {TRAINING_LIMITED}. "
+            f"Training was not shown to converge, so {TRAINING_LIMITED}. "
             "Train for longer before you conclude that more cases would not help."
         )
     if ladder.is_falling:

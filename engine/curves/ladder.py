@@ -135,7 +135,8 @@ class Ladder:
         return self._shifts[:, below] + (position - below) * (self._shifts[:, above] - self._shifts[:, below])
 
     def test_set_variance(self, sizes: Floats) -> Floats:
-        return np.mean(self.test_set_shifts(sizes) ** 2, axis=0)
+        measured = np.mean(self._shifts**2, axis=0)
+        return np.interp(np.log(sizes), np.log(self.usable_sizes), measured)
 
     def repeat_variance(self, sizes: Floats) -> Floats:
         """Of a size's mean score, from the spread of its runs; 0 for a single run."""

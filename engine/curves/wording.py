@@ -48,6 +48,8 @@ def verdict_sentence(curve: Curve, target: float, required: Required, odds: Size
         last_score = curve.ladder.usable[-1].score
         shortfall = f", but the largest size scored only {last_score:.3f}" if last_score < target else ""
         if required.verdict == "reached" and required.size == curve.smallest:
+            if not shortfall and (first_score := curve.ladder.usable[0].score) < target:
+                shortfall = f", by the fitted curve; that size itself scored only {first_score:.3f}"
             enough = f"{cases(required.size)}, the smallest usable size"
             doubt = "" if required.high == required.size else spread
             return f"The target is reached: {goal} took no more than {enough}{doubt}{shortfall}."

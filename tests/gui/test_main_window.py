@@ -45,7 +45,7 @@ def test_the_demo_goes_from_phantoms_to_an_answer_and_new_masks(qtbot, window, t
         window.start_demo(tmp_path)
     view = window.view
     assert view.curve.isVisible()
-    qtbot.waitUntil(lambda: "enough" in answer_text(window), timeout=PATIENCE_MS)
+    qtbot.waitUntil(lambda: "The target is reached" in answer_text(window), timeout=30_000)
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
     assert "Nodule" in (tmp_path / "report.html").read_text()
     assert Model.open(tmp_path / "model.onnx").card.training_case_count == 8
