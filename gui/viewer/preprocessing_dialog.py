@@ -24,6 +24,7 @@ from engine.project.project import Project
 from engine.project.records import Label
 from gui.messages import show_failure
 from gui.tasks import Task
+from gui.viewer.overlays import Overlay
 from gui.viewer.preview import ScanPreview
 from gui.widgets import button, text_label
 from gui.workspace import Workspace
@@ -55,7 +56,7 @@ class PreprocessingDialog(QDialog):
         self.facts = text_label(role="muted", wrap=True)
         self.failure = text_label(role="error", wrap=True)
         self.failure.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._bar = QProgressBar()
+        self._bar = QProgressBar(maximum=0)
         self._lay_out()
         self._group = QButtonGroup(self)
         for show in self.show_buttons.values():
@@ -94,7 +95,6 @@ class PreprocessingDialog(QDialog):
         self._stop()
         project, case_id = self._project, self._case_id
         steps = tuple(step for step, switch in self.switches.items() if switch.isChecked())
-        self._bar.setRange(0, 0)
         self._show_state("Starting…", "", working=True)
         self._task = Task(
             self, lambda progress: _inspect(project, case_id, steps, progress), self._show_result, self._fail
@@ -140,6 +140,10 @@ class PreprocessingDialog(QDialog):
         step = next(step for step, show in self.show_buttons.items() if show.isChecked())
         was_shown, cursor, cameras = bool(state.channels), state.cursor, dict(state.cameras)
         self.preview.show_volumes(self._inspection.channels_by_step[step], self._inspection.brain, [_BRAIN])
+        if brain := self._inspection.brain:  # in outline, since a tint would hide what the steps do
+            state.set_overlay(
+                "mask", Overlay.coloured(brain.to_ras().voxels.__getitem__, {1: _BRAIN.colour}, 0)
+            )
         if was_shown:
             state.move_cursor(cursor)
             for plane, camera in cameras.items():
@@ -162,7 +166,7 @@ def _inspect(project: Project, case_id: str, steps: tuple[Step, ...], progress: 
     stages = {stage.step: dict(zip(names, stage.channels, strict=True)) for stage in head.stages(space)}
     facts = [f"Shown on the grid of {names[space]}."]
     facts += [
-        f"{names[index]} moved {found.shift_mm:.1f} mm; edge agreement {found.edge_agreement:.2f}."
+        f"{names[index]} moved {found.shift_mm:.1f} mm; edges agree {found.edge_agreement:.2f}."
         for index, found in head.registrations.items()
     ]
     if brain := head.brain_mask(space):

@@ -17,6 +17,9 @@ from engine.preprocessing.brain.itk import to_itk
 # Voxel size, the optimiser's first and last step (all in mm), and the number of points compared.
 _LEVELS = ((6.0, 4.0, 0.1, 10_000), (3.0, 2.0, 0.05, 20_000), (1.5, 1.0, 0.02, 40_000))
 _MAX_ITERATIONS = 80
+_MAX_ROUNDS = 5
+# Three angles in radians, at a brain's radius, and three shifts.
+_MM_PER_PARAMETER = (60, 60, 60, 1, 1, 1)
 _HISTOGRAM_BINS = 32
 _MIN_SLICES = 4
 # A smaller move is within the method's error, and interpolating would only blur an aligned channel.
@@ -126,7 +129,13 @@ def _optimised(
         method.SetOptimizerScalesFromPhysicalShift()
         method.SetInitialTransform(rigid, inPlace=True)
         method.SetNumberOfWorkUnits(1)
-        method.Execute(to_itk(reference), to_itk(scan))
+        images = to_itk(reference), to_itk(scan)
+        # Its steps shrink in a narrow valley before it is at the bottom, so it starts again until it stays.
+        for _ in range(_MAX_ROUNDS):
+            before = np.array(rigid.GetParameters())
+            method.Execute(*images)
+            if np.linalg.norm((rigid.GetParameters() - before) * _MM_PER_PARAMETER) < first_step_mm / 4:
+                break
     transform = np.eye(4)
     transform[:3, :3] = np.reshape(rigid.GetMatrix(), (3, 3))
     transform[:3, 3] = rigid.TransformPoint((0.0, 0.0, 0.0))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from engine.errors import UserError
 from engine.storage.records import Frozen
@@ -39,6 +39,11 @@ class PreprocessingFailed(UserError):
 class BrainSettings(Frozen):
     channels: tuple[str, ...] = Field(min_length=1)
     steps: tuple[Step, ...] = STEPS
+
+    @field_validator("steps")
+    @classmethod
+    def _in_running_order(cls, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+        return tuple(step for step in STEPS if step in steps)
 
     @property
     def reference(self) -> int:
