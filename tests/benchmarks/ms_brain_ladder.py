@@ -25,7 +25,7 @@ from engine.studies.study import Study
 from engine.training.hardware import configure
 from engine.training.loop import Trainer
 
-SIZES = (2, 4, 8)
+SIZES = (1, 2, 4)
 EPOCHS = 10
 CROP_ZYX = (1, 32, 32)
 

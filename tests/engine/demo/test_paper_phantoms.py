@@ -17,7 +17,7 @@ def test_a_brain_has_lesions_in_all_seven_bins_with_real_contrast(number):
     pieces, _ = ndimage.label(mask == 4, np.ones((3, 3, 3)))
     volumes_ul = np.bincount(pieces.ravel())[1:] * 0.94 * 0.94 * 3
     assert np.histogram(volumes_ul, [0, 20, 35, 70, 138, 277, 500, np.inf])[0].all()
-    # Three real patients: lesions of 20 to 69 µl are 1.35 to 1.40 times white matter, whose SD is 0.09 to 0.11.
+    # In real patients, lesions of 20 to 69 µl are 1.35 to 1.40 times white matter, with an SD of 0.1.
     flair = volumes[0].voxels
     white = flair[ndimage.binary_erosion(mask == 3)]
     small = np.isin(pieces, 1 + np.flatnonzero((volumes_ul >= 20) & (volumes_ul < 70)))

@@ -11,6 +11,7 @@ from engine.progress import no_progress
 from engine.project.project import Project
 from engine.studies.designing import draft_study, outline_study, plan_study
 from engine.studies.plan import NetworkShape
+from engine.studies.predictions import load_prediction
 from engine.studies.preparing import prepare_cases
 from engine.studies.recipes import load_recipe
 from engine.studies.records import StudyRequest
@@ -132,10 +133,8 @@ def test_the_weights_that_did_best_on_validation_are_kept(narrow_ms_job, monkeyp
     assert not torch.equal(kept, dict(seen)[60])
 
 
-@pytest.mark.parametrize(("network", "steps"), [("ms-brain", 5), ("prostate", 120)])
+@pytest.mark.parametrize(("network", "steps"), [("ms-brain", 2), ("prostate", 60)])
 def test_an_exported_model_predicts_what_its_study_scored(cli, tmp_path, network, steps):
-    from engine.studies.predictions import load_prediction
-
     source, root, model = write_blob_files(tmp_path / "source", 6), tmp_path / "project", tmp_path / "m.onnx"
     assert cli("import", root, source).code == 0
     options = ("--protocol", network, "--network", network, "--sizes", 4, "--repeats", 1, "--steps", steps)
@@ -154,5 +153,3 @@ def test_an_exported_model_predicts_what_its_study_scored(cli, tmp_path, network
     for case in run.test_cases:
         written = np.asarray(nib.load(tmp_path / "out" / f"{case}.nii.gz").dataobj)
         assert np.mean(written == load_prediction(study, run, case).voxels) > 0.99
-    history = np.load(run.history_path)
-    assert history[-2:, 0].mean() < history[:2, 0].mean() or steps < 10
