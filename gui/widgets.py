@@ -30,6 +30,7 @@ def button(
     widget = QPushButton(text)
     if icon_name:
         widget.setIcon(icon(icon_name))
+    widget.setAutoDefault(primary)  # Enter in a dialog goes ahead; it never cancels
     widget.setProperty("role", "primary" if primary else "")
     widget.clicked.connect(lambda: on_click())
     return widget
