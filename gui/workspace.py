@@ -18,6 +18,7 @@ class CaseRequest:
     # A second mask on the case's grid, outlined against the truth. Called off the GUI thread.
     load_comparison: Callable[[], Volume] | None = None
     comparison_name: str = ""
+    reviewing: bool = False  # each case opens where the last review doubts it
 
 
 class Workspace(QObject):

@@ -101,12 +101,13 @@ def versions(project: Path, case_id: str, /, *, restore: int | None = None, json
         print_json({"id": case.id, "versions": [each.model_dump(mode="json") for each in case.versions]})
         return
     print_table(
-        ("version", "time", "origin", "author", "ml", "name"),
+        ("version", "time", "origin", "model help", "author", "ml", "name"),
         (
             (
                 each.number,
                 f"{each.time.astimezone():%Y-%m-%d %H:%M}",
                 each.origin,
+                each.model_help,
                 each.author,
                 f"{case.grid.volume_ml(sum(each.voxels_by_label.values())):.2f}",
                 each.name,
@@ -167,7 +168,16 @@ def _print_cases(listed: "list[Case]", json: bool) -> None:
     from engine.project.review_state import label_volumes_ml
 
     if json:
-        fields = {"id", "patient", "state", "reviewer", "note", "editing_seconds", "warnings"}
+        fields = {
+            "id",
+            "patient",
+            "state",
+            "reviewer",
+            "note",
+            "editing_seconds",
+            "warnings",
+            "chosen_by_model",
+        }
         rows = [
             case.model_dump(mode="json", include=fields)
             | {

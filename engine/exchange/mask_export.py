@@ -55,7 +55,7 @@ def export_masks(
                 )
                 raise UserError(f"{cause}, so {format} cannot refer to it. Export it in another format.")
             mask, path = Mask(project.load_mask(case), names, colours), mask_path(folder, case.id, format)
-            unchecked = case.state != "approved" and any(v.origin == "model" for v in case.versions)
+            unchecked = case.state != "approved" and case.versions[-1].model_help == "draft"
             write_mask(mask, path, format, series.get(case.id), automatic=unchecked)
             result.written.append(case.id)
         except UserError as error:

@@ -5,6 +5,11 @@ from collections.abc import Sequence
 from engine.project.records import Case
 
 
+def patient_groups(cases: Sequence[Case]) -> dict[str, str]:
+    """For each case, a name that it shares with its relatives."""
+    return {case.id: group[0].patient for group in related_groups(cases) for case in group}
+
+
 def related_groups(cases: Sequence[Case]) -> list[list[Case]]:
     """Cases joined by a patient or an image, directly or through others, in the order of `cases`."""
     leaders: dict[tuple[str, str], tuple[str, str]] = {}

@@ -31,7 +31,9 @@ class Agreement:
         from scipy.special import stdtrit
 
         count = len(self.case_dice)
-        margin = float(stdtrit(count - 1, 0.975)) * statistics.stdev(self.case_dice.values()) / math.sqrt(count)
+        margin = (
+            float(stdtrit(count - 1, 0.975)) * statistics.stdev(self.case_dice.values()) / math.sqrt(count)
+        )
         return max(0, self.dice - margin), min(1, self.dice + margin)
 
     @property

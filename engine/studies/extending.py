@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from engine.errors import UserError
+from engine.progress import Progress, no_progress
 from engine.project.journals import settle_journals
 from engine.project.project import Project
 from engine.storage.locks import is_locked
@@ -18,6 +19,7 @@ _FIXED = {
     "protocol": "protocol",
     "preprocessing": "preprocessing",
     "network": "network",
+    "skip_steps": "set of preprocessing steps",
     "steps": "number of updates",
     "pool_cases": "training pool",
     "test_cases": "test set",
@@ -30,18 +32,23 @@ _FIXED = {
 
 
 def extended(
-    study: Study, sizes: Sequence[int] = (), repeats: int | None = None, refresh: bool = False
+    study: Study,
+    sizes: Sequence[int] = (),
+    repeats: int | None = None,
+    refresh: bool = False,
+    progress: Progress = no_progress,
 ) -> Study:
     """The study with more sizes and repeats; not yet stored.
 
     `refresh` takes in corrected masks and newly labelled cases, and adds the grown pool as a size.
     """
     check_numbers(StudyRequest(repeats=repeats))
-    record = _refreshed(study) if refresh else study.record
+    record = _refreshed(study, progress) if refresh else study.record
     pool = record.split.pool
     groups = {case: pinned.group for case, pinned in record.cases.items()}
     more = range(len(record.orders) + 1, (repeats or 0) + 1)
-    orders = (*record.orders, *(training_order(pool, groups, record.seed, repeat) for repeat in more))
+    chosen = record.chosen_by_model
+    orders = (*record.orders, *(training_order(pool, groups, record.seed, repeat, chosen) for repeat in more))
     ladder = checked_sizes([*record.sizes, *sizes], len(pool))
     budget = record.budget
     if budget and budget.source == "plan" and len(ladder) > 1 and len(set(map(groups.get, pool))) > 1:
@@ -87,7 +94,7 @@ def same_study(project: Project, outline: Outline) -> Study | None:
     return None
 
 
-def _refreshed(study: Study) -> StudyRecord:
+def _refreshed(study: Study, progress: Progress) -> StudyRecord:
     record = study.record
     settle_journals(study.project)
     request = StudyRequest(channels=record.channels, approved_only=record.request.approved_only)
@@ -98,22 +105,23 @@ def _refreshed(study: Study) -> StudyRecord:
     )
     if not test:
         raise UserError(f"None of the test cases of {study.name!r} can be used any more. Start a new study.")
-    # A pool that the user listed takes in only what was labelled after the study began.
-    candidates = [
-        case.id
-        for case in usable.values()
-        if record.request.pool_cases is None
-        or case.id in record.cases
-        or case.versions[-1].time > record.created
-    ]
+    candidates = [case.id for case in usable.values() if record.admits(case)]
     pool = sorted(apart_from([*record.split.test, *record.split.validation], candidates, groups))
+    if brain := record.plan.preprocessing.brain:
+        from engine.studies.brains import screen_cases
+
+        arrivals = [usable[case] for case in pool if case not in record.cases]
+        pool = sorted(set(pool) - set(screen_cases(study.project, arrivals, brain, progress)))
     kept, new = set(pool), set(pool) - set(record.split.pool)
-    # New cases go last, so that every earlier subset keeps its members.
-    orders = tuple(
+    # New cases go last, so that every earlier subset keeps its members; only a model's picks come later.
+    chosen = selection.chosen_by_model
+    grown = (
         (*filter(kept.__contains__, order), *training_order(new, groups, record.seed, repeat))
         for repeat, order in enumerate(record.orders, start=1)
     )
+    orders = tuple(tuple(sorted(order, key=chosen.__contains__)) for order in grown)
     sizes = {min(size, len(pool)) for size in record.sizes} | ({len(pool)} if new else set())
+    sizes |= {len(kept - chosen)} if new - chosen else set()
     return record.model_copy(
         update={
             "cases": {case: selection.pin(case) for case in (*pool, *validation, *test)},

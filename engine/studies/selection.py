@@ -8,7 +8,7 @@ from pathlib import Path
 from engine.errors import UserError
 from engine.project.project import Project
 from engine.project.records import Case, Label
-from engine.project.relatives import related_groups
+from engine.project.relatives import patient_groups
 from engine.studies.records import PinnedCase, StudyRequest
 
 MAX_LABELS = 255
@@ -25,7 +25,17 @@ class Selection:
     def pin(self, case_id: str) -> PinnedCase:
         mask = self.cases[case_id].mask
         assert mask is not None
-        return PinnedCase(group=self.groups[case_id], mask_version=mask.number, mask_digest=mask.digest)
+        return PinnedCase(
+            group=self.groups[case_id],
+            mask_version=mask.number,
+            mask_digest=mask.digest,
+            assisted=mask.model_help != "none",
+            chosen_by_model=self.cases[case_id].chosen_by_model,
+        )
+
+    @property
+    def chosen_by_model(self) -> set[str]:
+        return {case.id for case in self.cases.values() if case.chosen_by_model}
 
 
 def select_cases(project: Project, every_case: Sequence[Case], request: StudyRequest) -> Selection:
@@ -47,7 +57,7 @@ def select_cases(project: Project, every_case: Sequence[Case], request: StudyReq
             raise UserError(f"Case {case_id} {cause}. Remove it from the list, or mend it first.")
     lacking = len(labelled) - len(usable)
     notes = (f"{lacking} labelled cases are left out for lack of a channel ({', '.join(channels)}).",)
-    groups = {case.id: group[0].patient for group in related_groups(every_case) for case in group}
+    groups = patient_groups(every_case)
     return Selection(usable, groups, channels, notes if lacking else ())
 
 

@@ -26,11 +26,13 @@ def split_cases(
     never_test: Collection[str] = (),
 ) -> Split:
     """Fills in whichever side the user left open. No patient is ever on two sides."""
+    for case in sorted(set(test or ()) & set(never_test)):
+        raise UserError(
+            f"Case {case} was picked for labelling by a model, so it is no fair test. Take it off the list."
+        )
     if test is None:
-        outside = apart_from(pool, groups, groups) if pool is not None else []
-        wanted = min(max(1, round(protocol.test_share * len(groups))), _MAX_DEFAULT_TEST_CASES)
-        # The same salt in every study, so that a project's studies share their test patients.
-        test = take_patients(apart_from(never_test, outside or groups, groups), groups, wanted, "test")
+        outside = apart_from([*pool, *never_test], groups, groups) if pool is not None else []
+        test = default_test_cases(outside or groups, groups, protocol, never_test)
     elif pool is not None:
         _require_apart(pool, test, groups)
     pool = apart_from(test, groups if pool is None else pool, groups)
@@ -43,6 +45,14 @@ def split_cases(
             "test patients aside and still have some to train on. Label more patients."
         )
     return Split(test=tuple(sorted(test)), validation=tuple(sorted(validation)), pool=tuple(sorted(pool)))
+
+
+def default_test_cases(
+    candidates: Iterable[str], groups: Groups, protocol: Protocol, never_test: Collection[str]
+) -> list[str]:
+    wanted = min(max(1, round(protocol.test_share * len(groups))), _MAX_DEFAULT_TEST_CASES)
+    # The same salt in every study, so that a project's studies share their test patients.
+    return take_patients(apart_from(never_test, candidates, groups), groups, wanted, "test")
 
 
 def apart_from(others: Iterable[str], cases: Iterable[str], groups: Groups) -> list[str]:
@@ -61,11 +71,12 @@ def take_patients(cases: Iterable[str], groups: Groups, wanted: int, salt: str) 
     return taken
 
 
-def training_order(cases: Iterable[str], groups: Groups, seed: int, repeat: int) -> tuple[str, ...]:
-    """Patients arrive whole, as they would if labelled one after another."""
-    return tuple(
-        case for patient in _shuffled_patients(cases, groups, f"{seed}/{repeat}") for case in patient
-    )
+def training_order(
+    cases: Iterable[str], groups: Groups, seed: int, repeat: int, last: Collection[str] = ()
+) -> tuple[str, ...]:
+    """Patients arrive whole, as they would if labelled one after another. Cases of `last` wait to the end."""
+    order = (case for patient in _shuffled_patients(cases, groups, f"{seed}/{repeat}") for case in patient)
+    return tuple(sorted(order, key=last.__contains__))
 
 
 def default_sizes(pool_size: int, protocol: Protocol) -> tuple[int, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from engine.project.records import Case, Label, ReviewState
+from engine.project.records import Case, Label, ModelHelp, ReviewState
 from gui import theme
 
 MOST_VOLUME_COLUMNS = 12
@@ -17,6 +17,7 @@ STATE_LOOKS: dict[ReviewState, tuple[str, str]] = {  # icon and colour
     "flagged": ("flag", theme.WARNING),
     "excluded": ("cancel", theme.ERROR),
 }
+HELP_TEXTS: dict[ModelHelp, str] = {"none": "", "hint": "After a hint", "draft": "From a draft"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +37,12 @@ def natural_order(text: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text.casefold())]
 
 
-def case_columns(labels: Sequence[Label]) -> list[Column]:
+def case_columns(labels: Sequence[Label], after_state: Sequence[Column] = ()) -> list[Column]:
     return [
         Column("Case", 150, lambda case: case.id),
         Column("Patient", 105, lambda case: case.patient),
         Column("State", 100, lambda case: case.state.capitalize(), icon=lambda case: STATE_LOOKS[case.state]),
+        *after_state,
         Column("Channels", 100, lambda case: ", ".join(channel.name for channel in case.channels)),
         *map(_volume_column, labels[:MOST_VOLUME_COLUMNS]),
         Column(
@@ -49,6 +51,7 @@ def case_columns(labels: Sequence[Label]) -> list[Column]:
         Column(
             "Editing", 78, lambda case: _duration(case.editing_seconds), lambda case: case.editing_seconds
         ),
+        Column("Model", 95, _model_text),
         Column("Reviewer", 80, lambda case: case.reviewer),
         Column(
             "Warnings",
@@ -70,3 +73,8 @@ def _volume_column(label: Label) -> Column:
 def _duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes}:{rest:02}" if seconds else ""
+
+
+def _model_text(case: Case) -> str:
+    parts = [HELP_TEXTS[case.mask.model_help] if case.mask else "", "Picked" if case.chosen_by_model else ""]
+    return ", ".join(filter(None, parts))

@@ -26,6 +26,8 @@ from engine.project.project import Project
 from engine.project.records import Case, ProjectInfo, ReviewState
 from engine.project.review_state import set_note, set_state
 from gui.cases.columns import STATE_LOOKS, case_columns
+from gui.cases.labelling_bar import LabellingBar
+from gui.cases.list_columns import SUSPICION, Lists
 from gui.cases.table import CaseTable
 from gui.tasks import Task
 from gui.theme import icon
@@ -43,6 +45,7 @@ class CasesScreen(QWidget):
         self._stale_ids: set[str] = set()
         self._all_stale = False
         self._kept_selection: list[str] = []
+        self._wanted_list = ""  # the column to sort by once it has been read
         self._label_values: set[int] = set()
         self.setAcceptDrops(True)
 
@@ -57,6 +60,8 @@ class CasesScreen(QWidget):
         for state, look in STATE_LOOKS.items():
             self.state_filter.addItem(icon(*look), state.capitalize(), state)
         self.state_filter.currentIndexChanged.connect(self._filter)
+        self.labelling = LabellingBar(workspace, lambda: self.model.cases.values())
+        self.labelling.list_made.connect(self._show_list)
         self.summary = text_label(role="muted")
         self._warnings = text_label(role="warning", wrap=True)
         self._open_button = button("Open", self._open_selected, "eye-outline")
@@ -149,6 +154,7 @@ class CasesScreen(QWidget):
         self.page_layout.setContentsMargins(16, 14, 16, 8)
         self.page_layout.setSpacing(10)
         self.page_layout.addLayout(self.toolbar)
+        self.page_layout.addWidget(self.labelling)
         self.page_layout.addWidget(self.table, 1)
         self.page_layout.addWidget(self._warnings)
         self.page_layout.addWidget(self.summary)
@@ -183,8 +189,8 @@ class CasesScreen(QWidget):
         self._reading = False
         self._read_stale()
 
-    def _show_project(self, cases: list[Case], info: ProjectInfo, last_case_id: str) -> None:
-        columns = case_columns(info.labels)
+    def _show_project(self, cases: list[Case], info: ProjectInfo, lists: Lists, last_case_id: str) -> None:
+        columns = case_columns(info.labels, lists.columns())
         same_columns = [column.title for column in columns] == [column.title for column in self.model.columns]
         self._label_values = {label.value for label in info.labels}
         self.model.show_cases(cases, columns)
@@ -194,8 +200,25 @@ class CasesScreen(QWidget):
             for index, column in enumerate(columns):
                 self.table.setColumnWidth(index, max(column.width_px, header.sectionSizeHint(index)))
         self._pages.setCurrentWidget(self._list_page if cases else self._empty_page)
-        if not self.selected_case_ids():
+        self.labelling.refresh()
+        titles = [column.title for column in columns]
+        if self._wanted_list in titles and not self._all_stale:
+            order = (
+                Qt.SortOrder.DescendingOrder
+                if self._wanted_list == SUSPICION
+                else Qt.SortOrder.AscendingOrder
+            )
+            self.table.sortByColumn(titles.index(self._wanted_list), order)
+            self._wanted_list = ""
+            self._go_to(self.model.rows[0].id)
+        elif not self.selected_case_ids():
             self._go_to(last_case_id)
+
+    def _show_list(self, title: str) -> None:
+        self._wanted_list = title
+        self.search.clear()
+        self.state_filter.setCurrentIndex(0)
+        self._reload_all()
 
     def _go_to(self, case_id: str) -> None:
         self._select([case_id])
@@ -208,6 +231,7 @@ class CasesScreen(QWidget):
 
     def _show_changed(self, cases: list[Case]) -> None:
         self.model.replace(cases)
+        self.labelling.refresh()
         if any(case.mask and case.mask.voxels_by_label.keys() - self._label_values for case in cases):
             self._reload_all()  # a new label needs a column
 
@@ -256,7 +280,8 @@ class CasesScreen(QWidget):
     def _open_selected(self) -> None:
         worklist = tuple(case.id for case in self.model.rows)
         if case_ids := self.selected_case_ids() or worklist:
-            self._workspace.case_requested.emit(CaseRequest(case_ids[0], worklist))
+            reviewing = self.model.columns[self.model.sort_column].title == SUSPICION
+            self._workspace.case_requested.emit(CaseRequest(case_ids[0], worklist, reviewing=reviewing))
 
     def _ask_import(self) -> None:
         self._workspace.import_requested.emit([])
@@ -298,8 +323,8 @@ class CasesScreen(QWidget):
         Task(self, change_all).ended.connect(announce)
 
 
-def _read_project(project: Project) -> tuple[list[Case], ProjectInfo, str]:
-    return project.cases(), project.info, DisplaySettings.load(project).last_case_id
+def _read_project(project: Project) -> tuple[list[Case], ProjectInfo, Lists, str]:
+    return project.cases(), project.info, Lists.load(project), DisplaySettings.load(project).last_case_id
 
 
 def _dropped_paths(event: QDropEvent) -> list[Path]:

@@ -37,6 +37,8 @@ TOOLS = (
     Binding("smart", "Intensity-aware brush", ("7",), "auto-fix", switch=True),
     Binding("lasso", "Lasso", ("8",), "lasso", switch=True),
     Binding("island", "Relabel or delete an island", ("9",), "selection-ellipse-remove", switch=True),
+    Binding("click", "Click to correct", ("0",), "cursor-default-click-outline", switch=True),
+    Binding("region", "Accept a region of the draft", ("E",), "selection-ellipse-arrow-inside", switch=True),
 )
 
 BINDINGS = {
@@ -47,8 +49,8 @@ BINDINGS = {
         Binding("larger", "Larger brush", ("+", "="), repeats=True),
         Binding("smaller", "Smaller brush", ("-",), repeats=True),
         Binding("ball", "3D brush", ("B",), "sphere", switch=True),
-        Binding("accept", "Accept the polygon", ("Return", "Enter")),
-        Binding("step_back", "Remove the last corner", ("Backspace",), repeats=True),
+        Binding("accept", "Accept the polygon or the clicks", ("Return", "Enter")),
+        Binding("step_back", "Remove the last corner or click", ("Backspace",), repeats=True),
         Binding("next_label", "Next label", (".",)),
         Binding("previous_label", "Previous label", (",",)),
         Binding("interpolate", "Interpolate between slices", ("I",), "layers-triple-outline"),
@@ -75,6 +77,13 @@ BINDINGS = {
         Binding("stronger", "Stronger mask", ("D",), repeats=True),
         Binding("automatic_window", "Automatic window", ("Ctrl+J",)),
         *(Binding(name, f"CT {name.lower()}", (f"Alt+{key}",)) for key, name in enumerate(CT_PRESETS, 1)),
+    ),
+    "Drafts": (
+        Binding("draft", "Show the model's draft", ("H",), "robot-outline", switch=True),
+        Binding("unsure", "Show where the model is unsure", ("U",), "blur", switch=True),
+        Binding("accept_all", "Accept the whole draft", ("Ctrl+Return", "Ctrl+Enter")),
+        Binding("accept_label", "Accept this label", ("L",)),
+        Binding("accept_slice", "Accept this slice", ("K",)),
     ),
     "Cases": (
         Binding("next_case", "Next case", ("N",), "chevron-right"),

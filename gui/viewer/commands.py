@@ -10,7 +10,10 @@ from engine.editing.interpolation import interpolate
 from engine.editing.slices import copy_slice
 from engine.editing.windowing import CT_PRESETS
 from engine.project.display import SavedWindow
+from gui.viewer.assistant import Assistant
+from gui.viewer.click_tool import ClickTool
 from gui.viewer.dialogs import ask_amount, ask_text, show_shortcut_sheet
+from gui.viewer.draft_taking import DraftTaking
 from gui.viewer.editing import Editing
 from gui.viewer.navigation import NavigateTool, Tool, WindowTool
 from gui.viewer.outline_tools import LassoTool, PolygonTool
@@ -26,11 +29,15 @@ _OPACITY_STEP = 0.1
 class Commands(QObject):
     changed = Signal()  # the tool or its options
 
-    def __init__(self, editing: Editing, views: ViewGrid, preferences: Preferences) -> None:
+    def __init__(
+        self, editing: Editing, views: ViewGrid, preferences: Preferences, assistant: Assistant
+    ) -> None:
         super().__init__(views)
         self._editing = editing
         self._state = editing.state
         self._views = views
+        self._assistant = assistant
+        self._taking = DraftTaking(editing, assistant)
         self._preferences = preferences
         self._amounts: dict[str, float] = {}
         self.brush = BrushOptions(preferences.now.brush_mm)
@@ -44,6 +51,8 @@ class Commands(QObject):
             "smart": BrushTool(editing, self.brush, "smart"),
             "lasso": LassoTool(editing),
             "island": IslandTool(editing),
+            "click": ClickTool(editing, assistant),
+            "region": self._taking,
         }
         self.tool_name = "navigate"
         views.size_stepped.connect(self._step_brush)
@@ -89,11 +98,17 @@ class Commands(QObject):
             "fainter": partial(self._step_opacity, -1),
             "stronger": partial(self._step_opacity, 1),
             "automatic_window": partial(self._use_saved, None),
+            "draft": self._assistant.show_draft,
+            "unsure": self._assistant.show_unsure,
+            "accept_all": partial(self._between_strokes, self._taking.take_all),
+            "accept_label": partial(self._between_strokes, self._taking.take_label),
+            "accept_slice": partial(self._between_strokes, self._taking.take_slice),
             "shortcuts": partial(show_shortcut_sheet, views),
         }
 
     def choose_tool(self, name: str) -> None:
         self._views.end_drags(keep=True)
+        self._state.tool.keep_work()
         self._state.tool.reset()
         self.tool_name, self._state.tool = name, self.tools[name]
         self._announce()
@@ -137,6 +152,7 @@ class Commands(QObject):
 
     def _between_strokes(self, command: Callable[[], object]) -> None:
         self._views.end_drags(keep=True)
+        self._state.tool.keep_work()
         command()
 
     def _interpolate(self) -> None:

@@ -19,6 +19,7 @@ _SYNC_DELAY_MS = 1000
 
 
 class Editing(QObject):
+    begun = Signal()  # the user has set about changing the mask
     counts_changed = Signal()  # also during a stroke
     step_made = Signal()  # a stroke, an undo or a redo is in the journal
     busy_changed = Signal()
@@ -63,6 +64,7 @@ class Editing(QObject):
             self.state.show_overlays(True)
         # What cannot be seen is not painted over.
         self.session.editor.locked = labels.locked | labels.hidden
+        self.begun.emit()
         return True
 
     def apply(self, edit: Edit) -> None:

@@ -23,16 +23,18 @@ class MaskLayers(QObject):
         self._readout = readout
         self._preferences = preferences
         self._loading: Task | None = None
+        self._until_edited = False
         self._surface_colours: dict[int, str] | None = None
         self.legend = Banner()
         self.legend.dismissed.connect(self.end_comparison)
+        editing.begun.connect(lambda: self._until_edited and self.end_comparison())
         editing.labels.changed.connect(self._show_mask)
         editing.step_made.connect(self.update_surface)
         self._state.scan_changed.connect(self._start_case)
         self._state.touched.connect(views.surface.postpone)
         preferences.changed.connect(self._follow_preferences)
 
-    def compare(self, name: str, load: Callable[[], Labels]) -> None:
+    def compare(self, name: str, load: Callable[[], Labels], until_edited: bool = False) -> None:
         """`load` gives the other mask in RAS order, off the GUI thread."""
 
         def show(other: Labels) -> None:
@@ -41,12 +43,13 @@ class MaskLayers(QObject):
             self.legend.say(f"White outline: {name}.   Magenta: where it differs from the mask.")
 
         self.end_comparison()
+        self._until_edited = until_edited
         self._loading = Task(self._views, lambda _: load(), show)
 
     def end_comparison(self) -> None:
         if self._loading:
             self._loading.cancel()
-        self._loading = None
+        self._loading, self._until_edited = None, False
         self._state.set_overlay("comparison")
         self.legend.hide()
 

@@ -62,6 +62,9 @@ class Tool:
     def accept(self) -> None:
         """Enter."""
 
+    def keep_work(self) -> None:
+        """The tool is being put down, or the case saved: a result that is on show must not be lost."""
+
     def step_back(self) -> None:
         """Backspace."""
 

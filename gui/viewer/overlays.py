@@ -44,9 +44,14 @@ def comparison_overlays(mask_in: Callable[[Box], Labels], other: Labels) -> list
         _DIFFERENCE_OPACITY,
         outlined=False,
     )
+    return [differing, outline_overlay(other.__getitem__)]
+
+
+def outline_overlay(labels_in: Callable[[Box], Labels]) -> Overlay:
+    """For a mask that is not the case's own: every label outlined in one colour."""
     outlines = np.full(_LABEL_VALUES, QColor(COMPARISON_COLOUR).rgba(), np.uint32)
     outlines[0] = 0
-    return [differing, Overlay(other.__getitem__, np.zeros_like(outlines), outlines)]
+    return Overlay(labels_in, np.zeros_like(outlines), outlines)
 
 
 def paint_overlay(

@@ -51,8 +51,8 @@ class PreprocessingDialog(QDialog):
         self._task: Task | None = None
         self._inspection: _Inspection | None = None
         self.preview = ScanPreview()
-        self.switches = {step: QCheckBox(title, checked=True) for step, title in STEP_TITLES.items()}
-        self.show_buttons = {step: QPushButton("Show", checkable=True) for step in (None, *STEP_TITLES)}
+        self.switches = {step: QCheckBox(title) for step, title in STEP_TITLES.items()}
+        self.show_buttons = {step: QPushButton("Show") for step in (None, *STEP_TITLES)}
         self.facts = text_label(role="muted", wrap=True)
         self.failure = text_label(role="error", wrap=True)
         self.failure.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -60,9 +60,11 @@ class PreprocessingDialog(QDialog):
         self._lay_out()
         self._group = QButtonGroup(self)
         for show in self.show_buttons.values():
+            show.setCheckable(True)
+            show.clicked.connect(self._show_stage)
             self._group.addButton(show)
-        self._group.buttonToggled.connect(lambda _, on: on and self._show_stage())
         for switch in self.switches.values():
+            switch.setChecked(True)
             switch.toggled.connect(self._start)
         self.finished.connect(self._stop)
         self._start()
@@ -128,10 +130,7 @@ class PreprocessingDialog(QDialog):
     def _show_result(self, inspection: _Inspection) -> None:
         self._inspection = inspection
         self._show_state("\n".join(inspection.facts), inspection.failure)
-        last = self.show_buttons[list(inspection.channels_by_step)[-1]]
-        if last.isChecked():
-            self._show_stage()
-        last.setChecked(True)
+        self.show_buttons[list(inspection.channels_by_step)[-1]].click()
 
     def _show_stage(self) -> None:
         """Stays at the same place and zoom, so that two stages can be compared by switching."""

@@ -19,9 +19,12 @@ from PySide6.QtWidgets import (
 from engine.editing.edits import Labels
 from engine.errors import UserError
 from engine.imaging.resampling import resample_mask
+from engine.labelling.honesty import record_help
 from engine.project.records import Case
 from engine.project.session import is_being_edited
 from gui.messages import show_failure
+from gui.viewer.assistant import Assistant
+from gui.viewer.assistant_bar import AssistantBar
 from gui.viewer.bindings import make_actions
 from gui.viewer.case_store import CaseStore, LoadedCase
 from gui.viewer.commands import Commands
@@ -57,7 +60,8 @@ class ViewerScreen(QWidget):
         self.editing = Editing(self.state, self.labels, self.store, self)
         self.views = ViewGrid(self.state)
         self.setFocusProxy(self.views)
-        self.commands = Commands(self.editing, self.views, self.preferences)
+        self.assistant = Assistant(workspace, self.editing, self)
+        self.commands = Commands(self.editing, self.views, self.preferences, self.assistant)
         self.worklist = worklist = Worklist(workspace, self.store, self.editing, self)
         case_handlers: dict[str, Callable[..., object]] = {
             "next_case": partial(worklist.step, 1),
@@ -74,6 +78,7 @@ class ViewerScreen(QWidget):
         self.sidebar = Sidebar(self.bound, self.editing)
         self.status = StatusStrip(self.editing)
         self.banner = Banner()
+        self.assistant_bar = AssistantBar(self.assistant, self.bound)
         self.layers = MaskLayers(self.editing, self.views, self.status.readout, self.preferences)
         self._lay_out()
         self._connect()
@@ -85,7 +90,7 @@ class ViewerScreen(QWidget):
         if request.case_id != self.worklist.case_id or self.editing.session is None:
             self.worklist.open(request.case_id)
         elif self.worklist.refresh():
-            self._show_requested_comparison()
+            self._show_model_opinions()
 
     def shut_down(self) -> None:
         """Returns once every stroke is in a version, or failing that, still in its journal."""
@@ -115,7 +120,7 @@ class ViewerScreen(QWidget):
 
     def _lay_out(self) -> None:
         centre = QVBoxLayout()
-        for widget in (self.banner, self.layers.legend, self.views, self.status):
+        for widget in (self.banner, self.assistant_bar, self.layers.legend, self.views, self.status):
             centre.addWidget(widget, int(widget is self.views))
         body = QHBoxLayout()
         body.addLayout(centre, 1)
@@ -195,7 +200,7 @@ class ViewerScreen(QWidget):
             self.setFocus()
         self.preferences.change(last_case_id=case.id)
         self._workspace.case_shown.emit(case.id)
-        self._show_requested_comparison()
+        self._show_model_opinions()
 
     def _show_record(self, case: Case) -> None:
         self.sidebar.show_case(case, self.worklist.place)
@@ -214,16 +219,19 @@ class ViewerScreen(QWidget):
             self.editing.redraw()
             self.editing.step_made.emit()
 
-    def _show_requested_comparison(self) -> None:
-        request, session = self._request, self.editing.session
+    def _show_model_opinions(self) -> None:
+        request, session, project = self._request, self.editing.session, self._workspace.project
         self.layers.end_comparison()
+        self.assistant.start_case(bool(request and request.reviewing), self.worklist.neighbour(1))
         if request and session and request.case_id == session.case.id and (load := request.load_comparison):
-            grid = session.case.grid
+            case = session.case
 
             def load_on_grid() -> Labels:
-                return resample_mask(load(), grid).to_ras().voxels
+                record_help(project, case.id, "hint")
+                return resample_mask(load(), case.grid).to_ras().voxels
 
-            self.layers.compare(request.comparison_name or "the prediction", load_on_grid)
+            # It is a prediction for a test case, so it is there to look at and not to trace.
+            self.layers.compare(request.comparison_name or "the prediction", load_on_grid, until_edited=True)
 
     def _compare_with_version(self, number: int) -> None:
         if session := self.editing.session:
@@ -235,11 +243,13 @@ class ViewerScreen(QWidget):
 
     def _end_input(self) -> None:
         self.views.end_drags(keep=True)
+        self.state.tool.keep_work()
         self.sidebar.commit_note()
 
     def _clear(self) -> None:
         self.state.clear()
         self.state.tool.reset()
+        self.assistant.leave_case()
 
     def _show_failure(self, error: Exception) -> None:
         """One dialog at a time: a full disk fails every stroke."""

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.project.records import Case, MaskVersion
-from gui.cases.columns import STATE_LOOKS
+from gui.cases.columns import HELP_TEXTS, STATE_LOOKS
 from gui.theme import icon
 from gui.viewer.editing import Editing
 from gui.viewer.label_panel import LabelPanel
@@ -115,10 +115,12 @@ class Sidebar(QFrame):
 
 def _version_item(version: MaskVersion) -> QTreeWidgetItem:
     time = version.time.astimezone()
-    item = QTreeWidgetItem(
-        [str(version.number), version.name or version.origin.capitalize(), f"{time:%d %b %H:%M}"]
+    remark = HELP_TEXTS[version.model_help]
+    title = remark or version.origin.capitalize()
+    item = QTreeWidgetItem([str(version.number), version.name or title, f"{time:%d %b %H:%M}"])
+    details = (
+        f"{version.name}\n{version.origin.capitalize()}, {version.author}, {time:%Y-%m-%d %H:%M}\n{remark}"
     )
-    details = f"{version.name}\n{version.origin.capitalize()}, {version.author}, {time:%Y-%m-%d %H:%M}"
     for column in range(3):
         item.setToolTip(column, plain_tooltip(details.strip()))
     return item

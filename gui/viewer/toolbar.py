@@ -64,7 +64,7 @@ class ViewerToolbar(QToolBar):
         self._window_menu = QMenu(self)
         self._window_menu.aboutToShow.connect(self._fill_window_menu)
         self._add_menu("Window", "brightness-6", self._window_menu)
-        self._add("hide_mask", "outline", "hide_crosshair", "surface", "fit", "preprocessing")
+        self._add("draft", "hide_mask", "outline", "hide_crosshair", "surface", "fit", "preprocessing")
         self.addAction(actions["shortcuts"])
 
         for signal in (commands.changed, editing.state.changed, editing.step_made, editing.busy_changed):

@@ -78,7 +78,7 @@ class Worklist(QObject):
             self._loading = Task(self._owner, lambda _: future.result(), self._arrive, self.load_failed.emit)
 
     def step(self, steps: int) -> None:
-        if neighbour := self._neighbour(steps):
+        if neighbour := self.neighbour(steps):
             self.open(neighbour)
         else:
             self._editing.noticed.emit(f"This is the {'last' if steps > 0 else 'first'} case of the list.")
@@ -170,12 +170,12 @@ class Worklist(QObject):
             self._workspace.case_changed.emit(self.case_id)
         self._preload()
 
-    def _neighbour(self, steps: int) -> str | None:
+    def neighbour(self, steps: int) -> str | None:
         index = self.order.index(self.case_id) + steps if self.case_id in self.order else 0
         return self.order[index] if 0 <= index < len(self.order) else None
 
     def _preload(self) -> None:
-        if self._editing.session and (case_id := self._neighbour(1)):
+        if self._editing.session and (case_id := self.neighbour(1)):
             self._store.preload(case_id)
 
     def _reload(self) -> None:

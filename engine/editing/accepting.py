@@ -1,0 +1,36 @@
+"""Takes a draft into the mask: by label, by slice or by region. Other labels keep what the draft leaves."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from engine.editing.edits import Edit, Labels, Voxel, bounds, slice_box, union
+
+
+def accept_labels(mask: Labels, draft: Labels, values: Collection[int]) -> Edit | None:
+    """Each of these labels takes exactly its shape in the draft."""
+    if not (box := union(found for each in (mask, draft) if (found := bounds(each)))):
+        return None
+    wanted = np.isin(draft[box], list(values))
+    return Edit(box, wanted | np.isin(mask[box], list(values)), draft[box] * wanted)
+
+
+def accept_slices(edit: Edit, axis: int, indices: Collection[int]) -> Edit:
+    """The part of an edit that lies on these slices."""
+    side = edit.box[axis]
+    kept = np.isin(np.arange(side.start, side.stop), list(indices))
+    return edit._replace(where=edit.where & kept.reshape([-1 if each == axis else 1 for each in range(3)]))
+
+
+def accept_region(mask: Labels, draft: Labels, voxel: Voxel, axis: int | None = None) -> Edit | None:
+    """The patch around `voxel` where the two differ as they do there; with `axis`, on that slice alone."""
+    from scipy import ndimage
+
+    given, proposed = int(mask[voxel]), int(draft[voxel])
+    if given == proposed:
+        return None
+    box = bounds(draft if proposed else mask) if axis is None else slice_box(mask.shape, axis, voxel[axis])
+    assert box is not None
+    patches, _ = ndimage.label((mask[box] == given) & (draft[box] == proposed))
+    inside_box = tuple(index - side.start for index, side in zip(voxel, box, strict=True))
+    return Edit(box, patches == patches[inside_box], proposed)

@@ -1,0 +1,145 @@
+"""Corrects one label from clicks and scribbles. Nothing here changes the mask: it ends in one `Edit`."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.editing.accepting import accept_region
+from engine.editing.click_cues import Surroundings, odds_of_error
+from engine.editing.editor import MaskEditor
+from engine.editing.edits import Box, Edit, Labels, Region, box_around, common, relative, shape_of, union
+from engine.editing.growing import grow_from
+from engine.editing.lattice import Field, Lattice, Voxels, piece_at
+from engine.editing.slices import reshaped
+
+_MOST_CELLS = 120_000
+_MOST_POINTS_OF_A_SCRIBBLE = 12
+# A click changes the outline over its own depth, plus this share of the structure's radius.
+_RADIUS_SHARE = 0.3
+_REACH_SPANS = 4.0
+
+
+class Stroke(NamedTuple):
+    """A click, or the voxels under a scribble."""
+
+    voxels: Voxels
+    inside: bool
+
+
+class Opinion(NamedTuple):
+    """What a model says about the label."""
+
+    labels: Labels
+    probability_in: Callable[[Box], Field]
+
+
+class _Step(NamedTuple):
+    stroke: Stroke
+    box: Box
+    turned: Region  # to the stroke's side
+
+
+@dataclass(slots=True)
+class Correction:
+    """Each stroke builds on the result of those before it, and never overrules one."""
+
+    editor: MaskEditor
+    label: int
+    scan: NDArray[Any]
+    spacing_mm: Sequence[float]
+    opinion: Opinion | None = None
+    _steps: list[_Step] = field(default_factory=list)
+
+    @property
+    def mask(self) -> Labels:
+        return self.editor.voxels
+
+    @property
+    def strokes(self) -> list[Stroke]:
+        return [step.stroke for step in self._steps]
+
+    def region_in(self, box: Box) -> Region:
+        """The label as it would now be."""
+        region = self.mask[box] == self.label
+        for step in self._steps:
+            if shared := common(box, step.box):
+                region[relative(shared, box)][step.turned[relative(shared, step.box)]] = step.stroke.inside
+        return region
+
+    def edit(self) -> Edit | None:
+        box = union(step.box for step in self._steps)
+        return reshaped(self.mask, box, self.region_in(box), self.label) if box else None
+
+    def add(self, stroke: Stroke) -> None:
+        own = box_around(stroke.voxels)
+        in_own = tuple((stroke.voxels - [side.start for side in own]).T)
+        wrong = stroke.voxels[self.region_in(own)[in_own] != stroke.inside]
+        found = self._answer(Stroke(_few(wrong), stroke.inside)) if len(wrong) else None
+        box = union([own, found[0]]) if found else own
+        turned = np.zeros(shape_of(box), bool)
+        if found:
+            turned[relative(found[0], box)] = found[1]
+        for each in (*self.strokes, stroke):
+            within = each.voxels - [side.start for side in box]
+            within = within[((within >= 0) & (within < turned.shape)).all(axis=1)]
+            if each is stroke or each.inside != stroke.inside:
+                turned[tuple(within.T)] = each is stroke
+        self._steps.append(_Step(stroke, box, turned))
+
+    def remove_last(self) -> None:
+        del self._steps[-1:]
+
+    def _answer(self, stroke: Stroke) -> tuple[Box, Region] | None:
+        against = [_few(each.voxels) for each in self.strokes if each.inside != stroke.inside]
+        opposed = np.concatenate([np.empty((0, 3), np.intp), *against])
+        radius_mm = self._radius_mm()
+        depth_mm = self._depth_mm(stroke, radius_mm)
+        if depth_mm is None and stroke.inside:
+            return self._new_piece(stroke, opposed)
+        span_mm = (depth_mm or radius_mm) + _RADIUS_SHARE * radius_mm
+        lattice = Lattice.around(
+            stroke.voxels, _REACH_SPANS * span_mm, self.mask.shape, self.spacing_mm, _MOST_CELLS
+        )
+        open_to_change = lattice.thin(self.region_in(lattice.box)) != stroke.inside
+        distance_mm, cells = lattice.distance_mm(stroke.voxels), lattice.cells(stroke.voxels)
+        probability = None
+        if self.opinion:
+            probability = lattice.thin(self.opinion.probability_in(lattice.box))
+            probability = probability if stroke.inside else 1 - probability
+        image = lattice.smoothed(self.scan)
+        odds = odds_of_error(
+            Surroundings(lattice, cells, distance_mm, open_to_change, image, probability, radius_mm)
+        )
+        room_mm = np.minimum(lattice.distance_mm(opposed), _REACH_SPANS * span_mm) - distance_mm
+        odds = np.minimum(odds, room_mm / span_mm)
+        reached = piece_at((odds > 0) & open_to_change, cells)
+        return lattice.where_positive(np.where(open_to_change & ~reached, -abs(odds), odds))
+
+    def _radius_mm(self) -> float:
+        """Of a ball as large as the label, with whatever the strokes have found from nothing."""
+        found = max((np.count_nonzero(step.turned) for step in self._steps), default=0)
+        voxels = max(self.editor.voxels_by_label.get(self.label, 0), found)
+        return (voxels * math.prod(self.spacing_mm) * 3 / (4 * math.pi)) ** (1 / 3)
+
+    def _depth_mm(self, stroke: Stroke, radius_mm: float) -> float | None:
+        """How far the stroke lies from the outline; None if farther than the label's radius."""
+        reach_mm = max(radius_mm, max(self.spacing_mm))
+        lattice = Lattice.around(stroke.voxels, reach_mm, self.mask.shape, self.spacing_mm, _MOST_CELLS)
+        across = lattice.thin(self.region_in(lattice.box)) == stroke.inside
+        depths_mm = [lattice.distance_mm(voxel[None])[across].min(initial=np.inf) for voxel in stroke.voxels]
+        return float(min(max(depths_mm), reach_mm)) if min(depths_mm) <= reach_mm else None
+
+    def _new_piece(self, stroke: Stroke, opposed: Voxels) -> tuple[Box, Region] | None:
+        voxel = tuple(stroke.voxels[0].tolist())
+        drafted = self.opinion and self.opinion.labels[voxel] == self.label
+        if self.opinion and drafted and (edit := accept_region(self.mask, self.opinion.labels, voxel)):
+            return edit.box, edit.where
+        return grow_from(self.scan, self.spacing_mm, stroke.voxels, opposed)
+
+
+def _few(voxels: Voxels) -> Voxels:
+    return voxels[:: -(-len(voxels) // _MOST_POINTS_OF_A_SCRIBBLE)]

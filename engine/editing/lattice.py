@@ -1,0 +1,101 @@
+"""Every n-th voxel of a box, so that work around a click costs the same at any voxel size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.editing.edits import Box, Region, absolute, bounds, box_around, padded, shape_of
+
+Voxels = NDArray[np.intp]  # [n, axis]
+Field = NDArray[np.float32]
+
+_SMOOTHING_CELLS = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Lattice:
+    box: Box
+    strides: NDArray[np.intp]
+    cell_mm: NDArray[np.float64]
+
+    @classmethod
+    def around(
+        cls,
+        voxels: Voxels,
+        reach_mm: float,
+        shape: Sequence[int],
+        spacing_mm: Sequence[float],
+        most_cells: int,
+    ) -> Self:
+        box = padded(box_around(voxels), np.ceil(reach_mm / np.array(spacing_mm)).astype(int).tolist(), shape)
+        strides = np.ones(3, np.intp)
+        while np.prod(np.ceil(shape_of(box) / strides)) > most_cells:
+            strides[np.argmin(strides * spacing_mm)] += 1
+        # The first voxel lies on the lattice, so that a click on something tiny is not stepped over.
+        box = tuple(
+            slice(int(side.start + (first - side.start) % stride), side.stop)
+            for side, first, stride in zip(box, voxels[0], strides, strict=True)
+        )
+        return cls(box, strides, strides * spacing_mm)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(-(-np.array(shape_of(self.box)) // self.strides))
+
+    def thin(self, in_box: NDArray[Any]) -> NDArray[Any]:
+        return np.ascontiguousarray(in_box[tuple(slice(None, None, stride) for stride in self.strides)])
+
+    def smoothed(self, scan: NDArray[Any]) -> Field:
+        from scipy.ndimage import gaussian_filter
+
+        sigmas = _SMOOTHING_CELLS * self.cell_mm.min() / self.cell_mm
+        return gaussian_filter(self.thin(scan[self.box]).astype(np.float32), sigmas, truncate=2.5)
+
+    def cells(self, voxels: Voxels) -> tuple[NDArray[np.intp], ...]:
+        """An index of the cells nearest to these voxels."""
+        nearest = np.rint(self._places(voxels)).astype(np.intp)
+        return tuple(np.clip(nearest, 0, np.subtract(self.shape, 1)).T)
+
+    def distance_mm(self, voxels: Voxels) -> Field:
+        """From each cell to the nearest of these voxels; infinite if there are none."""
+        squares = np.full(self.shape, np.inf, np.float32)
+        axes = np.ogrid[tuple(map(slice, self.shape))]
+        for place in self._places(voxels):
+            x, y, z = (
+                (((axis - at) * mm) ** 2).astype(np.float32)
+                for axis, at, mm in zip(axes, place, self.cell_mm, strict=True)
+            )
+            np.minimum(squares, x + y + z, out=squares)
+        return np.sqrt(squares)
+
+    def where_positive(self, field: Field) -> tuple[Box, Region] | None:
+        """On the scan's own voxels, with an outline that runs smoothly between the cells."""
+        if (used := bounds(field > 0)) is None:
+            return None
+        used = padded(used, (1, 1, 1), self.shape)
+        field, sides = field[used], []
+        for axis, (side, stride, size) in enumerate(zip(used, self.strides, shape_of(self.box), strict=True)):
+            sides.append(slice(int(side.start * stride), int(min(side.stop * stride, size))))
+            if stride > 1:
+                before, share = np.divmod(np.arange(sides[-1].stop - sides[-1].start), stride)
+                weights = np.expand_dims((share / stride).astype(np.float32), tuple({0, 1, 2} - {axis}))
+                near, far = field.take(before, axis), field.take(before + 1, axis, mode="clip")
+                field = near + weights * (far - near)
+        return absolute(tuple(sides), self.box), field > 0
+
+    def _places(self, voxels: Voxels) -> NDArray[np.float64]:
+        return (voxels - [side.start for side in self.box]) / self.strides
+
+
+def piece_at(region: Region, cells: tuple[NDArray[np.intp], ...]) -> Region:
+    """The parts of the region that hold any of these cells."""
+    from scipy.ndimage import label
+
+    pieces, count = label(region)
+    held = np.zeros(count + 1, bool)
+    held[pieces[cells]] = True
+    held[0] = False
+    return held[pieces]

@@ -1,0 +1,74 @@
+"""Scores each mask by how far its most unusual sign lies from the rest of the cohort's."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.labelling.signs import Kind, Sign
+
+# In robust standard deviations.
+SUSPECT_SCORE = 3.5
+_MOST_REASONS = 2
+_UPPER_QUANTILE, _UPPER_QUANTILE_SD = 0.8, 0.842
+
+
+class _Scale(NamedTuple):
+    least_spread: float  # so that a small or very even cohort makes no outlier of a trifle
+    weight: float = 1
+    # The fault itself, which most masks lack, as against a measure that every mask has.
+    names_a_fault: bool = False
+    two_sided: bool = False
+
+
+# A reason is given in this order, the most telling first.
+_SCALES: dict[Kind, _Scale] = {
+    "swap": _Scale(0.05, names_a_fault=True),
+    "missing": _Scale(0.05, names_a_fault=True),
+    "gap": _Scale(0.05, names_a_fault=True),
+    "shift": _Scale(0.06, names_a_fault=True),
+    "island": _Scale(0.02, names_a_fault=True),
+    "size": _Scale(0.07, two_sided=True),
+    "patch": _Scale(0.25),
+    "overlap": _Scale(0.12),
+    # People differ in size far more than masks do by error.
+    "volume": _Scale(0.1, weight=0.6, two_sided=True),
+}
+
+
+class Verdict(NamedTuple):
+    score: float
+    signs: list[Sign]  # that explain it; never empty
+
+
+def judge_cohort(signs_by_case: Mapping[str, Sequence[Sign]]) -> dict[str, Verdict]:
+    amounts = defaultdict(list)
+    for signs in signs_by_case.values():
+        for sign in signs:
+            amounts[sign.kind, sign.subject].append(sign.amount)
+    usual = {key: _usual(found, _SCALES[key[0]], len(signs_by_case)) for key, found in amounts.items()}
+
+    def score(sign: Sign) -> float:
+        scale, (centre, spread) = _SCALES[sign.kind], usual[sign.kind, sign.subject]
+        distance = (sign.amount - centre) / spread
+        return scale.weight * (abs(distance) if scale.two_sided else distance)
+
+    verdicts = {}
+    for case, signs in signs_by_case.items():
+        ranked = sorted(signs, key=score, reverse=True)
+        strongest = {sign.kind: sign for sign in reversed(ranked) if score(sign) >= SUSPECT_SCORE}
+        telling = [strongest[kind] for kind in _SCALES if kind in strongest] or ranked[:1]
+        # A named fault explains the measures that it throws off.
+        faults = [sign for sign in telling if _SCALES[sign.kind].names_a_fault]
+        verdicts[case] = Verdict(max(0.0, score(ranked[0])), (faults or telling)[:_MOST_REASONS])
+    return verdicts
+
+
+def _usual(amounts: list[float], scale: _Scale, case_count: int) -> tuple[float, float]:
+    """Centre and spread, which hold while under a fifth of the masks have one fault."""
+    found = np.pad(amounts, (0, case_count - len(amounts) if scale.names_a_fault else 0))
+    centre = float(np.median(found))
+    upper_spread = (np.quantile(found, _UPPER_QUANTILE, method="lower") - centre) / _UPPER_QUANTILE_SD
+    spread = upper_spread if scale.names_a_fault else 1.4826 * np.median(abs(found - centre))
+    return centre, max(scale.least_spread, float(spread))

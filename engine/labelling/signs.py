@@ -1,0 +1,209 @@
+"""Measures one mask for signs of a fault. What is unusual is for the cohort to say: see `ranking`."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from engine.editing.edits import Labels, Region, Voxel, bounds, label_bounds, padded, union, whole
+from engine.imaging.grid import Grid
+from engine.labelling.predictions import Prediction
+from engine.preprocessing.pipeline import number_pieces
+
+Kind = Literal["swap", "missing", "gap", "shift", "island", "size", "patch", "overlap", "volume"]
+
+PLANE_NAMES = ("sagittal", "coronal", "axial")  # by the axis that they cut
+_WHOLE = 0  # stands for all labels as one
+_SURE_MARGIN = 0.8
+_SHIFT_SAMPLES = 5000
+_MOST_SHIFT_STEPS = 12
+_ISLAND_GAP_VOXELS = 3
+_FAR_ISLAND_AMOUNT = 0.08
+
+
+class Sign(NamedTuple):
+    kind: Kind
+    subject: int  # signs of one kind and subject are compared across the cohort
+    amount: float
+    reason: str
+    voxel: Voxel  # where to look, in the editor's order
+
+
+@dataclass(frozen=True, slots=True)
+class _Pair:
+    """One structure as drawn and as predicted, in a box around both."""
+
+    value: int
+    name: str
+    drawn: Region
+    predicted: Region
+    corner: NDArray[np.intp]
+    grid: Grid
+
+    def sign(self, kind: Kind, amount: float, reason: str, place: Region) -> Sign:
+        return Sign(kind, self.value, amount, reason, tuple((self.corner + _middle(place)).tolist()))
+
+
+def find_signs(
+    mask: Labels, prediction: Prediction, grid: Grid, names: Mapping[int, str], usual_ml: Mapping[int, float]
+) -> list[Sign]:
+    """`mask` and `grid` are in the editor's order. `usual_ml` is each label's volume where it is present."""
+    boxes = {
+        value: union(box for each in (mask, prediction.labels) if (box := label_bounds(each, value)))
+        for value in names
+    }
+    signs = []
+    for value, box in boxes.items():
+        box = box or tuple(slice(size // 2, size // 2 + 1) for size in mask.shape)
+        corner = np.array([side.start for side in box])
+        pair = _Pair(value, names[value], mask[box] == value, prediction.labels[box] == value, corner, grid)
+        signs += [*_amounts(pair, usual_ml[value]), *_gap(pair), *_island(pair)]
+    if around := union(box for box in boxes.values() if box):
+        box = padded(around, (1, 1, 1), mask.shape)
+        drawn, predicted, corner = mask[box], prediction.labels[box], np.array([side.start for side in box])
+        name = "the mask" if len(names) > 1 else next(iter(names.values()))
+        pair = _Pair(_WHOLE, name, drawn > 0, predicted > 0, corner, grid)
+        signs += [
+            *_shift(pair),
+            *_swap(pair, drawn, predicted, names),
+            *_patch(pair, drawn, prediction, names),
+        ]
+        # Where labels meet is the least certain line of all, so their outer outline is judged as well.
+        signs += _comparison(pair) if len(names) > 1 else ()
+    return signs
+
+
+def _amounts(pair: _Pair, usual_ml: float) -> Iterator[Sign]:
+    drawn_ml, predicted_ml = (pair.grid.volume_ml(each.sum()) for each in (pair.drawn, pair.predicted))
+    reason = f"{pair.name} measures {drawn_ml:.3g} ml, where {usual_ml:.3g} ml is usual"
+    yield pair.sign("volume", math.log(drawn_ml / usual_ml + 0.05), reason, pair.drawn)
+    if predicted_ml and not drawn_ml:
+        reason = f"{pair.name} is missing, though the model finds {predicted_ml:.3g} ml of it"
+        yield pair.sign("missing", min(1, predicted_ml / usual_ml), reason, pair.predicted)
+    yield from _comparison(pair)
+
+
+def _comparison(pair: _Pair) -> Iterator[Sign]:
+    drawn, predicted = int(pair.drawn.sum()), int(pair.predicted.sum())
+    # A model that finds nothing has more likely failed than the reader.
+    if not (drawn and predicted):
+        return
+    differing = pair.drawn ^ pair.predicted
+    error = differing.sum() / (drawn + predicted)
+    reason = f"{pair.name} and the model agree at Dice {1 - error:.2f}"
+    yield pair.sign("overlap", math.log(error + 0.02), reason, differing)
+    change = drawn / predicted - 1
+    reason = (
+        f"{pair.name} is {abs(change):.0%} {'larger' if change > 0 else 'smaller'} than the model finds it"
+    )
+    yield pair.sign("size", math.log(drawn / predicted), reason, differing)
+
+
+def _gap(pair: _Pair) -> Iterator[Sign]:
+    """Empty slices between two outlines that face each other, where the model carries on."""
+    gaps = []
+    for axis, plane in enumerate(PLANE_NAMES):
+        drawn, predicted = (np.moveaxis(each, axis, 0) for each in (pair.drawn, pair.predicted))
+        areas = drawn.sum(axis=(1, 2))
+        for before, after in itertools.pairwise(np.flatnonzero(areas)):
+            if after - before > 1 and (facing := drawn[before] & drawn[after]).any():
+                place = np.zeros_like(drawn)
+                place[before + 1 : after] = facing
+                filled = predicted[place].mean()
+                first, last = pair.corner[axis] + before + 2, pair.corner[axis] + after
+                slices = f"slice {first}" if first == last else f"slices {first} to {last}"
+                amount = filled * math.sqrt(facing.sum() / areas.max())
+                gaps.append((amount, f"{pair.name} skips {plane} {slices}", np.moveaxis(place, 0, axis)))
+                gaps = [max(gaps, key=lambda gap: gap[0])]
+    yield from (pair.sign("gap", *gap) for gap in gaps)
+
+
+def _island(pair: _Pair) -> Iterator[Sign]:
+    """The largest piece, other than the main one, that the model does not touch."""
+    pieces, sizes = number_pieces(pair.drawn)
+    if len(sizes) < 2:
+        return
+    strays = sizes * (np.bincount(pieces[pair.predicted], minlength=len(sizes) + 1)[1:] == 0)
+    strays[sizes.argmax()] = 0
+    if strays.any():
+        island, main = pieces == strays.argmax() + 1, bounds(pieces == sizes.argmax() + 1)
+        near = padded(main or whole(island.shape), (_ISLAND_GAP_VOXELS,) * 3, island.shape)
+        amount = max(math.sqrt(strays.max() / sizes.sum()), 0 if island[near].any() else _FAR_ISLAND_AMOUNT)
+        reason = f"{pair.name} has a stray island of {pair.grid.volume_ml(strays.max()):.2g} ml"
+        yield pair.sign("island", amount, reason, island)
+
+
+def _shift(pair: _Pair) -> Iterator[Sign]:
+    """Moves the mask a voxel at a time while that helps. The amount is the share of the error that goes."""
+    points = np.argwhere(pair.drawn)
+    drawn, predicted = len(points), int(pair.predicted.sum())
+    if not (drawn and predicted):
+        return
+    points = np.random.default_rng(0).permutation(points)[:_SHIFT_SAMPLES]
+    target = np.pad(pair.predicted, _MOST_SHIFT_STEPS)
+    steps = np.array([(0, 0, 0), *np.eye(3, dtype=int), *-np.eye(3, dtype=int)])
+    shift, errors = np.zeros(3, int), []
+    for _ in range(_MOST_SHIFT_STEPS):
+        hits = [target[tuple((points + shift + step + _MOST_SHIFT_STEPS).T)].mean() for step in steps]
+        errors += [1 - 2 * drawn * hit / (drawn + predicted) for hit in (hits[0], max(hits))]
+        if not (best := int(np.argmax(hits))):
+            break
+        shift += steps[best]
+    if shift.any():
+        distance_mm = np.linalg.norm(shift * pair.grid.spacing_ijk_mm)
+        reason = f"{pair.name} seems shifted by {distance_mm:.2g} mm"
+        amount = (errors[0] - errors[-1]) / (errors[0] + 0.02)
+        yield pair.sign("shift", amount, reason, pair.drawn ^ pair.predicted)
+
+
+def _swap(pair: _Pair, drawn: Labels, predicted: Labels, names: Mapping[int, str]) -> Iterator[Sign]:
+    """The label most of whose voxels the model gives to one other label."""
+    both = pair.drawn & pair.predicted
+    ours, theirs = drawn[both], predicted[both]
+    said_for = {value: np.bincount(theirs[ours == value]) for value in np.unique(ours).tolist()}
+    taken_for = {value: int(counts.argmax()) for value, counts in said_for.items()}
+    shares = {
+        value: said_for[value][other] / np.count_nonzero(drawn == value)
+        for value, other in taken_for.items()
+        if other != value and value in names
+    }
+    if shares:
+        value = max(shares, key=shares.__getitem__)
+        name, other = names[value], taken_for[value]
+        mutual = taken_for.get(other) == value
+        reason = f"{name} and {names[other]} seem swapped" if mutual else f"{name} looks like {names[other]}"
+        yield pair.sign("swap", shares[value] / (1 if mutual else 2), reason, both & (drawn == value))
+
+
+def _patch(pair: _Pair, drawn: Labels, prediction: Prediction, names: Mapping[int, str]) -> Iterator[Sign]:
+    """The largest patch where the model is sure that the mask is wrong."""
+    box = tuple(slice(start, start + size) for start, size in zip(pair.corner, drawn.shape, strict=True))
+    predicted = prediction.labels[box]
+    sure = drawn != predicted
+    voxels = np.argwhere(sure) + pair.corner
+    said, given = (prediction.probability_at(voxels, each[sure]) for each in (predicted, drawn))
+    sure[sure] = said - given > _SURE_MARGIN
+    pieces, _ = ndimage.label(sure)
+    sizes = np.bincount(pieces[sure], minlength=2)
+    patch = pieces == max(1, sizes.argmax())
+    reason = "the model is nowhere sure of a fault"
+    if patch.any():
+        ours, theirs = (names.get(int(np.bincount(each[patch]).argmax())) for each in (drawn, predicted))
+        claim = f"{theirs}, not {ours or 'background'}" if theirs else f"not {ours}"
+        reason = f"the model is sure that a patch of {pair.grid.volume_ml(sizes.max()):.2g} ml is {claim}"
+    share = sizes.max() / (pair.drawn | pair.predicted).sum()
+    yield pair.sign("patch", math.log(share + 0.02), reason, patch if patch.any() else pair.drawn)
+
+
+def _middle(region: Region) -> NDArray[np.intp]:
+    """A voxel of the region, where it is thickest."""
+    if (box := bounds(region)) is None:
+        return np.array(region.shape) // 2
+    part = region[box]
+    density = ndimage.uniform_filter(part.astype(np.float32), 5, mode="constant") * part
+    return np.add(np.unravel_index(density.argmax(), part.shape), [side.start for side in box])
