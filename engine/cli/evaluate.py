@@ -91,7 +91,8 @@ def evaluate(
         raise UserError(f"{predicted}: none of its masks could be scored against {truth}, as listed above.")
     if problems:
         note(f"Warning: the scores leave out the {len(problems):,} files or pairs listed above.")
-    result = _result(cases, lesions) | {"tolerance_mm": tolerance_mm, "problems": list(map(asdict, problems))}
+    result = _result(cases, lesions)
+    result.update(tolerance_mm=tolerance_mm, problems=list(map(asdict, problems)))
     rows = [(case["id"], value, each) for case in result["cases"] for value, each in case["labels"].items()]
     if csv:
         cells = ([case, value, each["name"], *map(each.get, _COLUMNS)] for case, value, each in rows)

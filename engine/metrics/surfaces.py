@@ -57,7 +57,7 @@ def _distances_mm(start: Region, goal: Region, spacing_mm: Sequence[float]) -> N
     else:
         tree = KDTree(_indices(goal) * spacing_mm, leafsize=32, balanced_tree=False, compact_nodes=False)
         distances = tree.query(apart * spacing_mm)[0]
-    return np.pad(distances, (0, np.count_nonzero(start) - len(apart)))
+    return np.pad(distances, (0, int(np.count_nonzero(start)) - len(apart)))
 
 
 def _indices(region: Region) -> NDArray[np.intp]:

@@ -38,7 +38,9 @@ def example_section(analysis: Analysis) -> Section:
     truth, spacing_mm = prepared.truth()
     z = _telling_slice(truth, len(labels))
     image = prepared.voxels()[0]
-    plane = resize(image[int((z + 0.5) * len(image) / len(truth))][None], (1, *truth.shape[1:]))[0]
+    plane = resize(
+        image[int((z + 0.5) * len(image) / len(truth))][None], (1, truth.shape[1], truth.shape[2])
+    )[0]
     masks = {"Scan": np.zeros_like(truth[z]), "Truth": truth[z]}
     for each in runs:
         predicted = load_predicted_classes(each.run, case)[z].copy()
