@@ -55,11 +55,13 @@ def register(scan: Volume, reference: Volume) -> Registration:
         except RuntimeError:  # ITK's word for too little overlap, or too few voxels
             continue
         shift_mm = float(np.linalg.norm(scan_from_reference @ head_mm - head_mm, axis=0).mean())
-        transform = np.linalg.inv(scan_from_reference) if shift_mm > _NEGLIGIBLE_MM else np.eye(4)
+        if shift_mm <= _NEGLIGIBLE_MM:
+            scan_from_reference, shift_mm = np.eye(4), 0
+        transform = np.linalg.inv(scan_from_reference).astype(np.float64)
         finest_scan, finest_reference = levels[-1]
         agreement = edge_agreement(moved(finest_scan, transform), finest_reference)
         if agreement > best.edge_agreement:
-            best = Registration(transform, shift_mm if shift_mm > _NEGLIGIBLE_MM else 0, agreement)
+            best = Registration(transform, shift_mm, agreement)
         if best.succeeded:
             break
     return best
