@@ -45,8 +45,9 @@ class ClusterPool:
         # With SLURM, `workers` counts jobs instead.
         self._most_runs = (hardware.scheduler and hardware.workers) or MAX_WORKERS
         self._threads = ThreadPoolExecutor(self._most_runs)
-        # Its messages repeat ours, at length.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        # Their messages repeat ours, at length.
+        for library in ("distributed", "tornado.application"):
+            logging.getLogger(library).setLevel(logging.CRITICAL)
         self._resources.enter_context(
             dask.config.set({"distributed.comm.timeouts.connect": f"{_CONNECT_S}s"})
         )
@@ -57,13 +58,18 @@ class ClusterPool:
     def __exit__(self, *_: object) -> None:
         """Closing the client withdraws its jobs, and each worker then kills its own."""
         self._closed.set()
-        with suppress(OSError):  # the scheduler has gone already
+        # The scheduler may have gone already, and Dask asserts that SLURM took every job.
+        with suppress(OSError, AssertionError):
             self._resources.close()
         self._threads.shutdown(cancel_futures=True)
 
     @property
     def slots(self) -> int:
         return max(1, min(self._threads_by_worker.total(), self._most_runs))
+
+    @property
+    def has_workers(self) -> bool:
+        return bool(self._threads_by_worker)
 
     @property
     def description(self) -> str:

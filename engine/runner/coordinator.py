@@ -102,7 +102,10 @@ class _Coordinator:
         clock = _Clock(pending, sum(run.steps for run in runs), later_steps)
         while futures:
             share, seconds_left = clock.read(self._pool.slots)
-            self._report(activity(len(runs) - len(futures)), share, seconds_left)
+            if self._pool.has_workers:
+                self._report(activity(len(runs) - len(futures)), share, seconds_left)
+            else:
+                self._report("Waiting for a worker to join the cluster", share, None)
             for future in wait(futures, _POLL_S, FIRST_COMPLETED).done:
                 future.result()
                 run = futures.pop(future)

@@ -49,6 +49,8 @@ def usable_cores() -> int:
 
 
 class LocalPool:
+    has_workers = True  # a cluster may have none for a while
+
     def __init__(self, hardware: Hardware) -> None:
         self._hardware = hardware.checked()
         self._guard, self._opening = threading.Lock(), threading.Lock()

@@ -10,6 +10,7 @@ from engine.project.display import DisplaySettings, display_path
 from engine.project.project import PROJECT_FILE, Project
 from engine.project.records import ProjectInfo
 from engine.project.session import journal_folder
+from engine.studies.agreement import second_reader_folder
 from engine.upkeep.case_damage import case_damage, journal_damage
 from engine.upkeep.damage import Damage, read_or_none, set_aside, spare_damage
 from engine.upkeep.study_damage import study_damage
@@ -29,6 +30,9 @@ def find_damage(project: Project, progress: Progress = no_progress) -> list[Dama
     for done, damage in enumerate(map_ahead(lambda search: search(), searches), start=1):
         progress(done, len(searches), "Verifying the stored files")
         found += damage
+    second = second_reader_folder(project)
+    if any(second.glob(f"{PROJECT_FILE}*")):
+        found += find_damage(Project(second), progress)
     return found
 
 

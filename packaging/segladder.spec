@@ -1,0 +1,67 @@
+# PyInstaller's recipe; packaging/build.py runs it. One folder, so that Qt's libraries can be replaced.
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from PyInstaller.utils.hooks import collect_submodules, copy_metadata
+
+sys.path.insert(0, SPECPATH)
+from notices import write_notices
+
+ROOT = Path(SPECPATH).parent
+ICON = None if sys.platform == "linux" else str(Path(DISTPATH).parent / "segladder.png")
+
+# Commands, screens and training jobs are imported by name, which PyInstaller cannot follow.
+own_modules = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for package in ("engine", "gui")
+    for path in (ROOT / package).rglob("*.py")
+]
+resources = [
+    (str(path), str(path.parent.relative_to(ROOT)))
+    for path in (ROOT / "resources").rglob("*.*")
+    if path.suffix not in (".py", ".pyc")
+]
+# Those whose versions segladder reports.
+reported = "segladder torch numpy scipy SimpleITK nibabel pydicom PySide6-Essentials typst onnxruntime".split()
+
+analysis = Analysis(
+    [str(ROOT / "main.py")],
+    pathex=[str(ROOT)],
+    hiddenimports=[*own_modules, "resources", *collect_submodules("isal"), "PySide6.QtSvg"],
+    datas=[*resources, *(entry for name in reported for entry in copy_metadata(name))],
+    hooksconfig={"matplotlib": {"backends": ["Agg", "SVG"]}},
+    excludes=[
+        # The extras: a cluster needs one environment on every machine, which only pip gives.
+        *("dask", "dask_jobqueue", "distributed", "cryptography", "deepbet"),
+        # Optional for our libraries, and perhaps installed for development. readline is under the GPL.
+        *("readline", "tkinter", "pandas", "pytest", "_pytest", "hypothesis", "mypy", "monai", "highdicom"),
+        *("IPython", "PyQt5", "PyQt6", "imageio", "tifffile", "jpeg_ls", "setuptools", "pkg_resources"),
+    ],
+)
+# Every desktop has the rest, and its graphics driver needs its own. GTK's theme would need GTK.
+analysis.exclude_system_libraries(["libxcb-*", "libxkbcommon*", "libssl*", "libcrypto*", "libffi*", "libbz2*", "liblzma*", "libsqlite3*"])
+analysis.binaries = [entry for entry in analysis.binaries if "qgtk3" not in entry[0]]
+notices = write_notices(Path(workpath) / "licences", [entry[:2] for entry in (*analysis.pure, *analysis.binaries)])
+analysis.datas += [(str(path.relative_to(workpath)), str(path), "DATA") for path in notices]
+
+
+def program(name, console):
+    return EXE(archive, analysis.scripts, exclude_binaries=True, name=name, console=console, icon=ICON)
+
+
+archive = PYZ(analysis.pure)
+programs = [program("segladder", console=True)]
+if sys.platform != "linux":  # where a program either has a terminal or has none
+    programs.insert(0, program("segladder-window", console=False))
+folder = COLLECT(*programs, analysis.binaries, analysis.datas, name="segladder")
+
+if sys.platform == "darwin":  # untested
+    BUNDLE(
+        folder,
+        name="segladder.app",
+        icon=ICON,
+        version=version("segladder"),
+        bundle_identifier="org.segladder.segladder",
+        info_plist={"CFBundleExecutable": "segladder-window", "LSBackgroundOnly": False, "NSHighResolutionCapable": True},
+    )
