@@ -27,6 +27,7 @@ _MIN_COARSEST_EDGE = 4
 _MAX_VOXELS_PER_SCAN = 40_000_000
 _THICK_SLICE_RATIO = 2.5
 _CT_MARGIN_HU = 100
+_LEAST_LOG_ZOOM, _MOST_LOG_ZOOM = 0.15, 0.35
 
 _MS_WIDTHS = (64, 128, 256, 512, 1024)
 _PROSTATE_WIDTHS = (4, 8, 16, 32, 32)
@@ -48,6 +49,8 @@ class Plan(Frozen):
     rotation_axes_zyx: tuple[int, ...]
     # False where a structure belongs to one side of the body.
     mirror_left_right: bool
+    # Patches are zoomed by up to this, as a logarithm: more where structures differ more in size.
+    log_zoom: float = _LEAST_LOG_ZOOM
     # The number of updates that the plan expects the largest size to need.
     steps: Steps
     # How many patches cover a typical scan: one epoch is this many for each case.
@@ -90,6 +93,7 @@ def make_plan(
         training=recipe.training,
         rotation_axes_zyx=(0,) if kind != "fast" else (int(spacing_mm.argmax()),) if thick else (0, 1, 2),
         mirror_left_right=all(_is_midline(found) for found in pool.structures_by_class if found),
+        log_zoom=_log_zoom(pool),
         steps=_expected_steps(largest_size, float(np.prod(extent_mm)) / radius_mm**3),
         patches_per_scan=patches_per_scan,
         training_range=pool.training_range,
@@ -191,6 +195,13 @@ def _is_midline(found: Sequence[Structure]) -> bool:
     """True as well for a structure that turns up on either side."""
     offsets = [each.offset_right_widths for each in found]
     return bool(abs(np.mean(offsets)) < max(0.15, 0.7 * np.std(offsets)))
+
+
+def _log_zoom(pool: Fingerprint) -> float:
+    spreads = [
+        np.log([each.radius_mm for each in found]).std() for found in pool.structures_by_class if found
+    ]
+    return float(np.clip(1.5 * min(spreads), _LEAST_LOG_ZOOM, _MOST_LOG_ZOOM))
 
 
 def _expected_steps(largest_size: int, scan_volume_radii: float) -> int:

@@ -13,7 +13,6 @@ from engine.studies.plan import Plan
 
 _WARPED_SHARE = 0.7
 _ROTATION_RAD = 0.26
-_LOG_ZOOM = 0.15
 _LOG_STRETCH = 0.08
 _BEND = 0.03
 _BEND_KNOTS = 4
@@ -85,7 +84,9 @@ def draw_warp(random: np.random.Generator, plan: Plan, patch_zyx: tuple[int, ...
     for _ in range(batch):
         angle = random.uniform(-_ROTATION_RAD, _ROTATION_RAD)
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        zoom = np.exp(random.uniform(-_LOG_ZOOM, _LOG_ZOOM) + random.uniform(-_LOG_STRETCH, _LOG_STRETCH, 2))
+        zoom = np.exp(
+            random.uniform(-plan.log_zoom, plan.log_zoom) + random.uniform(-_LOG_STRETCH, _LOG_STRETCH, 2)
+        )
         bend = random.normal(0, _BEND, lattice_mm.shape) * size
         landings.append(lattice_mm * zoom @ turn / spacing_mm + bend)
     source = np.ceil(2 * abs(np.array(landings)).max(axis=(0, 1, 2)) + 1).astype(int)
