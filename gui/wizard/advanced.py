@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
 
+from engine.preprocessing.brain.settings import STEP_TITLES, Step
 from engine.runner.pool import MAX_WORKERS, Hardware
 from engine.studies.designing import MAX_REPEATS, MAX_STEPS, whole_numbers
-from engine.studies.recipes import RECIPE_NAMES
+from engine.studies.recipes import RECIPE_NAMES, load_recipe
 from gui.theme import icon
 
 _AUTOMATIC = "Automatic"
@@ -22,12 +23,15 @@ class AdvancedPanel(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._form = QFormLayout(self)
-        self._form.setContentsMargins(0, 0, 0, 0)
+        self._form.setContentsMargins(0, 0, 6, 0)
         self._form.setVerticalSpacing(4)
         self.name = self._text("Name", _AUTOMATIC)
         self.recipe = self._recipe("Recipe", None)
         self.network = self._recipe("Network", "The recipe's")
         self.preprocessing = self._recipe("Preprocessing", "The recipe's")
+        self.brain_steps = {step: self._switch(title) for step, title in STEP_TITLES.items()}
+        self.changed.connect(self._show_brain_steps)
+        self._show_brain_steps()
         self.sizes = self._text("Sizes", "Automatic, or 4, 8, 16")
         self.repeats = self._number("Repeats", MAX_REPEATS)
         self.steps = self._number("Updates a run", MAX_STEPS)
@@ -63,12 +67,31 @@ class AdvancedPanel(QWidget):
             "recipe": self.recipe.currentData(),
             "network": self.network.currentData(),
             "preprocessing": self.preprocessing.currentData(),
+            "skip_steps": tuple(
+                step for step in self._offered_steps if not self.brain_steps[step].isChecked()
+            ),
             "sizes": whole_numbers(self.sizes.text(), "Sizes") or None,
             "repeats": self.repeats.value() or None,
             "steps": self.steps.value() or None,
             "test_share": self.test_percent.value() / 100 or None,
             "seed": self.seed.value(),
         }
+
+    @property
+    def _offered_steps(self) -> tuple[Step, ...]:
+        recipe = load_recipe(self.recipe.currentData(), preprocessing=self.preprocessing.currentData())
+        return recipe.preprocessing.brain_steps or ()
+
+    def _show_brain_steps(self) -> None:
+        offered = self._offered_steps
+        for step, switch in self.brain_steps.items():
+            self._form.setRowVisible(switch, step in offered)
+
+    def _switch(self, title: str) -> QCheckBox:
+        field = QCheckBox(title, checked=True)
+        field.toggled.connect(self.changed)
+        self._form.addRow("", field)
+        return field
 
     def _text(self, title: str, placeholder: str) -> QLineEdit:
         field = QLineEdit(placeholderText=placeholder)

@@ -2,7 +2,16 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtWidgets import QDialog, QHBoxLayout, QPushButton, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QDialog,
+    QFrame,
+    QHBoxLayout,
+    QPushButton,
+    QScrollArea,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 from engine.progress import Progress
 from engine.project.records import Case, Label
@@ -44,7 +53,6 @@ class StudyWizard(QDialog):
         self.next_button.setDefault(True)
         self.next_button.setEnabled(False)
         self.advanced_button = QPushButton(icon("tune"), "Advanced", checkable=True, autoDefault=False)
-        self.advanced_button.toggled.connect(self.advanced.setVisible)
         buttons = QHBoxLayout()
         buttons.addWidget(self.advanced_button)
         buttons.addStretch()
@@ -75,9 +83,12 @@ class StudyWizard(QDialog):
         columns.setContentsMargins(0, 0, 0, 0)
         columns.setSpacing(20)
         columns.addWidget(self.review, stretch=1)
-        columns.addWidget(self.advanced)
-        self.advanced.setFixedWidth(320)
-        self.advanced.hide()
+        scroller = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        scroller.setWidget(self.advanced)
+        scroller.setFixedWidth(350)
+        columns.addWidget(scroller)
+        scroller.hide()
+        self.advanced_button.toggled.connect(scroller.setVisible)
         for page in (self.subject, self.goal, last_page):
             self._pages.addWidget(page)
         self._update_buttons()
