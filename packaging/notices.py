@@ -11,8 +11,8 @@ from pathlib import Path
 
 _HERE = Path(__file__).parent
 _LICENCE_FILE = re.compile(r"(?i)licen[cs]e|copying|notice")
-_INTRODUCTION = """segladder is under the MIT licence. This bundle also holds the software below; each one's licence
-is in the folder of its name.
+_INTRODUCTION = """segladder is under the MIT licence. This bundle also holds the software below;
+each one's licence is in the folder of its name.
 
 Qt and PySide6 are used under the LGPL 3.0. They are separate libraries in the folder PySide6, which you may
 replace. Their source is at https://download.qt.io/official_releases/.

@@ -36,7 +36,7 @@ analysis = Analysis(
         *("dask", "dask_jobqueue", "distributed", "cryptography", "deepbet"),
         # Optional for our libraries, and perhaps installed for development. readline is under the GPL.
         *("readline", "tkinter", "pandas", "pytest", "_pytest", "hypothesis", "mypy", "monai", "highdicom"),
-        *("IPython", "PyQt5", "PyQt6", "imageio", "tifffile", "jpeg_ls", "setuptools", "pkg_resources"),
+        *("IPython", "PyQt5", "PyQt6", "imageio", "tifffile", "jpeg_ls"),
     ],
 )
 # Every desktop has the rest, and its graphics driver needs its own. GTK's theme would need GTK.

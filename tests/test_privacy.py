@@ -11,7 +11,7 @@ import pytest
 from tests.cohorts import write_blob_files
 
 LABEL = '<img src=x>=1+1 #read("x")'
-SCRIPT = "import json, sys, main\nif __name__ == '__main__': sys.exit(max(map(main.main, json.loads(sys.argv[1]))))"
+SCRIPT = "import json, sys, main; sys.exit(max(map(main.main, json.loads(sys.argv[1]))))"
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,7 @@ _OWN_PREFIXES = (
     "studies",
     "journals",
     "labelling",
+    "second-reader",
     "damaged",
     ".lock",
 )

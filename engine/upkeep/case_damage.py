@@ -22,8 +22,8 @@ def case_damage(project: Project, folder: Path) -> list[Damage]:
         return []  # an import was stopped here; the next one takes the folder over
     case = read_or_none(lambda: read_case(path, verify=True))
     if case is None:
-        message = "A case's record is missing or damaged."
-        remedy = f"Moves the case to the folder {ASIDE_FOLDER}. Import its scan again with its last mask from there."
+        message = f"{folder.name}: this case's record is missing or damaged."
+        remedy = f"Moves the case to the folder {ASIDE_FOLDER}. Import its scan again, with its last mask."
         return [
             spare_damage(project, path, message, read_case)
             or Damage(path, message, remedy, partial(set_aside, project, folder))

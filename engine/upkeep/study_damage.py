@@ -33,7 +33,7 @@ def study_damage(project: Project, folder: Path) -> list[Damage]:
         return []  # stopped before it was stored
     record = read_or_none(lambda: read_study(path, verify=True))
     if record is None:
-        message = "A study's record is missing or damaged."
+        message = f"{folder.name}: this study's record is missing or damaged."
         remedy = f"Moves the study to the folder {ASIDE_FOLDER}. Start it again afterwards."
         return [
             spare_damage(project, path, message, read_study)

@@ -28,7 +28,7 @@ def main(seed):
             for stage in STAGES:
                 checkpoints = job.kill_repeatedly(stage, KILLS_PER_STAGE, chance)
                 print(
-                    f"{stage}: {KILLS_PER_STAGE} kills ({checkpoints} left a checkpoint); sound, and the same outcome"
+                    f"{stage}: {KILLS_PER_STAGE} kills ({checkpoints} with a checkpoint); sound, same outcome"
                 )
                 message = job.run_out_of_space(stage, "fill disk", chance)
                 print(f"{stage}: full disk; sound, and the same outcome. {message}", flush=True)

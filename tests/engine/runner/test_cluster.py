@@ -145,7 +145,8 @@ def slurm(tmp_path):
     (tools := tmp_path / "bin").mkdir()
     scripts = {
         "sbatch": f"""grep -q -- '-p gpu' "$1" || {{ echo 'invalid partition specified' >&2; exit 1; }}
-            cp "$1" {tmp_path}/job.sh; bash {tmp_path}/job.sh >{tmp_path}/job.log 2>&1 & echo "Submitted batch job $!" """,
+            cp "$1" {tmp_path}/job.sh; bash {tmp_path}/job.sh >{tmp_path}/job.log 2>&1 &
+            echo "Submitted batch job $!" """,
         "scancel": f'echo "$1" >{tmp_path}/cancelled',
     }
     for name, script in scripts.items():
@@ -168,7 +169,8 @@ def slurm(tmp_path):
 
 
 def test_a_slurm_jobs_script_asks_for_the_settings_and_does_the_work(slurm, local_numbers, tmp_path):
-    settings = 'partition = "gpu"\naccount = "radiology"\ngpus = 2\nruns = 1\ncores = 8\nprologue = ["true module load"]'
+    settings = 'partition = "gpu"\naccount = "radiology"\ngpus = 2\nruns = 1\ncores = 8\n'
+    settings += 'prologue = ["true module load"]'
     assert numbers(*slurm(settings)) == local_numbers
     script = (tmp_path / "job.sh").read_text()
     for line in ("-p gpu", "-A radiology", "--gres=gpu:2", "--cpus-per-task=8", "-t 24:00:00"):

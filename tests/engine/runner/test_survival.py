@@ -87,7 +87,7 @@ def test_the_window_resumes_a_study_where_it_last_ran(unfinished, cli):
         == 0
     )
     assert last_hardware(unfinished) == Hardware(1, "cpu")
-    with pytest.raises(UserError, match="could not start. 'no address' is not a scheduler's address"):
+    with pytest.raises(UserError, match="'no address' is not a scheduler's address"):
         launch_study(unfinished, Hardware(scheduler="no address"))
 
 
