@@ -35,7 +35,22 @@ def write_model(plan: Plan, card: ModelCard, weights: Path, path: Path) -> None:
             dynamic_axes={INPUT_NAME: {2: "z", 3: "y", 4: "x"}},
         )
     model = onnx.load_from_string(exported.getvalue())
+    _number_values(model.graph)
     model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = len(card.labels) + 1
     seal = json.dumps({seals.KEY: seals.BLANK})
     onnx.helper.set_model_props(model, {METADATA_KEY: card.model_dump_json(), "seal": seal})
     write_bytes(path, seals.sealed(model.SerializeToString()))
+
+
+def _number_values(graph: onnx.GraphProto) -> None:
+    """Python's names can look like ONNX keywords, which sends `segment` down its slow check."""
+    names = {name: name for name in ("", INPUT_NAME, OUTPUT_NAME)}
+
+    def numbered(name: str) -> str:
+        return names.setdefault(name, f"v{len(names)}")
+
+    for value in (*graph.initializer, *graph.value_info):
+        value.name = numbered(value.name)
+    for node in graph.node:
+        node.name = ""
+        node.input[:], node.output[:] = (list(map(numbered, ends)) for ends in (node.input, node.output))

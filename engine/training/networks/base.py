@@ -1,6 +1,5 @@
 """What the training loop and the exporter need of any network."""
 
-import torch
 from torch import Tensor, nn
 
 
@@ -18,4 +17,7 @@ class Segmenter(nn.Module):
         return target
 
     def forward(self, image: Tensor) -> Tensor:
-        return torch.softmax(self.logits(image).float(), dim=1)
+        # A softmax written out: onnxruntime's own is slow along any axis but the last.
+        logits = self.logits(image).float()
+        odds = (logits - logits.amax(dim=1, keepdim=True)).exp()
+        return odds / odds.sum(dim=1, keepdim=True)
