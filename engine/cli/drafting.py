@@ -77,7 +77,7 @@ def draft(
                     (case.id, case.grid.volume_ml((prediction.labels > 0).sum()), prediction.uncertainty)
                 )
     if not rows:
-        raise UserError(problems[0]["message"])
+        raise UserError(min(problems, key=lambda problem: problem["id"] in reserved)["message"])
     for problem in problems:
         note(problem["message"])
     if json:

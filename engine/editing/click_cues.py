@@ -9,20 +9,22 @@ from engine.editing.edits import Region
 from engine.editing.lattice import Field, Lattice
 
 # Log-odds for each cue: a logistic fit to simulated clicks on a network's drafts of two organs.
+# Neither has sharp edges, so the fit gives `unlike` nothing; its weight is set to make such edges count.
 _WEIGHTS = {
-    "constant": 2.6,
-    "distance": -0.15,
-    "nearness": 2.0,
-    "depth": -3.0,
-    "facing": 0.75,
-    "exposure": -1.5,
-    "own_slice": 1.0,
-    "model": 0.3,
-    "unlike": -0.02,
-    "far": -0.1,
+    "constant": 0.45,
+    "nearness": 3.1,
+    "breadth": 2.4,
+    "depth": -3.5,
+    "dent": 4.4,
+    "corrected": 5.0,
+    "facing": 0.43,
+    "own_slice": 0.63,
+    "model": 0.55,
+    "unlike": -0.03,
 }
 _THICK_SLICE_RATIO = 2
 _SUREST = 0.998
+_MOST_CORRECTED = 0.4
 
 
 class Surroundings(NamedTuple):
@@ -45,7 +47,7 @@ def odds_of_error(around: Surroundings) -> Field:
         depths_mm = np.full_like(around.distance_mm, around.radius_mm)
     else:
         depths_mm = distance_transform_edt(around.open_to_change, cell_mm).astype(np.float32)
-    depth_mm = float(depths_mm[around.clicked].max())
+    depth_mm = float(max(depths_mm[around.clicked].max(), cell_mm.min()))
     cues = _cues(around, depths_mm, depth_mm)
     odds = sum(weight * cues[name] for name, weight in _WEIGHTS.items())
     # Whatever the cues say, the way from the stroke to the outline is wrong.
@@ -54,33 +56,44 @@ def odds_of_error(around: Surroundings) -> Field:
 
 
 def _cues(around: Surroundings, depths_mm: Field, depth_mm: float) -> dict[str, Field | float]:
-    from scipy.ndimage import uniform_filter
-
-    cell_mm = around.lattice.cell_mm
-    unit_mm = depth_mm + float(cell_mm.min())
-    distance = around.distance_mm / unit_mm
-    widths = 2 * np.rint(1.7 * (depth_mm + 0.1 * around.radius_mm) / cell_mm).astype(int) + 1
+    finest_mm = float(around.lattice.cell_mm.min())
+    unit_mm = depth_mm + finest_mm
+    distance, depth = around.distance_mm / unit_mm, depths_mm / unit_mm
+    across = 1 - _mean_nearby(around.open_to_change, 3 * finest_mm, around)
+    probability = (
+        across if around.probability is None else _mean_nearby(around.probability, 3 * finest_mm, around)
+    )
     return {
         "constant": 1,
-        "distance": distance,
-        "far": around.distance_mm / max(around.radius_mm, unit_mm),
         "nearness": np.exp(-(distance**2) / 2),
-        "depth": depths_mm / unit_mm,
+        # An error that is deep for its structure is wide as well.
+        "breadth": min(1, depth_mm / max(around.radius_mm, unit_mm)) * np.exp(-(distance**2) / 18),
+        "depth": depth,
+        # Dents and gaps in an outline are more often faults than its bulges are.
+        "dent": depth * across,
+        # Beside a place where the outline has already been moved off the model's, it tends to need more.
+        "corrected": depth * np.clip(across - probability, -_MOST_CORRECTED, _MOST_CORRECTED),
         "facing": _facing(around, depths_mm),
-        # Low in a dent or a gap of the outline, which is more often a fault than a bulge is.
-        "exposure": uniform_filter(around.open_to_change.astype(np.float32), widths),
         "own_slice": _own_slice(around),
-        "model": _model_log_odds(around),
+        # A deep click shows that the model was wrong about more than the last voxel.
+        "model": _model_log_odds(around) * finest_mm / depth_mm,
         "unlike": _unlike(around),
     }
 
 
+def _mean_nearby(values: Field | Region, reach_mm: float, around: Surroundings) -> Field:
+    from scipy.ndimage import uniform_filter
+
+    widths = 2 * np.rint(reach_mm / around.lattice.cell_mm).astype(int) + 1
+    return uniform_filter(values.astype(np.float32), widths)
+
+
 def _facing(around: Surroundings, depths_mm: Field) -> Field:
     """1 where the outline faces the way it does at the stroke, and -1 on the structure's far side."""
-    from scipy.ndimage import correlate1d, uniform_filter
+    from scipy.ndimage import correlate1d
 
     cell_mm = around.lattice.cell_mm
-    smooth = uniform_filter(depths_mm, 2 * np.rint(3 * cell_mm.min() / cell_mm).astype(int) + 1)
+    smooth = _mean_nearby(depths_mm, 3 * cell_mm.min(), around)
     normals = np.stack([correlate1d(smooth, [-1 / mm, 0, 1 / mm], axis) for axis, mm in enumerate(cell_mm)])
     normals /= np.linalg.norm(normals, axis=0) + 1e-6
     return np.tensordot(normals[(slice(None), *around.clicked)].T, normals, axes=1).max(axis=0)

@@ -79,7 +79,7 @@ def _study_judges(project: Project, selection: Selection, values: tuple[int, ...
             seen = (*run.train_cases, *record.split.validation)
             digests = {case: record.cases[case].mask_digest for case in seen}
             trained = run.steps >= folds.MIN_FOLD_STEPS and (result.dice() or 0) >= _MIN_STUDY_DICE
-            if trained and _knows_enough(digests, selection):
+            if trained and not run.cleared_path.exists() and _knows_enough(digests, selection):
                 yield _Judge(digests, partial(run_model, study, run, result))
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from engine.labelling.signs import Kind, Sign
 # In robust standard deviations.
 SUSPECT_SCORE = 3.5
 _MOST_REASONS = 2
+_LEAST_UNCERTAINTY = 0.01
 _UPPER_QUANTILE, _UPPER_QUANTILE_SD = 0.8, 0.842
 
 
@@ -20,6 +22,8 @@ class _Scale(NamedTuple):
     # The fault itself, which most masks lack, as against a measure that every mask has.
     names_a_fault: bool = False
     two_sided: bool = False
+    # The model's own errors raise it too, so it counts for less where the model is less sure than usual.
+    rests_on_model: bool = False
 
 
 # A reason is given in this order, the most telling first.
@@ -27,11 +31,11 @@ _SCALES: dict[Kind, _Scale] = {
     "swap": _Scale(0.05, names_a_fault=True),
     "missing": _Scale(0.05, names_a_fault=True),
     "gap": _Scale(0.05, names_a_fault=True),
-    "shift": _Scale(0.06, names_a_fault=True),
+    "shift": _Scale(0.06, names_a_fault=True, rests_on_model=True),
     "island": _Scale(0.02, names_a_fault=True),
-    "size": _Scale(0.07, two_sided=True),
-    "patch": _Scale(0.25),
-    "overlap": _Scale(0.12),
+    "size": _Scale(0.07, two_sided=True, rests_on_model=True),
+    "patch": _Scale(0.25, rests_on_model=True),
+    "overlap": _Scale(0.12, rests_on_model=True),
     # People differ in size far more than masks do by error.
     "volume": _Scale(0.1, weight=0.6, two_sided=True),
 }
@@ -42,20 +46,29 @@ class Verdict(NamedTuple):
     signs: list[Sign]  # that explain it; never empty
 
 
-def judge_cohort(signs_by_case: Mapping[str, Sequence[Sign]]) -> dict[str, Verdict]:
+def judge_cohort(
+    signs_by_case: Mapping[str, Sequence[Sign]], uncertainties: Mapping[str, float]
+) -> dict[str, Verdict]:
     amounts = defaultdict(list)
     for signs in signs_by_case.values():
         for sign in signs:
             amounts[sign.kind, sign.subject].append(sign.amount)
     usual = {key: _usual(found, _SCALES[key[0]], len(signs_by_case)) for key, found in amounts.items()}
 
-    def score(sign: Sign) -> float:
+    usual_uncertainty = max(_LEAST_UNCERTAINTY, float(np.median([*uncertainties.values()] or 0)))
+
+    def scored(sign: Sign, trust: float) -> float:
         scale, (centre, spread) = _SCALES[sign.kind], usual[sign.kind, sign.subject]
         distance = (sign.amount - centre) / spread
-        return scale.weight * (abs(distance) if scale.two_sided else distance)
+        return (
+            scale.weight
+            * (trust if scale.rests_on_model else 1)
+            * (abs(distance) if scale.two_sided else distance)
+        )
 
     verdicts = {}
     for case, signs in signs_by_case.items():
+        score = partial(scored, trust=usual_uncertainty / max(usual_uncertainty, uncertainties[case]))
         ranked = sorted(signs, key=score, reverse=True)
         strongest = {sign.kind: sign for sign in reversed(ranked) if score(sign) >= SUSPECT_SCORE}
         telling = [strongest[kind] for kind in _SCALES if kind in strongest] or ranked[:1]

@@ -34,6 +34,7 @@ def review_masks(
     names = {label.value: label.name for label in labels}
     usual_ml = _usual_volumes_ml(cases.values(), names)
     signs: dict[str, list[Sign]] = {}
+    uncertainties: dict[str, float] = {}
     notes = list(selection.notes)
     busy = f"{project.root}: its masks are being reviewed elsewhere. Let that finish."
     with locked(review_folder(project) / ".lock", busy, wait_s=1):
@@ -47,7 +48,9 @@ def review_masks(
                     notes.append(f"Not reviewed: {error}")
                 else:
                     signs[case.id] = find_signs(mask.voxels, prediction, mask.grid, names, usual_ml)
-        entries = [_entry(cases[case], verdict) for case, verdict in judge_cohort(signs).items()]
+                    uncertainties[case.id] = prediction.uncertainty
+        verdicts = judge_cohort(signs, uncertainties)
+        entries = [_entry(cases[case], verdict) for case, verdict in verdicts.items()]
         entries.sort(key=lambda entry: (-entry.score, entry.id))
         queue = ReviewQueue(entries=tuple(entries), notes=tuple(notes))
         # A place at the head is a prompt to change the mask, even if the case is then opened another way.

@@ -20,6 +20,7 @@ Kind = Literal["swap", "missing", "gap", "shift", "island", "size", "patch", "ov
 PLANE_NAMES = ("sagittal", "coronal", "axial")  # by the axis that they cut
 _WHOLE = 0  # stands for all labels as one
 _SURE_MARGIN = 0.8
+_MOST = 0.6
 _SHIFT_SAMPLES = 5000
 _MOST_SHIFT_STEPS = 12
 _ISLAND_GAP_VOXELS = 3
@@ -172,12 +173,14 @@ def _swap(pair: _Pair, drawn: Labels, predicted: Labels, names: Mapping[int, str
         for value, other in taken_for.items()
         if other != value and value in names
     }
-    if shares:
+    if max(shares.values(), default=0) >= _MOST:
         value = max(shares, key=shares.__getitem__)
         name, other = names[value], taken_for[value]
         mutual = taken_for.get(other) == value
         reason = f"{name} and {names[other]} seem swapped" if mutual else f"{name} looks like {names[other]}"
-        yield pair.sign("swap", shares[value] / (1 if mutual else 2), reason, both & (drawn == value))
+        yield pair.sign(
+            "swap", shares[value] / (1 if mutual else 2), reason, (drawn == value) & (predicted == other)
+        )
 
 
 def _patch(pair: _Pair, drawn: Labels, prediction: Prediction, names: Mapping[int, str]) -> Iterator[Sign]:
