@@ -26,7 +26,9 @@ def best_run(project: Project) -> tuple[Study, Run, RunResult] | None:
     """Of each study's largest working run: the one with most labels, then the best Dice, then the latest."""
     candidates = []
     for study in reversed(Study.all(project)):
-        working = [(run, result) for run, result in study.results() if (result.dice() or 0) >= _USEFUL_DICE]
+        working = [
+            (run, result) for run, result in study.sound_results() if (result.dice() or 0) >= _USEFUL_DICE
+        ]
         if working:
             candidates.append((study, *max(working, key=lambda pair: pair[0].size)))
     return max(candidates, key=lambda each: (len(each[0].record.labels), each[2].dice()), default=None)

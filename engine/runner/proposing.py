@@ -4,7 +4,6 @@ import math
 import statistics
 from dataclasses import dataclass, field, replace
 
-from engine.errors import UserError
 from engine.progress import Progress, no_progress
 from engine.project.project import Project
 from engine.runner.estimating import Estimate, Trial, estimate, time_trial
@@ -103,10 +102,7 @@ def _precision(study: Study) -> Precision:
 
     measured_sd = None
     for earlier in Study.all(study.project):
-        try:
-            results = earlier.results()
-        except UserError:  # a damaged study is no reason to refuse a new one
-            continue
+        results = earlier.sound_results()
         if results and earlier.record.label_values == study.record.label_values:
             scores = list(results[-1][1].case_dice().values())
             measured_sd = statistics.stdev(scores) if len(scores) > 2 else measured_sd

@@ -95,7 +95,7 @@ def _run_measures(
 ) -> RunMeasures:
     path = run.folder / f"measures-{run.scoring_key}.json"
     with suppress(UserError):  # not yet made, or damaged: it is only a copy of what can be worked out
-        if (measures := RunMeasures.read(path)).lesion_labels == lesion_labels:
+        if (measures := RunMeasures.read(path, verify=True)).lesion_labels == lesion_labels:
             return measures
     cases = {}
     for case in run.test_cases:

@@ -123,6 +123,10 @@ class Study:
         ended = [(run, result) for run in self.runs if (result := self.result_of(run))]
         return sorted(ended, key=lambda pair: (pair[0].size, pair[0].repeat))
 
+    def sound_results(self) -> list[tuple[Run, RunResult]]:
+        """For looking through all studies: none, with a warning, if any of this one's is damaged."""
+        return next(iter(read_sound([self.folder], lambda _: self.results())), [])
+
     def result_of(self, run: Run) -> RunResult | None:
         result = run.result()
         if result and not result.failure:

@@ -95,7 +95,7 @@ class ModelPicker(QFrame):
     def _list_choices(self) -> None:
         studies = reversed(Study.all(self._workspace.project))
         trained = [
-            study.name for study in studies if any(not result.failure for _, result in study.results())
+            study.name for study in studies if any(not result.failure for _, result in study.sound_results())
         ]
         self._listed = [*trained, *self._files]
         self.choices.clear()

@@ -91,9 +91,7 @@ def main(minutes, hurried):
     sixths = [statistics.median(part) for part in np.array_split(used_mb, 6)]
     # The first sixth loads libraries and fills caches.
     growth_mb = sixths[-1] - sixths[1]
-    print(
-        f"Median MB in each sixth: {', '.join(f'{each:.0f}' for each in sixths)}. Growth: {growth_mb:+.1f} MB."
-    )
+    print(f"MB by sixths: {', '.join(f'{each:.0f}' for each in sixths)}. Growth: {growth_mb:+.1f} MB.")
     return growth_mb > TOLERANCE_MB
 
 
