@@ -1,4 +1,5 @@
 # PyInstaller's recipe; packaging/build.py runs it. One folder, so that Qt's libraries can be replaced.
+import re
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -36,12 +37,17 @@ analysis = Analysis(
         *("dask", "dask_jobqueue", "distributed", "cryptography", "deepbet"),
         # Optional for our libraries, and perhaps installed for development. readline is under the GPL.
         *("readline", "tkinter", "pandas", "pytest", "_pytest", "hypothesis", "mypy", "monai", "highdicom"),
-        *("IPython", "PyQt5", "PyQt6", "imageio", "tifffile", "jpeg_ls"),
+        *("IPython", "PyQt5", "PyQt6", "imageio", "tifffile", "jpeg_ls", "setuptools", "pkg_resources"),
     ],
 )
 # Every desktop has the rest, and its graphics driver needs its own. GTK's theme would need GTK.
-analysis.exclude_system_libraries(["libxcb-*", "libxkbcommon*", "libssl*", "libcrypto*", "libffi*", "libbz2*", "liblzma*", "libsqlite3*"])
-analysis.binaries = [entry for entry in analysis.binaries if "qgtk3" not in entry[0]]
+analysis.exclude_system_libraries(
+    [f"lib{name}*" for name in ("xcb-", "xkbcommon", "ssl", "crypto", "ffi", "bz2", "lzma", "sqlite3")]
+)
+# Nor torch's own tests and tools, or the record of the folder that segladder was installed from.
+unwanted = re.compile(r"qgtk3|^torch.test\b|^torch.bin.(?!torch_shm)|direct_url|^hypothesis")
+analysis.binaries = [entry for entry in analysis.binaries if not unwanted.search(entry[0])]
+analysis.datas = [entry for entry in analysis.datas if not unwanted.search(entry[0])]
 notices = write_notices(Path(workpath) / "licences", [entry[:2] for entry in (*analysis.pure, *analysis.binaries)])
 analysis.datas += [(str(path.relative_to(workpath)), str(path), "DATA") for path in notices]
 
