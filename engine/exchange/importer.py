@@ -154,9 +154,11 @@ class _Import:
             self.result.patients_changed.append(case_id)
 
     def read(self, proposed: ProposedCase) -> _Reading:
-        existing = self._project.case(proposed.id) if self._project.has_case(proposed.id) else None
-        reading = _Reading(proposed, existing)
+        reading = _Reading(proposed, None)
         try:
+            if self._project.has_case(proposed.id):
+                reading.existing = self._project.case(proposed.id)
+            existing = reading.existing
             if proposed.scans:
                 reading.scans = read_channels(proposed, self._proposal)
                 if existing:
@@ -171,7 +173,7 @@ class _Import:
                         )
                         reading.report(proposed.scans, f"{message} Import the cohort into a new project.")
         except UserError as error:
-            reading.report(proposed.scans, str(error))
+            reading.report(proposed.scans or proposed.masks, str(error))
             reading.failed = True
             return reading
         grid = existing.grid if existing else reading.scans.channels[0].grid if reading.scans else None

@@ -142,6 +142,16 @@ def test_one_damaged_case_or_study_leaves_the_rest_usable(root, cli, caplog):
     assert cli("export", root, root / "model.onnx", "--name", "First").code == 0
 
 
+def test_an_import_goes_on_past_a_damaged_case(root, cli, tmp_path):
+    halve(one(root, "cases/case02*/case.json"))
+    (source := tmp_path / "source").mkdir()
+    for name in ("case02", "fresh"):
+        for channel in ("T1", "T2"):
+            nib.save(nib.Nifti1Image(blob_case(50)[0], np.eye(4)), source / f"{name}_{channel}.nii.gz")
+    assert "is damaged" in cli("import", root, source).err
+    assert Project.open(root).has_case("fresh")
+
+
 def test_a_changed_digit_in_a_result_never_becomes_a_score(root, cli):
     path = one(root, "studies/*/runs/*/result-*.json")
     path.write_text(path.read_text().replace("448", "449", 1))
