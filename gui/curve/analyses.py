@@ -177,7 +177,7 @@ def _html(block: Block) -> str:
         case Bullets():
             return f"<ul>{''.join(f'<li>{escape(entry)}</li>' for entry in block.entries)}</ul>"
         case Picture():
-            return f"{_caption(block.caption)}<img src='{block.name}' width={_COLUMN_PX}>"
+            return f"{_caption(block.caption)}<p><img src='{block.name}' width={_COLUMN_PX}></p>"
         case Table():
             header = _row(block.header, block.text_columns, theme.RAISED)
             rows = "".join(

@@ -3,7 +3,7 @@
     python tests/benchmarks/ms_brain_ladder.py PROJECT [--fast-steps N]
 
 It trains for 10 epochs instead of 500, on crops instead of whole slices, and segments whole slices.
-With --fast-steps, `fast` is trained on the same cases instead. Both print their CPU time.
+With --fast-steps, `fast` is trained on the largest size's cases instead. Both print their CPU time.
 """
 
 import argparse
@@ -52,7 +52,7 @@ def main():
         name=network,
         protocol="ms-brain",
         network=network,
-        sizes=SIZES,
+        sizes=SIZES[-1:] if arguments.fast_steps else SIZES,
         repeats=1,
         test_share=6 / 16,
         steps=arguments.fast_steps,

@@ -53,7 +53,7 @@ def lesion_section(analysis: Analysis, label_index: int) -> Section:
         _answer_table(answers, counts),
         *_curves(name, answers),
     ]
-    return Section(f"{label.name}, lesion by lesion", blocks)
+    return Section(f"Lesion-wise scores: {label.name}", blocks)
 
 
 def _rates(title: str, runs: Sequence[Sequence[LesionTally]]) -> list[float | None]:
@@ -85,7 +85,8 @@ def _answer_table(answers: Sequence[Answer], counts: Sequence[int]) -> Table:
     def sentence(answer: Answer, count: int) -> str:
         if not answer.ladder.points:
             return "The test cases have no lesion of this volume."
-        return answer.sentence + " So few lesions make this unsure." * (count < _FEW_LESIONS)
+        is_doubtful = answer.curve is not None and count < _FEW_LESIONS
+        return answer.sentence + " So few lesions make this unsure." * is_doubtful
 
     rows = [
         [answer.ladder.name, f"{count:,}", sentence(answer, count)]
