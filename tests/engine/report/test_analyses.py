@@ -89,8 +89,8 @@ def test_a_label_named_as_a_lesion_counts_as_one_and_lost_files_are_owned_up_to(
     sections = analysis_sections(study)
     assert "2 of the runs" in sections[0].blocks[0].text
     assert [each.title for each in sections[2:4]] == [
-        "T2 Läsion, lesion by lesion",
-        "Spots, lesion by lesion",
+        "Lesion-wise scores: T2 Läsion",
+        "Lesion-wise scores: Spots",
     ]
 
 
