@@ -1,9 +1,14 @@
 """What each device can do."""
 
+import ctypes
+import platform
 from contextlib import AbstractContextManager
 from functools import cache
 
 import torch
+
+# glibc's names for two settings of its allocator.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def configure(device_name: str, threads: int) -> torch.device:
@@ -11,6 +16,7 @@ def configure(device_name: str, threads: int) -> torch.device:
     device = torch.device(device_name)
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
+    _keep_freed_memory()
     if device.type == "cuda":
         torch.cuda.set_device(device)
         torch.backends.cudnn.deterministic = True
@@ -42,3 +48,12 @@ def available_devices() -> list[str]:
 
 def describe(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands large tensors back to the system at once, and every update would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
