@@ -9,7 +9,7 @@ from engine.editing.edits import Region
 from engine.editing.lattice import Field, Lattice
 
 # Log-odds for each cue: a logistic fit to simulated clicks on a network's drafts of two organs.
-# Neither has sharp edges, so the fit gives `unlike` nothing; its weight is set to make such edges count.
+# Neither has sharp edges, so the weight of `likeness` is not fitted but set to outweigh the others.
 _WEIGHTS = {
     "constant": 0.45,
     "nearness": 3.1,
@@ -20,9 +20,10 @@ _WEIGHTS = {
     "facing": 0.43,
     "own_slice": 0.63,
     "model": 0.55,
-    "unlike": -0.03,
+    "likeness": 3.0,
 }
 _THICK_SLICE_RATIO = 2
+_CLEAR_CONTRAST_SD = 3
 _SUREST = 0.998
 _MOST_CORRECTED = 0.4
 
@@ -77,7 +78,7 @@ def _cues(around: Surroundings, depths_mm: Field, depth_mm: float) -> dict[str, 
         "own_slice": _own_slice(around),
         # A deep click shows that the model was wrong about more than the last voxel.
         "model": _model_log_odds(around) * finest_mm / depth_mm,
-        "unlike": _unlike(around),
+        "likeness": _likeness(around),
     }
 
 
@@ -96,7 +97,7 @@ def _facing(around: Surroundings, depths_mm: Field) -> Field:
     smooth = _mean_nearby(depths_mm, 3 * cell_mm.min(), around)
     normals = np.stack([correlate1d(smooth, [-1 / mm, 0, 1 / mm], axis) for axis, mm in enumerate(cell_mm)])
     normals /= np.linalg.norm(normals, axis=0) + 1e-6
-    return np.tensordot(normals[(slice(None), *around.clicked)].T, normals, axes=1).max(axis=0)
+    return np.tensordot(np.moveaxis(normals, 0, -1)[around.clicked], normals, axes=1).max(axis=0)
 
 
 def _own_slice(around: Surroundings) -> Field | float:
@@ -106,7 +107,7 @@ def _own_slice(around: Surroundings) -> Field | float:
     if spacing_mm.max() < _THICK_SLICE_RATIO * spacing_mm.min():
         return 0
     axis = int(spacing_mm.argmax())
-    indices = np.ogrid[tuple(map(slice, lattice.shape))][axis]
+    indices = np.indices(lattice.shape, sparse=True)[axis]
     return np.isin(indices, around.clicked[axis]).astype(np.float32)
 
 
@@ -118,9 +119,18 @@ def _model_log_odds(around: Surroundings) -> Field | float:
     return np.log(probability / (1 - probability))
 
 
-def _unlike(around: Surroundings) -> Field:
-    """In units of the image's texture: a clear edge stops the change, and a faint one hardly does."""
-    image = around.image
-    steps = abs(np.diff(image, axis=int(np.argmax(image.shape))))
-    texture = (np.median(steps) if steps.size else 0) or steps.max(initial=0) / 100 or 1
-    return abs(image - np.median(image[around.clicked])) / texture
+def _likeness(around: Surroundings) -> Field | float:
+    """Above 0 for what looks like the clicked place, below for what looks like the rest of its side.
+
+    It speaks only where the two are clearly apart, so an outline snaps to a real edge and not to texture.
+    """
+    image, side = around.image, around.image[around.open_to_change]
+    if not side.size:
+        return 0
+    clicked, usual = np.median(image[around.clicked]), np.median(side)
+    contrast = abs(clicked - usual)
+    if not contrast:
+        return 0
+    spread = max(1.4826 * np.median(abs(side - usual)), contrast / 100)
+    clarity = np.clip(contrast / spread / _CLEAR_CONTRAST_SD - 1, 0, 1)
+    return clarity * np.clip(2 * (abs(image - usual) - abs(image - clicked)) / contrast, -2, 1)

@@ -1,6 +1,7 @@
 """Corrects one label from clicks and scribbles. Nothing here changes the mask: it ends in one `Edit`."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,8 +12,8 @@ from numpy.typing import NDArray
 from engine.editing.accepting import accept_region
 from engine.editing.click_cues import Surroundings, odds_of_error
 from engine.editing.editor import MaskEditor
-from engine.editing.edits import Box, Edit, Labels, Region, box_around, common, relative, shape_of, union
-from engine.editing.growing import grow_from
+from engine.editing.edits import Box, Edit, Labels, Region, box_around, relative, shape_of, union
+from engine.editing.growing import Grown, grow_from
 from engine.editing.lattice import Field, Lattice, Voxels, piece_at
 from engine.editing.slices import reshaped
 
@@ -21,6 +22,7 @@ _MOST_POINTS_OF_A_SCRIBBLE = 12
 # A click changes the outline over its own depth, plus this share of the structure's radius.
 _RADIUS_SHARE = 0.3
 _REACH_SPANS = 4.0
+_JOINING_MM = 30.0
 
 
 class Stroke(NamedTuple):
@@ -34,7 +36,7 @@ class Opinion(NamedTuple):
     """What a model says about the label."""
 
     labels: Labels
-    probability_in: Callable[[Box], Field]
+    probability_in: Callable[[Box], Field]  # the box may have steps
 
 
 class _Step(NamedTuple):
@@ -63,11 +65,11 @@ class Correction:
         return [step.stroke for step in self._steps]
 
     def region_in(self, box: Box) -> Region:
-        """The label as it would now be."""
+        """The label as it would now be. The box may have steps."""
         region = self.mask[box] == self.label
         for step in self._steps:
-            if shared := common(box, step.box):
-                region[relative(shared, box)][step.turned[relative(shared, step.box)]] = step.stroke.inside
+            in_region, in_step = zip(*map(_shared, box, step.box), strict=True)
+            region[in_region][step.turned[in_step]] = step.stroke.inside
         return region
 
     def edit(self) -> Edit | None:
@@ -94,21 +96,28 @@ class Correction:
         del self._steps[-1:]
 
     def _answer(self, stroke: Stroke) -> tuple[Box, Region] | None:
+        from scipy.ndimage import maximum_filter
+
         against = [_few(each.voxels) for each in self.strokes if each.inside != stroke.inside]
         opposed = np.concatenate([np.empty((0, 3), np.intp), *against])
         radius_mm = self._radius_mm()
-        depth_mm = self._depth_mm(stroke, radius_mm)
+        depth_mm = self._depth_mm(stroke, max(radius_mm, *self.spacing_mm))
         if depth_mm is None and stroke.inside:
-            return self._new_piece(stroke, opposed)
+            piece = self._new_piece(stroke, opposed)
+            # With no edge of its own, the place is taken for more of what the last clicks were about.
+            if not (piece and piece.has_clear_edge) and any(each.inside for each in self.strokes):
+                depth_mm = self._depth_mm(stroke, _JOINING_MM)
+            if depth_mm is None:
+                return piece and (piece.box, piece.region)
         span_mm = (depth_mm or radius_mm) + _RADIUS_SHARE * radius_mm
         lattice = Lattice.around(
             stroke.voxels, _REACH_SPANS * span_mm, self.mask.shape, self.spacing_mm, _MOST_CELLS
         )
-        open_to_change = lattice.thin(self.region_in(lattice.box)) != stroke.inside
+        open_to_change = self.region_in(lattice.index) != stroke.inside
         distance_mm, cells = lattice.distance_mm(stroke.voxels), lattice.cells(stroke.voxels)
         probability = None
         if self.opinion:
-            probability = lattice.thin(self.opinion.probability_in(lattice.box))
+            probability = self.opinion.probability_in(lattice.index)
             probability = probability if stroke.inside else 1 - probability
         image = lattice.smoothed(self.scan)
         odds = odds_of_error(
@@ -117,7 +126,9 @@ class Correction:
         room_mm = np.minimum(lattice.distance_mm(opposed), _REACH_SPANS * span_mm) - distance_mm
         odds = np.minimum(odds, room_mm / span_mm)
         reached = piece_at((odds > 0) & open_to_change, cells)
-        return lattice.where_positive(np.where(open_to_change & ~reached, -abs(odds), odds))
+        # The cells just across the outline join in, so that no seam is left between two of them.
+        joined = reached | (maximum_filter(reached, 3) & ~open_to_change)
+        return lattice.where_positive(np.where(joined, odds, -abs(odds)))
 
     def _radius_mm(self) -> float:
         """Of a ball as large as the label, with whatever the strokes have found from nothing."""
@@ -125,20 +136,27 @@ class Correction:
         voxels = max(self.editor.voxels_by_label.get(self.label, 0), found)
         return (voxels * math.prod(self.spacing_mm) * 3 / (4 * math.pi)) ** (1 / 3)
 
-    def _depth_mm(self, stroke: Stroke, radius_mm: float) -> float | None:
-        """How far the stroke lies from the outline; None if farther than the label's radius."""
-        reach_mm = max(radius_mm, max(self.spacing_mm))
+    def _depth_mm(self, stroke: Stroke, reach_mm: float) -> float | None:
+        """How far the stroke lies from the outline; None if out of reach."""
         lattice = Lattice.around(stroke.voxels, reach_mm, self.mask.shape, self.spacing_mm, _MOST_CELLS)
-        across = lattice.thin(self.region_in(lattice.box)) == stroke.inside
+        across = self.region_in(lattice.index) == stroke.inside
         depths_mm = [lattice.distance_mm(voxel[None])[across].min(initial=np.inf) for voxel in stroke.voxels]
         return float(min(max(depths_mm), reach_mm)) if min(depths_mm) <= reach_mm else None
 
-    def _new_piece(self, stroke: Stroke, opposed: Voxels) -> tuple[Box, Region] | None:
+    def _new_piece(self, stroke: Stroke, opposed: Voxels) -> Grown | None:
         voxel = tuple(stroke.voxels[0].tolist())
         drafted = self.opinion and self.opinion.labels[voxel] == self.label
         if self.opinion and drafted and (edit := accept_region(self.mask, self.opinion.labels, voxel)):
-            return edit.box, edit.where
+            return Grown(edit.box, edit.where, has_clear_edge=True)
         return grow_from(self.scan, self.spacing_mm, stroke.voxels, opposed)
+
+
+def _shared(side: slice, other: slice) -> tuple[slice, slice]:
+    """What a side with steps shares with one without: as a slice of each."""
+    places = range(side.start, side.stop, side.step or 1)
+    first, last = bisect_left(places, other.start), bisect_left(places, other.stop)
+    start = max(0, places.start + first * places.step - other.start)
+    return slice(first, last), slice(start, start + (last - first) * places.step, places.step)
 
 
 def _few(voxels: Voxels) -> Voxels:

@@ -54,11 +54,6 @@ def union(boxes: Iterable[Box]) -> Box:
     )
 
 
-def common(first: Box, second: Box) -> Box | None:
-    box = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
-    return box if all(side.start < side.stop for side in box) else None
-
-
 def box_around(voxels: NDArray[np.intp]) -> Box:
     """For voxels [n, axis]."""
     return tuple(slice(int(side.min()), int(side.max()) + 1) for side in voxels.T)

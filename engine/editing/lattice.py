@@ -39,20 +39,25 @@ class Lattice:
             slice(int(side.start + (first - side.start) % stride), side.stop)
             for side, first, stride in zip(box, voxels[0], strides, strict=True)
         )
-        return cls(box, strides, strides * spacing_mm)
+        return cls(box, strides, strides * np.array(spacing_mm, np.float64))
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(-(-np.array(shape_of(self.box)) // self.strides))
 
-    def thin(self, in_box: NDArray[Any]) -> NDArray[Any]:
-        return np.ascontiguousarray(in_box[tuple(slice(None, None, stride) for stride in self.strides)])
+    @property
+    def index(self) -> Box:
+        """Picks the cells out of a whole scan."""
+        return tuple(
+            slice(side.start, side.stop, int(stride))
+            for side, stride in zip(self.box, self.strides, strict=True)
+        )
 
     def smoothed(self, scan: NDArray[Any]) -> Field:
         from scipy.ndimage import gaussian_filter
 
         sigmas = _SMOOTHING_CELLS * self.cell_mm.min() / self.cell_mm
-        return gaussian_filter(self.thin(scan[self.box]).astype(np.float32), sigmas, truncate=2.5)
+        return gaussian_filter(scan[self.index].astype(np.float32, order="C"), sigmas, truncate=2.5)
 
     def cells(self, voxels: Voxels) -> tuple[NDArray[np.intp], ...]:
         """An index of the cells nearest to these voxels."""
@@ -62,7 +67,7 @@ class Lattice:
     def distance_mm(self, voxels: Voxels) -> Field:
         """From each cell to the nearest of these voxels; infinite if there are none."""
         squares = np.full(self.shape, np.inf, np.float32)
-        axes = np.ogrid[tuple(map(slice, self.shape))]
+        axes = np.indices(self.shape, sparse=True)
         for place in self._places(voxels):
             x, y, z = (
                 (((axis - at) * mm) ** 2).astype(np.float32)
@@ -76,15 +81,17 @@ class Lattice:
         if (used := bounds(field > 0)) is None:
             return None
         used = padded(used, (1, 1, 1), self.shape)
-        field, sides = field[used], []
-        for axis, (side, stride, size) in enumerate(zip(used, self.strides, shape_of(self.box), strict=True)):
-            sides.append(slice(int(side.start * stride), int(min(side.stop * stride, size))))
-            if stride > 1:
-                before, share = np.divmod(np.arange(sides[-1].stop - sides[-1].start), stride)
-                weights = np.expand_dims((share / stride).astype(np.float32), tuple({0, 1, 2} - {axis}))
-                near, far = field.take(before, axis), field.take(before + 1, axis, mode="clip")
-                field = near + weights * (far - near)
-        return absolute(tuple(sides), self.box), field > 0
+        sides = tuple(
+            slice(int(side.start * stride), int(min(side.stop * stride, size)))
+            for side, stride, size in zip(used, self.strides, shape_of(self.box), strict=True)
+        )
+        along_x, along_y, along_z = map(_interpolating, shape_of(used), shape_of(sides), self.strides)
+        planes = along_y @ field[used] @ along_z.T
+        positive = np.empty(shape_of(sides), bool)
+        for weights, plane in zip(along_x, positive, strict=True):
+            near = np.flatnonzero(weights)
+            np.greater(np.tensordot(weights[near], planes[near], axes=1), 0, out=plane)
+        return absolute(sides, self.box), positive
 
     def _places(self, voxels: Voxels) -> NDArray[np.float64]:
         return (voxels - [side.start for side in self.box]) / self.strides
@@ -99,3 +106,9 @@ def piece_at(region: Region, cells: tuple[NDArray[np.intp], ...]) -> Region:
     held[pieces[cells]] = True
     held[0] = False
     return held[pieces]
+
+
+def _interpolating(cell_count: int, voxel_count: int, stride: int) -> Field:
+    """[voxel, cell]: linear weights."""
+    places = np.minimum(np.arange(voxel_count) / stride, cell_count - 1)
+    return np.maximum(0, 1 - abs(places[:, None] - np.arange(cell_count))).astype(np.float32)

@@ -44,8 +44,10 @@ class Goal:
     def sentence(self) -> str:
         target = self.study.record.target
         if self.required is None:
-            lack = {"out_of_reach": "finds its target out of reach"}.get(self.verdict, "names no size yet")
-            state = f"{cases_text(self.labelled)} to train on. {self.study.name} {lack}."
+            lack = {"out_of_reach": "finds its target out of reach"}.get(
+                self.verdict, "gives no required size yet"
+            )
+            state = f"{cases_text(self.labelled)} to train on. Study {self.study.name!r} {lack}."
         elif self.labelled < self.required:
             state = f"{self.labelled:,} of the {self.required:,} training cases forecast for Dice {target:g}."
         else:

@@ -75,7 +75,7 @@ def _study_judges(project: Project, selection: Selection, values: tuple[int, ...
         record = study.record
         if (record.channels, tuple(record.label_values)) != (selection.channels, values):
             continue
-        for run, result in reversed(study.results()):
+        for run, result in reversed(study.sound_results()):
             seen = (*run.train_cases, *record.split.validation)
             digests = {case: record.cases[case].mask_digest for case in seen}
             trained = run.steps >= folds.MIN_FOLD_STEPS and (result.dice() or 0) >= _MIN_STUDY_DICE

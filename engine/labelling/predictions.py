@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.editing.clicks import Opinion
-from engine.editing.edits import Box, Labels, shape_of
+from engine.editing.edits import Box, Labels
 from engine.errors import UserError
 from engine.imaging.resampling import resample_scan
 from engine.inference.model import Model
@@ -74,10 +74,12 @@ class Prediction:
             return levels[box] / np.float32(255)
         from scipy.ndimage import affine_transform
 
-        scale = np.divide(levels.shape, self.labels.shape)
+        scale, steps = np.divide(levels.shape, self.labels.shape), [side.step or 1 for side in box]
         offset = (np.array([side.start for side in box]) + 0.5) * scale - 0.5
-        sampled = affine_transform(levels, scale, offset, shape_of(box), np.float32, order=1, mode="nearest")
-        return sampled / np.float32(255)
+        sampled = affine_transform(
+            levels, scale * steps, offset, self.labels[box].shape, np.float32, order=1, mode="nearest"
+        )
+        return np.divide(sampled, 255, dtype=np.float32)
 
 
 class Predictor:

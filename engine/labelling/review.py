@@ -73,7 +73,7 @@ def _entry(case: Case, verdict: Verdict) -> ReviewEntry:
         id=case.id,
         score=round(verdict.score, 2),
         is_suspect=is_suspect,
-        reason=f"{reason[0].upper()}{reason[1:]}." if is_suspect else f"Within the usual range: {reason}.",
+        reason=f"{reason[0].upper()}{reason[1:]}." if is_suspect else f"Nothing clear; at most, {reason}.",
         voxel=(x, y, z),
         mask_digest=case.versions[-1].digest,
     )

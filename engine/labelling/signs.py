@@ -10,17 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from engine.editing.edits import Labels, Region, Voxel, bounds, label_bounds, padded, union, whole
+from engine.editing.edits import Labels, Region, Voxel, bounds, padded, union, whole
 from engine.imaging.grid import Grid
 from engine.labelling.predictions import Prediction
 from engine.preprocessing.pipeline import number_pieces
 
 Kind = Literal["swap", "missing", "gap", "shift", "island", "size", "patch", "overlap", "volume"]
 
-PLANE_NAMES = ("sagittal", "coronal", "axial")  # by the axis that they cut
+_PLANE_NAMES = ("sagittal", "coronal", "axial")  # by the axis that they cut
 _WHOLE = 0  # stands for all labels as one
 _SURE_MARGIN = 0.8
-_MOST = 0.6
+_MOST_SEARCHED_VOXELS = 200_000
+_RELABELLED_SHARE = 0.6
 _SHIFT_SAMPLES = 5000
 _MOST_SHIFT_STEPS = 12
 _ISLAND_GAP_VOXELS = 3
@@ -54,10 +55,8 @@ def find_signs(
     mask: Labels, prediction: Prediction, grid: Grid, names: Mapping[int, str], usual_ml: Mapping[int, float]
 ) -> list[Sign]:
     """`mask` and `grid` are in the editor's order. `usual_ml` is each label's volume where it is present."""
-    boxes = {
-        value: union(box for each in (mask, prediction.labels) if (box := label_bounds(each, value)))
-        for value in names
-    }
+    found = [ndimage.find_objects(each.T, max(names)) for each in (mask, prediction.labels)]
+    boxes = {value: union(each[value - 1][::-1] for each in found if each[value - 1]) for value in names}
     signs = []
     for value, box in boxes.items():
         box = box or tuple(slice(size // 2, size // 2 + 1) for size in mask.shape)
@@ -102,26 +101,26 @@ def _comparison(pair: _Pair) -> Iterator[Sign]:
     reason = (
         f"{pair.name} is {abs(change):.0%} {'larger' if change > 0 else 'smaller'} than the model finds it"
     )
-    yield pair.sign("size", math.log(drawn / predicted), reason, differing)
+    yield pair.sign("size", math.log(drawn / predicted), reason, differing & (pair.drawn == (change > 0)))
 
 
 def _gap(pair: _Pair) -> Iterator[Sign]:
     """Empty slices between two outlines that face each other, where the model carries on."""
     gaps = []
-    for axis, plane in enumerate(PLANE_NAMES):
+    for axis in range(3):
         drawn, predicted = (np.moveaxis(each, axis, 0) for each in (pair.drawn, pair.predicted))
         areas = drawn.sum(axis=(1, 2))
         for before, after in itertools.pairwise(np.flatnonzero(areas)):
             if after - before > 1 and (facing := drawn[before] & drawn[after]).any():
-                place = np.zeros_like(drawn)
-                place[before + 1 : after] = facing
-                filled = predicted[place].mean()
-                first, last = pair.corner[axis] + before + 2, pair.corner[axis] + after
-                slices = f"slice {first}" if first == last else f"slices {first} to {last}"
-                amount = filled * math.sqrt(facing.sum() / areas.max())
-                gaps.append((amount, f"{pair.name} skips {plane} {slices}", np.moveaxis(place, 0, axis)))
-                gaps = [max(gaps, key=lambda gap: gap[0])]
-    yield from (pair.sign("gap", *gap) for gap in gaps)
+                filled = predicted[before + 1 : after, facing].mean()
+                gaps.append((filled * math.sqrt(facing.sum() / areas.max()), axis, before, after))
+    if gaps:
+        amount, axis, before, after = max(gaps)
+        drawn, place = np.moveaxis(pair.drawn, axis, 0), np.zeros_like(pair.drawn)
+        np.moveaxis(place, axis, 0)[before + 1 : after] = drawn[before] & drawn[after]
+        first, last = pair.corner[axis] + before + 2, pair.corner[axis] + after
+        slices = f"slice {first}" if first == last else f"slices {first} to {last}"
+        yield pair.sign("gap", amount, f"{pair.name} skips {_PLANE_NAMES[axis]} {slices}", place)
 
 
 def _island(pair: _Pair) -> Iterator[Sign]:
@@ -141,11 +140,12 @@ def _island(pair: _Pair) -> Iterator[Sign]:
 
 def _shift(pair: _Pair) -> Iterator[Sign]:
     """Moves the mask a voxel at a time while that helps. The amount is the share of the error that goes."""
-    points = np.argwhere(pair.drawn)
-    drawn, predicted = len(points), int(pair.predicted.sum())
+    labelled = np.flatnonzero(pair.drawn)
+    drawn, predicted = len(labelled), int(pair.predicted.sum())
     if not (drawn and predicted):
         return
-    points = np.random.default_rng(0).permutation(points)[:_SHIFT_SAMPLES]
+    sample = np.random.default_rng(0).choice(labelled, min(drawn, _SHIFT_SAMPLES), replace=False)
+    points = np.transpose(np.unravel_index(sample, pair.drawn.shape))
     target = np.pad(pair.predicted, _MOST_SHIFT_STEPS)
     steps = np.array([(0, 0, 0), *np.eye(3, dtype=int), *-np.eye(3, dtype=int)])
     shift, errors = np.zeros(3, int), []
@@ -173,7 +173,7 @@ def _swap(pair: _Pair, drawn: Labels, predicted: Labels, names: Mapping[int, str
         for value, other in taken_for.items()
         if other != value and value in names
     }
-    if max(shares.values(), default=0) >= _MOST:
+    if max(shares.values(), default=0) >= _RELABELLED_SHARE:
         value = max(shares, key=shares.__getitem__)
         name, other = names[value], taken_for[value]
         mutual = taken_for.get(other) == value
@@ -207,6 +207,8 @@ def _middle(region: Region) -> NDArray[np.intp]:
     """A voxel of the region, where it is thickest."""
     if (box := bounds(region)) is None:
         return np.array(region.shape) // 2
-    part = region[box]
+    stride = math.ceil((region[box].size / _MOST_SEARCHED_VOXELS) ** (1 / 3))
+    if not (part := region[box][::stride, ::stride, ::stride]).any():
+        part, stride = region[box], 1
     density = ndimage.uniform_filter(part.astype(np.float32), 5, mode="constant") * part
-    return np.add(np.unravel_index(density.argmax(), part.shape), [side.start for side in box])
+    return stride * np.array(np.unravel_index(density.argmax(), part.shape)) + [side.start for side in box]

@@ -25,10 +25,10 @@ class Lists:
 
     def columns(self) -> list[Column]:
         review = [
-            Column(SUSPICION, 96, self._score_text, self._score, self._alarm),
-            Column("Reason", 330, self._reason),
+            Column(SUSPICION, 104, self._score_text, self._score, self._alarm),
+            Column("Reason", 380, self._reason),
         ]
-        batch = [Column(NEXT, 60, lambda case: str(self._places.get(case.id, "")), self._place)]
+        batch = [Column(NEXT, 72, lambda case: str(self._places.get(case.id, "")), self._place)]
         return [*(batch if self.batch.cases else ()), *(review if self.queue.entries else ())]
 
     @cached_property

@@ -111,7 +111,7 @@ class Assistant(QObject):
             arrive,
             lambda error: say(f"No draft: {error}"),
         )
-        task.progressed.connect(lambda _, __, step: step and task is self._task and say("Drafting…"))
+        task.progressed.connect(lambda _, __, step: say("Drafting…") if step and task is self._task else None)
 
     def _go_to_advice(self) -> None:
         """Unless the reader has begun meanwhile."""

@@ -38,7 +38,7 @@ TOOLS = (
     Binding("lasso", "Lasso", ("8",), "lasso", switch=True),
     Binding("island", "Relabel or delete an island", ("9",), "selection-ellipse-remove", switch=True),
     Binding("click", "Click to correct", ("0",), "cursor-default-click-outline", switch=True),
-    Binding("region", "Accept a region of the draft", ("E",), "selection-ellipse-arrow-inside", switch=True),
+    Binding("region", "Accept a region of the draft", ("E",), switch=True),
 )
 
 BINDINGS = {

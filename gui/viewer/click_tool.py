@@ -43,16 +43,17 @@ class ClickTool(Tool):
         return Drag(self._extend, self._end_stroke, self._drop_stroke)
 
     def accept(self) -> None:
+        if not self._editing.busy_with:
+            self.keep_work()
+
+    def keep_work(self) -> None:
         editing, correction = self._editing, self._correction
+        self.reset()
         if correction is None or not editing.begin(needs_label=False):
             return
         given = help_in_part(correction.editor.voxels_by_label, [correction.label])
         if correction.opinion is None or self._assistant.record(given):
-            self.reset()
             editing.perform(correction.edit(), PROTECTED_HINT)
-
-    def keep_work(self) -> None:
-        self.accept()
 
     def step_back(self) -> None:
         if self._correction:

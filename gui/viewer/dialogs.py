@@ -9,7 +9,7 @@ from engine.editing.cleanups import Amount
 from gui.viewer.bindings import BINDINGS, GESTURES
 from gui.widgets import text_label
 
-_SECTIONS_A_COLUMN = 2
+_COLUMNS_OF_SECTIONS = (slice(0, 2), slice(2, 4), slice(4, None))
 
 
 def show_shortcut_sheet(parent: QWidget) -> QDialog:
@@ -21,11 +21,11 @@ def show_shortcut_sheet(parent: QWidget) -> QDialog:
     columns = QHBoxLayout(sheet)
     columns.setContentsMargins(22, 18, 22, 0)
     columns.setSpacing(34)
-    for first in range(0, len(sections), _SECTIONS_A_COLUMN):
+    for column in _COLUMNS_OF_SECTIONS:
         grid = QGridLayout()
         grid.setVerticalSpacing(4)
         grid.setHorizontalSpacing(16)
-        for title, rows in sections[first : first + _SECTIONS_A_COLUMN]:
+        for title, rows in sections[column]:
             grid.addWidget(text_label(title, "heading"), grid.rowCount(), 0)
             for text, keys in [*rows, ("", "")]:
                 row = grid.rowCount()

@@ -27,7 +27,7 @@ class MaskLayers(QObject):
         self._surface_colours: dict[int, str] | None = None
         self.legend = Banner()
         self.legend.dismissed.connect(self.end_comparison)
-        editing.begun.connect(lambda: self._until_edited and self.end_comparison())
+        editing.begun.connect(lambda: self.end_comparison() if self._until_edited else None)
         editing.labels.changed.connect(self._show_mask)
         editing.step_made.connect(self.update_surface)
         self._state.scan_changed.connect(self._start_case)

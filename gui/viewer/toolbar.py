@@ -38,7 +38,7 @@ class ViewerToolbar(QToolBar):
         self._preferences = preferences
         self.setIconSize(QSize(20, 20))
 
-        self._add(*(tool.name for tool in TOOLS))
+        self._add(*(tool.name for tool in TOOLS if tool.icon))
         self._size = QDoubleSpinBox(suffix=" mm", decimals=1)
         self._size.setToolTip(
             "\n".join(["Brush diameter", actions["larger"].toolTip(), actions["smaller"].toolTip()])

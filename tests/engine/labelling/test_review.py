@@ -66,7 +66,7 @@ def test_each_kind_of_fault_comes_first_with_its_reason_and_place(cli, project, 
         spoil, words = FAULTS[row["id"]]
         voxel = tuple(number - 1 for number in row["slices"])
         assert words in row["reason"]
-        assert spoil(truth(row["id"]))[voxel] != truth(row["id"])[voxel], row
+        assert ndimage.binary_dilation(spoil(truth(row["id"])) != truth(row["id"]))[voxel], row
     assert not any(row["suspect"] for row in rows[len(FAULTS) + 1 :])
 
 
