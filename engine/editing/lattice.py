@@ -39,7 +39,7 @@ class Lattice:
             slice(int(side.start + (first - side.start) % stride), side.stop)
             for side, first, stride in zip(box, voxels[0], strides, strict=True)
         )
-        return cls(box, strides, strides * np.array(spacing_mm, np.float64))
+        return cls(box, strides, strides.astype(np.float64) * spacing_mm)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ from engine.labelling.drafts import drafting_model, needs_mask
 from engine.labelling.honesty import reserved_for_testing
 from engine.labelling.ordering import Impression, impression_of, order_by_need
 from engine.progress import Progress, no_progress
+from engine.project.journals import settle_journals
 from engine.project.project import Project
 from engine.project.records import Case
 from engine.project.relatives import patient_groups
@@ -85,6 +86,7 @@ def choose_batch(
     """Replaces the last batch. By default its size follows the forecast."""
     if count is not None and count < 1:
         raise UserError(f"The batch is to hold {count} cases; it must hold at least 1.")
+    settle_journals(project)
     cases = project.cases()
     groups, reserved = patient_groups(cases), reserved_for_testing(project, cases)
     waiting = [case for case in cases if needs_mask(case)]

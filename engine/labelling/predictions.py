@@ -63,7 +63,8 @@ class Prediction:
         """For voxels [n, 3]: of the value given for each. One that the model lacks counts as background."""
         scale = np.divide(self.probabilities.shape[1:], self.labels.shape)
         classes = classes_from_labels(values.reshape(-1, 1, 1), self.values).ravel()
-        return self.probabilities[(classes, *((voxels + 0.5) * scale).astype(int).T)] / np.float32(255)
+        levels = self.probabilities[(classes, *((voxels + 0.5) * scale).astype(int).T)]
+        return np.divide(levels, 255, dtype=np.float32)
 
     @cached_property
     def highest(self) -> NDArray[np.uint8]:
@@ -71,7 +72,7 @@ class Prediction:
 
     def _sample(self, levels: NDArray[np.uint8], box: Box) -> NDArray[np.float32]:
         if levels.shape == self.labels.shape:
-            return levels[box] / np.float32(255)
+            return np.divide(levels[box], 255, dtype=np.float32)
         from scipy.ndimage import affine_transform
 
         scale, steps = np.divide(levels.shape, self.labels.shape), [side.step or 1 for side in box]

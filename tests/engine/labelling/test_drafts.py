@@ -90,8 +90,8 @@ def test_clicks_work_before_any_model_exists(cli, tmp_path):
     assert "has no model yet" in cli("draft", tmp_path, "case00").err
     project.save_mask("case00", np.zeros((16, 16, 12), np.uint8), "edited", 1)
     middle = np.argwhere(truth("case00") == 5).mean(axis=0).astype(int) + 1
-    assert cli("click", tmp_path, "case00", "--label", 5, "--inside", ",".join(map(str, middle))).code == 0
-    assert dice(stored(project, "case00") == 5, truth("case00") == 5) > 0.7
+    assert cli("click", tmp_path, "case00", "--inside", ",".join(map(str, middle))).code == 0
+    assert dice(stored(project, "case00") == 1, truth("case00") > 0) > 0.7
     assert project.case("case00").mask.model_help == "none"
     assert "from 1,1,1 to 16,16,12" in cli("click", tmp_path, "case00", "--inside", "0,1,1").err
 
