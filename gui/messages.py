@@ -31,7 +31,8 @@ def _offer_report(box: QMessageBox, error: BaseException) -> None:
     report = fault_report(error)
     box.setIcon(QMessageBox.Icon.Critical)
     box.setText(
-        f"segladder met an error that it did not expect:\n{str(error)[:_MOST_CHARACTERS] or type(error).__name__}"
+        "segladder met an error that it did not expect:\n"
+        f"{str(error)[:_MOST_CHARACTERS] or type(error).__name__}"
         "\n\nYour edits are kept. The report leaves this message out and names no patient, "
         "so you can send it to whoever looks after segladder."
     )

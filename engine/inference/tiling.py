@@ -75,14 +75,6 @@ def predict_probabilities(
     return probabilities
 
 
-def padded_crop(voxels: NDArray, starts: tuple[int, ...], sizes: tuple[int, ...], dtype: type) -> NDArray:
-    """Crops the last three axes, with zeros where the box leaves the array."""
-    crop: NDArray = np.zeros((*voxels.shape[:-3], *sizes), dtype)
-    inside, source = overlap(voxels.shape[-3:], starts, sizes)
-    crop[(..., *inside)] = voxels[(..., *source)]
-    return crop
-
-
 def overlap(
     shape: tuple[int, ...], starts: tuple[int, ...], sizes: tuple[int, ...]
 ) -> tuple[list[slice], list[slice]]:
@@ -99,7 +91,10 @@ def overlap(
 def _cut(image: NDArray[np.float16], windows: tuple[_Window, ...], context: int) -> NDArray[np.float32]:
     z, y, x = windows
     starts, sizes = (z.start - context, y.start, x.start), (z.size + 2 * context, y.size, x.size)
-    return padded_crop(image, starts, sizes, np.float32)
+    crop = np.zeros((len(image), *sizes), np.float32)
+    inside, source = overlap(image.shape[1:], starts, sizes)
+    crop[:, *inside] = image[:, *source]
+    return crop
 
 
 def _windows(length: int, axis: int, tiling: Tiling) -> list[_Window]:

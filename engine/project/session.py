@@ -59,6 +59,7 @@ class EditSession:
         # The record is read first: a version saved after this moment then shows as a newer one.
         self.case = project.case(case_id)
         self.grid = self.case.grid.to_ras()
+        self._journal: Journal | None
         self._journal, blocks = Journal.read(self._journal_path) or (None, [])
         self._base_version = self._journal.header.base_version if self._journal else _latest(self.case)
         if (self._base_version or 0) > len(self.case.versions):  # saved and drawn on since that moment

@@ -1,7 +1,7 @@
 """A study's results as learning curves, and the answers that they give."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -87,8 +87,9 @@ def study_answers(
         )
         scores = ((run.size, each.dice(label)) for run, each in results if not study.is_random_draw(run))
         notes = (*failures, *plain.notes, *_model_notes(study), *([agreement.sentence] if agreement else []))
+        noted = replace(plain, notes=notes)
         return StudyAnswer(
-            **{field.name: getattr(plain, field.name) for field in fields(plain)} | {"notes": notes},
+            **{field.name: getattr(noted, field.name) for field in fields(noted)},
             ceiling=ceiling,
             chosen_runs=tuple((size, dice) for size, dice in scores if dice is not None),
         )
@@ -106,6 +107,6 @@ def _model_notes(study: Study) -> Iterator[str]:
         )
     if not all(map(study.is_random_draw, study.runs)):
         yield (
-            f"A model picked {cases(len(record.chosen_by_model))} for labelling. Runs that use them are drawn "
-            "apart and left out of the fit, which assumes random draws."
+            f"A model picked {cases(len(record.chosen_by_model))} for labelling. Runs that use them "
+            "are drawn apart and left out of the fit, which assumes random draws."
         )

@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,7 +76,7 @@ class PreparedCase:
         return self.stem.with_suffix(".npz")
 
 
-def pack_classes(classes: NDArray[np.uint8], prefix: str = "") -> dict[str, NDArray]:
+def pack_classes(classes: NDArray[np.uint8], prefix: str = "") -> dict[str, Any]:
     """Only the labelled box, for an `.npz` file."""
     box = bounding_box(classes)
     frame = np.array([classes.shape, [span.start for span in box]])

@@ -69,7 +69,7 @@ class Sampler:
         starts = tuple(np.floor(centre - np.array(size_zyx) / 2 + 0.5).astype(int).tolist())
         inside, source = overlap(voxels.shape[1:], starts, size_zyx)
         crop = torch.zeros((len(voxels), *size_zyx), dtype=voxels.dtype, device=self._device)
-        crop[(..., *inside)] = voxels[(..., *source)].to(self._device, non_blocking=True)
+        crop[:, *inside] = voxels[:, *source].to(self._device, non_blocking=True)
         return crop
 
     def _centre(self, case: int, shape: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -88,7 +88,8 @@ class AdvancedPanel(QWidget):
             self._form.setRowVisible(switch, step in offered)
 
     def _switch(self, title: str) -> QCheckBox:
-        field = QCheckBox(title, checked=True)
+        field = QCheckBox(title)
+        field.setChecked(True)
         field.toggled.connect(self.changed)
         self._form.addRow("", field)
         return field
@@ -100,7 +101,8 @@ class AdvancedPanel(QWidget):
         return field
 
     def _number(self, title: str, most: int, zero_text: str = _AUTOMATIC) -> QSpinBox:
-        field = QSpinBox(maximum=most, specialValueText=zero_text)
+        field = QSpinBox(maximum=most)
+        field.setSpecialValueText(zero_text)
         field.valueChanged.connect(self.changed)
         self._form.addRow(title, field)
         return field

@@ -90,9 +90,13 @@ class ProposalView(QWidget):
         except UserError as error:
             self._fail(error)
             return
-        self._task = Task(self, work, lambda proposal: self._stale or self._show(proposal), self._fail)
+        self._task = Task(self, work, self._show_if_current, self._fail)
         self._task.progressed.connect(lambda done, total, activity: self._activity.setText(f"{activity}…"))
         self._task.ended.connect(self._end)
+
+    def _show_if_current(self, proposal: StudyProposal) -> None:
+        if not self._stale:
+            self._show(proposal)
 
     def _end(self) -> None:
         self._task = None

@@ -56,12 +56,14 @@ class SubjectPage(QWidget):
         self.structures.itemChanged.connect(self.changed)
 
         approved = sum(case.state == "approved" for case in labelled)
-        self.every = QRadioButton(f"All {len(labelled)} labelled cases", checked=True)
-        self.approved = QRadioButton(f"Only approved cases ({approved})", enabled=approved > 1)
+        self.every = QRadioButton(f"All {len(labelled)} labelled cases")
+        self.every.setChecked(True)
+        self.approved = QRadioButton(f"Only approved cases ({approved})")
+        self.approved.setEnabled(approved > 1)
         self.chosen = QRadioButton(
-            f"Train only on those selected on the Cases screen ({len(self._selected)})",
-            enabled=len(self._selected) > 1,
+            f"Train only on those selected on the Cases screen ({len(self._selected)})"
         )
+        self.chosen.setEnabled(len(self._selected) > 1)
         layout = _page_layout(self)
         _ask(
             layout,
@@ -101,9 +103,8 @@ class GoalPage(QWidget):
         for text, minutes in _TIME_LIMITS_MINUTES.items():
             self.time_limit.addItem(text, minutes)
         measured = measured_minutes_per_case(cases)
-        self.labelling = QDoubleSpinBox(
-            maximum=1000, decimals=1, suffix=" minutes", specialValueText="I do not know"
-        )
+        self.labelling = QDoubleSpinBox(maximum=1000, decimals=1, suffix=" minutes")
+        self.labelling.setSpecialValueText("I do not know")
         self.labelling.setValue(measured or 0)
         self.labelling.setEnabled(measured is None)
         for field in (self.target, self.time_limit, self.labelling):
