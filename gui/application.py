@@ -10,6 +10,7 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from engine.project.project import Project
+from gui.garbage import collect_on_gui_thread
 from gui.main_window import MainWindow
 from gui.theme import apply_theme
 from gui.upkeep.faults import FaultHandler
@@ -23,6 +24,7 @@ def run(folder: Path | None, demo_cohort: str | None) -> int:
     application.setDesktopFileName("segladder")
     application.setWindowIcon(QIcon(str(files("resources") / "icon.svg")))
     apply_theme(application)
+    collect_on_gui_thread(application)
     window = MainWindow()
     sys.excepthook = FaultHandler(window, window.save_edits).handle
     # Every stroke is already in its journal, so Ctrl+C may end the process at once.

@@ -60,7 +60,8 @@ def test_cross_entropy_agrees_with_torchs():
     logits, classes = torch.randn(2, 3, 4, 5, 6), torch.randint(3, (2, 4, 5, 6))
     target = torch.nn.functional.one_hot(classes, 3).movedim(-1, 1).float()
     expected = torch.nn.functional.cross_entropy(logits, classes)
-    torch.testing.assert_close(loss_and_dice("cross_entropy", logits, target)[0], expected)
+    loss, dice = loss_and_dice("cross_entropy_and_dice", logits, target)
+    torch.testing.assert_close(loss - (1 - dice), expected)
 
 
 def test_training_and_inference_order_the_voxels_alike(job):
