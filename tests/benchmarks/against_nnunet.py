@@ -148,7 +148,7 @@ ROWS = {
     "prostate": prostate,
     "segment-prostate": segment_large("Segment 256x256x26", write_prostate_cohort, "MR"),
     # nnU-Net is stopped once the target ratio is well passed.
-    "segment-ct": segment_large("Segment 512x512x300", write_ct_cohort, "CT", patience=20),
+    "segment-ct": segment_large("Segment 512x512x300", write_ct_cohort, "CT", patience=15),
     "workers": workers,
 }
 

@@ -80,8 +80,8 @@ def test_the_whole_loop(qtbot, project, monkeypatch):
 
     keys(viewer, "K", "0")
     axial = next(each for each in viewer.views.slice_views if each.plane == AXIAL)
-    corner = (*np.argwhere(truth(spoiled)).min(axis=0)[:2].tolist(), 6)
-    drag_voxels(axial, corner)
+    missing = np.argwhere(truth(spoiled)[:, :, 6])
+    drag_voxels(axial, (*missing.min(axis=0).tolist(), 6), (*missing.max(axis=0).tolist(), 6))
     keys(viewer, "Return", "Ctrl+Shift+A")
     until(lambda: project.case(spoiled).state == "approved")
     assert dice(stored(project, spoiled)[:, :, 6] > 0, truth(spoiled)[:, :, 6] > 0) > 0.8

@@ -1,4 +1,5 @@
 import pytest
+from PySide6.QtGui import QCursor
 
 from gui.viewer.screen import ViewerScreen
 from gui.workspace import CaseRequest, Workspace
@@ -8,6 +9,7 @@ from gui.workspace import CaseRequest, Workspace
 def open_viewer(qtbot):
     """Opens a viewer on a project's first case, or on the one given."""
     screens = []
+    QCursor.setPos(5000, 5000)  # keys act on the view under the pointer, wherever an earlier test left it
 
     def opened(project, case_id=None, **request):
         workspace = Workspace(project)
