@@ -76,7 +76,6 @@ class EditSession:
                 self.editor.replay(block)
         except (ValueError, zlib.error) as error:
             raise self._damaged_journal() from error
-        self.recovered_strokes = len(blocks)
 
     def __enter__(self) -> Self:
         self.claim()
@@ -157,7 +156,7 @@ class EditSession:
             self.case = self.project.case(self.case.id)
             self.add_version(name)
             self._journal.delete()
-            self._journal, self._base_version, self.recovered_strokes = None, _latest(self.case), 0
+            self._journal, self._base_version = None, _latest(self.case)
             seconds, self._active_s = self._active_s, 0
             self.case = self.project.update_case(
                 self.case.id,

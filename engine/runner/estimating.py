@@ -63,7 +63,7 @@ def time_trial(study: Study, pool: Pool, progress: Progress = no_progress) -> Tr
         waiting = partial(progress, 0, 0, "Timing a few updates")
         pool.open(record.threads_per_run, waiting)
         run = study.make_run(1, record.plan.steps, cases, cases)
-        job = replace(study.job(run), train=prepared, validation=(), test=prepared[:2])
+        job = replace(study.job(run), train=prepared, validation=(), test=(prepared[0], prepared[-1]))
         _on_every_worker(pool, waiting, "list_devices")
         timings = _on_every_worker(pool, waiting, "time_job", job)
     middle = sorted(timings, key=lambda timing: timing.step_s)[len(timings) // 2]

@@ -45,7 +45,7 @@ def run_job(device_name: str, job: Job) -> None:
 
 
 def time_job(device_name: str, job: Job) -> Timing:
-    """Trains for a few seconds and scores one case, storing nothing."""
+    """Trains for a few seconds and scores its test cases, storing nothing."""
     trainer = Trainer(job, device := configure(device_name, job.threads))
     started_s, steps, timed_from = time.monotonic(), 0, 0
     while steps == timed_from or time.monotonic() - started_s < _TRIAL_S:
@@ -57,11 +57,11 @@ def time_job(device_name: str, job: Job) -> Timing:
             started_s, timed_from = time.monotonic(), steps
     trainer.wait()
     step_s = (time.monotonic() - started_s) / (steps - timed_from)
-    started_s = time.monotonic()
-    for case in job.test:
+    for case in job.test:  # only the last is timed: the first also loads libraries
+        started_s = time.monotonic()
         score_case(trainer.network.eval(), case, job)
     weights_bytes = sum(tensor.nbytes for tensor in trainer.network.state_dict().values())
-    return Timing(step_s, (time.monotonic() - started_s) / len(job.test), weights_bytes, describe(device))
+    return Timing(step_s, time.monotonic() - started_s, weights_bytes, describe(device))
 
 
 def export_onnx(device_name: str, *arguments: Any) -> None:

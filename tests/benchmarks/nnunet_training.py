@@ -10,6 +10,7 @@ import json
 import shutil
 import sys
 import time
+from pathlib import Path
 
 import torch
 from nnunetv2.run.run_training import get_trainer_from_args
@@ -24,6 +25,9 @@ def main(device, updates, seconds=None):
         trainer.on_train_start()
         trainer.network.train()
     else:
+        # It looks at the preprocessed files' ending, though it will read none.
+        Path(trainer.preprocessed_dataset_folder).mkdir(exist_ok=True)
+        Path(trainer.preprocessed_dataset_folder, "none.b2nd").touch()
         trainer.initialize()
         trainer.inference_allowed_mirroring_axes = (0, 1, 2)
         shutil.copy(f"{trainer.preprocessed_dataset_folder_base}/dataset.json", trainer.output_folder_base)
