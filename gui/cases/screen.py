@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShortcut
+from PySide6.QtGui import QShortcut
 from PySide6.QtWidgets import (
     QComboBox,
     QHBoxLayout,
@@ -26,6 +25,7 @@ from engine.project.project import Project
 from engine.project.records import Case, ProjectInfo, ReviewState
 from engine.project.review_state import set_note, set_state
 from gui.cases.columns import STATE_LOOKS, case_columns
+from gui.cases.importing.choosing import DropTarget
 from gui.cases.labelling_bar import LabellingBar
 from gui.cases.list_columns import SUSPICION, Lists
 from gui.cases.table import CaseTable
@@ -47,7 +47,7 @@ class CasesScreen(QWidget):
         self._kept_selection: list[str] = []
         self._wanted_list = ""  # the column to sort by once it has been read
         self._label_values: set[int] = set()
-        self.setAcceptDrops(True)
+        DropTarget(self, workspace.import_requested.emit)
 
         self.model = CaseTable(self)
         self.table = self._build_table()
@@ -91,15 +91,6 @@ class CasesScreen(QWidget):
         spans = map(selection.at, range(selection.count()))
         rows = {row for span in spans for row in range(span.top(), span.bottom() + 1)}
         return [self.model.rows[row].id for row in sorted(rows)]
-
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if _dropped_paths(event):
-            event.acceptProposedAction()
-
-    def dropEvent(self, event: QDropEvent) -> None:
-        if paths := _dropped_paths(event):
-            event.acceptProposedAction()
-            self._workspace.import_requested.emit(paths)
 
     def _build_table(self) -> QTableView:
         table = QTableView(showGrid=False, wordWrap=False)
@@ -325,7 +316,3 @@ class CasesScreen(QWidget):
 
 def _read_project(project: Project) -> tuple[list[Case], ProjectInfo, Lists, str]:
     return project.cases(), project.info, Lists.load(project), DisplaySettings.load(project).last_case_id
-
-
-def _dropped_paths(event: QDropEvent) -> list[Path]:
-    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]

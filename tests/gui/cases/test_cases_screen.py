@@ -1,6 +1,6 @@
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
-from PySide6.QtGui import QDropEvent, QTextDocument
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QTextDocument
 from PySide6.QtWidgets import QLabel, QPushButton
 
 from engine.project.cleaning import clean_case
@@ -9,6 +9,7 @@ from engine.project.review_state import set_note, set_state
 from gui.cases.screen import CasesScreen
 from gui.workspace import Workspace
 from tests.engine.editing.projects import small_project
+from tests.gui.importing.dropping import drop
 
 
 @pytest.fixture
@@ -95,8 +96,5 @@ def test_an_empty_project_offers_to_import_and_takes_dropped_folders(qtbot, tmp_
     requests = []
     workspace.import_requested.connect(requests.append)
     next(button for button in screen.findChildren(QPushButton) if button.isVisible()).click()
-    dropped = QMimeData()
-    dropped.setUrls([QUrl.fromLocalFile(tmp_path)])
-    plain = (Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
-    screen.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, *plain))
+    drop(screen, tmp_path)
     assert requests == [[], [tmp_path]]
