@@ -12,8 +12,8 @@ from scipy import ndimage
 
 from engine.editing.edits import Labels, Region, Voxel, bounds, padded, union, whole
 from engine.imaging.grid import Grid
+from engine.imaging.pieces import number_pieces
 from engine.labelling.predictions import Prediction
-from engine.preprocessing.pipeline import number_pieces
 
 Kind = Literal["swap", "missing", "gap", "shift", "island", "size", "patch", "overlap", "volume"]
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.imaging.boxes import bounding_box
+from engine.imaging.pieces import number_pieces
 from engine.metrics.surfaces import Region
 
 BIN_NAMES = ("0–19 µl", "20–34 µl", "35–69 µl", "70–137 µl", "138–276 µl", "277–499 µl", "500 µl and over")
@@ -85,9 +86,7 @@ def is_scattered(region: Region) -> bool:
 
 def _pieces(region: Region, asked: Region) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each piece's number of voxels, and the piece at each voxel of `asked`, counted from 0."""
-    from scipy.ndimage import label
-
     if not region.any():
         return np.zeros(0, np.intp), np.zeros(0, np.intp)
-    pieces, _ = label(region, np.ones((3, 3, 3)))
-    return np.bincount(pieces[region])[1:], pieces[asked].astype(np.intp) - 1
+    pieces, voxel_counts = number_pieces(region)
+    return voxel_counts, pieces[asked].astype(np.intp) - 1

@@ -13,6 +13,7 @@ from pydantic import Field, field_validator
 from engine.errors import UserError
 from engine.imaging.grid import Grid, Shape
 from engine.imaging.limits import MAX_SIDE_VOXELS
+from engine.imaging.pieces import number_pieces
 from engine.imaging.resampling import resample_scan
 from engine.imaging.volume import Volume
 from engine.preprocessing.brain.settings import BrainSettings, Cache, no_cache
@@ -119,14 +120,6 @@ def classes_from_labels(labels: NDArray[np.unsignedinteger], values: Sequence[in
 
 def labels_from_classes(classes: NDArray[np.uint8], values: Sequence[int]) -> NDArray[np.unsignedinteger]:
     return _look_up(np.array([0, *values], np.uint8 if max(values) < 256 else np.uint16), classes)
-
-
-def number_pieces(region: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
-    """Numbers the connected pieces from 1, and counts each one's voxels."""
-    from scipy.ndimage import label
-
-    pieces, _ = label(region, np.ones((3, 3, 3)))
-    return pieces, np.bincount(pieces[region])[1:]
 
 
 def _look_up(table: NDArray[Any], indices: NDArray[np.unsignedinteger]) -> NDArray[Any]:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.imaging.pieces import number_pieces
 from engine.imaging.volume import Volume
 from engine.inference.familiarity import ChannelRange, Intensities, TrainingRange, measure_intensities
-from engine.preprocessing.pipeline import extent_zyx_mm, number_pieces, spacing_zyx_mm, to_zyx
+from engine.preprocessing.pipeline import extent_zyx_mm, spacing_zyx_mm, to_zyx
 from engine.preprocessing.scaling import used_box
 from engine.progress import Progress
 from engine.project.project import Project
