@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from engine.cli.demo import WindowOpener, demo_command, has_display
 from engine.errors import Cancelled, UserError
@@ -14,34 +14,45 @@ from engine.errors import Cancelled, UserError
 BAD_INPUT_EXIT = 2
 INTERRUPTED_EXIT = 130
 
-# Command name: "module:function" under engine.cli, imported only when needed.
+# Under each heading of the help: the command, its "module:function" in engine.cli, and its summary.
+# A module is imported only when its command is used.
 COMMANDS = {
-    "import": "importing:import_cases",
-    "check-cohort": "cohort:check_cohort",
-    "cases": "cases:cases",
-    "mark": "cases:mark",
-    "versions": "cases:versions",
-    "clean": "cases:clean",
-    "review": "labelling:review",
-    "draft": "drafting:draft",
-    "click": "drafting:click",
-    "next": "labelling:next_cases",
-    "second-reader": "labelling:second_reader",
-    "study": "study:study",
-    "pause": "study:pause",
-    "delete-study": "deleting:delete_study",
-    "fit": "fit:fit",
-    "report": "report:report",
-    "export": "export:export",
-    "segment": "segment:segment",
-    "export-masks": "cohort:export_masks",
-    "export-nnunet": "cohort:export_nnunet",
-    "evaluate": "evaluate:evaluate",
-    "convert": "convert:convert",
-    "check": "upkeep:check",
-    "clear": "upkeep:clear",
-    "doctor": "upkeep:doctor",
-    "preprocess": "preprocess:preprocess",
+    "Cases": (
+        ("import", "importing:import_cases", "Create or extend a project from scans and masks."),
+        ("cases", "cases:cases", "List a project's cases."),
+        ("check-cohort", "cohort:check_cohort", "List the cases that need a look."),
+        ("mark", "cases:mark", "Set the review state or the note of cases."),
+        ("versions", "cases:versions", "List a case's mask versions, or restore one."),
+        ("clean", "cases:clean", "Remove islands, fill holes, smooth, grow or shrink."),
+    ),
+    "Studies": (
+        ("study", "study:study", "Say how many cases a target needs, by training."),
+        ("pause", "study:pause", "Stop a running study."),
+        ("report", "report:report", "Write a study's report."),
+        ("fit", "fit:fit", "Say how many cases a target needs, from a table."),
+        ("delete-study", "deleting:delete_study", "Remove a study with its runs and models."),
+    ),
+    "Labelling with a model": (
+        ("review", "labelling:review", "List the masks most likely to be wrong."),
+        ("next", "labelling:next_cases", "Choose the cases to label next."),
+        ("draft", "drafting:draft", "Let the best model propose masks."),
+        ("click", "drafting:click", "Correct a label from points inside and outside it."),
+        ("second-reader", "labelling:second_reader", "Measure how well two readers agree."),
+    ),
+    "Models and files": (
+        ("export", "export:export", "Write a study's model as one ONNX file."),
+        ("segment", "segment:segment", "Segment new scans with an exported model."),
+        ("evaluate", "evaluate:evaluate", "Score predicted masks against true ones."),
+        ("export-masks", "cohort:export_masks", "Write each case's latest mask."),
+        ("export-nnunet", "cohort:export_nnunet", "Write the labelled cases as an nnU-Net dataset."),
+        ("convert", "convert:convert", "Convert a scan or mask to another format."),
+        ("preprocess", "preprocess:preprocess", "Write the scans as a recipe preprocesses them."),
+    ),
+    "Upkeep": (
+        ("check", "upkeep:check", "Verify every stored file."),
+        ("clear", "upkeep:clear", "Show the disk space that studies take, and free some."),
+        ("doctor", "upkeep:doctor", "Report versions, devices and what is missing."),
+    ),
 }
 
 
@@ -54,8 +65,10 @@ def run(arguments: Sequence[str], open_window: WindowOpener) -> int:
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    for name, target in COMMANDS.items():
-        app.command(f"engine.cli.{target}", name=name)
+    for rank, (heading, commands) in enumerate(COMMANDS.items()):
+        group = Group(heading, sort_key=rank)
+        for place, (name, target, summary) in enumerate(commands):
+            app.command(f"engine.cli.{target}", name=name, help=summary, group=group, sort_key=place)
 
     app.command(demo_command(open_window))
 
