@@ -67,8 +67,8 @@ def run(arguments: Sequence[str], open_window: WindowOpener) -> int:
     )
     for rank, (heading, commands) in enumerate(COMMANDS.items()):
         group = Group(heading, sort_key=rank)
-        for place, (name, target, summary) in enumerate(commands):
-            app.command(f"engine.cli.{target}", name=name, help=summary, group=group, sort_key=place)
+        for order, (name, target, summary) in enumerate(commands):
+            app.command(f"engine.cli.{target}", name=name, help=summary, group=group, sort_key=order)
 
     app.command(demo_command(open_window))
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -69,9 +70,7 @@ class Grid:
 
     @property
     def orientation(self) -> Orientation:
-        cosines = self.affine[:3, :3] / self.spacing_ijk_mm
-        axes = max(itertools.permutations(range(3)), key=lambda axes: abs(cosines[range(3), axes]).sum())
-        return Orientation(axes, tuple(bool(cosine < 0) for cosine in cosines[range(3), axes]))
+        return _orientation(self)
 
     def to_ras(self) -> "Grid":
         """The grid of `orientation.to_ras(voxels)`: the same voxels, indexed in another order."""
@@ -90,3 +89,11 @@ class Grid:
             return False
         drift = abs(np.linalg.inv(self.affine) @ other.affine - np.eye(4)) @ (*self.shape_ijk, 1)
         return bool(drift.max() < 0.05)
+
+
+# Reading or preparing one case asks a dozen times.
+@lru_cache(maxsize=64)
+def _orientation(grid: Grid) -> Orientation:
+    cosines = grid.affine[:3, :3] / grid.spacing_ijk_mm
+    axes = max(itertools.permutations(range(3)), key=lambda axes: abs(cosines[range(3), axes]).sum())
+    return Orientation(axes, tuple(bool(cosine < 0) for cosine in cosines[range(3), axes]))

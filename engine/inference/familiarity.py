@@ -46,8 +46,10 @@ class TrainingRange(Frozen):
 def measure_intensities(volume: Volume) -> Intensities:
     voxels = to_zyx(volume)
     sample = voxels[tuple(slice(None, None, max(1, length // _SAMPLE_EDGE)) for length in voxels.shape)]
-    low, high = np.quantile(sample.astype(np.float32), [0.005, 0.995])
-    return Intensities(float(low), float(high), float((sample == 0).mean()))
+    # NumPy sorts with vector instructions, several times as fast as `quantile` selects.
+    ordered = np.sort(sample.astype(np.float32), axis=None)
+    low, high = ordered[[len(ordered) // 200, -1 - len(ordered) // 200]]
+    return Intensities(float(low), float(high), float((ordered == 0).mean()))
 
 
 def differences(known: TrainingRange, channels: Sequence[Volume], modality: str | None) -> list[str]:

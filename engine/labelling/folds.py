@@ -4,6 +4,7 @@ import secrets
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import wait
+from functools import cached_property
 from pathlib import Path
 
 from engine.errors import UserError
@@ -42,7 +43,7 @@ class Fold(Record):
 class _Folds(Study):
     """Never stored, and kept apart from the project's studies."""
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return review_folder(self.project) / "training"
 

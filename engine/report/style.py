@@ -68,6 +68,10 @@ def on_paper(colour: str) -> str:
 
 def figure_bytes(figure: Figure, kind: str, dpi: float = _PNG_DPI) -> bytes:
     """`kind` is svg or png."""
+    # Left to `savefig`, every file would lay the figure out again and draw it twice.
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     content = io.BytesIO()
     figure.savefig(content, format=kind, dpi=dpi, facecolor="white")
     return content.getvalue()

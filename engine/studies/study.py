@@ -66,7 +66,7 @@ class Study:
     def name(self) -> str:
         return self.record.name
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return study_folder(self.project, self.name)
 
