@@ -141,9 +141,11 @@ class Trainer:
             layer.reset_running_stats()
             layer.momentum = None
         steps = self._job.run.steps
-        with mixed_precision(self._device):
-            for index in range(int(np.clip(steps // 20, 4, 50)) if layers else 0):
-                self.network.logits(self._sampler.batch(steps + index, 0)[0])
+        for index in range(int(np.clip(steps // 20, 4, 50)) if layers else 0):
+            # Drawn outside mixed precision, which refuses the cases' float16.
+            images, _ = self._sampler.batch(steps + index, 0)
+            with mixed_precision(self._device):
+                self.network.logits(images)
 
     def _finish(self) -> None:
         run = self._job.run
