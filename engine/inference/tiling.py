@@ -15,10 +15,21 @@ from engine.storage.records import Frozen
 # [1, channel, z, y, x] in; probabilities [1, class, z, y, x] out, less any context slices.
 Network = Callable[[NDArray[np.float32]], NDArray[np.float32]]
 _Size = Annotated[int, Field(ge=1, le=8192)]
+_Shift = Annotated[int, Field(ge=0, le=64)]
 Sizes = tuple[_Size, _Size, _Size]
 
 _OVERLAP = 0.25
 _MAX_PATCH_VOXELS = 1 << 25
+# A search follows up every voxel where the background is less likely than this.
+_SURE_BACKGROUND = 0.98
+_ALL_BACKGROUND = np.ones((1, 1, 1, 1), np.float32)
+
+
+class SecondLook(Frozen):
+    """Each window is predicted again in another pose, and the two are averaged."""
+
+    shift_zyx: tuple[_Shift, _Shift, _Shift]
+    mirrored: bool
 
 
 class Tiling(Frozen):
@@ -29,11 +40,16 @@ class Tiling(Frozen):
     context_slices: int = Field(default=0, ge=0, le=16)
     # A scan up to this many times as long as the patch is taken in one window.
     stretch: float = Field(default=1.5, ge=1, le=2)
+    second_look: SecondLook | None = None
+    # Windows that do not overlap go first, and the full work is spent only where they find something.
+    searches_first: bool = False
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:
         if math.prod(map(max, self.patch_zyx, self.multiple_zyx)) > _MAX_PATCH_VOXELS:
             raise ValueError("its patch is far too large")
+        if self.second_look and np.greater_equal(self.second_look.shift_zyx, self.patch_zyx).any():
+            raise ValueError("its second look lies outside its patch")
         return self
 
 
@@ -49,18 +65,24 @@ def predict_probabilities(
     network: Network, image: NDArray[np.float16], tiling: Tiling, progress: Progress = no_progress
 ) -> NDArray[np.uint8]:
     """[class, z, y, x] as 0 to 255. Only one layer of windows is ever held as floats."""
-    shape = image.shape[1:]
-    layers, rows, columns = (_windows(length, axis, tiling) for axis, length in enumerate(shape))
+    shape, network = image.shape[1:], _remembering_blanks(network)
+    layers, rows, columns = _windows(shape, tiling, _OVERLAP)
+    found, class_count = _search(network, image, tiling, progress) if tiling.searches_first else (None, 0)
     probabilities = carried = None
+    searched = len(layers) * tiling.searches_first  # the search is the first half of the progress
     for index, layer in enumerate(layers):
-        progress(index, len(layers), "Segmenting")
+        progress(searched + index, searched + len(layers), "Segmenting")
         blended = None
         for row, column in itertools.product(rows, columns):
-            window = _cut(image, (layer, row, column), tiling.context_slices)
-            scores = network(window[None])[0][:, layer.kept, row.kept, column.kept]
+            if found is None or found[layer.covered, row.covered, column.covered].any():
+                scores = _predict(network, image, (layer, row, column), tiling, tiling.second_look)
+                class_count = len(scores)
+            else:
+                scores = _ALL_BACKGROUND
             if blended is None:
-                blended = np.zeros((*scores.shape[:2], *shape[1:]), np.float32)
-            blended[:, :, row.covered, column.covered] += scores * np.outer(row.weights, column.weights)
+                blended = np.zeros((class_count, len(layer.weights), *shape[1:]), np.float32)
+            weights = np.outer(row.weights, column.weights)
+            blended[: len(scores), :, row.covered, column.covered] += scores * weights
         assert blended is not None
         blended *= 255 * layer.weights[:, None, None]
         if carried is not None:
@@ -88,16 +110,71 @@ def overlap(
     return inside, source
 
 
-def _cut(image: NDArray[np.float16], windows: tuple[_Window, ...], context: int) -> NDArray[np.float32]:
-    z, y, x = windows
-    starts, sizes = (z.start - context, y.start, x.start), (z.size + 2 * context, y.size, x.size)
+def _search(
+    network: Network, image: NDArray[np.float16], tiling: Tiling, progress: Progress
+) -> tuple[NDArray[np.bool_], int]:
+    """The voxels that may belong to a structure, and the number of classes."""
+    found = np.zeros(image.shape[1:], bool)
+    layers, rows, columns = _windows(found.shape, tiling, 0)
+    for index, layer in enumerate(layers):
+        progress(index, 2 * len(layers), "Searching the scan")
+        for row, column in itertools.product(rows, columns):
+            scores = _predict(network, image, (layer, row, column), tiling, None)
+            found[layer.covered, row.covered, column.covered] |= scores[0] < _SURE_BACKGROUND
+    return found, len(scores)
+
+
+def _predict(
+    network: Network,
+    image: NDArray[np.float16],
+    windows: tuple[_Window, _Window, _Window],
+    tiling: Tiling,
+    second_look: SecondLook | None,
+) -> NDArray[np.float32]:
+    """[class, z, y, x] for the part of the scan that the window covers."""
+    context = np.array([tiling.context_slices, 0, 0])
+    starts, sizes = [each.start for each in windows] - context, [each.size for each in windows] + 2 * context
+    scores = network(_cut(image, starts, sizes))[0]
+    if second_look:
+        order = -1 if second_look.mirrored else 1
+        moved = _cut(image, starts + second_look.shift_zyx, sizes)[..., ::order]
+        again = network(np.ascontiguousarray(moved))[0][..., ::order]
+        inside, shared = overlap(scores.shape[1:], second_look.shift_zyx, scores.shape[1:])
+        scores = scores.copy()
+        scores[:, *shared] = (scores[:, *shared] + again[:, *inside]) / 2
+    return scores[:, *(each.kept for each in windows)]
+
+
+def _remembering_blanks(network: Network) -> Network:
+    """Air around a body and the space around a stripped brain are the same window again and again."""
+    known: dict[bytes, NDArray[np.float32]] = {}
+
+    def run(window: NDArray[np.float32]) -> NDArray[np.float32]:
+        corner = window[..., :1, :1, :1]
+        if (window != corner).any():
+            return network(window)
+        if corner.tobytes() not in known:
+            known.clear()
+            known[corner.tobytes()] = network(window)
+        return known[corner.tobytes()]
+
+    return run
+
+
+def _cut(
+    image: NDArray[np.float16], starts: NDArray[np.intp], sizes: NDArray[np.intp]
+) -> NDArray[np.float32]:
     crop = np.zeros((len(image), *sizes), np.float32)
-    inside, source = overlap(image.shape[1:], starts, sizes)
+    inside, source = overlap(image.shape[1:], tuple(starts), tuple(sizes))
     crop[:, *inside] = image[:, *source]
-    return crop
+    return crop[None]
 
 
-def _windows(length: int, axis: int, tiling: Tiling) -> list[_Window]:
+def _windows(shape: tuple[int, ...], tiling: Tiling, overlap_share: float) -> list[list[_Window]]:
+    return [_along(length, axis, tiling, overlap_share) for axis, length in enumerate(shape)]
+
+
+def _along(length: int, axis: int, tiling: Tiling, overlap_share: float) -> list[_Window]:
     patch, multiple = tiling.patch_zyx[axis], tiling.multiple_zyx[axis]
     if length <= patch * tiling.stretch:
         size = max(patch, math.ceil(length / multiple) * multiple)
@@ -105,7 +182,7 @@ def _windows(length: int, axis: int, tiling: Tiling) -> list[_Window]:
         return [
             _Window(-margin, size, slice(0, length), slice(margin, margin + length), np.ones(length, "f4"))
         ]
-    count = math.ceil((length - patch) / max(1, patch * (1 - _OVERLAP))) + 1
+    count = math.ceil((length - patch) / max(1, patch * (1 - overlap_share))) + 1
     starts = np.linspace(0, length - patch, count).round().astype(int).tolist()
     # A window is least sure at its edges, where it lacks context.
     taper = np.sin(np.pi * (np.arange(patch, dtype=np.float32) + 0.5) / patch) ** 2

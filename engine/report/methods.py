@@ -6,7 +6,7 @@ from engine.curves.answer import Answer
 from engine.curves.curve import HORIZON
 from engine.curves.wording import cases, range_text, score_text
 from engine.studies.answers import Results
-from engine.studies.budget import is_converged
+from engine.studies.budget import is_converged, steps_for_size
 from engine.studies.records import StudyRecord
 from engine.studies.study import Study
 
@@ -115,6 +115,8 @@ def _training(record: StudyRecord) -> Iterator[str]:
         f"(feature widths {', '.join(map(str, plan.network.widths))}), with patches of "
         f"{x} × {y} × {z + 2 * plan.tiling.context_slices} voxels in batches of {training.batch_size}."
     )
+    if plan.network.levelling_cells:
+        yield "The network first normalised its input by the local mean and standard deviation."
     schedule = {
         "linear": "with a short warm-up and a linear decay",
         "constant": "held constant",
@@ -127,7 +129,13 @@ def _training(record: StudyRecord) -> Iterator[str]:
     )
     if training.augment:
         mirroring = ", left-right mirroring" if plan.mirror_left_right else ""
-        yield f"Augmentation comprised rotation, scaling, deformation{mirroring} and intensity changes."
+        yield (
+            f"Augmentation comprised rotation, scaling, deformation{mirroring}, changes of intensity and "
+            "contrast, blur, noise and hidden boxes."
+        )
+    if look := plan.tiling_after(steps_for_size(record, record.sizes[-1])).second_look:
+        pose = "shifted and mirrored" if look.mirrored else "shifted"
+        yield f"Each prediction was averaged with that of a {pose} copy."
     if training.keep_best and record.split.validation:
         yield "The weights that did best on the validation set were kept."
 

@@ -69,6 +69,6 @@ def _card(study: Study, run: Run, result: RunResult) -> ModelCard:
         training_case_count=run.size,
         test_case_count=len(run.test_cases),
         preprocessing=record.plan.preprocessing,
-        tiling=record.plan.tiling,
+        tiling=record.plan.tiling_after(run.steps),
         training_range=record.plan.training_range,
     )

@@ -10,19 +10,27 @@ from pydantic import Field
 
 from engine.errors import UserError
 from engine.inference.familiarity import TrainingRange
-from engine.inference.tiling import Sizes, Tiling
+from engine.inference.tiling import SecondLook, Sizes, Tiling
 from engine.preprocessing.brain.settings import BrainSettings
 from engine.preprocessing.pipeline import Preprocessing
 from engine.storage.records import Frozen
 from engine.studies.fingerprint import Fingerprint, Structure
 from engine.studies.recipes import Recipe, Steps, Training
 
+# A shorter run cannot overfit, and augmentation only slows it down.
+FULLY_AUGMENTED_STEPS = 600
+
 # The fast network works on cells of several voxels. The thinnest structure's radius spans this many.
 _CELLS_PER_RADIUS = 4.0
 _MAX_CELLS_PER_PATCH = 10_000
 _MAX_STEM_STRIDE = 4
-_WIDTHS = (32, 48, 64, 96)
+_WIDTHS = (32, 48, 64, 64)
 _MIN_COARSEST_EDGE = 4
+# The last level widens the view at little cost, so it may be smaller if it halves a whole plane.
+_MIN_LAST_EDGE = 3
+_LEVELLING_CELLS = 3.2
+# Up to this many patches to a scan, searching it first would save little.
+_MAX_UNSEARCHED_PATCHES = 8
 # Beyond this a scan is coarsened whatever its structures, to bound memory and time.
 _MAX_VOXELS_PER_SCAN = 40_000_000
 _THICK_SLICE_RATIO = 2.5
@@ -38,6 +46,8 @@ class NetworkShape(Frozen):
     widths: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(min_length=1, max_length=8)
     # The first leads into the first level; each later one from a level to the next.
     strides_zyx: tuple[Sizes, ...] = Field(min_length=1, max_length=8)
+    # The reach, as a standard deviation, over which the network evens out its input; 0 for not at all.
+    levelling_cells: float = Field(default=0, ge=0, le=1000)
 
 
 class Plan(Frozen):
@@ -57,6 +67,13 @@ class Plan(Frozen):
     patches_per_scan: float = Field(ge=1, le=1e6)
     training_range: TrainingRange
 
+    def tiling_after(self, steps: int) -> Tiling:
+        """A short run sees few mirrored patches or none, and would fail on a mirrored scan."""
+        look = self.tiling.second_look
+        if look is None or steps >= FULLY_AUGMENTED_STEPS:
+            return self.tiling
+        return self.tiling.model_copy(update={"second_look": look.model_copy(update={"mirrored": False})})
+
 
 def make_plan(
     pool: Fingerprint, recipe: Recipe, largest_size: int, brain: BrainSettings | None = None
@@ -70,20 +87,25 @@ def make_plan(
         spacing_mm[1:] = extent_mm[1:] / wanted.slice_shape_yx
     radius_mm = min(_finest_radius_mm(found) for found in pool.structures_by_class if found)
 
+    windows_hu = _brain_windows(pool, brain) if brain else _windows_hu(pool)
+    mirrored = all(_is_midline(found) for found in pool.structures_by_class if found)
+
     if kind == "fast":
         cell_mm = radius_mm / _CELLS_PER_RADIUS
         if not (wanted.slice_shape_yx or wanted.slice_distance_mm):
             spacing_mm = _coarsened(spacing_mm, cell_mm)
-        network, tiling = _fast_layout(extent_mm / spacing_mm, spacing_mm, cell_mm)
+        network, tiling = _fast_layout(extent_mm / spacing_mm, spacing_mm, cell_mm, mirrored)
+        # A window means that values can be compared between scans, and levelling would only hide that.
+        if not any(windows_hu):
+            network = network.model_copy(update={"levelling_cells": _LEVELLING_CELLS})
     else:
         network, tiling = _slice_layout(kind, extent_mm / spacing_mm)
 
     thick = spacing_mm.max() > _THICK_SLICE_RATIO * spacing_mm.min()
-    patches_per_scan = float(np.prod(np.maximum(1, extent_mm / spacing_mm / tiling.patch_zyx)))
     return Plan(
         preprocessing=Preprocessing(
             spacing_zyx_mm=tuple(spacing_mm),
-            windows_hu=_brain_windows(pool, brain) if brain else _windows_hu(pool),
+            windows_hu=windows_hu,
             brain=brain,
             slice_shape_yx=wanted.slice_shape_yx,
             single_piece_classes=_single_piece_classes(pool) if kind == "fast" else (),
@@ -92,10 +114,10 @@ def make_plan(
         network=network,
         training=recipe.training,
         rotation_axes_zyx=(0,) if kind != "fast" else (int(spacing_mm.argmax()),) if thick else (0, 1, 2),
-        mirror_left_right=all(_is_midline(found) for found in pool.structures_by_class if found),
+        mirror_left_right=mirrored,
         log_zoom=_log_zoom(pool),
         steps=_expected_steps(largest_size, float(np.prod(extent_mm)) / radius_mm**3),
-        patches_per_scan=patches_per_scan,
+        patches_per_scan=_patches_per_scan(extent_mm / spacing_mm, tiling.patch_zyx),
         training_range=pool.training_range,
     )
 
@@ -114,7 +136,7 @@ def _coarsened(spacing_mm: NDArray[np.float64], cell_mm: float) -> NDArray[np.fl
 
 
 def _fast_layout(
-    shape: NDArray[np.float64], spacing_mm: NDArray[np.float64], cell_mm: float
+    shape: NDArray[np.float64], spacing_mm: NDArray[np.float64], cell_mm: float, mirrored: bool
 ) -> tuple[NetworkShape, Tiling]:
     # A cell of two voxels loses nothing, since the stem and the head see every voxel in it.
     cell_mm = max(cell_mm, 2 * spacing_mm.min())
@@ -128,14 +150,29 @@ def _fast_layout(
     while len(strides) < len(_WIDTHS):
         level_mm = cells_mm * total
         # Thick axes wait until the others have caught up.
-        halved = (cells / total >= 2 * _MIN_COARSEST_EDGE - 0.5) & (level_mm < 2 * level_mm.min())
+        may_halve = level_mm < 2 * level_mm.min()
+        halved = may_halve & (cells / total >= 2 * _MIN_COARSEST_EDGE - 0.5)
+        plane = may_halve & (cells / total >= 2 * _MIN_LAST_EDGE - 0.5)
+        if len(strides) == len(_WIDTHS) - 1 and plane.sum() >= 2:
+            halved = plane
         if not halved.any():
             break
         strides.append(halved + 1.0)
         total *= strides[-1]
     patch = np.maximum(1, np.round(cells / total)) * total * stem
     network = NetworkShape(widths=_WIDTHS[: len(strides)], strides_zyx=tuple(map(_sizes, strides)))
-    return network, Tiling(patch_zyx=_sizes(patch), multiple_zyx=_sizes(total * stem))
+    # By a cell and a half, every voxel gets another place in its cell, and every cell in the next level's.
+    shift = np.where(patch >= _MIN_COARSEST_EDGE * stem, stem * 3 // 2, 0)
+    return network, Tiling(
+        patch_zyx=_sizes(patch),
+        multiple_zyx=_sizes(total * stem),
+        second_look=SecondLook(shift_zyx=_sizes(shift), mirrored=mirrored),
+        searches_first=_patches_per_scan(shape, _sizes(patch)) > _MAX_UNSEARCHED_PATCHES,
+    )
+
+
+def _patches_per_scan(shape: NDArray[np.float64], patch_zyx: Sizes) -> float:
+    return float(np.prod(np.maximum(1, shape / patch_zyx)))
 
 
 def _slice_layout(kind: str, shape: NDArray[np.float64]) -> tuple[NetworkShape, Tiling]:

@@ -12,7 +12,7 @@ from engine.studies.runs import Job, RunResult, Timing
 from engine.training.hardware import available_devices, configure, describe
 from engine.training.loop import Diverged, Trainer
 from engine.training.networks.building import place
-from engine.training.scoring import score_case
+from engine.training.scoring import score_case, scoring_seconds
 from engine.training.weights import load_network
 
 _TRIAL_WARM_UP_STEPS = 4
@@ -57,11 +57,10 @@ def time_job(device_name: str, job: Job) -> Timing:
             started_s, timed_from = time.monotonic(), steps
     trainer.wait()
     step_s = (time.monotonic() - started_s) / (steps - timed_from)
-    for case in job.test:  # only the last is timed: the first also loads libraries
-        started_s = time.monotonic()
-        score_case(trainer.network.eval(), case, job)
+    # Only the last counts: the first also loads libraries.
+    *_, scoring_s = (scoring_seconds(trainer.network.eval(), case, job) for case in job.test)
     weights_bytes = sum(tensor.nbytes for tensor in trainer.network.state_dict().values())
-    return Timing(step_s, time.monotonic() - started_s, weights_bytes, describe(device))
+    return Timing(step_s, scoring_s, weights_bytes, describe(device))
 
 
 def export_onnx(device_name: str, *arguments: Any) -> None:

@@ -11,7 +11,7 @@ from engine.studies.recipes import Training
 from engine.training.hardware import fast_dtype
 
 _MUON_MOMENTUM = 0.85
-_MUON_WEIGHT_DECAY = 0.02
+_MUON_WEIGHT_DECAY = 0.05
 # Adam's rate for what Muon leaves, as a share of Muon's.
 _ADAM_SHARE = 1.0
 _NESTEROV_MOMENTUM = 0.9

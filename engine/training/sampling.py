@@ -9,7 +9,8 @@ from torch import Tensor
 from engine.inference.tiling import overlap
 from engine.studies.plan import Plan
 from engine.studies.prepared import PreparedCase
-from engine.training.augmentation import Warp, draw_warp, vary_intensity
+from engine.training.intensities import vary_intensity
+from engine.training.warping import Warp, draw_warp
 
 _FOREGROUND_SHARE = 0.6
 # How far a patch may hang over the scan's edge, as a share of its size.

@@ -5,12 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.studies.plan import FULLY_AUGMENTED_STEPS
 from engine.studies.recipes import Training
 
 _WARM_UP_STEPS = 5
 _DECAYING_SHARE = 0.8
-# A shorter run cannot overfit, and augmentation only slows it down.
-_FULLY_AUGMENTED_STEPS = 600
 # The last updates see nearly undistorted scans, like those that the model will meet.
 _EASING_SHARE = 0.2
 _FINAL_STRENGTH = 0.3
@@ -35,6 +34,6 @@ def plateau_reduction(training: Training, losses: NDArray[np.float32], epoch_ste
 
 
 def augmentation_strength(step: int, steps: int) -> float:
-    return min(1, steps / _FULLY_AUGMENTED_STEPS) * min(
+    return min(1, steps / FULLY_AUGMENTED_STEPS) * min(
         1, _FINAL_STRENGTH + (1 - step / steps) / _EASING_SHARE
     )

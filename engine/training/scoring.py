@@ -1,10 +1,12 @@
 """Scores a network through the same windows and postprocessing that `segment` uses."""
 
+import time
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from engine.inference.tiling import predict_probabilities
+from engine.inference.tiling import Network, predict_probabilities
 from engine.metrics.overlap import Overlap, count_overlaps
 from engine.preprocessing.pipeline import finish_classes
 from engine.studies.prepared import PreparedCase
@@ -12,16 +14,52 @@ from engine.studies.runs import Job
 from engine.training.hardware import mixed_precision
 from engine.training.networks.base import Segmenter
 
+Scored = tuple[NDArray[np.uint8], list[Overlap]]
+_TIMED_WINDOWS = 3
 
-def score_case(network: Segmenter, case: PreparedCase, job: Job) -> tuple[NDArray[np.uint8], list[Overlap]]:
+
+def score_case(network: Segmenter, case: PreparedCase, job: Job) -> Scored:
     """The predicted classes on the scan's own grid, and how they overlap the truth."""
+    return _score(_on_arrays(network), case.voxels()[:-1], case, job)
+
+
+def scoring_seconds(network: Segmenter, case: PreparedCase, job: Job) -> float:
+    """How long `score_case` will take once the network is trained.
+
+    A large scan has thousands of windows, and an untrained network sees something in each. So it runs on
+    only a few, and the true classes stand in for its answers.
+    """
+    run, context = _on_arrays(network), job.plan.tiling.context_slices
+    classes = np.arange(job.label_count + 1).reshape(1, -1, 1, 1, 1)
+    timed_s: list[float] = []
+    window_count = 0
+
+    def stand_in(window: NDArray[np.float32]) -> NDArray[np.float32]:
+        nonlocal window_count
+        window_count += 1
+        if window_count <= _TIMED_WINDOWS:
+            window_started_s = time.monotonic()
+            run(window[:, :-1])
+            timed_s.append(time.monotonic() - window_started_s)
+        return (window[:, -1:, context : window.shape[2] - context] == classes).astype(np.float32)
+
+    started_s = time.monotonic()
+    _score(stand_in, case.voxels(), case, job)
+    return time.monotonic() - started_s + (window_count - len(timed_s)) * min(timed_s)
+
+
+def _on_arrays(network: Segmenter) -> Network:
     device = next(network.parameters()).device
 
     def run(window: NDArray[np.float32]) -> NDArray[np.float32]:
         with torch.inference_mode(), mixed_precision(device):
             return network(torch.from_numpy(window).to(device)).cpu().numpy()
 
+    return run
+
+
+def _score(network: Network, image: NDArray[np.float16], case: PreparedCase, job: Job) -> Scored:
     truth, _ = case.truth()
-    probabilities = predict_probabilities(run, case.voxels()[:-1], job.plan.tiling)
+    probabilities = predict_probabilities(network, image, job.plan.tiling_after(job.run.steps))
     classes = finish_classes(probabilities, truth.shape, job.plan.preprocessing)
     return classes, count_overlaps(classes, truth, range(1, job.label_count + 1))

@@ -12,6 +12,8 @@ from engine.training.networks.base import Segmenter
 
 # Starting out sure of the background saves the first updates from learning that.
 _BACKGROUND_LOGIT = 3.0
+# Keeps the levelling from blowing up the noise in a blank region.
+_LEAST_VARIANCE = 0.03
 _PLANES = ((1, 3, 3), (3, 1, 3), (3, 3, 1))
 
 
@@ -24,7 +26,9 @@ class FastUNet(Segmenter):
         self.classes = classes
         cell_voxels = math.prod(self.cell_zyx)
         planes = itertools.cycle(_PLANES)
-        self.stem = _convolution(channels * cell_voxels, widths[0], next(planes))
+        self.levelling_cells = shape.levelling_cells
+        inputs = channels * (cell_voxels + 2 * bool(self.levelling_cells))
+        self.stem = _convolution(inputs, widths[0], next(planes))
         self.top = _Residual(widths[0], next(planes))
         steps = list(zip(widths, widths[1:], strides, strict=False))
         self.down = nn.ModuleList(
@@ -43,7 +47,10 @@ class FastUNet(Segmenter):
 
     def logits(self, image: Tensor) -> Tensor:
         """[batch, class, voxel of its cell, z, y, x of the cell]."""
-        cells = _to_cells(image, self.cell_zyx).flatten(1, 2)
+        cells = _to_cells(image, self.cell_zyx)
+        if self.levelling_cells:
+            cells = _levelled(cells, self.levelling_cells)
+        cells = cells.flatten(1, 2)
         if cells.device.type != "mps" and not torch.jit.is_tracing():
             cells = cells.contiguous(memory_format=torch.channels_last_3d)
         features = self.top(self.stem(cells))
@@ -97,6 +104,26 @@ def _convolution(inputs: int, outputs: int, kernel: Sizes, stride: Sizes = (1, 1
     z, y, x = ((size - 1) // 2 for size in kernel)
     convolution = nn.Conv3d(inputs, outputs, kernel, stride, padding=(z, y, x), bias=False)
     return nn.Sequential(convolution, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
+
+
+def _levelled(cells: Tensor, sd_cells: float) -> Tensor:
+    """Evens out brightness and contrast, which fade away from a coil, and adds both to each cell."""
+    with torch.autocast(cells.device.type, enabled=False):
+        blurs = []
+        for length in cells.shape[3:]:
+            places = torch.arange(length, device=cells.device).float() / sd_cells
+            blurs.append(torch.softmax(-0.5 * (places[:, None] - places).square(), dim=1))
+
+        def around(values: Tensor) -> Tensor:
+            means = values.mean(dim=2, keepdim=True)
+            for blur in blurs:
+                means = means.permute(0, 1, 2, 4, 5, 3) @ blur.T
+            return means
+
+        mean = around(cells)
+        centred = cells - mean
+        spread = (around(centred * centred) + _LEAST_VARIANCE).sqrt()
+        return torch.cat([centred / spread, mean, spread], dim=2)
 
 
 def _to_cells(voxels: Tensor, cell_zyx: Sizes) -> Tensor:

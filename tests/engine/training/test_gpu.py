@@ -1,5 +1,6 @@
-"""The CUDA path. Needs only what a training worker needs."""
+"""The CUDA path, and as much of it as a CPU can check. Needs only what a training worker needs."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +16,9 @@ from engine.studies.plan import make_plan
 from engine.studies.prepared import PreparedCase
 from engine.studies.recipes import load_recipe
 from engine.studies.runs import Job, Run
-from engine.training import updates
+from engine.training import hardware, optimisers, updates
 from engine.training.jobs import run_job
+from engine.training.loop import Trainer
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 EDGE = 32
@@ -48,6 +50,34 @@ def trained(job, device, name):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=needs_cuda)])
 def test_a_run_learns_a_box(tmp_path, device):
     assert trained(box_job(tmp_path), device, "run").result().dice() > 0.9
+
+
+@pytest.mark.parametrize("recipe", ["fast", "ms-brain", "prostate"])
+def test_a_run_in_bfloat16_goes_as_in_float32(tmp_path, monkeypatch, recipe):
+    """Narrow and short, since a processor without bfloat16 emulates it slowly."""
+    job = box_job(tmp_path, recipe, steps=3)
+    narrow = job.plan.network.model_copy(update={"widths": (4,) * len(job.plan.network.widths)})
+    job = replace(job, plan=job.plan.model_copy(update={"network": narrow}), validation=job.test)
+    histories = []
+    for dtype in (torch.float32, torch.bfloat16):
+        for module in (hardware, optimisers):
+            monkeypatch.setattr(module, "fast_dtype", lambda device, dtype=dtype: dtype)
+        run = trained(job, "cpu", str(dtype))
+        assert len(run.result().overlaps) == len(job.test)
+        histories.append(np.load(run.history_path))
+    np.testing.assert_allclose(*histories, atol=0.05)
+
+
+@pytest.mark.parametrize("recipe", ["fast", "ms-brain", "prostate"])
+def test_an_update_stays_on_its_device_and_never_waits_for_it(tmp_path, monkeypatch, recipe):
+    """A tensor on the meta device holds no values, so reading one or mixing it with the host's fails."""
+    generator = torch.Generator
+    trainer = Trainer(box_job(tmp_path, recipe, steps=1000), torch.device("meta"))
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
+    monkeypatch.setattr(torch, "Generator", lambda device: generator())
+    for index in range(8 if recipe == "fast" else 1):
+        trainer.step(index)
+    assert all(weight.grad.is_meta for weight in trainer.network.parameters())
 
 
 @needs_cuda

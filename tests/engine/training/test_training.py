@@ -11,12 +11,14 @@ from engine.studies.preparing import prepare_cases
 from engine.studies.recipes import load_recipe
 from engine.studies.records import StudyRequest
 from engine.training import loop
-from engine.training.augmentation import draw_warp
+from engine.training.intensities import vary_intensity
 from engine.training.jobs import run_job
 from engine.training.losses import loss_and_dice
 from engine.training.networks.building import build_network
 from engine.training.optimisers import Optimiser
 from engine.training.sampling import Sampler
+from engine.training.scoring import score_case, scoring_seconds
+from engine.training.warping import draw_warp
 from tests.cohorts import blob_project
 
 CPU = torch.device("cpu")
@@ -78,6 +80,46 @@ def test_a_warp_moves_scan_and_mask_together(job):
         images, shares = warp.apply(classes, classes, torch.ones(1, 1, 1, 1, 1))
         assert images.shape[2:] == job.plan.tiling.patch_zyx
         torch.testing.assert_close(images, shares)
+
+
+def test_a_warp_keeps_the_middle_of_the_patch_near_the_middle(job):
+    random, patch = np.random.default_rng(0), np.array(job.plan.tiling.patch_zyx)
+    for _ in range(20):
+        warp = draw_warp(random, job.plan, tuple(patch), strength=1)
+        offsets = np.moveaxis(np.indices(warp.source_zyx), 0, -1) - (np.array(warp.source_zyx) - 1) / 2
+        ramps = torch.from_numpy(offsets / patch).movedim(-1, 0).expand(2, -1, -1, -1, -1)
+        warped, _ = warp.apply(ramps, ramps[:, :1], torch.ones(1, 1, 1, 1, 1))
+        assert warped.mean(dim=(2, 3, 4)).abs().max() < 0.05
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 9, 2), (8, 8, 8)])
+def test_blank_and_tiny_patches_stay_numbers_when_their_intensity_changes(job, shape):
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        assert vary_intensity(torch.full((2, 1, *shape), -2.0), job.plan, random, 1).isfinite().all()
+
+
+def test_levelling_shows_a_dim_scan_like_a_bright_one(job):
+    network, seen = build_network(job.plan, job.label_count), []
+    network.stem.register_forward_pre_hook(lambda _, cells: seen.append(cells[0]))
+    image = 3 * torch.randn(1, 1, *job.plan.tiling.patch_zyx)
+    for each in (image, 2 * image + 5):
+        network.eval().logits(each)
+    (dim, bright), (mean, spread) = (cells[:, :-2] for cells in seen), seen[1][0, -2:]
+    torch.testing.assert_close(dim, bright, atol=0.02, rtol=0)
+    assert (float(mean.mean()), float(spread.mean())) == pytest.approx((5, 6), abs=0.4)
+
+
+def test_timing_a_large_scan_runs_the_network_on_only_a_few_windows(job):
+    tiling = job.plan.tiling.model_copy(update={"patch_zyx": job.plan.tiling.multiple_zyx})
+    tiled = replace(job, plan=job.plan.model_copy(update={"tiling": tiling}))
+    network, windows = build_network(job.plan, job.label_count).eval(), []
+    network.register_forward_pre_hook(lambda _, window: windows.append(window))
+    score_case(network, job.test[0], tiled)
+    assert len(windows) > 20
+    windows.clear()
+    assert scoring_seconds(network, job.test[0], tiled) > 0
+    assert len(windows) == 3
 
 
 def test_cases_streamed_from_disk_give_the_same_batches(job, monkeypatch):

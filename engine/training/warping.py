@@ -1,4 +1,4 @@
-"""Random changes of pose and intensity, applied to a whole batch on its device."""
+"""Random changes of pose, applied to a whole batch on its device."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,23 +11,21 @@ from torch.nn import functional
 
 from engine.studies.plan import Plan
 
-_WARPED_SHARE = 0.7
+_WARPED_SHARE = 0.9
 _ROTATION_RAD = 0.26
 _LOG_STRETCH = 0.08
+# This share of zooms reach twice as far: the worst failures are organs of an unusual size.
+_FAR_ZOOM_SHARE = 0.4
+_ZOOMED_ACROSS_SHARE = 0.6
 _BEND = 0.03
 _BEND_KNOTS = 4
 # With more labels than this, interpolating each one's share costs more than it gains.
 _MAX_BLENDED_LABELS = 4
-_LOG_GAIN = 0.2
-_OFFSET = 0.2
-_FIELD = 0.2
-_FIELD_KNOTS = 3
-_CT_SHARE = 0.3
 
 
 @dataclass(frozen=True, slots=True)
 class Warp:
-    """Turns, zooms and bends each patch within one plane; the plane changes from batch to batch.
+    """Turns, zooms and bends each patch in a plane, which changes between batches, and zooms across it.
 
     A 2D warp of all slices at once costs a CPU a tenth of what a 3D one does.
     """
@@ -38,6 +36,7 @@ class Warp:
     # [batch, 2, knot, knot]: where a coarse lattice over the patch lands in that box, from -1 to 1.
     lattice: NDArray[np.float32] | None = None
     mirrored: tuple[bool, ...] = ()
+    slice_weights: NDArray[np.float32] | None = None
 
     @classmethod
     def identity(cls, patch_zyx: tuple[int, ...]) -> Self:
@@ -61,7 +60,14 @@ class Warp:
             shares = self._sample(classes == foreground, grid, "bilinear")
         else:
             shares = (self._sample(classes, grid, "nearest") == foreground).float()
-        return self._sample(images, grid, "bilinear"), shares
+        return self._zoom_across(self._sample(images, grid, "bilinear")), self._zoom_across(shares)
+
+    def _zoom_across(self, voxels: Tensor) -> Tensor:
+        if self.slice_weights is None:
+            return voxels
+        weights = torch.from_numpy(self.slice_weights).to(voxels.device, non_blocking=True)
+        slices = voxels.movedim(2 + self.axis, 2)
+        return (weights[:, None] @ slices.flatten(3)).unflatten(3, slices.shape[3:]).movedim(2, 2 + self.axis)
 
     def _sample(self, voxels: Tensor, grid: Tensor, mode: str) -> Tensor:
         slices = voxels.movedim(2 + self.axis, 2).to(torch.float32, memory_format=torch.contiguous_format)
@@ -80,13 +86,11 @@ def draw_warp(random: np.random.Generator, plan: Plan, patch_zyx: tuple[int, ...
     spacing_mm = np.array(plan.preprocessing.spacing_zyx_mm)[plane]
     knots = np.linspace(-0.5, 0.5, _BEND_KNOTS)
     lattice_mm = np.stack(np.meshgrid(*np.outer((size - 1) * spacing_mm, knots), indexing="ij"), axis=-1)
-    landings = []
-    for _ in range(batch):
+    landings, log_zooms = [], np.array([_draw_log_zoom(random, plan) for _ in range(batch)])
+    for log_zoom in log_zooms:
         angle = random.uniform(-_ROTATION_RAD, _ROTATION_RAD)
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        zoom = np.exp(
-            random.uniform(-plan.log_zoom, plan.log_zoom) + random.uniform(-_LOG_STRETCH, _LOG_STRETCH, 2)
-        )
+        zoom = np.exp(log_zoom + random.uniform(-_LOG_STRETCH, _LOG_STRETCH, 2))
         bend = random.normal(0, _BEND, lattice_mm.shape) * size
         landings.append(lattice_mm * zoom @ turn / spacing_mm + bend)
     source = np.ceil(2 * abs(np.array(landings)).max(axis=(0, 1, 2)) + 1).astype(int)
@@ -94,27 +98,28 @@ def draw_warp(random: np.random.Generator, plan: Plan, patch_zyx: tuple[int, ...
     source_zyx[plane] = source
     # grid_sample wants each position as (column, row).
     lattice = (2 * np.array(landings) / source)[..., ::-1].transpose(0, 3, 1, 2)
+    weights = None
+    if random.random() < _ZOOMED_ACROSS_SHARE:
+        own = [_draw_log_zoom(random, plan) for _ in range(batch)]
+        weights = _slice_weights(patch_zyx[axis], np.exp((log_zooms + own) / 2))
+        source_zyx[axis] = weights.shape[2]
     return Warp(
-        patch_zyx, tuple(source_zyx.tolist()), axis, np.ascontiguousarray(lattice, np.float32), mirrored
+        patch_zyx,
+        tuple(source_zyx.tolist()),
+        axis,
+        np.ascontiguousarray(lattice, np.float32),
+        mirrored,
+        weights,
     )
 
 
-def vary_intensity(images: Tensor, plan: Plan, random: np.random.Generator, strength: float) -> Tensor:
-    """A smoothly varying gain and offset, as coils and scanners give. CT is calibrated, so it gets less."""
-    batch, channels, *shape = images.shape
-    amplitude = strength * np.array([_CT_SHARE if window else 1 for window in plan.preprocessing.windows_hu])
-    whole = random.uniform(-1, 1, (2, batch, channels, 1, 1, 1)) * np.reshape(
-        [_LOG_GAIN, _OFFSET], (2, 1, 1, 1, 1, 1)
-    )
-    local = random.normal(0, _FIELD, (1, batch, channels, *[_FIELD_KNOTS] * 3))
-    knots = (whole + local) * amplitude.reshape(-1, 1, 1, 1)
-    knots[0] = np.exp(knots[0])
-    fields = torch.from_numpy(knots.astype(np.float32)).to(images.device, non_blocking=True)
-    for length in shape:
-        # Each product swaps the first remaining knot axis for a voxel axis at the end.
-        positions = torch.linspace(0, _FIELD_KNOTS - 1, length, device=images.device)
-        tents = (1 - (positions - torch.arange(_FIELD_KNOTS, device=images.device)[:, None]).abs()).clamp_(
-            min=0
-        )
-        fields = torch.tensordot(fields, tents, dims=([3], [0]))
-    return torch.addcmul(fields[1], fields[0], images)
+def _draw_log_zoom(random: np.random.Generator, plan: Plan) -> float:
+    reach = plan.log_zoom * (2 if random.random() < _FAR_ZOOM_SHARE else 1)
+    return random.uniform(-reach, reach)
+
+
+def _slice_weights(length: int, zooms: NDArray[np.float64]) -> NDArray[np.float32]:
+    """[batch, slice of the patch, slice of the source], for linear interpolation."""
+    source = length + 2 * int(np.ceil(max(0, zooms.max() - 1) * (length - 1) / 2))
+    positions = np.outer(zooms, np.arange(length) - (length - 1) / 2) + (source - 1) / 2
+    return np.maximum(0, 1 - abs(positions[..., None] - np.arange(source))).astype(np.float32)
