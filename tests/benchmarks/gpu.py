@@ -44,7 +44,7 @@ def prepare(options):
     segladder("import", folder, DATA / "hippocampus", "--patients", splits / "hippocampus-patients.csv")
     project = Project.open(folder)
     test = tuple((splits / "hippocampus-test.txt").read_text().split())
-    outline = outline_study(project, StudyRequest(test_cases=test, repeats=3))
+    outline = outline_study(project, StudyRequest(test_cases=test, repeats=3, steps=options.steps))
     study = store_study(draft_study(project, outline, plan_study(project, outline)))
     prepare_cases(study, study.record.cases, 2, no_progress)
     shutil.rmtree(folder / "cases")
@@ -53,6 +53,7 @@ def prepare(options):
             add_phantoms(phantoms := Project.open_or_create(Path(scratch)), COHORTS[cohort], 16)
             outline = outline_study(phantoms, StudyRequest(network=recipe, sizes=(2,)))
             plan = plan_study(phantoms, replace(outline, sizes=(320,)))
+            plan = plan.model_copy(update={"steps": options.steps or plan.steps})
             (folder / f"{name}.json").write_text(plan.model_dump_json())
 
 
@@ -137,6 +138,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--devices", default="cuda:0")
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--steps", type=int, help="for prepare: shortens every run, to try the scripts out")
     parser.add_argument("--nnunet-updates", type=int, default=1000)
     arguments = parser.parse_args()
     if arguments.benchmark == "prepare":

@@ -26,6 +26,18 @@ def ct_case(random, organ_radius_mm=40):
     return [Volume(scan, CT_GRID)], mask.astype(np.uint8)
 
 
+def lesion_ct_case(random):
+    """The same body with a larger organ, in which only a dozen dark lesions of 4 to 12 mm are labelled."""
+    (scan,), organ = ct_case(random, organ_radius_mm=70)
+    mask, spacing_mm = np.zeros_like(organ), np.array(CT_GRID.spacing_ijk_mm)
+    offsets = np.mgrid[-8:9, -8:9, -8:9].reshape(3, -1).T
+    for centre in random.choice(np.argwhere(organ), 12):
+        inside = np.linalg.norm(offsets * spacing_mm, axis=1) < random.uniform(2, 6)
+        mask[*(centre + offsets[inside]).T] = 1
+    scan.voxels[mask > 0] -= 45
+    return [scan], mask
+
+
 def write_cohort(folder, make_case, count):
     pairs = []
     for number in range(count):
