@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Box, Point, Region, Voxel, nearest_voxel, padded
+from engine.editing.edits import Point, Region, Voxel, nearest_voxel, padded
+from engine.imaging.boxes import Box
 
 # A long move is swept in pieces, because the box around a diagonal is mostly empty.
 _PIECE_VOXELS = 48

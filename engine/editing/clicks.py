@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from engine.editing.accepting import accept_region
 from engine.editing.click_cues import Surroundings, odds_of_error
 from engine.editing.editor import MaskEditor
-from engine.editing.edits import Box, Edit, Labels, Region, box_around, relative, shape_of, union
+from engine.editing.edits import Edit, Labels, Region, box_around, relative, shape_of, union
 from engine.editing.growing import Grown, grow_from
 from engine.editing.lattice import Field, Lattice, Voxels, piece_at
 from engine.editing.slices import reshaped
+from engine.imaging.boxes import Box
 
 _MOST_CELLS = 120_000
 _MOST_POINTS_OF_A_SCRIBBLE = 12

@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from engine.editing.edits import Box, Edit, Labels, absolute, bounds, relative, shape_of, union
+from engine.editing.edits import Edit, Labels, absolute, bounds, relative, shape_of, union
+from engine.imaging.boxes import Box
 
 HISTORY_BYTES = 64 * 2**20
 _STEP_OVERHEAD_BYTES = 1000  # the Python objects around a step's voxels

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Box = tuple[slice, ...]
+from engine.imaging.boxes import Box
+
 Labels = NDArray[np.unsignedinteger]
 Region = NDArray[np.bool_]
 Voxel = tuple[int, ...]

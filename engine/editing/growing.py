@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Box, Region
+from engine.editing.edits import Region
 from engine.editing.lattice import Field, Lattice, Voxels, piece_at
+from engine.imaging.boxes import Box
 
 _REACHES_VOXELS = (7, 16, 36, 80, 190)
 _MOST_CELLS = 36_000

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Box, Region, absolute, bounds, box_around, padded, shape_of
+from engine.editing.edits import Region, absolute, bounds, box_around, padded, shape_of
+from engine.imaging.boxes import Box
 
 Voxels = NDArray[np.intp]  # [n, axis]
 Field = NDArray[np.float32]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.editing.edits import Box, Edit, Labels, Point, Region, Voxel, nearest_voxel, shape_of, slice_box
+from engine.editing.edits import Edit, Labels, Point, Region, Voxel, nearest_voxel, shape_of, slice_box
+from engine.imaging.boxes import Box
 
 
 def polygon(shape: Sequence[int], axis: int, corners: Sequence[Point]) -> tuple[Box, Region]:

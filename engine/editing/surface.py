@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Box, Labels, shape_of, union
+from engine.editing.edits import Labels, shape_of, union
+from engine.imaging.boxes import Box
 from engine.imaging.grid import Grid
 from engine.progress import Progress, no_progress
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.cores import usable_cores
 from engine.errors import UserError
 from engine.imaging.volume import Volume
 from engine.inference.card import INPUT_NAME, METADATA_KEY, ModelCard
@@ -38,9 +39,8 @@ class Model:
     _name: str = "The model"
 
     @classmethod
-    def open(cls, path: Path, threads: int = 0) -> Self:
-        """`threads` work on one scan; 0 means one for each core."""
-        session = _open_session(path, threads)
+    def open(cls, path: Path) -> Self:
+        session = _open_session(path)
         metadata = session.get_modelmeta().custom_metadata_map
         if METADATA_KEY not in metadata:
             raise UserError(f"{path}: is an ONNX model, but not one of segladder's. {_REMEDY}")
@@ -118,7 +118,7 @@ def _reaches_out(message: Any) -> bool:
     return False
 
 
-def _open_session(path: Path, threads: int) -> Any:
+def _open_session(path: Path) -> Any:
     # onnxruntime reports usage unless this is set before its first import.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -135,7 +135,7 @@ def _open_session(path: Path, threads: int) -> Any:
             f"{path}: refers to other files or holds loops, as no segladder model does. {_REMEDY}"
         )
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = usable_cores()
     options.log_severity_level = 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     providers = [name for name in (_CUDA, _CPU) if name in onnxruntime.get_available_providers()]

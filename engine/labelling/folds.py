@@ -7,13 +7,14 @@ from concurrent.futures import wait
 from functools import cached_property
 from pathlib import Path
 
+from engine.cores import usable_cores
 from engine.errors import UserError
 from engine.labelling.review_queue import review_folder
 from engine.progress import Progress
 from engine.project.project import Project
 from engine.project.records import Label
 from engine.runner.exporting import run_model
-from engine.runner.pool import Hardware, LocalPool, usable_cores
+from engine.runner.pool import Hardware, LocalPool
 from engine.storage.atomic import write_bytes
 from engine.storage.records import Record
 from engine.studies.designing import Outline, draft_study, plan_study

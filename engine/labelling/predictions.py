@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.editing.clicks import Opinion
-from engine.editing.edits import Box, Labels
+from engine.editing.edits import Labels
 from engine.errors import UserError
+from engine.imaging.boxes import Box
 from engine.imaging.resampling import resample_scan
 from engine.inference.model import Model
 from engine.preprocessing.pipeline import (

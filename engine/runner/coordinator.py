@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import suppress
 
+from engine.cores import usable_cores
 from engine.errors import Cancelled, UserError
 from engine.progress import Progress, no_progress
-from engine.runner.pool import usable_cores
 from engine.runner.pools import Pool
 from engine.storage.atomic import write_text
 from engine.storage.events import append_event

@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from engine.cores import usable_cores
 from engine.progress import Progress, no_progress
-from engine.runner.pool import usable_cores
 from engine.runner.pools import Pool
 from engine.storage.leftovers import temporary_prefix
 from engine.studies.budget import first_probe_steps, probe_cases, steps_for_size

@@ -1,6 +1,5 @@
 """Workers on this machine's CPUs and GPUs, reused from run to run."""
 
-import os
 import queue
 import re
 import threading
@@ -13,6 +12,7 @@ from typing import Any, Self
 
 import psutil
 
+from engine.cores import usable_cores
 from engine.errors import Cancelled, UserError
 from engine.runner.worker import Worker, WorkerLost
 
@@ -41,11 +41,6 @@ class Hardware:
         if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
             raise UserError(f"The number of workers is {self.workers}; it must be 1 to {MAX_WORKERS}.")
         return self
-
-
-def usable_cores() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else MAX_WORKERS
-    return min(allowed, psutil.cpu_count(logical=False) or os.cpu_count() or 1)
 
 
 class LocalPool:

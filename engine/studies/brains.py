@@ -1,10 +1,10 @@
 """The MS preprocessing applied to a project's cases."""
 
-import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
+from engine.cores import usable_processors
 from engine.errors import Cancelled, UserError
 from engine.imaging.volume import Volume
 from engine.preprocessing.brain.head import Head
@@ -82,7 +82,7 @@ def for_each_head(
             return str(failure)
         return ""
 
-    pool = ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1))
+    pool = ThreadPoolExecutor(min(_MAX_THREADS, usable_processors()))
     try:
         futures = {pool.submit(attempt, case): case.id for case in cases}
         pending = set(futures)

@@ -1,11 +1,11 @@
 """Turns a request into a study, and finds its problems before any training."""
 
 import itertools
-import os
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
+from engine.cores import usable_processors
 from engine.errors import UserError
 from engine.progress import Progress, no_progress
 from engine.project.journals import settle_journals
@@ -153,7 +153,7 @@ def draft_study(project: Project, outline: Outline, plan: Plan) -> Study:
             request.steps, None, plan, outline.sizes, outline.patient_count(split.pool)
         ),
         # Small runs gain more from running side by side than from threads.
-        threads_per_run=min(8, max(1, (os.cpu_count() or 1) // 8)),
+        threads_per_run=min(8, max(1, usable_processors() // 8)),
     )
     return Study(project, record)
 

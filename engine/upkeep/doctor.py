@@ -14,7 +14,7 @@ from typing import Literal
 
 import psutil
 
-from engine.runner.pool import usable_cores
+from engine.cores import usable_cores
 from engine.runner.worker import Worker, WorkerLost
 
 _LIBRARIES = ("torch", "numpy", "scipy", "SimpleITK", "nibabel", "pydicom", "PySide6-Essentials", "typst")

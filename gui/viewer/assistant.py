@@ -6,8 +6,9 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from engine.editing.edits import Box, Labels
+from engine.editing.edits import Labels
 from engine.errors import UserError
+from engine.imaging.boxes import Box
 from engine.labelling.honesty import record_help
 from engine.labelling.predictions import Prediction
 from engine.project.records import ModelHelp

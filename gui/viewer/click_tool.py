@@ -5,7 +5,8 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from engine.editing.clicks import Correction, Stroke
-from engine.editing.edits import Box, Labels, Voxel
+from engine.editing.edits import Labels, Voxel
+from engine.imaging.boxes import Box
 from engine.labelling.honesty import help_in_part
 from gui import theme
 from gui.viewer.assistant import Assistant

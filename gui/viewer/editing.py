@@ -7,8 +7,9 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
-from engine.editing.edits import Box, Edit, Labels, whole
+from engine.editing.edits import Edit, Labels, whole
 from engine.errors import UserError
+from engine.imaging.boxes import Box
 from engine.project.session import EditSession, OutdatedSession
 from gui.tasks import Task
 from gui.viewer.case_store import CaseStore

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 
-from engine.editing.edits import Box, Point
+from engine.editing.edits import Point
+from engine.imaging.boxes import Box
 from engine.imaging.grid import Grid
 
 _SECOND_LETTER_COSINE = math.sin(math.radians(10))

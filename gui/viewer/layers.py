@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QObject
 
-from engine.editing.edits import Box, Labels
+from engine.editing.edits import Labels
+from engine.imaging.boxes import Box
 from gui.tasks import Task
 from gui.viewer.editing import Editing
 from gui.viewer.overlays import Overlay, comparison_overlays

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QRect, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter, qRgba
 
-from engine.editing.edits import Box, Labels, bounds
+from engine.editing.edits import Labels, bounds
+from engine.imaging.boxes import Box
 from gui.viewer.geometry import Projection
 
 COMPARISON_COLOUR = "#ffffff"

@@ -3,8 +3,8 @@
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QImage, QPainter
 
-from engine.editing.edits import Box
 from engine.editing.windowing import Window
+from engine.imaging.boxes import Box
 from gui.viewer.channels import ShownChannel
 from gui.viewer.geometry import Projection
 from gui.viewer.overlays import Overlay, paint_overlay

@@ -14,7 +14,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QScrollBar, QWidget
 
-from engine.editing.edits import Box
+from engine.imaging.boxes import Box
 from gui.viewer.annotations import Bearings, paint_annotations, paint_crosshair
 from gui.viewer.geometry import Plane, Projection
 from gui.viewer.navigation import Drag, Pointer, pan_drag, window_drag

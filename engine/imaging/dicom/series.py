@@ -1,6 +1,5 @@
 """Reads a DICOM series as a scan."""
 
-import os
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.cores import usable_processors
 from engine.imaging.dicom.headers import read_header
 from engine.imaging.dicom.pixels import is_compressed, read_files, stored_dtype
 from engine.imaging.dicom.stacking import Picture, Stack, stack
@@ -20,7 +20,7 @@ from engine.imaging.stored import Stored
 from engine.imaging.volume import Scan
 
 _MOST_FILES_AT_ONCE = 16
-_DECODING_THREADS = min(8, os.cpu_count() or 1)
+_DECODING_THREADS = min(8, usable_processors())
 
 
 def stack_of(source: Source) -> Stack:

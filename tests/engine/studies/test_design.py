@@ -37,6 +37,14 @@ def correct_mask(project, case_id):
     project.save_mask(case_id, mask, "edited", case.mask.number)
 
 
+def test_a_study_confined_to_two_of_many_processors_takes_one_thread_a_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 128)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {4, 5}, raising=False)
+    project = blob_project(tmp_path, count=6)
+    outline = outline_study(project, StudyRequest(sizes=(2,)))
+    assert draft_study(project, outline, plan_study(project, outline)).record.threads_per_run == 1
+
+
 def test_subsets_are_nested_and_never_hold_a_test_patient(project):
     study = design(project, sizes=(2, 5, 11), repeats=2, steps=10)
     test_patients = {project.case(case).patient for case in study.record.split.test}
