@@ -31,6 +31,8 @@ class Structure(NamedTuple):
     largest_piece_share: float
     # How far its centre lies to the right of the scan's, in units of its own width.
     offset_right_widths: float
+    # How it slants to the right along z and along y, as correlations. A mirror reverses both.
+    slants_zy: tuple[float, float]
     values_by_channel: list[NDArray[np.float32]]
 
 
@@ -112,5 +114,13 @@ def _measure_structure(whole_region: NDArray[np.bool_], volumes: Sequence[Volume
         ** (1 / 3),
         largest_piece_share=piece_voxels.max() / piece_voxels.sum(),
         offset_right_widths=(centre_x - whole_region.shape[2] / 2) / region.shape[2],
+        slants_zy=(_slant(region.sum(axis=1)), _slant(region.sum(axis=0))),
         values_by_channel=[to_zyx(volume)[box][region][::step].astype(np.float32) for volume in volumes],
     )
+
+
+def _slant(voxel_counts: NDArray[np.intp]) -> float:
+    """The correlation of row and column over a projection."""
+    places = np.indices(voxel_counts.shape).reshape(2, -1)
+    (rows, shared), (_, columns) = np.cov(places, fweights=voxel_counts.ravel(), ddof=0)
+    return float(shared / np.sqrt(rows * columns + 1e-9))

@@ -57,7 +57,7 @@ class Plan(Frozen):
     training: Training
     # Axes about which a patch may be rotated: only the slice axis where slices are thick.
     rotation_axes_zyx: tuple[int, ...]
-    # False where a structure belongs to one side of the body.
+    # False where a structure belongs to one side of the body, or always slants one way.
     mirror_left_right: bool
     # Patches are zoomed by up to this, as a logarithm: more where structures differ more in size.
     log_zoom: float = _LEAST_LOG_ZOOM
@@ -88,7 +88,7 @@ def make_plan(
     radius_mm = min(_finest_radius_mm(found) for found in pool.structures_by_class if found)
 
     windows_hu = _brain_windows(pool, brain) if brain else _windows_hu(pool)
-    mirrored = all(_is_midline(found) for found in pool.structures_by_class if found)
+    mirrored = all(_looks_alike_mirrored(found) for found in pool.structures_by_class if found)
 
     if kind == "fast":
         cell_mm = radius_mm / _CELLS_PER_RADIUS
@@ -228,10 +228,10 @@ def _single_piece_classes(pool: Fingerprint) -> tuple[int, ...]:
     )
 
 
-def _is_midline(found: Sequence[Structure]) -> bool:
-    """True as well for a structure that turns up on either side."""
-    offsets = [each.offset_right_widths for each in found]
-    return bool(abs(np.mean(offsets)) < max(0.15, 0.7 * np.std(offsets)))
+def _looks_alike_mirrored(found: Sequence[Structure]) -> bool:
+    """True as well for a structure that turns up on either side, or slants either way."""
+    sides = np.array([(each.offset_right_widths, *each.slants_zy) for each in found])
+    return bool((abs(sides.mean(axis=0)) < np.maximum(0.15, 0.7 * sides.std(axis=0))).all())
 
 
 def _log_zoom(pool: Fingerprint) -> float:

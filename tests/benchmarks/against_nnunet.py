@@ -112,7 +112,7 @@ def prostate(folder, options):
     test = SPLITS / "prostate-test.txt"
     images, labels = DATA / "prostate" / "images", DATA / "prostate" / "labels"
     segladder("import", folder / "project", DATA / "prostate")
-    request = ("--test-cases", test, "--sizes", 35, "--steps", options.steps or 3000, "--json")
+    request = ("--test-cases", test, "--sizes", 35, "--steps", options.steps or 5600, "--json")
     ours = segladder("study", folder / "project", *request, cores=1)
     run = ours.json["runs"][0]
     print(f"Prostate, 35 cases: {ours}, Dice {run['dice']:.4f}", flush=True)

@@ -49,6 +49,11 @@ def test_only_a_run_that_saw_mirrored_patches_looks_at_mirrored_scans(tmp_path):
     assert plan.tiling_after(2000).second_look.mirrored
 
 
+def test_a_structure_in_the_middle_that_slants_one_way_is_not_mirrored(tmp_path):
+    chain = [(1, (share, share, 0.5), 5) for share in (0.4, 0.5, 0.6)]
+    assert not plan_for(tmp_path, (48, 48, 32), (1, 1, 1), chain).mirror_left_right
+
+
 def test_thick_slices_are_neither_merged_nor_rotated_through(tmp_path):
     plan = plan_for(tmp_path, (192, 192, 20), (0.6, 0.6, 5), [(1, MIDDLE, 15)])
     assert plan.preprocessing.spacing_zyx_mm[0] == 5

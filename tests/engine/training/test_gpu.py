@@ -28,7 +28,7 @@ def box_job(folder, recipe="fast", steps=60):
     ones, extent = np.ones((1, 3)), (EDGE,) * 3
     channel = ChannelRange(modality=None, is_hounsfield=False, zero_share=(0, 0))
     seen = TrainingRange(spacing_zyx_mm=((1, 1, 1),) * 2, extent_zyx_mm=(extent,) * 2, channels=(channel,))
-    pool = Fingerprint(ones, EDGE * ones, [[Structure(6, 6, 1, 0, [])]], seen)
+    pool = Fingerprint(ones, EDGE * ones, [[Structure(6, 6, 1, 0, (0, 0), [])]], seen)
     plan = make_plan(pool, load_recipe("fast", network=recipe), 4)
     cases = tuple(PreparedCase(folder / str(number)) for number in range(6))
     for number, case in enumerate(cases):
