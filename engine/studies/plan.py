@@ -17,8 +17,8 @@ from engine.storage.records import Frozen
 from engine.studies.fingerprint import Fingerprint, Structure
 from engine.studies.recipes import Recipe, Steps, Training
 
-# A shorter run cannot overfit, and augmentation only slows it down.
-FULLY_AUGMENTED_STEPS = 600
+# A shorter run hardly overfits, and full augmentation only slows it down.
+FULLY_AUGMENTED_STEPS = 1200
 
 # The fast network works on cells of several voxels. The thinnest structure's radius spans this many.
 _CELLS_PER_RADIUS = 4.0
@@ -116,7 +116,7 @@ def make_plan(
         rotation_axes_zyx=(0,) if kind != "fast" else (int(spacing_mm.argmax()),) if thick else (0, 1, 2),
         mirror_left_right=mirrored,
         log_zoom=_log_zoom(pool),
-        steps=_expected_steps(largest_size, float(np.prod(extent_mm)) / radius_mm**3),
+        steps=_expected_steps(largest_size, float(np.prod(extent_mm)) / radius_mm**3, _log_zoom(pool)),
         patches_per_scan=_patches_per_scan(extent_mm / spacing_mm, tiling.patch_zyx),
         training_range=pool.training_range,
     )
@@ -241,9 +241,9 @@ def _log_zoom(pool: Fingerprint) -> float:
     return float(np.clip(1.5 * min(spreads), _LEAST_LOG_ZOOM, _MOST_LOG_ZOOM))
 
 
-def _expected_steps(largest_size: int, scan_volume_radii: float) -> int:
-    """More cases, and more scan to search for each bit of structure, both take longer to learn."""
-    steps = 100 * largest_size ** (1 / 3) * scan_volume_radii ** (1 / 5)
+def _expected_steps(largest_size: int, scan_volume_radii: float, log_zoom: float) -> int:
+    """More cases, more scan to search for each bit of structure, and varied sizes take longer to learn."""
+    steps = 100 * largest_size ** (1 / 3) * scan_volume_radii ** (1 / 5) * (log_zoom / _LEAST_LOG_ZOOM) ** 0.5
     return int(np.clip(round(steps, -2), 400, 12_000))
 
 

@@ -1,16 +1,20 @@
 import copy
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from onnx.reference import ReferenceEvaluator
 
+from engine.inference.card import ModelCard
 from engine.progress import no_progress
 from engine.studies.designing import draft_study, outline_study, plan_study
 from engine.studies.preparing import prepare_cases
 from engine.studies.recipes import load_recipe
 from engine.studies.records import StudyRequest
 from engine.training import loop
+from engine.training.exporting import write_model
 from engine.training.intensities import vary_intensity
 from engine.training.jobs import run_job
 from engine.training.losses import loss_and_dice
@@ -19,6 +23,7 @@ from engine.training.optimisers import Optimiser
 from engine.training.sampling import Sampler
 from engine.training.scoring import score_case, scoring_seconds
 from engine.training.warping import draw_warp
+from engine.training.weights import load_network
 from tests.cohorts import blob_project
 
 CPU = torch.device("cpu")
@@ -108,6 +113,19 @@ def test_levelling_shows_a_dim_scan_like_a_bright_one(job):
     (dim, bright), (mean, spread) = (cells[:, :-2] for cells in seen), seen[1][0, -2:]
     torch.testing.assert_close(dim, bright, atol=0.02, rtol=0)
     assert (float(mean.mean()), float(spread.mean())) == pytest.approx((5, 6), abs=0.4)
+
+
+def test_an_exported_network_levels_a_window_of_another_size_alike(job, tmp_path):
+    run = in_folder(job, tmp_path).run
+    run_job("cpu", replace(job, run=run))
+    card = ModelCard.model_construct(channels=("image",), labels=(None,) * job.label_count)
+    with warnings.catch_warnings(action="ignore"):
+        write_model(job.plan, card, run.weights_path, tmp_path / "model.onnx")
+    window = torch.randn(1, 1, *np.add(job.plan.tiling.patch_zyx, job.plan.tiling.multiple_zyx))
+    exported = ReferenceEvaluator(str(tmp_path / "model.onnx")).run(None, {"image": window.numpy()})[0]
+    with torch.no_grad():
+        expected = load_network(job.plan, job.label_count, run.weights_path)(window)
+    np.testing.assert_allclose(exported, expected, atol=1e-3)
 
 
 def test_timing_a_large_scan_runs_the_network_on_only_a_few_windows(job):
