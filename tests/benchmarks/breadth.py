@@ -17,6 +17,8 @@ from tests.benchmarks.large_scans import lesion_ct_case, write_cohort
 CT_CASES = 6
 # Short, so that the study's row shows preparing and scoring rather than training.
 STEPS = 50
+# Fewer leave the model doubting every window, which no useful model does.
+CT_STEPS = 400
 # Quits once the first frame has been drawn and the project is on screen.
 WINDOW = """
 import os, sys, main
@@ -38,7 +40,7 @@ def time_cohort(name, scratch):
         ("import", project, cohort),
         ("cases", project),
         ("check-cohort", project),
-        ("study", project, "--sizes", sizes, "--steps", STEPS),
+        ("study", project, "--sizes", sizes, "--steps", CT_STEPS if name == "ct" else STEPS),
         ("report", project, "--out", scratch / "report.html"),
         ("export", project, model),
         ("segment", model, cohort / "images", "--out", scratch / "predicted"),
