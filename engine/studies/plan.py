@@ -101,6 +101,7 @@ def make_plan(
     else:
         network, tiling = _slice_layout(kind, extent_mm / spacing_mm)
 
+    log_zoom = _log_zoom(pool)
     thick = spacing_mm.max() > _THICK_SLICE_RATIO * spacing_mm.min()
     return Plan(
         preprocessing=Preprocessing(
@@ -115,8 +116,8 @@ def make_plan(
         training=recipe.training,
         rotation_axes_zyx=(0,) if kind != "fast" else (int(spacing_mm.argmax()),) if thick else (0, 1, 2),
         mirror_left_right=mirrored,
-        log_zoom=_log_zoom(pool),
-        steps=_expected_steps(largest_size, float(np.prod(extent_mm)) / radius_mm**3, _log_zoom(pool)),
+        log_zoom=log_zoom,
+        steps=_expected_steps(largest_size, float(np.prod(extent_mm)) / radius_mm**3, log_zoom),
         patches_per_scan=_patches_per_scan(extent_mm / spacing_mm, tiling.patch_zyx),
         training_range=pool.training_range,
     )

@@ -45,7 +45,7 @@ def run_job(device_name: str, job: Job) -> None:
 
 
 def time_job(device_name: str, job: Job) -> Timing:
-    """Trains for a few seconds and scores its test cases, storing nothing."""
+    """Trains for a few seconds and estimates the time to score a case, storing nothing."""
     trainer = Trainer(job, device := configure(device_name, job.threads))
     started_s, steps, timed_from = time.monotonic(), 0, 0
     while steps == timed_from or time.monotonic() - started_s < _TRIAL_S:
