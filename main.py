@@ -13,7 +13,7 @@ def open_window(project: Path | None, demo_cohort: str | None) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    from engine.cli.app import run
+    from engine.cli import run
 
     return run(sys.argv[1:] if arguments is None else arguments, open_window)
 

@@ -9,11 +9,11 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
-from engine.project.project import Project
+from engine.project import Project
+from gui.common.theme import apply_theme
 from gui.garbage import collect_on_gui_thread
 from gui.main_window import MainWindow
-from gui.theme import apply_theme
-from gui.upkeep.faults import FaultHandler
+from gui.maintenance.faults import FaultHandler
 
 
 def run(folder: Path | None, demo_cohort: str | None) -> int:

@@ -9,16 +9,14 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox
 
-from engine.errors import CHECK_REMEDY, UserError
-from engine.progress import Progress
-from engine.project.project import Project
-from gui.messages import show_failure
-from gui.recent import remember_project
-from gui.tasks import Task
-from gui.theme import WARNING, icon
-from gui.upkeep.faults import DamageWatch
-from gui.welcome import DISCLAIMER, WelcomePage
-from gui.widgets import button, opened
+from engine.core import DAMAGED, Progress, UserError
+from engine.project import Project
+from gui.common.messages import show_failure
+from gui.common.tasks import Task
+from gui.common.theme import WARNING, icon
+from gui.common.widgets import button, opened
+from gui.maintenance.faults import IntegrityWatch
+from gui.welcome import DISCLAIMER, WelcomePage, remember_project
 
 if TYPE_CHECKING:
     from gui.project_view import ProjectView
@@ -41,7 +39,7 @@ class MainWindow(QMainWindow):
         self.damage_notice = button("Damaged files were left out. Verify…", self.open_check)
         self.damage_notice.setIcon(icon("alert-outline", WARNING))
         self.statusBar().addPermanentWidget(self.damage_notice)
-        DamageWatch(self).noticed.connect(self.damage_notice.show)
+        IntegrityWatch(self).noticed.connect(self.damage_notice.show)
         self.resize(self.screen().availableSize().boundedTo(QSize(1500, 940)))
         self.close_project()
 
@@ -77,12 +75,12 @@ class MainWindow(QMainWindow):
             self.show_project(Project.open_or_create(folder) if create else Project.open(folder))
         except UserError as error:
             box = show_failure(self, error)
-            if CHECK_REMEDY in str(error):
+            if error.notice.code == DAMAGED:
                 verify = box.addButton("Verify the files…", QMessageBox.ButtonRole.AcceptRole)
                 verify.clicked.connect(lambda: self.open_check(Project.locate(folder)))
 
     def start_demo(self, folder: Path, cohort: str = "organ") -> None:
-        from engine.demo.running import OUTPUT_NAMES, open_demo_project, run_demo
+        from engine.demo import OUTPUT_NAMES, open_demo_project, run_demo
 
         try:
             project = open_demo_project(folder, cohort)
@@ -107,7 +105,7 @@ class MainWindow(QMainWindow):
 
     def open_check(self, project: Project | None = None) -> None:
         """By default, of the open project."""
-        from gui.upkeep.check_dialog import CheckDialog
+        from gui.maintenance.check_dialog import CheckDialog
 
         if project := project or (self.view.workspace.project if self.view else None):
             self.save_edits()
@@ -116,12 +114,12 @@ class MainWindow(QMainWindow):
             opened(dialog)
 
     def open_space(self, view: "ProjectView") -> None:
-        from gui.upkeep.space_dialog import SpaceDialog
+        from gui.maintenance.space_dialog import SpaceDialog
 
         opened(SpaceDialog(view.workspace.project, self))
 
     def open_doctor(self) -> None:
-        from gui.upkeep.doctor_dialog import DoctorDialog
+        from gui.maintenance.doctor_dialog import DoctorDialog
 
         opened(DoctorDialog(self))
 

@@ -8,11 +8,11 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QDialog, QHBoxLayout, QStackedWidget, QToolBar, QWidget
 
-from engine.project.project import Project
+from engine.project import Project
 from gui.cases.screen import CasesScreen
-from gui.theme import icon
-from gui.widgets import opened
-from gui.workspace import CaseRequest, Workspace
+from gui.common.theme import icon
+from gui.common.widgets import opened
+from gui.common.workspace import CaseRequest, Workspace
 
 if TYPE_CHECKING:
     from gui.curve.screen import CurveScreen
@@ -75,12 +75,12 @@ class ProjectView(QWidget):
                 screen.shut_down()
 
     def open_import(self, paths: list[Path] | None = None) -> QDialog:
-        from gui.cases.importing.dialog import ImportDialog
+        from gui.importing.dialog import ImportDialog
 
         return opened(ImportDialog(self.workspace, paths or [], self))
 
     def open_cohort_check(self) -> QDialog:
-        from gui.cases.importing.dialog import CohortCheckDialog
+        from gui.importing.dialog import CohortCheckDialog
 
         return opened(CohortCheckDialog(self.workspace, self))
 

@@ -1,15 +1,38 @@
-"""What the window shows until a project is open."""
+"""What the window shows until a project is open, with the projects that were opened last."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from platformdirs import user_config_path
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
-from gui.recent import recent_projects
-from gui.widgets import button, plain_tooltip, text_label
+from engine.core import UserError
+from engine.storage import Record
+from gui.common.widgets import button, plain_tooltip, text_label
 
+_KEPT = 6
 DISCLAIMER = "segladder is a research tool, not a medical device. Do not use it to diagnose or treat."
+
+
+class _Recent(Record):
+    folders: tuple[Path, ...] = ()
+
+
+def recent_projects() -> list[Path]:
+    with suppress(UserError):
+        return [folder for folder in _Recent.read(_path()).folders if folder.is_dir()]
+    return []
+
+
+def remember_project(folder: Path) -> None:
+    with suppress(UserError):  # a home folder that cannot be written to costs only this list
+        _Recent(folders=tuple(dict.fromkeys([folder, *recent_projects()]))[:_KEPT]).write(_path())
+
+
+def _path() -> Path:
+    return user_config_path("segladder") / "recent.json"
 
 
 class WelcomePage(QWidget):

@@ -58,3 +58,13 @@ def cli(capsys):
         return Outcome(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def instant_training(monkeypatch):
+    """Takes the place of the `study` command's workers."""
+    from tests.instant_training import InstantPool
+
+    pool = InstantPool()
+    monkeypatch.setattr("engine.runner.pool_for", lambda hardware: pool)
+    return pool

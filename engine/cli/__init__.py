@@ -1,1 +1,5 @@
 """Arguments in, text or JSON out. Commands import the engine lazily, to start fast."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

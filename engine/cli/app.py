@@ -9,7 +9,7 @@ from pathlib import Path
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from engine.cli.demo import WindowOpener, demo_command, has_display
-from engine.errors import Cancelled, UserError
+from engine.core import Cancelled, UserError
 
 BAD_INPUT_EXIT = 2
 INTERRUPTED_EXIT = 130
@@ -20,7 +20,7 @@ COMMANDS = {
     "Cases": (
         ("import", "importing:import_cases", "Create or extend a project from scans and masks."),
         ("cases", "cases:cases", "List a project's cases."),
-        ("check-cohort", "cohort:check_cohort", "List the cases that need a look."),
+        ("check-cohort", "importing:check_cohort_command", "List the cases that need a look."),
         ("mark", "cases:mark", "Set the review state or the note of cases."),
         ("versions", "cases:versions", "List a case's mask versions, or restore one."),
         ("clean", "cases:clean", "Remove islands, fill holes, smooth, grow or shrink."),
@@ -28,9 +28,9 @@ COMMANDS = {
     "Studies": (
         ("study", "study:study", "Say how many cases a target needs, by training."),
         ("pause", "study:pause", "Stop a running study."),
-        ("report", "report:report", "Write a study's report."),
+        ("report", "results:report", "Write a study's report."),
         ("fit", "fit:fit", "Say how many cases a target needs, from a table."),
-        ("delete-study", "deleting:delete_study", "Remove a study with its runs and models."),
+        ("delete-study", "study:delete_study_command", "Remove a study with its runs and models."),
     ),
     "Labelling with a model": (
         ("review", "labelling:review", "List the masks most likely to be wrong."),
@@ -40,18 +40,22 @@ COMMANDS = {
         ("second-reader", "labelling:second_reader", "Measure how well two readers agree."),
     ),
     "Models and files": (
-        ("export", "export:export", "Write a study's model as one ONNX file."),
+        ("export", "results:export", "Write a study's model as one ONNX file."),
         ("segment", "segment:segment", "Segment new scans with an exported model."),
         ("evaluate", "evaluate:evaluate", "Score predicted masks against true ones."),
-        ("export-masks", "cohort:export_masks", "Write each case's latest mask."),
-        ("export-nnunet", "cohort:export_nnunet", "Write the labelled cases as an nnU-Net dataset."),
-        ("convert", "convert:convert", "Convert a scan or mask to another format."),
-        ("preprocess", "preprocess:preprocess", "Write the scans as a recipe preprocesses them."),
+        ("export-masks", "exporting:export_masks_command", "Write each case's latest mask."),
+        (
+            "export-nnunet",
+            "exporting:export_nnunet_command",
+            "Write the labelled cases as an nnU-Net dataset.",
+        ),
+        ("convert", "exporting:convert", "Convert a scan or mask to another format."),
+        ("preprocess", "exporting:preprocess", "Write the scans as a recipe preprocesses them."),
     ),
-    "Upkeep": (
-        ("check", "upkeep:check", "Verify every stored file."),
-        ("clear", "upkeep:clear", "Show the disk space that studies take, and free some."),
-        ("doctor", "upkeep:doctor", "Report versions, devices and what is missing."),
+    "Maintenance": (
+        ("check", "maintenance:check", "Verify every stored file."),
+        ("clear", "maintenance:clear", "Show the disk space that studies take, and free some."),
+        ("doctor", "maintenance:doctor", "Report versions, devices and what is missing."),
     ),
 }
 
@@ -83,7 +87,7 @@ def run(arguments: Sequence[str], open_window: WindowOpener) -> int:
         """
         if project and not project.exists():
             raise UserError(
-                f"{project}: is neither a command nor a folder. `segladder --help` lists the commands."
+                "is neither a command nor a folder. `segladder --help` lists the commands.", path=project
             )
         if not has_display():
             raise UserError(

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from engine.cli.output import print_json, print_table
-from engine.errors import UserError
+from engine.core import UserError, texts
 
 if TYPE_CHECKING:
-    from engine.project.records import Case
+    from engine.project import Case
 
 State = Literal["new", "edited", "approved", "flagged", "excluded"]
 Operation = Literal["remove-islands", "keep-largest", "fill-holes", "smooth", "grow", "shrink"]
@@ -27,7 +27,7 @@ def cases(project: Path, /, *, state: State | None = None, json: bool = False) -
     json
         Print one JSON object.
     """
-    from engine.project.project import Project
+    from engine.project import Project
 
     opened = Project.open(project)
     _print_cases([case for case in opened.cases() if state in (None, case.state)], json)
@@ -59,8 +59,7 @@ def mark(
     json
         Print one JSON object.
     """
-    from engine.project.project import Project
-    from engine.project.review_state import set_note, set_state
+    from engine.project import Project, set_note, set_state
 
     if not case_ids or (state is None and note is None):
         raise UserError("Nothing to mark. Name at least one case, and give --state or --note.")
@@ -87,9 +86,7 @@ def versions(project: Path, case_id: str, /, *, restore: int | None = None, json
     json
         Print one JSON object.
     """
-    from engine.project.journals import settle_case
-    from engine.project.project import Project
-    from engine.project.session import EditSession
+    from engine.project import EditSession, Project, settle_case
 
     opened = Project.open(project)
     if restore is not None:
@@ -147,8 +144,7 @@ def clean(
         Print one JSON object.
     """
     from engine.cli.output import terminal_progress
-    from engine.project.cleaning import clean_case
-    from engine.project.project import Project
+    from engine.project import Project, clean_case
 
     if bool(case_ids) == every_case:
         raise UserError("Name the cases to clean, or give --all, but not both.")
@@ -165,7 +161,7 @@ def clean(
 
 
 def _print_cases(listed: "list[Case]", json: bool) -> None:
-    from engine.project.review_state import label_volumes_ml
+    from engine.project import label_volumes_ml
 
     if json:
         fields = {
@@ -175,13 +171,13 @@ def _print_cases(listed: "list[Case]", json: bool) -> None:
             "reviewer",
             "note",
             "editing_seconds",
-            "warnings",
             "chosen_by_model",
         }
         rows = [
             case.model_dump(mode="json", include=fields)
             | {
-                "channels": [channel.name for channel in case.channels],
+                "warnings": texts(case.warnings),
+                "channels": case.channel_names,
                 "version": len(case.versions) or None,
                 "volumes_ml": label_volumes_ml(case),
             }

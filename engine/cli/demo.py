@@ -38,7 +38,7 @@ def demo_command(open_window: WindowOpener) -> Callable[..., int]:
             return open_window(folder, cohort)
 
         from engine.cli.study_output import announce_run, print_study
-        from engine.demo.running import OUTPUT_NAMES, open_demo_project, run_demo
+        from engine.demo import OUTPUT_NAMES, open_demo_project, run_demo
 
         project = open_demo_project(folder, cohort)
         with terminal_progress() as progress:

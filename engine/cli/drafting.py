@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from engine.cli.output import note, print_json, print_table, terminal_progress
-from engine.errors import UserError
+from engine.core import UserError
 
 _RESERVED = "is reserved for testing, so it should be labelled unaided. --include-test overrides that."
 
@@ -43,11 +43,9 @@ def draft(
     json
         Print one JSON object.
     """
-    from engine.labelling.drafts import accept_draft, drafting_model, needs_mask
-    from engine.labelling.honesty import reserved_for_testing
-    from engine.project.journals import settle_journals
-    from engine.project.project import Project
-    from engine.studies.designing import whole_numbers
+    from engine.assist import accept_draft, drafting_model, needs_mask, reserved_for_testing
+    from engine.project import Project, settle_journals
+    from engine.studies import whole_numbers
 
     values, numbers = whole_numbers(labels, "--labels") or (), whole_numbers(slices, "--slices") or ()
     if (values or numbers) and not accept:
@@ -57,7 +55,7 @@ def draft(
     cases = opened.cases()
     chosen = [opened.case(case_id) for case_id in case_ids] or list(filter(needs_mask, cases))
     if not chosen:
-        raise UserError(f"{project}: every case has a mask. Import more scans, or name the cases to draft.")
+        raise UserError("every case has a mask. Import more scans, or name the cases to draft.", path=project)
     reserved = set() if include_test else reserved_for_testing(opened, cases)
     rows, problems = [], []
     with terminal_progress() as progress:
@@ -66,7 +64,7 @@ def draft(
             progress(done, len(chosen), "Drafting")
             try:
                 if case.id in reserved:
-                    raise UserError(f"{case.id}: {_RESERVED}")
+                    raise UserError(f"{_RESERVED}", case=case.id)
                 prediction = predictor.predict(case, "draft")
                 if accept:
                     accept_draft(opened, case.id, prediction, values, numbers)
@@ -128,12 +126,9 @@ def click(
     json
         Print one JSON object.
     """
-    from engine.labelling.clicking import correct_by_clicks
-    from engine.labelling.drafts import best_run, drafting_model
-    from engine.labelling.honesty import reserved_for_testing
-    from engine.project.project import Project
-    from engine.project.review_state import label_volumes_ml
-    from engine.studies.designing import whole_numbers
+    from engine.assist import best_run, correct_by_clicks, drafting_model, reserved_for_testing
+    from engine.project import Project, label_volumes_ml
+    from engine.studies import whole_numbers
 
     clicks = [
         (whole_numbers(text, option) or (), option == "--inside")

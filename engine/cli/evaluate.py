@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from engine.cli.output import note, print_json, print_problems, print_table, terminal_progress
-from engine.errors import Problem, UserError
+from engine.cli.output import note, print_json, print_problems, print_table, problems_json, terminal_progress
+from engine.core import Notice, UserError, texts
 
 if TYPE_CHECKING:
-    from engine.exchange.evaluating import Evaluation
-    from engine.exchange.mask_pairs import MaskPair
-    from engine.metrics.comparison import LabelScores
+    from engine.metrics import LabelScores
+    from engine.prediction import Evaluation, MaskPair
 
 # JSON key: heading and number format.
 _COLUMNS = {
@@ -60,39 +59,41 @@ def evaluate(
     json
         Print one JSON object.
     """
-    from engine.exchange.evaluating import evaluate_pair
-    from engine.exchange.mask_pairs import find_mask_pairs
-    from engine.exchange.parallel import map_ahead
-    from engine.imaging.files import as_problem
-    from engine.storage.tables import write_csv
+    from engine.core import parallel_map
+    from engine.prediction import evaluate_pair, find_mask_pairs
+    from engine.storage import write_csv
 
     if not 0 <= tolerance_mm < math.inf:
         raise UserError(f"--tolerance-mm is {tolerance_mm}; it must be a distance of 0 or more.")
 
-    def attempt(pair: "MaskPair") -> "Evaluation | Problem":
+    def attempt(pair: "MaskPair") -> "Evaluation | Notice":
         try:
             return evaluate_pair(pair, tolerance_mm, lesions)
         except UserError as error:
             if len(pairs) == 1:
                 raise
-            return as_problem(pair.predicted.path, error)
+            return error.about(pair.predicted.path)
 
     cases: list[Evaluation] = []
     with terminal_progress() as progress:
         pairs, problems = find_mask_pairs(predicted, truth, progress)
-        for done, outcome in enumerate(map_ahead(attempt, pairs), start=1):
+        for done, outcome in enumerate(parallel_map(attempt, pairs), start=1):
             progress(done, len(pairs), "Comparing the masks")
-            if isinstance(outcome, Problem):
+            if isinstance(outcome, Notice):
                 problems.append(outcome)
             else:
                 cases.append(outcome)
-    print_problems([*(Problem(case.pair.id, text) for case in cases for text in case.warnings), *problems])
+    print_problems(
+        [*(replace(each, case=case.pair.id) for case in cases for each in case.warnings), *problems]
+    )
     if not cases:
-        raise UserError(f"{predicted}: none of its masks could be scored against {truth}, as listed above.")
+        raise UserError(
+            f"none of its masks could be scored against {truth}, as listed above.", path=predicted
+        )
     if problems:
         note(f"Warning: the scores leave out the {len(problems):,} files or pairs listed above.")
     result = _result(cases, lesions)
-    result.update(tolerance_mm=tolerance_mm, problems=list(map(asdict, problems)))
+    result.update(tolerance_mm=tolerance_mm, problems=problems_json(problems))
     rows = [(case["id"], value, each) for case in result["cases"] for value, each in case["labels"].items()]
     if csv:
         cells = ([case, value, each["name"], *map(each.get, _COLUMNS)] for case, value, each in rows)
@@ -109,8 +110,7 @@ def evaluate(
 
 
 def _result(cases: Sequence["Evaluation"], lesion_values: Sequence[int]) -> dict[str, Any]:
-    from engine.metrics.lesions import BIN_NAMES, add_tallies
-    from engine.metrics.overlap import mean_of_defined
+    from engine.metrics import BIN_NAMES, add_tallies, mean_of_defined
 
     def fields(source: object, columns: dict[str, tuple[str, str]]) -> dict[str, Any]:
         return {key: getattr(source, key) for key in columns}
@@ -133,7 +133,7 @@ def _result(cases: Sequence["Evaluation"], lesion_values: Sequence[int]) -> dict
                     value: {"name": case.names.get(value)} | fields(scores, _COLUMNS)
                     for value, scores in case.labels.items()
                 },
-                "warnings": case.warnings,
+                "warnings": texts(case.warnings),
             }
             for case in cases
         ],

@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from engine.cli.output import note, print_json, print_table
-from engine.errors import UserError
+from engine.core import UserError
 
 if TYPE_CHECKING:
-    from engine.curves.answer import Answer
-    from engine.curves.backtest import Backtest
-    from engine.curves.ladder import Ladder
+    from engine.curves import Answer, Backtest, Ladder
 
 
 def fit(
@@ -50,10 +48,7 @@ def fit(
     json
         Print one JSON object.
     """
-    from engine.curves.answer import answer
-    from engine.curves.backtest import backtest_up_to
-    from engine.curves.summary import backtest_summary, summary
-    from engine.curves.table import read_curves
+    from engine.curves import answer_from, answer_summary, backtest_summary, backtest_up_to, read_curves
 
     asked = None if at is None else _sizes(at)
     target = _fraction("--target", target)
@@ -62,13 +57,13 @@ def fit(
         raise UserError(f"--plateau-gain {plateau_gain:g}: must lie between 0 and 1, such as 0.02.")
     table = read_curves(curves)
     if up_to is not None and all(ladder.points[0].size > up_to for ladder in table.ladders):
-        raise UserError(f"{curves}: has no size up to {up_to}. Give --up-to a larger number of cases.")
+        raise UserError(f"has no size up to {up_to}. Give --up-to a larger number of cases.", path=curves)
     for remark in table.remarks:
         note(remark)
 
     series = []
     for ladder in table.ladders:
-        result = answer(
+        result = answer_from(
             ladder if up_to is None else ladder.up_to(up_to),
             target,
             method=method,
@@ -81,7 +76,7 @@ def fit(
         _warn_of_unfitted(result, sizes)
         if json:
             comparison = backtest_summary(later, observed_intervals=True) if later else None
-            series.append({**summary(result, sizes), "later_sizes": comparison})
+            series.append({**answer_summary(result, sizes), "later_sizes": comparison})
         else:
             _print_answer(result, sizes if asked or not later else (), later)
     if json:
@@ -110,7 +105,7 @@ def _default_sizes(ladder: "Ladder", up_to: int | None) -> list[int]:
 
 
 def _warn_of_unfitted(result: "Answer", sizes: Sequence[int]) -> None:
-    from engine.curves.curve import HORIZON
+    from engine.curves import HORIZON
 
     if curve := result.curve:
         first, last = curve.smallest, HORIZON * curve.largest
@@ -119,8 +114,7 @@ def _warn_of_unfitted(result: "Answer", sizes: Sequence[int]) -> None:
 
 
 def _print_answer(result: "Answer", sizes: Sequence[int], later: "Backtest | None") -> None:
-    from engine.curves.curve import METHOD_TITLES
-    from engine.curves.summary import predictions
+    from engine.curves import METHOD_TITLES, predicted_scores
 
     print(f"{result.ladder.name}: {result.sentence}")
     for sentence in (result.doubling_sentence, result.plateau_sentence, result.backtest_sentence):
@@ -132,7 +126,7 @@ def _print_answer(result: "Answer", sizes: Sequence[int], later: "Backtest | Non
         print(f"{parameters}; RMSE {curve.rmse:.3g}, MSE {curve.mse:.3g}\n")
         header = ["cases", "predicted", f"{curve.level:.0%} interval"]
         if sizes:
-            rows = predictions(curve, sizes)
+            rows = predicted_scores(curve, sizes)
             print_table(header, ([size, f"{score:.3f}", _span(low, high)] for size, score, low, high in rows))
             print()
         if later:

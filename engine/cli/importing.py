@@ -1,10 +1,10 @@
-"""The `import` command."""
+"""`segladder import` and `check-cohort`."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
-from engine.cli.output import print_json, print_problems, terminal_progress
-from engine.errors import UserError
+from engine.cli.output import print_json, print_problems, problems_json, terminal_progress
+from engine.core import UserError
 
 
 def import_cases(
@@ -33,11 +33,8 @@ def import_cases(
     json
         Print one JSON object.
     """
-    from engine.exchange.checks import check_cohort
-    from engine.exchange.discovery import propose
-    from engine.exchange.importer import import_cohort
-    from engine.exchange.labels import parse_label_names
-    from engine.project.project import PROJECT_FILE, Project
+    from engine.importing import check_cohort, import_cohort, parse_label_names, propose
+    from engine.project import PROJECT_FILE, Project
 
     label_names = parse_label_names(labels)
     existing = Project.open(project) if (project / PROJECT_FILE).exists() else None
@@ -48,14 +45,14 @@ def import_cases(
         proposal.label_names |= label_names
         if not existing and not proposal.entries:
             print_problems(proposal.problems)
-            raise UserError(f"{sources[0]}: holds nothing that can be imported, as listed above.")
+            raise UserError("holds nothing that can be imported, as listed above.", path=sources[0])
         opened = existing or Project.open_or_create(project)
         winners = [name.strip() for name in priority.split(",") if name.strip()]
         result = import_cohort(opened, proposal, patients, winners, progress)
         findings = check_cohort(opened, progress)
     # Only here does a case's source stand beside its id: the project does not keep it.
     paths = {entry.case_id: str(entry.source.path) for entry in reversed(proposal.entries)}
-    problems = result.problems + [replace(each, path=paths.get(each.path, each.path)) for each in findings]
+    problems = result.problems + [replace(each, path=paths.get(each.case, "")) for each in findings]
     if json:
         print_json(
             {
@@ -64,11 +61,32 @@ def import_cases(
                 "labelled": result.labelled,
                 "unchanged": result.unchanged,
                 "sources": {case_id: paths[case_id] for case_id in (*result.added, *result.unchanged)},
-                "problems": [asdict(problem) for problem in problems],
+                "problems": problems_json(problems),
             }
         )
     else:
         print(result.summary)
         print_problems(problems)
     if sources and not (result.added or result.labelled or result.unchanged):
-        raise UserError(f"{sources[0]}: no case could be imported. The problems listed say why.")
+        raise UserError("no case could be imported. The problems listed say why.", path=sources[0])
+
+
+def check_cohort_command(project: Path, /, *, json: bool = False) -> None:
+    """List the cases that need a look: duplicates, odd labels, outlying spacing or volume and more.
+
+    Parameters
+    ----------
+    project
+        The project's folder.
+    json
+        Print one JSON object.
+    """
+    from engine.importing import check_cohort
+    from engine.project import Project
+
+    with terminal_progress() as progress:
+        findings = check_cohort(Project.open(project), progress)
+    if json:
+        print_json({"problems": problems_json(findings)})
+    else:
+        print("\n".join(map(str, findings)) or "Nothing stands out.")

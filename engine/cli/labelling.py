@@ -30,9 +30,9 @@ def review(
     json
         Print one JSON object, with every case.
     """
-    from engine.labelling.review import review_masks
-    from engine.project.project import Project
-    from engine.runner.pool import Hardware
+    from engine.assist import review_masks
+    from engine.project import Project
+    from engine.runner import Hardware
 
     with terminal_progress() as progress:
         queue = review_masks(Project.open(project), Hardware(workers, devices), steps, progress)
@@ -75,8 +75,8 @@ def next_cases(
     json
         Print one JSON object.
     """
-    from engine.labelling.choosing import choose_batch, labelling_goal
-    from engine.project.project import Project
+    from engine.assist import choose_batch, labelling_goal
+    from engine.project import Project
 
     opened = Project.open(project)
     with terminal_progress() as progress:
@@ -103,9 +103,9 @@ def second_reader(project: Path, /, *, sample: int | None = None, json: bool = F
     json
         Print one JSON object.
     """
-    from engine.labelling.second_reading import draw_sample, read_twice
-    from engine.project.project import Project
-    from engine.studies.agreement import second_reader_folder
+    from engine.assist import draw_sample, read_twice
+    from engine.project import Project
+    from engine.studies import second_reader_folder
 
     opened = Project.open(project)
     if sample is not None:

@@ -6,8 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from engine.errors import Problem
-from engine.progress import Progress
+from engine.core import Notice, Progress
 
 _LOG_INTERVAL_S = 5
 
@@ -20,9 +19,16 @@ def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def print_problems(problems: Iterable[Problem]) -> None:
+def print_problems(problems: Iterable[Notice]) -> None:
     for problem in problems:
-        note(f"{problem.path}: {problem.message}")
+        note(str(problem))
+
+
+def problems_json(problems: Iterable[Notice]) -> list[dict[str, str | None]]:
+    return [
+        {"path": each.subject, "message": each.text, "case_id": each.case or None, "code": each.code}
+        for each in problems
+    ]
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,11 +1,11 @@
 """The `segment` command."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from engine.cli.output import note, print_json, print_problems, terminal_progress
-from engine.errors import Problem, UserError
+from engine.cli.output import note, print_json, print_problems, problems_json, terminal_progress
+from engine.core import Notice, UserError, texts
 
 
 def segment(
@@ -31,11 +31,9 @@ def segment(
     json
         Print one JSON object.
     """
-    from engine.exchange.discovery import propose
-    from engine.exchange.segment_queue import plan_queue
-    from engine.exchange.segmenting import Segmented, accuracy_text, segment_queue
-    from engine.exchange.volume_table import VOLUMES_FILE
-    from engine.inference.model import Model
+    from engine.importing import VOLUMES_FILE, propose
+    from engine.inference import Model
+    from engine.prediction import Segmented, accuracy_text, plan_queue, segment_scans
 
     if not sources:
         raise UserError("Nothing to segment. Name a scan or a folder after the model.")
@@ -46,21 +44,21 @@ def segment(
         print_problems([*queue.notes, *queue.refused])
         if not queue.cases:
             cause = "holds only masks, going by their names" if queue.mask_count and not queue.refused else ""
-            raise UserError(f"{sources[0]}: {cause or 'has no scan that this model can segment'}.")
+            raise UserError(f"{cause or 'has no scan that this model can segment'}.", path=sources[0])
         if queue.mask_count:
             note(f"Passed over {queue.mask_count:,} of the files: by their names or folders, they are masks.")
         note(f"Measured accuracy: {accuracy_text(opened.card)} Running on the {opened.device}.")
-        outcomes = segment_queue(opened, queue, out, format, progress=progress)
+        outcomes = segment_scans(opened, queue, out, format, progress=progress)
     results = [outcome for outcome in outcomes if isinstance(outcome, Segmented)]
-    failures = [outcome for outcome in outcomes if isinstance(outcome, Problem)]
-    print_problems([*(Problem(r.case.id, flag) for r in results for flag in r.flags), *failures])
+    failures = [outcome for outcome in outcomes if isinstance(outcome, Notice)]
+    print_problems([*(replace(flag, case=r.case.id) for r in results for flag in r.flags), *failures])
     if json:
         cases = [
             {"id": r.case.id, "source": str(r.case.path), "mask": str(r.path)}
-            | {"volumes_ml": r.ml_by_label, "flags": r.flags}
+            | {"volumes_ml": r.ml_by_label, "flags": texts(r.flags)}
             for r in results
         ]
-        problems = [asdict(problem) for problem in (*queue.notes, *queue.refused, *failures)]
+        problems = problems_json([*queue.notes, *queue.refused, *failures])
         print_json({"cases": cases, "problems": problems, "device": opened.device})
     elif results:
         print(f"Segmented {len(results):,}. The masks and {VOLUMES_FILE} are in {out}.")

@@ -1,4 +1,4 @@
-"""`segladder study` and `segladder pause`."""
+"""`segladder study`, `pause` and `delete-study`."""
 
 from pathlib import Path
 from typing import Literal
@@ -101,22 +101,17 @@ def study(
     json
         Print one JSON object.
     """
-    from engine.runner.pool import Hardware
-    from engine.runner.pools import pool_for
+    from engine.runner import Hardware, pool_for
 
     hardware = Hardware(workers, devices, scheduler, tls and tls.absolute(), slurm and slurm.absolute())
     # First of all, so that a worker imports torch while this process reads the project.
     with pool_for(hardware) as pool, terminal_progress() as progress:
         from engine.cli.study_output import announce_run, print_estimate, print_study
-        from engine.preprocessing.brain.settings import parse_steps
-        from engine.project.project import Project
-        from engine.runner import estimating
-        from engine.runner.coordinator import run_study
-        from engine.runner.launching import remember_hardware
-        from engine.runner.starting import commit_study, study_for
-        from engine.studies.designing import whole_numbers
-        from engine.studies.records import StudyRequest
-        from engine.studies.selection import read_case_list
+        from engine.preprocessing import parse_steps
+        from engine.project import Project
+        from engine.runner import estimate_cost, remember_hardware, run_study, time_trial
+        from engine.studies import StudyRequest, read_case_list, whole_numbers
+        from engine.workflows import commit_study, study_for
 
         opened = Project.open(project)
         known_ids = [case.id for case in opened.cases()] if cases or test_cases else []
@@ -149,8 +144,8 @@ def study(
         for warning in warnings:
             note(f"Warning: {warning}")
         if estimate:
-            trial = estimating.time_trial(planned, pool, progress)
-            print_estimate(planned, estimating.estimate(planned, trial), pool.description, json)
+            trial = time_trial(planned, pool, progress)
+            print_estimate(planned, estimate_cost(planned, trial), pool.description, json)
             return
         stored = commit_study(planned)
         remember_hardware(stored, hardware)
@@ -168,10 +163,27 @@ def pause(project: Path, /, *, name: str | None = None) -> None:
     name
         The study; by default, the latest.
     """
-    from engine.project.project import Project
-    from engine.runner.launching import pause_study
-    from engine.studies.study import Study
+    from engine.project import Project
+    from engine.runner import pause_study
+    from engine.studies import Study
 
     paused = Study.open(Project.open(project), name)
     pause_study(paused)
     print(f"{paused.name}: {paused.progress().activity}")
+
+
+def delete_study_command(project: Path, /, *, name: str) -> None:
+    """Remove a study with its runs and models. Cases and masks stay.
+
+    Parameters
+    ----------
+    project
+        The project's folder.
+    name
+        The study. There is no default, since this cannot be undone.
+    """
+    from engine.project import Project
+    from engine.studies import Study, delete_study
+
+    delete_study(Study.open(Project.open(project), name))
+    print(f"Deleted study {name!r}.")

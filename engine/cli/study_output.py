@@ -4,12 +4,10 @@ from dataclasses import asdict
 from typing import Any
 
 from engine.cli.output import note, print_json, print_table
-from engine.curves.answer import Answer
-from engine.runner.estimating import Estimate
-from engine.studies.answers import study_answers
-from engine.studies.describing import budget_sentence, disk_text, duration_text, labelling_sentence
-from engine.studies.runs import Run, RunResult
-from engine.studies.study import Study
+from engine.core import disk_text, duration_text
+from engine.curves import Answer
+from engine.runner import Estimate
+from engine.studies import Run, RunResult, Study, labelling_sentence, study_answers, training_length_sentence
 
 
 def announce_run(study: Study, run: Run) -> None:
@@ -39,7 +37,7 @@ def print_study(study: Study, as_json: bool) -> None:
             {
                 "name": study.name,
                 "test_cases": record.split.test,
-                "budget": record.budget and record.budget.model_dump(),
+                "budget": record.training_length and record.training_length.model_dump(),
                 "runs": [_run_json(study, run, result) for run, result in results],
                 **_answer_json(answers[0]),
                 "labels": {
@@ -50,7 +48,7 @@ def print_study(study: Study, as_json: bool) -> None:
         )
         return
     print(f"{study.name}: {len(record.split.pool)} cases to train on, {len(record.split.test)} to test on.")
-    print(f"{budget_sentence(record)}\n")
+    print(f"{training_length_sentence(record)}\n")
     labels = [None, *range(len(record.labels))][: len(answers)]
     print_table(
         ["Cases", "Repeat", *(each.ladder.name for each in answers), "Seconds"],

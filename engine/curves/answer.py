@@ -17,8 +17,6 @@ from engine.curves.sizing import (
     target_odds,
 )
 
-__all__ = ["Answer", "Ladder", "Required", "answer"]
-
 PLATEAU_GAIN = 0.02
 
 
@@ -54,7 +52,7 @@ class Answer:
         return wording.backtest_sentence(self.backtest) if self.backtest else None
 
 
-def answer(
+def answer_from(
     ladder: Ladder,
     target: float | None,
     *,

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from engine.curves.curve import Curve, Method
 from engine.curves.fitting import fit_curve
-from engine.curves.ladder import MIN_SIZES, Ladder, Point
+from engine.curves.ladder import MIN_SIZES, CurvePoint, Ladder
 
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
     """A hidden size. The observed interval is `observed.interval`."""
 
-    observed: Point
+    observed: CurvePoint
     predicted: float
     low: float | None
     high: float | None

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from engine.core import cases_text
 from engine.curves.backtest import Backtest
 from engine.curves.curve import HORIZON, Curve
 from engine.curves.ladder import Ladder
 from engine.curves.sizing import Required, SizeOdds
-from engine.curves.wording import TRAINING_LIMITED, cases, score_text
+from engine.curves.wording import TRAINING_LIMITED, score_text
 
 # True of every answer, so a report states them once.
 STANDING_LIMITS = (
@@ -74,7 +75,7 @@ def target_notes(
 ) -> Iterator[str]:
     if required.verdict == "reached" and curve.method == "auto" and odds.today < curve.planning_odds:
         safer = odds.size_for(curve.planning_odds)
-        advice = f" For {curve.planning_odds:.0%} odds, plan on {cases(safer)}." if safer else ""
+        advice = f" For {curve.planning_odds:.0%} odds, plan on {cases_text(safer)}." if safer else ""
         yield f"The margin is thin: the odds that today's cases truly suffice are {odds.today:.0%}.{advice}"
     if rater_agreement is not None and target > rater_agreement:
         yield (
@@ -99,4 +100,4 @@ def _sizes_with_failed_runs(ladder: Ladder) -> list[int]:
 
 def _sizes_text(sizes: Iterable[int]) -> str:
     *others, last = sizes
-    return f"{', '.join(map(str, others))} and {cases(last)}" if others else cases(last)
+    return f"{', '.join(map(str, others))} and {cases_text(last)}" if others else cases_text(last)

@@ -19,7 +19,7 @@ _FLAT_GAIN = 0.005
 
 
 @dataclass(frozen=True, slots=True)
-class Point:
+class CurvePoint:
     """One size: the mean of its runs, and their spread (None for a single run)."""
 
     size: int
@@ -60,7 +60,7 @@ class Ladder:
     stated_sds: Numbers | None = None
 
     @cached_property
-    def points(self) -> tuple[Point, ...]:
+    def points(self) -> tuple[CurvePoint, ...]:
         """By rising size. Leading sizes at which training learned next to nothing are `collapsed`."""
         scores = np.asarray(self.scores, float)
         means = [float(scores[runs].mean()) for runs in self._runs_by_size.values()]
@@ -71,11 +71,11 @@ class Ladder:
             run_sd = float(scores[runs].std(ddof=1)) if len(runs) > 1 else None
             stated = math.nan if self.stated_sds is None else float(self.stated_sds[runs[0]])
             stated_sd = None if math.isnan(stated) else stated
-            points.append(Point(size, means[rank], len(runs), run_sd, stated_sd, rank < first_usable))
+            points.append(CurvePoint(size, means[rank], len(runs), run_sd, stated_sd, rank < first_usable))
         return tuple(points)
 
     @cached_property
-    def usable(self) -> tuple[Point, ...]:
+    def usable(self) -> tuple[CurvePoint, ...]:
         return tuple(point for point in self.points if not point.collapsed)
 
     @property

@@ -26,7 +26,7 @@ class Posterior:
     variances: Floats
 
 
-class _Step(NamedTuple):
+class _FilterStep(NamedTuple):
     expected_mean: Floats
     expected_variance: Floats
     mean: Floats
@@ -46,13 +46,13 @@ def weigh(shapes: Shapes, positions: Floats, logits: Floats) -> Posterior:
     return Posterior(kept, counts[chosen] / _KEPT_SHAPES, *_smooth(list(_filter(kept, positions, logits))))
 
 
-def _filter(shapes: Shapes, positions: Floats, logits: Floats) -> Iterator[_Step]:
+def _filter(shapes: Shapes, positions: Floats, logits: Floats) -> Iterator[_FilterStep]:
     usual = shapes.noise**2
     failed = FAILURE_VARIANCE_RATIO * usual
     mean = np.full_like(usual, logits[0])
     variance = (1 - FAILURE_RATE) * usual + FAILURE_RATE * failed
     log_weight = shapes.log_prior
-    yield _Step(mean, variance, mean, variance, log_weight)
+    yield _FilterStep(mean, variance, mean, variance, log_weight)
 
     trend = shapes.trend(positions[0])
     for position, distance, logit in zip(positions[1:], np.diff(positions), logits[1:], strict=True):
@@ -74,10 +74,10 @@ def _filter(shapes: Shapes, positions: Floats, logits: Floats) -> Iterator[_Step
             + failure * failed_pull * failed
             + failure * (1 - failure) * ((usual_pull - failed_pull) * error) ** 2
         )
-        yield _Step(expected_mean, expected_variance, mean, variance, log_weight)
+        yield _FilterStep(expected_mean, expected_variance, mean, variance, log_weight)
 
 
-def _smooth(steps: list[_Step]) -> tuple[Floats, Floats]:
+def _smooth(steps: list[_FilterStep]) -> tuple[Floats, Floats]:
     """Rauch-Tung-Striebel: lets the larger sizes inform the smaller ones."""
     means, variances = [steps[-1].mean], [steps[-1].variance]
     for step, later in zip(steps[-2::-1], steps[:0:-1], strict=True):

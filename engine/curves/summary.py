@@ -8,7 +8,7 @@ from engine.curves.backtest import Backtest
 from engine.curves.curve import Curve
 
 
-def summary(result: Answer, sizes: Sequence[int]) -> dict[str, object]:
+def answer_summary(result: Answer, sizes: Sequence[int]) -> dict[str, object]:
     """With predictions at `sizes`. An unknown or unbounded number is None."""
     curve = result.curve
     return {
@@ -17,7 +17,8 @@ def summary(result: Answer, sizes: Sequence[int]) -> dict[str, object]:
         "rmse": curve.rmse if curve else None,
         "mse": curve.mse if curve else None,
         "predictions": [
-            dict(zip(("size", "score", "low", "high"), row, strict=True)) for row in predictions(curve, sizes)
+            dict(zip(("size", "score", "low", "high"), row, strict=True))
+            for row in predicted_scores(curve, sizes)
         ],
         "required": None if result.target is None else asdict(result.required),
         "sentence": result.sentence,
@@ -29,7 +30,7 @@ def summary(result: Answer, sizes: Sequence[int]) -> dict[str, object]:
     }
 
 
-def predictions(
+def predicted_scores(
     curve: Curve | None, sizes: Sequence[int]
 ) -> list[tuple[int, float | None, float | None, float | None]]:
     """Size, score, low and high."""

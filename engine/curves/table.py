@@ -1,5 +1,6 @@
 """Learning curves from a user's table: one row a run, or one column a structure."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -7,11 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.curves.cells import Cell, parse_scores, parse_sizes
+from engine.core import UserError
 from engine.curves.ladder import Ladder
-from engine.errors import UserError
-from engine.storage.tables import Row, read_table
+from engine.storage import Row, read_table
 
+MAX_SIZE = 1_000_000_000
+
+_NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
+_SCORE = re.compile(rf"({_NUMBER}) ?(%?)(?: ?(?:±|\+/?-|\() ?({_NUMBER}) ?(%?)\)?)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ’_])\d{3}(?:\1\d{3})*")
+_MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null"}
 MAX_SERIES = 2000
 MAX_SIZES = 500
 
@@ -46,6 +52,88 @@ _NOT_A_SCORE = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
+class Cell:
+    line: int
+    column: str
+    text: str
+
+    @property
+    def plain(self) -> str:
+        """Without typographic spaces, or the quote with which spreadsheets mark text."""
+        return unicodedata.normalize("NFKC", self.text).lstrip("'").strip()
+
+    @property
+    def is_missing(self) -> bool:
+        return self.plain.casefold() in _MISSING
+
+    @property
+    def is_number(self) -> bool:
+        return _SCORE.fullmatch(self.plain) is not None
+
+    def fault(self, path: Path, cause_and_remedy: str) -> UserError:
+        return UserError(f"line {self.line}: {self.column} '{self.text[:40]}' {cause_and_remedy}", path=path)
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """In 0..1. `sds` is NaN where the table states no spread."""
+
+    values: list[float]
+    sds: list[float]
+    were_percent: bool
+
+
+def parse_sizes(path: Path, cells: Sequence[Cell], scores: Sequence[Cell]) -> list[int]:
+    """'1.000' is a thousand, unless every size has decimals and the scores use the same mark."""
+    decimal_marks = {mark for mark in ".," if any(mark in cell.text for cell in scores)}
+    some_are_bare = any(cell.plain.isdecimal() for cell in cells)
+    sizes = []
+    for cell in cells:
+        text = cell.plain
+        if (grouped := _GROUPED.fullmatch(text)) and (some_are_bare or grouped[1] not in decimal_marks):
+            text = text.replace(grouped[1], "")
+        size = _number(text) if re.fullmatch(_NUMBER, text) else math.nan
+        if not (1 <= size <= MAX_SIZE and size.is_integer()):
+            raise cell.fault(path, "is not a number of cases. Write a whole number from 1 up, such as 32.")
+        sizes.append(int(size))
+    return sizes
+
+
+def parse_scores(path: Path, cells: Sequence[Cell], sd_cells: Sequence[Cell | None]) -> Scores:
+    """A column with a value above 1 is in percent. Fractions among percentages are refused, not guessed."""
+    numbers, sds, marked = [], [], []
+    for cell, sd_cell in zip(cells, sd_cells, strict=True):
+        match = _SCORE.fullmatch(cell.plain)
+        if match is None or not 0 <= _number(match[1]) <= 100:
+            raise cell.fault(path, "is not a score. Write a number from 0 to 1, or a percentage.")
+        sd_match = _SCORE.fullmatch(sd_cell.plain) if sd_cell else None
+        numbers.append(_number(match[1]))
+        marked.append(bool(match[2] or match[4]))
+        sds.append(abs(_number(sd_match[1] if sd_match else match[3] or "nan")))
+
+    bare = [(cell, number) for cell, number, mark in zip(cells, numbers, marked, strict=True) if not mark]
+    percents = [cell for cell, number in bare if number > 1]
+    fractions = [cell for cell, number in bare if 0 < number <= 1 and "%" not in cell.column]
+    if percents and fractions:
+        odd, usual = (cells[0] for cells in sorted((percents, fractions), key=len))
+        raise odd.fault(
+            path,
+            f"and '{usual.text}' on line {usual.line} are on different scales. "
+            "Write every score from 0 to 1, or put % after each percentage.",
+        )
+    scales = [100 if mark or percents else 1 for mark in marked]
+    return Scores(
+        [round(number / scale, 12) for number, scale in zip(numbers, scales, strict=True)],
+        [round(sd / scale, 12) for sd, scale in zip(sds, scales, strict=True)],
+        100 in scales,
+    )
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
+@dataclass(frozen=True, slots=True)
 class CurveTable:
     """`remarks` say how the table was understood, where it could be read another way."""
 
@@ -56,7 +144,7 @@ class CurveTable:
 def read_curves(path: Path) -> CurveTable:
     rows = [row for row in read_table(path, _COLUMNS, ["size"]) if _is_measurement(row)]
     if not rows:
-        raise UserError(f"{path}: has a header but no rows. Add a line for each training-set size.")
+        raise UserError("has a header but no rows. Add a line for each training-set size.", path=path)
     columns = _score_columns(path, rows)
     names = _row_names(path, rows)
     measured = [cell for cells in columns.values() for cell in cells if not cell.is_missing]
@@ -86,7 +174,9 @@ def read_curves(path: Path) -> CurveTable:
             runs.setdefault(spelling.setdefault(_name_key(name), name), []).append((sizes[index], score, sd))
 
     if len(runs) > MAX_SERIES:
-        raise UserError(f"{path}: holds {len(runs):,} curves, above the limit of {MAX_SERIES:,}. Split it.")
+        raise UserError(
+            f"holds {len(runs):,} curves, above the limit of {MAX_SERIES:,}. Split it.", path=path
+        )
     ladders = tuple(_ladder(path, name, entries) for name, entries in runs.items())
     if any(point.runs > 1 for ladder in ladders for point in ladder.points):
         regardless = f", whatever they have under {unused}" if unused else ""
@@ -113,8 +203,9 @@ def _score_columns(path: Path, rows: Sequence[Row]) -> dict[str, list[Cell]]:
             columns[other] = cells
     if all(cell.is_missing for cells in columns.values() for cell in cells):
         raise UserError(
-            f"{path}: has no scores. Add a column named 'score' or 'dice', or one column for each structure, "
-            "with values from 0 to 1 where higher is better."
+            "has no scores. Add a column named 'score' or 'dice', or one column for each structure, "
+            "with values from 0 to 1 where higher is better.",
+            path=path,
         )
     return columns
 
@@ -140,8 +231,8 @@ def _filled_down(path: Path, rows: Sequence[Row], column: str) -> list[str]:
     for index, text in enumerate(texts):
         if not text and not looks_merged:
             raise UserError(
-                f"{path}: line {rows[index].line} has no '{rows[0].titles[column]}'. "
-                "Fill it in, or remove the line."
+                f"line {rows[index].line} has no '{rows[0].titles[column]}'. Fill it in, or remove the line.",
+                path=path,
             )
         texts[index] = text or texts[index - 1]
     return texts
@@ -160,7 +251,8 @@ def _ladder(path: Path, name: str, runs: list[tuple[int, float, float]]) -> Ladd
     sizes, scores, sds = zip(*sorted(runs, key=lambda run: run[:2]), strict=True)
     if len(set(sizes)) > MAX_SIZES:
         raise UserError(
-            f"{path}: '{name}' has more than {MAX_SIZES} different sizes. "
-            "Check that the size column counts training cases."
+            f"'{name}' has more than {MAX_SIZES} different sizes. "
+            "Check that the size column counts training cases.",
+            path=path,
         )
     return Ladder(name, sizes, scores, stated_sds=sds)

@@ -2,6 +2,7 @@
 
 import math
 
+from engine.core import cases_text
 from engine.curves.backtest import Backtest
 from engine.curves.curve import HORIZON, Curve
 from engine.curves.ladder import MIN_SIZES, Ladder
@@ -19,10 +20,12 @@ def unfitted_sentence(ladder: Ladder, target: float | None) -> str:
     need = f"a curve needs {MIN_SIZES} usable sizes and there {'is 1' if len(usable) == 1 else 'are 2'}"
     if target is not None and all(point.score >= target for point in usable):
         return (
-            f"With {cases(usable[0].size)} the score was already {usable[0].score:.3f}, which meets the "
+            f"With {cases_text(usable[0].size)} the score was already {usable[0].score:.3f}, which meets the "
             f"target of {score_text(target)}, but it is too early to tell how few are enough: {need}."
         )
-    return f"It is too early to tell: {cases(usable[-1].size)} scored {usable[-1].score:.3f}, but {need}."
+    return (
+        f"It is too early to tell: {cases_text(usable[-1].size)} scored {usable[-1].score:.3f}, but {need}."
+    )
 
 
 def falling_sentence(ladder: Ladder) -> str:
@@ -35,14 +38,14 @@ def falling_sentence(ladder: Ladder) -> str:
 
 def untargeted_sentence(curve: Curve) -> str:
     return (
-        f"The curve stands at {curve.score([curve.largest])[0]:.3f} with {cases(curve.largest)}; "
+        f"The curve stands at {curve.score([curve.largest])[0]:.3f} with {cases_text(curve.largest)}; "
         "set a target to learn how many cases it needs."
     )
 
 
 def verdict_sentence(curve: Curve, target: float, required: Required, odds: SizeOdds, converged: bool) -> str:
     goal = f"a score of {score_text(target)}"
-    horizon = f"{cases(HORIZON * curve.largest)}, {HORIZON} times today's {curve.largest:,}"
+    horizon = f"{cases_text(HORIZON * curve.largest)}, {HORIZON} times today's {curve.largest:,}"
     if required.size is not None:
         spread = range_text(curve, required.low, required.high)
         last_score = curve.ladder.usable[-1].score
@@ -50,19 +53,19 @@ def verdict_sentence(curve: Curve, target: float, required: Required, odds: Size
         if required.verdict == "reached" and required.size == curve.smallest:
             if not shortfall and (first_score := curve.ladder.usable[0].score) < target:
                 shortfall = f", by the fitted curve; that size itself scored only {first_score:.3f}"
-            enough = f"{cases(required.size)}, the smallest usable size"
+            enough = f"{cases_text(required.size)}, the smallest usable size"
             doubt = "" if required.high == required.size else spread
             return f"The target is reached: {goal} took no more than {enough}{doubt}{shortfall}."
         if required.verdict == "reached":
-            return f"The target is reached: {goal} took about {cases(required.size)}{spread}{shortfall}."
+            return f"The target is reached: {goal} took about {cases_text(required.size)}{spread}{shortfall}."
         if not converged:
             spread += f", though {TRAINING_LIMITED}"
         elif curve.ladder.has_stalled:
             spread += ", if gains resume: the last doubling brought no real gain"
         if curve.method == "auto":
             odds_text = f"{curve.planning_odds:.0%} odds"
-            return f"Plan on {cases(required.size)} for {odds_text} of reaching {goal}{spread}."
-        return f"The fitted curve reaches {goal} at {cases(required.size)}{spread}."
+            return f"Plan on {cases_text(required.size)} for {odds_text} of reaching {goal}{spread}."
+        return f"The fitted curve reaches {goal} at {cases_text(required.size)}{spread}."
     if not converged:
         return f"It is too early to tell how many cases {goal} needs: {TRAINING_LIMITED}."
     if not curve.has_interval:
@@ -76,17 +79,17 @@ def verdict_sentence(curve: Curve, target: float, required: Required, odds: Size
 def plateau_sentence(curve: Curve, plateau: Plateau) -> str:
     gain = f"less than {plateau.gain:g}"
     if plateau.size is None:
-        return f"No plateau is in sight within {cases(HORIZON * curve.largest)}."
+        return f"No plateau is in sight within {cases_text(HORIZON * curve.largest)}."
     if plateau.size == plateau.high == curve.smallest:
-        return f"From the smallest usable size, {cases(plateau.size)}, each doubling adds {gain}."
+        return f"From the smallest usable size, {cases_text(plateau.size)}, each doubling adds {gain}."
     spread = range_text(curve, plateau.low, plateau.high)
-    return f"From about {cases(plateau.size)}{spread}, each doubling adds {gain}."
+    return f"From about {cases_text(plateau.size)}{spread}, each doubling adds {gain}."
 
 
 def doubling_sentence(doubling: Doubling) -> str:
     spread = "" if doubling.low is None else f" ({doubling.low:+.3f} to {doubling.high:+.3f})"
     return (
-        f"Labelling {doubling.extra_cases:,} more, for {cases(doubling.size)}, should change the score "
+        f"Labelling {doubling.extra_cases:,} more, for {cases_text(doubling.size)}, should change the score "
         f"by {doubling.gain:+.3f}{spread}, to {doubling.score:.3f}."
     )
 
@@ -96,13 +99,9 @@ def backtest_sentence(backtest: Backtest) -> str:
     spread = "" if last.low is None else f" ({last.low:.3f} to {last.high:.3f})"
     return (
         f"From the sizes up to {backtest.curve.largest:,} alone, the forecast for "
-        f"{cases(last.observed.size)} was {last.predicted:.3f}{spread}; "
+        f"{cases_text(last.observed.size)} was {last.predicted:.3f}{spread}; "
         f"the measured score was {last.observed.score:.3f}."
     )
-
-
-def cases(count: int) -> str:
-    return "1 case" if count == 1 else f"{count:,} cases"
 
 
 def score_text(score: float) -> str:

@@ -9,12 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.demo.phantom import PhantomCohort, ellipsoid_radius, positions_mm, smooth_noise
-from engine.imaging.grid import Grid
-from engine.imaging.resampling import resample_scan
-from engine.imaging.volume import Volume
-from engine.studies.records import StudyRequest
+from engine.imaging import Grid, Volume, resample_scan
+from engine.studies import StudyRequest
 
-Field = NDArray[np.float32]
+_Texture = NDArray[np.float32]
 
 _SPACING_MM = (0.94, 0.94, 3.0)
 _BRAIN_GRID = Grid.from_spacing((96, 112, 24), _SPACING_MM)
@@ -71,15 +69,17 @@ def _make_case(random: np.random.Generator, with_head: bool) -> tuple[list[Volum
     return volumes, mask
 
 
-def _share(inside_mm: Field) -> Field:
+def _share(inside_mm: _Texture) -> _Texture:
     """How much of each voxel lies inside a surface, from how far inside its centre is."""
     return np.clip(0.5 + inside_mm / 1.6, 0, 1)
 
 
-def _tissue_shares(random: np.random.Generator, bent: Field, depth_mm: Field) -> tuple[Field, Field]:
+def _tissue_shares(
+    random: np.random.Generator, bent: _Texture, depth_mm: _Texture
+) -> tuple[_Texture, _Texture]:
     """The share of each voxel that is not CSF, and the share that is white matter."""
 
-    def inside_pair_mm(centre_mm: tuple[float, float, float], radii_mm: NDArray[np.float64]) -> Field:
+    def inside_pair_mm(centre_mm: tuple[float, float, float], radii_mm: NDArray[np.float64]) -> _Texture:
         mirrored = np.array([abs(bent[0]), bent[1], bent[2]])
         return float(radii_mm.min()) * (1 - ellipsoid_radius(mirrored, centre_mm, radii_mm))
 
@@ -97,7 +97,7 @@ def _tissue_shares(random: np.random.Generator, bent: Field, depth_mm: Field) ->
     return _share(solid_mm), _share(white_mm)
 
 
-def _add_lesions(random: np.random.Generator, mask: NDArray[np.uint8], grid: Grid) -> Field:
+def _add_lesions(random: np.random.Generator, mask: NDArray[np.uint8], grid: Grid) -> _Texture:
     """Marks them in white matter, apart from each other. Gives their strength: 1 in a typical core."""
     further = random.choice(len(_LESION_RANGES_UL), random.integers(2, 14), p=_FURTHER_LESION_SHARES)
     strength = np.zeros(mask.shape, np.float32)
@@ -119,7 +119,7 @@ def _add_lesions(random: np.random.Generator, mask: NDArray[np.uint8], grid: Gri
     return strength
 
 
-def _lesion_shape(random: np.random.Generator, voxel_count: int) -> Field:
+def _lesion_shape(random: np.random.Generator, voxel_count: int) -> _Texture:
     """How far inside an uneven blob of this many voxels each voxel of a small box lies, in mm."""
     radius_mm = (voxel_count * np.prod(_SPACING_MM) * 3 / (4 * np.pi)) ** (1 / 3)
     shape = tuple(2 * int(1.6 * radius_mm / mm + 1.5) + 1 for mm in _SPACING_MM)

@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from engine.core import Progress, no_progress
 from engine.demo.brain_phantom import BRAIN, RAW_BRAIN
 from engine.demo.organ_phantom import ORGAN
 from engine.demo.phantom import PhantomCohort
 from engine.demo.prostate_phantom import PROSTATE
-from engine.progress import Progress, no_progress
-from engine.project.project import Project
-from engine.project.records import Channel, Label, default_colour
+from engine.project import Channel, Label, Project, default_colour
 
 COHORTS = {
     "organ": ORGAN,

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.demo.phantom import PhantomCohort, ellipsoid_radius, positions_mm, smooth_noise, soft_inside
-from engine.imaging.grid import Grid
-from engine.imaging.volume import Volume
-from engine.studies.records import StudyRequest
+from engine.imaging import Grid, Volume
+from engine.studies import StudyRequest
 
 _GRID = Grid.from_spacing((32, 32, 24), (2.0, 2.0, 2.0))
 

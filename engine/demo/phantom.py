@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from engine.imaging.grid import Grid, Shape
-from engine.imaging.volume import Volume
-from engine.preprocessing.scaling import resize
-from engine.studies.records import StudyRequest
+from engine.imaging import Grid, Shape, Volume
+from engine.preprocessing import resize
+from engine.studies import StudyRequest
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,10 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from engine.demo.phantom import PhantomCohort, ellipsoid_radius, positions_mm, smooth_noise, soft_inside
-from engine.imaging.grid import Grid
-from engine.imaging.volume import Volume
-from engine.preprocessing.scaling import resize
-from engine.studies.records import StudyRequest
+from engine.imaging import Grid, Volume
+from engine.preprocessing import resize
+from engine.studies import StudyRequest
 
 _GRID = Grid.from_spacing((256, 256, 26), (200 / 256, 200 / 256, 3.0))
 # Anatomy is smooth, so it is drawn on fewer voxels and enlarged.

@@ -3,16 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from engine.core import Progress, UserError
 from engine.demo.cohorts import CASE_PREFIX, COHORTS, add_phantoms
-from engine.errors import UserError
-from engine.progress import Progress
-from engine.project.project import Project
-from engine.runner.coordinator import run_study
-from engine.runner.exporting import export_model
-from engine.runner.pool import Hardware, LocalPool
-from engine.runner.starting import commit_study, study_for
-from engine.studies.runs import Run
-from engine.studies.study import Study
+from engine.project import Project
+from engine.runner import Hardware, LocalPool, export_model, run_study
+from engine.studies import Run, Study
+from engine.workflows import commit_study, study_for
 
 OUTPUT_NAMES = _CURVE, _MODEL, _REPORT = "curve.png", "model.onnx", "report.html"
 _STUDY_NAME = "Demo"
@@ -26,7 +22,7 @@ def open_demo_project(folder: Path, cohort: str) -> Project:
     if labels not in ((), COHORTS[cohort].label_names) or any(
         not case.id.startswith(CASE_PREFIX) for case in project.cases()
     ):
-        raise UserError(f"{folder}: already holds another project. Give the demo a new folder.")
+        raise UserError("already holds another project. Give the demo a new folder.", path=folder)
     return project
 
 
@@ -46,8 +42,7 @@ def run_demo(
             on_start(study)
         study = run_study(study, pool, progress, on_result)
 
-    from engine.report.figures import save_curve_picture
-    from engine.report.writing import write_report
+    from engine.report import save_curve_picture, write_report
 
     progress(0, 0, "Writing the curve, the model and the report")
     save_curve_picture(study, project.root / _CURVE)

@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from engine.editing.edits import Edit, Labels, Voxel, bounds, slice_box, union
+from engine.editing.edits import Edit, Voxel, bounds, slice_box, union
+from engine.imaging import Labels
 
 
 def accept_labels(mask: Labels, draft: Labels, values: Collection[int]) -> Edit | None:

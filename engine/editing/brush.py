@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Point, Region, Voxel, nearest_voxel, padded
-from engine.imaging.boxes import Box
+from engine.editing.edits import Point, Voxel, nearest_voxel, padded
+from engine.imaging import Box, Region
 
 # A long move is swept in pieces, because the box around a diagonal is mostly empty.
 _PIECE_VOXELS = 48
@@ -30,8 +30,8 @@ class Brush:
 
     def sweep(self, shape: Sequence[int], start: Point, end: Point) -> Iterator[Footprint]:
         """However thin the brush, it covers an unbroken line of voxels."""
-        pieces = max(math.ceil(math.dist(start, end) / _PIECE_VOXELS), 1)
-        stops = np.linspace(start, end, pieces + 1)
+        components = max(math.ceil(math.dist(start, end) / _PIECE_VOXELS), 1)
+        stops = np.linspace(start, end, components + 1)
         if self.flat_axis is not None:
             stops[:, self.flat_axis] = nearest_voxel(end)[self.flat_axis]
         reach = np.array([self.diameter_mm / 2 / spacing for spacing in self.spacing_mm])

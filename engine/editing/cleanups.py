@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from engine.core import UserError
 from engine.editing import islands, morphology
-from engine.editing.edits import Edit, Labels
-from engine.errors import UserError
-from engine.imaging.grid import Grid
+from engine.editing.edits import Edit
+from engine.imaging import Grid, Labels
 
 
 @dataclass(frozen=True, slots=True)

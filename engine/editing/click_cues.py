@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Region
-from engine.editing.lattice import Field, Lattice
+from engine.editing.lattice import Lattice, ScalarField
+from engine.imaging import Region
 
 # Log-odds for each cue: a logistic fit to simulated clicks on a network's drafts of two organs.
 # Neither has sharp edges, so the weight of `likeness` is not fitted but set to outweigh the others.
@@ -33,14 +33,14 @@ class Surroundings(NamedTuple):
 
     lattice: Lattice
     clicked: tuple[NDArray[np.intp], ...]
-    distance_mm: Field  # from the stroke
+    distance_mm: ScalarField  # from the stroke
     open_to_change: Region  # on the same side of the outline as the stroke
-    image: Field
-    probability: Field | None  # a model's, for the side that the stroke asks for
+    image: ScalarField
+    probability: ScalarField | None  # a model's, for the side that the stroke asks for
     radius_mm: float  # of the structure
 
 
-def odds_of_error(around: Surroundings) -> Field:
+def odds_of_error(around: Surroundings) -> ScalarField:
     from scipy.ndimage import distance_transform_edt
 
     cell_mm = around.lattice.cell_mm
@@ -56,7 +56,7 @@ def odds_of_error(around: Surroundings) -> Field:
     return np.maximum(odds, 4 * on_the_way / cell_mm.min()).astype(np.float32)
 
 
-def _cues(around: Surroundings, depths_mm: Field, depth_mm: float) -> dict[str, Field | float]:
+def _cues(around: Surroundings, depths_mm: ScalarField, depth_mm: float) -> dict[str, ScalarField | float]:
     finest_mm = float(around.lattice.cell_mm.min())
     unit_mm = depth_mm + finest_mm
     distance, depth = around.distance_mm / unit_mm, depths_mm / unit_mm
@@ -82,14 +82,14 @@ def _cues(around: Surroundings, depths_mm: Field, depth_mm: float) -> dict[str, 
     }
 
 
-def _mean_nearby(values: Field | Region, reach_mm: float, around: Surroundings) -> Field:
+def _mean_nearby(values: ScalarField | Region, reach_mm: float, around: Surroundings) -> ScalarField:
     from scipy.ndimage import uniform_filter
 
     widths = 2 * np.rint(reach_mm / around.lattice.cell_mm).astype(int) + 1
     return uniform_filter(values.astype(np.float32), widths)
 
 
-def _facing(around: Surroundings, depths_mm: Field) -> Field:
+def _facing(around: Surroundings, depths_mm: ScalarField) -> ScalarField:
     """1 where the outline faces the way it does at the stroke, and -1 on the structure's far side."""
     from scipy.ndimage import correlate1d
 
@@ -100,7 +100,7 @@ def _facing(around: Surroundings, depths_mm: Field) -> Field:
     return np.tensordot(np.moveaxis(normals, 0, -1)[around.clicked], normals, axes=1).max(axis=0)
 
 
-def _own_slice(around: Surroundings) -> Field | float:
+def _own_slice(around: Surroundings) -> ScalarField | float:
     """Thick slices are outlined, and go wrong, one at a time."""
     lattice = around.lattice
     spacing_mm = lattice.cell_mm / lattice.strides
@@ -111,7 +111,7 @@ def _own_slice(around: Surroundings) -> Field | float:
     return np.isin(indices, around.clicked[axis]).astype(np.float32)
 
 
-def _model_log_odds(around: Surroundings) -> Field | float:
+def _model_log_odds(around: Surroundings) -> ScalarField | float:
     """Without a model, as if one were fairly sure of the outline that is drawn."""
     if around.probability is None:
         return -4
@@ -119,7 +119,7 @@ def _model_log_odds(around: Surroundings) -> Field | float:
     return np.log(probability / (1 - probability))
 
 
-def _likeness(around: Surroundings) -> Field | float:
+def _likeness(around: Surroundings) -> ScalarField | float:
     """Above 0 for what looks like the clicked place, below for what looks like the rest of its side.
 
     It speaks only where the two are clearly apart, so an outline snaps to a real edge and not to texture.

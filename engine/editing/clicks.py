@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from engine.editing.accepting import accept_region
 from engine.editing.click_cues import Surroundings, odds_of_error
 from engine.editing.editor import MaskEditor
-from engine.editing.edits import Edit, Labels, Region, box_around, relative, shape_of, union
+from engine.editing.edits import Edit, box_around, relative, shape_of, union
 from engine.editing.growing import Grown, grow_from
-from engine.editing.lattice import Field, Lattice, Voxels, piece_at
+from engine.editing.lattice import Lattice, ScalarField, VoxelIndices, component_at
 from engine.editing.slices import reshaped
-from engine.imaging.boxes import Box
+from engine.imaging import Box, Labels, Region
 
 _MOST_CELLS = 120_000
 _MOST_POINTS_OF_A_SCRIBBLE = 12
@@ -29,7 +29,7 @@ _JOINING_MM = 30.0
 class Stroke(NamedTuple):
     """A click, or the voxels under a scribble."""
 
-    voxels: Voxels
+    voxels: VoxelIndices
     inside: bool
 
 
@@ -37,10 +37,10 @@ class Opinion(NamedTuple):
     """What a model says about the label."""
 
     labels: Labels
-    probability_in: Callable[[Box], Field]  # the box may have steps
+    probability_in: Callable[[Box], ScalarField]  # the box may have steps
 
 
-class _Step(NamedTuple):
+class _StrokeEffect(NamedTuple):
     stroke: Stroke
     box: Box
     turned: Region  # to the stroke's side
@@ -55,7 +55,7 @@ class Correction:
     scan: NDArray[Any]
     spacing_mm: Sequence[float]
     opinion: Opinion | None = None
-    _steps: list[_Step] = field(default_factory=list)
+    _steps: list[_StrokeEffect] = field(default_factory=list)
 
     @property
     def mask(self) -> Labels:
@@ -91,7 +91,7 @@ class Correction:
             within = within[((within >= 0) & (within < turned.shape)).all(axis=1)]
             if each is stroke or each.inside != stroke.inside:
                 turned[tuple(within.T)] = each is stroke
-        self._steps.append(_Step(stroke, box, turned))
+        self._steps.append(_StrokeEffect(stroke, box, turned))
 
     def remove_last(self) -> None:
         del self._steps[-1:]
@@ -126,7 +126,7 @@ class Correction:
         )
         room_mm = np.minimum(lattice.distance_mm(opposed), _REACH_SPANS * span_mm) - distance_mm
         odds = np.minimum(odds, room_mm / span_mm)
-        reached = piece_at((odds > 0) & open_to_change, cells)
+        reached = component_at((odds > 0) & open_to_change, cells)
         # The cells just across the outline join in, so that no seam is left between two of them.
         joined = reached | (maximum_filter(reached, 3) & ~open_to_change)
         return lattice.where_positive(np.where(joined, odds, -abs(odds)))
@@ -144,7 +144,7 @@ class Correction:
         depths_mm = [lattice.distance_mm(voxel[None])[across].min(initial=np.inf) for voxel in stroke.voxels]
         return float(min(max(depths_mm), reach_mm)) if min(depths_mm) <= reach_mm else None
 
-    def _new_piece(self, stroke: Stroke, opposed: Voxels) -> Grown | None:
+    def _new_piece(self, stroke: Stroke, opposed: VoxelIndices) -> Grown | None:
         voxel = tuple(stroke.voxels[0].tolist())
         drafted = self.opinion and self.opinion.labels[voxel] == self.label
         if self.opinion and drafted and (edit := accept_region(self.mask, self.opinion.labels, voxel)):
@@ -160,5 +160,5 @@ def _shared(side: slice, other: slice) -> tuple[slice, slice]:
     return slice(first, last), slice(start, start + (last - first) * places.step, places.step)
 
 
-def _few(voxels: Voxels) -> Voxels:
+def _few(voxels: VoxelIndices) -> VoxelIndices:
     return voxels[:: -(-len(voxels) // _MOST_POINTS_OF_A_SCRIBBLE)]

@@ -8,14 +8,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from engine.editing.edits import Edit, Labels, absolute, bounds, relative, shape_of, union
-from engine.imaging.boxes import Box
+from engine.editing.edits import Edit, absolute, bounds, relative, shape_of, union
+from engine.imaging import Box, Labels
 
 HISTORY_BYTES = 64 * 2**20
 _STEP_OVERHEAD_BYTES = 1000  # the Python objects around a step's voxels
 
 
-class Block(NamedTuple):
+class PackedBox(NamedTuple):
     """A box of a mask, compressed. The history and the journal both hold these."""
 
     box: Box
@@ -34,9 +34,9 @@ class Block(NamedTuple):
         return np.frombuffer(content, f"<u{self.label_bytes}").reshape(shape, order="F")
 
 
-class _Step(NamedTuple):
-    before: Block
-    after: Block
+class _UndoStep(NamedTuple):
+    before: PackedBox
+    after: PackedBox
 
     @property
     def size_bytes(self) -> int:
@@ -54,7 +54,7 @@ class MaskEditor:
         self,
         voxels: Labels,
         voxels_by_label: Mapping[int, int],
-        record: Callable[[Block], object] = lambda block: None,
+        record: Callable[[PackedBox], object] = lambda block: None,
         history_limit_bytes: int = HISTORY_BYTES,
     ) -> None:
         self.voxels = voxels  # replaced by a wider array when a label above 255 arrives
@@ -63,8 +63,8 @@ class MaskEditor:
         self._counts = Counter(voxels_by_label)
         self._record = record
         self._history_limit_bytes = history_limit_bytes
-        self._done: deque[_Step] = deque()
-        self._undone: list[_Step] = []
+        self._done: deque[_UndoStep] = deque()
+        self._undone: list[_UndoStep] = []
         self._overwritten: list[tuple[Box, Labels]] = []
 
     @property
@@ -104,7 +104,7 @@ class MaskEditor:
         if not self._overwritten:
             return None
         box, before = self._take_overwritten()
-        step = _Step(Block.pack(box, before), Block.pack(box, self.voxels[box]))
+        step = _UndoStep(PackedBox.pack(box, before), PackedBox.pack(box, self.voxels[box]))
         self.history_bytes += step.size_bytes - sum(undone.size_bytes for undone in self._undone)
         self._undone = [step]
         try:
@@ -137,7 +137,7 @@ class MaskEditor:
         self._done.append(self._undone.pop())
         return self.replay(self._done[-1].after)
 
-    def replay(self, block: Block) -> Box:
+    def replay(self, block: PackedBox) -> Box:
         return self._write(block.box, block.unpack())
 
     def _take_overwritten(self) -> tuple[Box, Labels]:

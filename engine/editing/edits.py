@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.boxes import Box
+from engine.imaging import Box, Labels, Region
 
-Labels = NDArray[np.unsignedinteger]
-Region = NDArray[np.bool_]
 Voxel = tuple[int, ...]
 Point = tuple[float, ...]  # in voxel indices; a voxel's centre is a whole number
 

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Region
-from engine.editing.lattice import Field, Lattice, Voxels, piece_at
-from engine.imaging.boxes import Box
+from engine.editing.lattice import Lattice, ScalarField, VoxelIndices, component_at
+from engine.imaging import Box, Region
 
 _REACHES_VOXELS = (7, 16, 36, 80, 190)
 _MOST_CELLS = 36_000
@@ -30,12 +29,12 @@ class Grown(NamedTuple):
 class _Candidate(NamedTuple):
     clarity: float
     lattice: Lattice
-    margin: Field  # positive inside
+    margin: ScalarField  # positive inside
     region: Region
 
 
 def grow_from(
-    scan: NDArray[Any], spacing_mm: Sequence[float], inside: Voxels, outside: Voxels
+    scan: NDArray[Any], spacing_mm: Sequence[float], inside: VoxelIndices, outside: VoxelIndices
 ) -> Grown | None:
     """The smallest structure around the stroke with a clear edge; failing that, a patch to build on."""
     from scipy.ndimage import binary_fill_holes
@@ -55,7 +54,11 @@ def grow_from(
 
 
 def _sharpest(
-    scan: NDArray[Any], spacing_mm: Sequence[float], inside: Voxels, outside: Voxels, reach_mm: float
+    scan: NDArray[Any],
+    spacing_mm: Sequence[float],
+    inside: VoxelIndices,
+    outside: VoxelIndices,
+    reach_mm: float,
 ) -> _Candidate | None:
     """Of the regions within reach that look like the clicked place, the one with the sharpest edge."""
     lattice = Lattice.around(inside, reach_mm, scan.shape, spacing_mm, _MOST_CELLS)
@@ -72,7 +75,7 @@ def _sharpest(
     rim = distance_mm > reach_mm - lattice.cell_mm.min()
     best = None
     for level in np.quantile(cost, _LEVEL_QUANTILES, method="higher"):
-        region = piece_at((cost <= level) & allowed, seeds)
+        region = component_at((cost <= level) & allowed, seeds)
         if (region & rim).any():
             break
         if (clarity := _edge_sharpness(region, unlike) / texture) > (best.clarity if best else 0):
@@ -80,7 +83,7 @@ def _sharpest(
     return best
 
 
-def _edge_sharpness(region: Region, unlike: Field) -> float:
+def _edge_sharpness(region: Region, unlike: ScalarField) -> float:
     """The mean step outward across the region's faces, with specks and ragged outlines counting for less."""
     steps, faces = 0.0, 0
     for axis in range(3):

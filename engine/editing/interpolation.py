@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Edit, Labels, Region, label_bounds
+from engine.editing.edits import Edit, label_bounds
+from engine.imaging import Labels, Region
 
 
 def interpolate(mask: Labels, label: int, spacing_mm: Sequence[float], axis: int) -> Edit | None:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Edit, Labels, Voxel, label_bounds
-from engine.imaging.boxes import Box
+from engine.editing.edits import Edit, Voxel, label_bounds
+from engine.imaging import Box, Labels
 
 
 def relabel_island(mask: Labels, voxel: Voxel, label: int) -> Edit | None:

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Region, absolute, bounds, box_around, padded, shape_of
-from engine.imaging.boxes import Box
+from engine.editing.edits import absolute, bounds, box_around, padded, shape_of
+from engine.imaging import Box, Region
 
-Voxels = NDArray[np.intp]  # [n, axis]
-Field = NDArray[np.float32]
+VoxelIndices = NDArray[np.intp]  # [n, axis]
+ScalarField = NDArray[np.float32]
 
 _SMOOTHING_CELLS = 0.8
 
@@ -25,7 +25,7 @@ class Lattice:
     @classmethod
     def around(
         cls,
-        voxels: Voxels,
+        voxels: VoxelIndices,
         reach_mm: float,
         shape: Sequence[int],
         spacing_mm: Sequence[float],
@@ -54,18 +54,18 @@ class Lattice:
             for side, stride in zip(self.box, self.strides, strict=True)
         )
 
-    def smoothed(self, scan: NDArray[Any]) -> Field:
+    def smoothed(self, scan: NDArray[Any]) -> ScalarField:
         from scipy.ndimage import gaussian_filter
 
         sigmas = _SMOOTHING_CELLS * self.cell_mm.min() / self.cell_mm
         return gaussian_filter(scan[self.index].astype(np.float32, order="C"), sigmas, truncate=2.5)
 
-    def cells(self, voxels: Voxels) -> tuple[NDArray[np.intp], ...]:
+    def cells(self, voxels: VoxelIndices) -> tuple[NDArray[np.intp], ...]:
         """An index of the cells nearest to these voxels."""
         nearest = np.rint(self._places(voxels)).astype(np.intp)
         return tuple(np.clip(nearest, 0, np.subtract(self.shape, 1)).T)
 
-    def distance_mm(self, voxels: Voxels) -> Field:
+    def distance_mm(self, voxels: VoxelIndices) -> ScalarField:
         """From each cell to the nearest of these voxels; infinite if there are none."""
         squares = np.full(self.shape, np.inf, np.float32)
         axes = np.indices(self.shape, sparse=True)
@@ -77,7 +77,7 @@ class Lattice:
             np.minimum(squares, x + y + z, out=squares)
         return np.sqrt(squares)
 
-    def where_positive(self, field: Field) -> tuple[Box, Region] | None:
+    def where_positive(self, field: ScalarField) -> tuple[Box, Region] | None:
         """On the scan's own voxels, with an outline that runs smoothly between the cells."""
         if (used := bounds(field > 0)) is None:
             return None
@@ -94,22 +94,22 @@ class Lattice:
             np.greater(np.tensordot(weights[near], planes[near], axes=1), 0, out=plane)
         return absolute(sides, self.box), positive
 
-    def _places(self, voxels: Voxels) -> NDArray[np.float64]:
+    def _places(self, voxels: VoxelIndices) -> NDArray[np.float64]:
         return (voxels - [side.start for side in self.box]) / self.strides
 
 
-def piece_at(region: Region, cells: tuple[NDArray[np.intp], ...]) -> Region:
+def component_at(region: Region, cells: tuple[NDArray[np.intp], ...]) -> Region:
     """The parts of the region that hold any of these cells."""
     from scipy.ndimage import label
 
-    pieces, count = label(region)
+    components, count = label(region)
     held = np.zeros(count + 1, bool)
-    held[pieces[cells]] = True
+    held[components[cells]] = True
     held[0] = False
-    return held[pieces]
+    return held[components]
 
 
-def _interpolating(cell_count: int, voxel_count: int, stride: int) -> Field:
+def _interpolating(cell_count: int, voxel_count: int, stride: int) -> ScalarField:
     """[voxel, cell]: linear weights."""
     places = np.minimum(np.arange(voxel_count) / stride, cell_count - 1)
     return np.maximum(0, 1 - abs(places[:, None] - np.arange(cell_count))).astype(np.float32)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.editing.edits import Edit, Labels, Region, label_bounds, padded
+from engine.editing.edits import Edit, label_bounds, padded
 from engine.editing.slices import reshaped
-from engine.imaging.boxes import Box
+from engine.imaging import Box, Labels, Region
 
 _ROUNDING = 1.0001  # a voxel at exactly the distance counts, whatever the header's last digits say
 

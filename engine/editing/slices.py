@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.editing.edits import Edit, Labels, Point, Region, Voxel, nearest_voxel, shape_of, slice_box
-from engine.imaging.boxes import Box
+from engine.editing.edits import Edit, Point, Voxel, nearest_voxel, shape_of, slice_box
+from engine.imaging import Box, Labels, Region
 
 
 def polygon(shape: Sequence[int], axis: int, corners: Sequence[Point]) -> tuple[Box, Region]:

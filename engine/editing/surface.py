@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import Labels, shape_of, union
-from engine.imaging.boxes import Box
-from engine.imaging.grid import Grid
-from engine.progress import Progress, no_progress
+from engine.core import Progress, no_progress
+from engine.editing.edits import shape_of, union
+from engine.imaging import Box, Grid, Labels
 
 MOST_LABELS = 255  # a pixel has one byte for its label
 _CELLS_ACROSS = 150

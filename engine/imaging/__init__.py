@@ -1,1 +1,5 @@
 """Volumes, grids, readers, writers and resampling. RAS and LPS convert here only."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from engine.errors import UserError
+from engine.core import UserError
 
 GB = 10**9
 MAX_IMAGE_BYTES = 4 * GB
@@ -21,8 +21,9 @@ def checked_bytes(path: Path, shape: Sequence[int], bytes_per_voxel: float) -> i
     size_bytes = math.ceil(math.prod(map(int, shape)) * bytes_per_voxel)
     if min(shape) < 1 or max(shape[:3]) > MAX_SIDE_VOXELS or size_bytes > MAX_IMAGE_BYTES:
         raise UserError(
-            f"{path}: claims a size of {' × '.join(map(str, shape))} voxels. The limit is "
+            f"claims a size of {' × '.join(map(str, shape))} voxels. The limit is "
             f"{MAX_IMAGE_BYTES // GB} GB, with 1 to {MAX_SIDE_VOXELS:,} voxels a side. "
-            "If the header is damaged, export the file again; otherwise crop it."
+            "If the header is damaged, export the file again; otherwise crop it.",
+            path=path,
         )
     return size_bytes

@@ -8,13 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.errors import UserError
+from engine.core import Notice, UserError
 from engine.imaging.boxes import NOWHERE, Box, bounding_box, label_values, shifted
+from engine.imaging.colours import hex_colour
 from engine.imaging.grid import Grid
-from engine.imaging.label_files import hex_colour
 from engine.imaging.limits import MAX_LABEL
-from engine.imaging.placing import place_mask
-from engine.imaging.volume import Mask, Overlap, Volume
+from engine.imaging.reference_grid import resample_to_reference
+from engine.imaging.volume import Mask, StructureOverlap, Volume
+
+# The codes of the warnings that say how overlapping structures were merged.
+OVERLAP_CODES = _OVERLAP, _NOTHING_LEFT = "overlap", "structure-overlapped"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -82,10 +85,10 @@ def combine_structures(
     """
     grid: Grid | None = None
     structures: list[Structure] = []
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     for name, mask in masks_by_name.items() if isinstance(masks_by_name, Mapping) else masks_by_name:
         grid = grid or mask.volume.grid
-        placed = place_mask(mask, grid, name)
+        placed = resample_to_reference(mask, grid, name)
         warnings += placed.warnings
         parts = [part for part in split_structures(placed) if part.inside.size]
         if len(parts) > 1:
@@ -106,7 +109,10 @@ def merge_structures(structures: Iterable[Structure], grid: Grid, priority: Sequ
     for structure in structures:
         if (namesake := by_name.get(structure.name)) is not None:
             warnings.append(
-                f"Several structures are named '{structure.name}'. They were joined as one label."
+                Notice(
+                    "structures-joined",
+                    f"Several structures are named '{structure.name}'. They were joined as one label.",
+                )
             )
             structure = joined([namesake, structure])
         by_name[structure.name] = structure
@@ -122,21 +128,29 @@ def merge_structures(structures: Iterable[Structure], grid: Grid, priority: Sequ
 
     names = {value: name for name, value in sorted(values.items(), key=lambda item: item[1])}
     voxels = np.zeros(grid.shape_ijk, np.min_scalar_type(max(names, default=0)), order="F")
-    overlaps: list[Overlap] = []
+    overlaps: list[StructureOverlap] = []
     for name in sorted(by_name, key=lambda name: (rank(name), sizes[name], name)):
         region, inside = voxels[by_name[name].box], by_name[name].inside
         contested = inside & (region != 0)
         taken = np.bincount(region[contested])
         np.copyto(region, values[name], where=inside & ~contested, casting="unsafe")
         for value in np.flatnonzero(taken).tolist():
-            overlaps.append(Overlap(names[value], name, int(taken[value])))
+            overlaps.append(StructureOverlap(names[value], name, int(taken[value])))
             reason = "as chosen" if rank(names[value]) < len(chosen) else "the smaller structure"
             warnings.append(
-                f"'{names[value]}' and '{name}' overlap in {taken[value]:,} voxels. "
-                f"These went to '{names[value]}', {reason}."
+                Notice(
+                    _OVERLAP,
+                    f"'{names[value]}' and '{name}' overlap in {taken[value]:,} voxels. "
+                    f"These went to '{names[value]}', {reason}.",
+                )
             )
         if sizes[name] and taken.sum() == sizes[name]:
-            warnings.append(f"Nothing is left of '{name}' after the overlap. Give it priority to keep it.")
+            warnings.append(
+                Notice(
+                    _NOTHING_LEFT,
+                    f"Nothing is left of '{name}' after the overlap. Give it priority to keep it.",
+                )
+            )
     colours = {values[name]: structure.colour for name, structure in by_name.items() if structure.colour}
     return Mask(Volume(voxels, grid), names, colours, tuple(dict.fromkeys(warnings)), tuple(overlaps))
 

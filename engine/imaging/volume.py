@@ -3,9 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from engine.core import Notice
 from engine.imaging.grid import Grid
+
+Labels = NDArray[np.unsignedinteger]  # a label value at each voxel; 0 is background
+Region = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,11 +31,11 @@ class Scan:
     modality: str | None = None  # DICOM's code, such as CT or MR, where the file says
     window_width_level: tuple[float, float] | None = None
     shown_inverted: bool = False  # MONOCHROME1: the values are as stored, and low is white
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class Overlap:
+class StructureOverlap:
     """Voxels that two structures claim, by the structures' names."""
 
     winner: str
@@ -43,5 +48,5 @@ class Mask:
     volume: Volume  # uint8 or uint16; 0 is background
     names: dict[int, str] = field(default_factory=dict)  # only those that the file gives
     colours: dict[int, str] = field(default_factory=dict)  # "#rrggbb"
-    warnings: tuple[str, ...] = ()
-    overlaps: tuple[Overlap, ...] = ()  # each is also told in `warnings`
+    warnings: tuple[Notice, ...] = ()
+    overlaps: tuple[StructureOverlap, ...] = ()  # each is also told in `warnings`

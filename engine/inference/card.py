@@ -4,14 +4,16 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from engine.inference.familiarity import TrainingRange
+from engine.core import UserError
+from engine.inference.out_of_distribution import TrainingRange
 from engine.inference.tiling import Tiling
-from engine.preprocessing.pipeline import Preprocessing
-from engine.storage.records import Frozen, Record
+from engine.preprocessing import Preprocessing
+from engine.storage import Frozen, Record
 
 METADATA_KEY = "segladder"
 INPUT_NAME = "image"
 OUTPUT_NAME = "probabilities"
+MODEL_REMEDY = "Choose a file made by `segladder export`."
 
 
 class ModelLabel(Frozen):
@@ -22,8 +24,6 @@ class ModelLabel(Frozen):
 
 
 class ModelCard(Record):
-    remedy = "Choose a file made by `segladder export`."
-
     segladder_version: str
     recipe: str
     channels: tuple[str, ...] = Field(min_length=1, max_length=1000)
@@ -34,6 +34,10 @@ class ModelCard(Record):
     preprocessing: Preprocessing
     tiling: Tiling
     training_range: TrainingRange
+
+    @classmethod
+    def unreadable(cls, cause: str, origin: object) -> UserError:
+        return UserError(f"{cause}. {MODEL_REMEDY}", path=origin)
 
     @model_validator(mode="after")
     def _describes_every_channel(self) -> Self:

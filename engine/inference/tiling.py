@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from engine.progress import Progress, no_progress
-from engine.storage.records import Frozen
+from engine.core import Progress, no_progress
+from engine.storage import Frozen, stored_as
 
 # [1, channel, z, y, x] in; probabilities [1, class, z, y, x] out, less any context slices.
 Network = Callable[[NDArray[np.float32]], NDArray[np.float32]]
@@ -25,7 +25,7 @@ _SURE_BACKGROUND = 0.98
 _ALL_BACKGROUND = np.ones((1, 1, 1, 1), np.float32)
 
 
-class SecondLook(Frozen):
+class TestTimeAugmentation(Frozen):
     """Each window is predicted again in another pose, and the two are averaged."""
 
     shift_zyx: tuple[_Shift, _Shift, _Shift]
@@ -40,20 +40,23 @@ class Tiling(Frozen):
     context_slices: int = Field(default=0, ge=0, le=16)
     # A scan up to this many times as long as the patch is taken in one window.
     stretch: float = Field(default=1.5, ge=1, le=2)
-    second_look: SecondLook | None = None
+    test_time_augmentation: TestTimeAugmentation | None = stored_as("second_look", default=None)
     # Windows that do not overlap go first, and the full work is spent only where they find something.
-    searches_first: bool = False
+    coarse_to_fine: bool = stored_as("searches_first", default=False)
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:
         if math.prod(map(max, self.patch_zyx, self.multiple_zyx)) > _MAX_PATCH_VOXELS:
             raise ValueError("its patch is far too large")
-        if self.second_look and np.greater_equal(self.second_look.shift_zyx, self.patch_zyx).any():
+        if (
+            self.test_time_augmentation
+            and np.greater_equal(self.test_time_augmentation.shift_zyx, self.patch_zyx).any()
+        ):
             raise ValueError("its second look lies outside its patch")
         return self
 
 
-class _Window(NamedTuple):
+class _Tile(NamedTuple):
     start: int  # negative where the window is padded
     size: int
     covered: slice  # of the scan
@@ -67,15 +70,17 @@ def predict_probabilities(
     """[class, z, y, x] as 0 to 255. Only one layer of windows is ever held as floats."""
     shape, network = image.shape[1:], _remembering_blanks(network)
     layers, rows, columns = _windows(shape, tiling, _OVERLAP)
-    found, class_count = _search(network, image, tiling, progress) if tiling.searches_first else (None, 0)
+    found, class_count = (
+        _coarse_pass(network, image, tiling, progress) if tiling.coarse_to_fine else (None, 0)
+    )
     probabilities = carried = None
-    searched = len(layers) * tiling.searches_first  # the search is the first half of the progress
+    searched = len(layers) * tiling.coarse_to_fine  # the search is the first half of the progress
     for index, layer in enumerate(layers):
         progress(searched + index, searched + len(layers), "Segmenting")
         blended = None
         for row, column in itertools.product(rows, columns):
             if found is None or found[layer.covered, row.covered, column.covered].any():
-                scores = _predict(network, image, (layer, row, column), tiling, tiling.second_look)
+                scores = _predict(network, image, (layer, row, column), tiling, tiling.test_time_augmentation)
                 class_count = len(scores)
             else:
                 scores = _ALL_BACKGROUND
@@ -110,7 +115,7 @@ def overlap(
     return inside, source
 
 
-def _search(
+def _coarse_pass(
     network: Network, image: NDArray[np.float16], tiling: Tiling, progress: Progress
 ) -> tuple[NDArray[np.bool_], int]:
     """The voxels that may belong to a structure, and the number of classes."""
@@ -127,19 +132,19 @@ def _search(
 def _predict(
     network: Network,
     image: NDArray[np.float16],
-    windows: tuple[_Window, _Window, _Window],
+    windows: tuple[_Tile, _Tile, _Tile],
     tiling: Tiling,
-    second_look: SecondLook | None,
+    test_time_augmentation: TestTimeAugmentation | None,
 ) -> NDArray[np.float32]:
     """[class, z, y, x] for the part of the scan that the window covers."""
     context = np.array([tiling.context_slices, 0, 0])
     starts, sizes = [each.start for each in windows] - context, [each.size for each in windows] + 2 * context
     scores = network(_cut(image, starts, sizes))[0]
-    if second_look:
-        order = -1 if second_look.mirrored else 1
-        moved = _cut(image, starts + second_look.shift_zyx, sizes)[..., ::order]
+    if test_time_augmentation:
+        order = -1 if test_time_augmentation.mirrored else 1
+        moved = _cut(image, starts + test_time_augmentation.shift_zyx, sizes)[..., ::order]
         again = network(np.ascontiguousarray(moved))[0][..., ::order]
-        inside, shared = overlap(scores.shape[1:], second_look.shift_zyx, scores.shape[1:])
+        inside, shared = overlap(scores.shape[1:], test_time_augmentation.shift_zyx, scores.shape[1:])
         scores = scores.copy()
         scores[:, *shared] = (scores[:, *shared] + again[:, *inside]) / 2
     return scores[:, *(each.kept for each in windows)]
@@ -170,18 +175,16 @@ def _cut(
     return crop[None]
 
 
-def _windows(shape: tuple[int, ...], tiling: Tiling, overlap_share: float) -> list[list[_Window]]:
+def _windows(shape: tuple[int, ...], tiling: Tiling, overlap_share: float) -> list[list[_Tile]]:
     return [_along(length, axis, tiling, overlap_share) for axis, length in enumerate(shape)]
 
 
-def _along(length: int, axis: int, tiling: Tiling, overlap_share: float) -> list[_Window]:
+def _along(length: int, axis: int, tiling: Tiling, overlap_share: float) -> list[_Tile]:
     patch, multiple = tiling.patch_zyx[axis], tiling.multiple_zyx[axis]
     if length <= patch * tiling.stretch:
         size = max(patch, math.ceil(length / multiple) * multiple)
         margin = (size - length) // 2
-        return [
-            _Window(-margin, size, slice(0, length), slice(margin, margin + length), np.ones(length, "f4"))
-        ]
+        return [_Tile(-margin, size, slice(0, length), slice(margin, margin + length), np.ones(length, "f4"))]
     count = math.ceil((length - patch) / max(1, patch * (1 - overlap_share))) + 1
     starts = np.linspace(0, length - patch, count).round().astype(int).tolist()
     # A window is least sure at its edges, where it lacks context.
@@ -190,4 +193,4 @@ def _along(length: int, axis: int, tiling: Tiling, overlap_share: float) -> list
     for start in starts:
         total[start : start + patch] += taper
     spans = [slice(start, start + patch) for start in starts]
-    return [_Window(span.start, patch, span, slice(0, patch), taper / total[span]) for span in spans]
+    return [_Tile(span.start, patch, span, slice(0, patch), taper / total[span]) for span in spans]

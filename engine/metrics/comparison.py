@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.boxes import bounding_box
+from engine.imaging import bounding_box
 from engine.metrics.lesions import LesionTally, tally_lesions
 from engine.metrics.overlap import Overlap
 from engine.metrics.surfaces import DEFAULT_TOLERANCE_MM, compare_surfaces

@@ -9,9 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.boxes import bounding_box
-from engine.imaging.pieces import number_pieces
-from engine.metrics.surfaces import Region
+from engine.imaging import Region, bounding_box, connected_components
 
 BIN_NAMES = ("0–19 µl", "20–34 µl", "35–69 µl", "70–137 µl", "138–276 µl", "277–499 µl", "500 µl and over")
 _BIN_STARTS_UL = (0, 20, 35, 70, 138, 277, 500)
@@ -47,29 +45,31 @@ def add_tallies(tallies: Iterable[LesionTally]) -> LesionTally:
     return LesionTally._make(map(sum, zip(LesionTally(), *tallies, strict=True)))
 
 
-def tally_lesions(predicted: Region, truth: Region, voxel_ul: float) -> tuple[LesionTally, ...]:
+def tally_lesions(predicted: Region, reference: Region, voxel_ul: float) -> tuple[LesionTally, ...]:
     """One tally for each bin. A true lesion's Dice is against all its matches together."""
-    shared = predicted & truth
-    true_voxels, true_at_shared = _pieces(truth, shared)
-    said_voxels, said_at_shared = _pieces(predicted, shared)
-    pairs = np.unique(true_at_shared * len(said_voxels) + said_at_shared)
-    true_of_pair, said_of_pair = np.divmod(pairs, max(1, len(said_voxels)))
+    shared = predicted & reference
+    reference_voxels, reference_at_shared = _components(reference, shared)
+    predicted_voxels, predicted_at_shared = _components(predicted, shared)
+    pairs = np.unique(reference_at_shared * len(predicted_voxels) + predicted_at_shared)
+    reference_of_pair, predicted_of_pair = np.divmod(pairs, max(1, len(predicted_voxels)))
 
-    shared_voxels = np.bincount(true_at_shared, minlength=len(true_voxels))
-    matched_voxels = np.bincount(true_of_pair, said_voxels[said_of_pair], minlength=len(true_voxels))
-    dice = 2 * shared_voxels / (true_voxels + matched_voxels)
-    is_false = np.bincount(said_of_pair, minlength=len(said_voxels)) == 0
-    true_bins, said_bins = (
+    shared_voxels = np.bincount(reference_at_shared, minlength=len(reference_voxels))
+    matched_voxels = np.bincount(
+        reference_of_pair, predicted_voxels[predicted_of_pair], minlength=len(reference_voxels)
+    )
+    dice = 2 * shared_voxels / (reference_voxels + matched_voxels)
+    is_false = np.bincount(predicted_of_pair, minlength=len(predicted_voxels)) == 0
+    reference_bins, predicted_bins = (
         np.digitize(voxels * voxel_ul + _SLACK_UL, _BIN_STARTS_UL) - 1
-        for voxels in (true_voxels, said_voxels)
+        for voxels in (reference_voxels, predicted_voxels)
     )
     return tuple(
         LesionTally(
-            true=int(np.sum(true_bins == index)),
-            found=int(np.count_nonzero(shared_voxels[true_bins == index])),
-            dice_sum=float(dice[true_bins == index].sum()),
-            predicted=int(np.sum(said_bins == index)),
-            false=int(is_false[said_bins == index].sum()),
+            true=int(np.sum(reference_bins == index)),
+            found=int(np.count_nonzero(shared_voxels[reference_bins == index])),
+            dice_sum=float(dice[reference_bins == index].sum()),
+            predicted=int(np.sum(predicted_bins == index)),
+            false=int(is_false[predicted_bins == index].sum()),
         )
         for index in range(len(BIN_NAMES))
     )
@@ -80,13 +80,13 @@ def is_scattered(region: Region) -> bool:
     region = region[bounding_box(region)]
     if np.count_nonzero(region) >= _MAX_SCATTERED_FILL * region.size:
         return False
-    sizes = np.sort(_pieces(region, np.zeros_like(region))[0])
+    sizes = np.sort(_components(region, np.zeros_like(region))[0])
     return bool(sizes[-2:].sum() < _MAX_SHARE_OF_TWO_LARGEST * sizes.sum())
 
 
-def _pieces(region: Region, asked: Region) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _components(region: Region, asked: Region) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each piece's number of voxels, and the piece at each voxel of `asked`, counted from 0."""
     if not region.any():
         return np.zeros(0, np.intp), np.zeros(0, np.intp)
-    pieces, voxel_counts = number_pieces(region)
-    return voxel_counts, pieces[asked].astype(np.intp) - 1
+    components, voxel_counts = connected_components(region)
+    return voxel_counts, components[asked].astype(np.intp) - 1

@@ -21,13 +21,14 @@ class Overlap(NamedTuple):
 
 
 def count_overlaps(
-    predicted: NDArray[np.unsignedinteger], truth: NDArray[np.unsignedinteger], values: Iterable[int]
+    predicted: NDArray[np.unsignedinteger], reference: NDArray[np.unsignedinteger], values: Iterable[int]
 ) -> list[Overlap]:
-    labelled = (predicted | truth) > 0
-    said, true = predicted[labelled], truth[labelled]
+    labelled = (predicted | reference) > 0
+    predicted, reference = predicted[labelled], reference[labelled]
     values = list(values)
     counts = [
-        np.bincount(each, minlength=max(values, default=0) + 1) for each in (true, said, true[said == true])
+        np.bincount(each, minlength=max(values, default=0) + 1)
+        for each in (reference, predicted, reference[predicted == reference])
     ]
     return [Overlap(*(int(count[value]) for count in counts)) for value in values]
 

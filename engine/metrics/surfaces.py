@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Region = NDArray[np.bool_]
+from engine.imaging import Region
 
 DEFAULT_TOLERANCE_MM = 2.0
 # Rounding in a header's voxel size must not push a whole voxel's distance past the tolerance.
@@ -21,13 +21,19 @@ class SurfaceScores(NamedTuple):
 
 
 def compare_surfaces(
-    predicted: Region, truth: Region, spacing_mm: Sequence[float], tolerance_mm: float = DEFAULT_TOLERANCE_MM
+    predicted: Region,
+    reference: Region,
+    spacing_mm: Sequence[float],
+    tolerance_mm: float = DEFAULT_TOLERANCE_MM,
 ) -> SurfaceScores:
     """Quickest on arrays that are cut to the box around both regions."""
-    if not (predicted.any() and truth.any()):
-        return SurfaceScores(None, 0.0 if predicted.any() or truth.any() else None)
-    said, true = _surface(predicted), _surface(truth)
-    both_ways = _distances_mm(said, true, spacing_mm), _distances_mm(true, said, spacing_mm)
+    if not (predicted.any() and reference.any()):
+        return SurfaceScores(None, 0.0 if predicted.any() or reference.any() else None)
+    predicted_edge, reference_edge = _surface(predicted), _surface(reference)
+    both_ways = (
+        _distances_mm(predicted_edge, reference_edge, spacing_mm),
+        _distances_mm(reference_edge, predicted_edge, spacing_mm),
+    )
     return SurfaceScores(
         hd95_mm=max(float(np.percentile(distances, 95)) for distances in both_ways),
         surface_dice=float(np.mean(np.concatenate(both_ways) <= tolerance_mm + _SLACK_MM)),

@@ -10,16 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from engine.errors import UserError
-from engine.imaging.grid import Grid, Shape
-from engine.imaging.limits import MAX_SIDE_VOXELS
-from engine.imaging.pieces import number_pieces
-from engine.imaging.resampling import resample_scan
-from engine.imaging.volume import Volume
+from engine.core import Progress, UserError, no_progress
+from engine.imaging import MAX_SIDE_VOXELS, Grid, Shape, Volume, connected_components, resample_scan
 from engine.preprocessing.brain.settings import BrainSettings, Cache, no_cache
 from engine.preprocessing.scaling import most_likely_classes, resize, used_box
-from engine.progress import Progress, no_progress
-from engine.storage.records import Frozen
+from engine.storage import Frozen, stored_as
 
 Millimetres = Annotated[float, Field(ge=1e-9, le=1e9)]
 _Side = Annotated[int, Field(ge=1, le=8192)]
@@ -37,7 +32,9 @@ class Preprocessing(Frozen):
     # If set, every slice is resized to this, whatever its spacing.
     slice_shape_yx: tuple[_Side, _Side] | None = None
     # Classes that are one piece in every training mask, so that stray islands are errors.
-    single_piece_classes: tuple[Annotated[int, Field(ge=1, le=255)], ...] = Field(default=(), max_length=255)
+    single_component_classes: tuple[Annotated[int, Field(ge=1, le=255)], ...] = stored_as(
+        "single_piece_classes", default=(), max_length=255
+    )
     # The MS paper's steps, which come before everything else.
     brain: BrainSettings | None = None
 
@@ -106,8 +103,8 @@ def finish_classes(
 ) -> NDArray[np.uint8]:
     """The class of each voxel of a scan that has `shape_zyx` on its own grid."""
     classes = most_likely_classes(probabilities, shape_zyx)
-    for index in settings.single_piece_classes:
-        _keep_largest_piece(classes, index)
+    for index in settings.single_component_classes:
+        _keep_largest_component(classes, index)
     return classes
 
 
@@ -129,12 +126,12 @@ def _look_up(table: NDArray[Any], indices: NDArray[np.unsignedinteger]) -> NDArr
     return result
 
 
-def _keep_largest_piece(classes: NDArray[np.uint8], index: int) -> None:
+def _keep_largest_component(classes: NDArray[np.uint8], index: int) -> None:
     region = classes == index
     if box := used_box(region):
-        pieces, sizes = number_pieces(region[box])
+        components, sizes = connected_components(region[box])
         if len(sizes) > 1:
-            classes[box][region[box] & (pieces != sizes.argmax() + 1)] = 0
+            classes[box][region[box] & (components != sizes.argmax() + 1)] = 0
 
 
 def _windowed(voxels: NDArray[np.float32], low_hu: float, high_hu: float) -> NDArray[np.float32]:

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.boxes import NOWHERE, Box, bounding_box
-from engine.imaging.grid import Shape
+from engine.imaging import NOWHERE, Box, Shape, bounding_box
 
 _SLAB_DEPTH = 16
 

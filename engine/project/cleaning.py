@@ -1,7 +1,7 @@
 """Applies a clean-up to a case's stored mask."""
 
-from engine.editing.cleanups import CLEANUPS
-from engine.errors import UserError
+from engine.core import UserError
+from engine.editing import CLEANUPS
 from engine.project.display import DisplaySettings
 from engine.project.project import Project
 from engine.project.records import Case
@@ -15,9 +15,11 @@ def clean_case(
     cleanup = CLEANUPS[operation]
     locked_labels = DisplaySettings.load(project).locked_labels
     if label is not None and label not in (known.value for known in project.info.labels):
-        raise UserError(f"{project.root}: has no label {label}. `segladder cases` shows the labels in use.")
+        raise UserError(
+            f"has no label {label}. `segladder cases` shows the labels in use.", path=project.root
+        )
     if label in locked_labels:
-        raise UserError(f"{project.root}: label {label} is locked. Unlock it in the viewer.")
+        raise UserError(f"label {label} is locked. Unlock it in the viewer.", path=project.root)
     name = cleanup.title
     if cleanup.amount:
         amount = cleanup.amount.default if amount is None else amount

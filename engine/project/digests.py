@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.volume import Volume
+from engine.imaging import Volume
 
 
 def scan_digest(volume: Volume) -> str:

@@ -5,10 +5,10 @@ from typing import Self
 
 from pydantic import Field
 
-from engine.editing.windowing import Window
-from engine.errors import UserError
+from engine.core import UserError
+from engine.editing import Window
 from engine.project.project import Project
-from engine.storage.records import Frozen, Record
+from engine.storage import Frozen, Record
 
 
 class SavedWindow(Frozen):

@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from engine.errors import UserError
-from engine.storage.leftovers import clear_if_abandoned, is_temporary
+from engine.core import UserError
+from engine.storage import clear_if_abandoned, is_temporary
 
 # Whatever else the user keeps in the folder is never read.
 _OWN_PREFIXES = (
@@ -34,8 +34,9 @@ def inspect_folder(root: Path) -> None:
             pending += _entries(entry.path)
         elif not entry.is_file(follow_symlinks=False) and not _is_file_within(entry.path, root):
             raise UserError(
-                f"{entry.path}: is a link or a special file, which could lead out of the project. "
-                "Put the file or folder itself in its place, or remove it."
+                "is a link or a special file, which could lead out of the project. "
+                "Put the file or folder itself in its place, or remove it.",
+                path=entry.path,
             )
 
 

@@ -11,17 +11,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.errors import CHECK_REMEDY, UserError
-from engine.imaging.grid import Grid
-from engine.imaging.resampling import resample_scan
-from engine.imaging.volume import Volume
+from engine.core import UserError, damaged
+from engine.imaging import Grid, Volume, resample_scan
 from engine.project.digests import mask_digest_and_counts, scan_digest
 from engine.project.folder import inspect_folder
 from engine.project.records import Case, Channel, Label, MaskVersion, Origin, ProjectInfo, default_colour
-from engine.storage.atomic import replacing
-from engine.storage.locks import locked
-from engine.storage.names import folder_name
-from engine.storage.records import read_sound, spare_path
+from engine.storage import backup_path, folder_name, locked, read_intact, replacing
 
 PROJECT_FILE = "project.json"
 CASE_FILE = "case.json"
@@ -50,9 +45,10 @@ class Project:
     def locate(cls, root: Path) -> Self:
         """Even if its record is damaged."""
         root = root.parent if root.name == PROJECT_FILE else root
-        if not (root / PROJECT_FILE).is_file() and not spare_path(root / PROJECT_FILE).is_file():
+        if not (root / PROJECT_FILE).is_file() and not backup_path(root / PROJECT_FILE).is_file():
             raise UserError(
-                f"{root}: is not a segladder project. Choose a project's folder, or import scans to make one."
+                "is not a segladder project. Choose a project's folder, or import scans to make one.",
+                path=root,
             )
         inspect_folder(root.resolve())
         return cls(root.resolve())
@@ -62,7 +58,9 @@ class Project:
         names = [entry.name for entry in root.glob("*") if not entry.name.startswith(".")]
         if not any(name.startswith(PROJECT_FILE) for name in names):
             if root.is_file() or names:
-                raise UserError(f"{root}: already holds other files. Give the project a new or empty folder.")
+                raise UserError(
+                    "already holds other files. Give the project a new or empty folder.", path=root
+                )
             with cls(root)._writing():
                 if not (root / PROJECT_FILE).exists():  # another command may have been quicker
                     ProjectInfo().write(root / PROJECT_FILE)
@@ -92,12 +90,12 @@ class Project:
 
     def case(self, case_id: str) -> Case:
         if not self.has_case(case_id):
-            raise UserError(f"{self.root}: has no case {case_id!r}. `segladder cases` lists them.")
+            raise UserError(f"has no case {case_id!r}. `segladder cases` lists them.", path=self.root)
         return read_case(self.case_folder(case_id) / CASE_FILE)
 
     def cases(self) -> list[Case]:
         """Damaged ones are left out, with a warning."""
-        cases = read_sound(self.root.glob(f"cases/*/{CASE_FILE}"), read_case)
+        cases = read_intact(self.root.glob(f"cases/*/{CASE_FILE}"), read_case)
         return sorted(cases, key=lambda case: case.id)
 
     def add_case(
@@ -121,7 +119,7 @@ class Project:
         )
         with self._writing_case(case_id):
             if self.has_case(case_id):
-                raise UserError(f"{self.root}: already has a case {case_id!r}. Rename the new one.")
+                raise UserError(f"already has a case {case_id!r}. Rename the new one.", path=self.root)
             for index, (_, voxels) in enumerate(images):
                 with replacing(self.scan_path(case_id, index)) as temporary:
                     np.save(temporary, np.asfortranarray(voxels))
@@ -149,7 +147,9 @@ class Project:
 
         def add_version(case: Case) -> Case:
             if parent != (case.mask.number if case.mask else None):
-                raise UserError(f"{case_id}: its mask was changed elsewhere meanwhile. Open the case again.")
+                raise UserError(
+                    "its mask was changed elsewhere meanwhile. Open the case again.", case=case_id
+                )
             case = self._with_new_version(case, voxels, origin, name)
             reopened = origin == "edited" and case.state in ("new", "approved")
             return case.model_copy(update={"state": "edited"}) if reopened else case
@@ -162,7 +162,7 @@ class Project:
         try:
             voxels = np.asarray(np.lib.format.open_memmap(path, mode="r"))
         except Exception as error:  # NumPy's header parser raises half a dozen kinds
-            raise UserError(f"{path}: is missing or damaged. {CHECK_REMEDY}") from error
+            raise damaged("is missing or damaged", path=path) from error
         return _on_grid(voxels, case.channels[index].grid, np.typecodes["AllInteger"] + "?efd", path)
 
     def load_scan(self, case: Case) -> list[Volume]:
@@ -172,7 +172,7 @@ class Project:
 
     def load_mask(self, case: Case, number: int | None = None) -> Volume:
         """A writable copy of a version, by default the latest; all background if there is none."""
-        from engine.imaging.nifti import read_nifti
+        from engine.imaging import read_nifti
 
         if case.mask is None:
             return Volume(np.zeros(case.grid.shape_ijk, np.uint8, order="F"), case.grid)
@@ -180,7 +180,7 @@ class Project:
         try:
             voxels = read_nifti(path).volumes[0].voxels
         except UserError as error:
-            raise UserError(f"{path}: is missing or damaged. {CHECK_REMEDY}") from error
+            raise damaged("is missing or damaged", path=path) from error
         return _on_grid(np.require(voxels, requirements=["F", "W"]), case.grid, "BH", path)
 
     def mask_path(self, case_id: str, number: int) -> Path:
@@ -192,7 +192,7 @@ class Project:
     def _with_new_version(
         self, case: Case, voxels: NDArray[np.unsignedinteger], origin: Origin, name: str
     ) -> Case:
-        from engine.imaging.nifti import write_nifti
+        from engine.imaging import write_nifti
 
         if voxels.shape != case.grid.shape_ijk:
             raise ValueError(f"a mask of {voxels.shape} voxels on a scan of {case.grid.shape_ijk}")
@@ -226,13 +226,13 @@ class Project:
 def read_case(path: Path, verify: bool = False) -> Case:
     case = Case.read(path, verify)
     if folder_name(case.id) != path.parent.name:
-        raise UserError(f"{path}: is damaged (it belongs in another folder). {CHECK_REMEDY}")
+        raise damaged("is damaged (it belongs in another folder)", path=path)
     return case
 
 
 def _on_grid(voxels: NDArray[Any], grid: Grid, type_codes: str, path: Path) -> Volume:
     if voxels.shape != grid.shape_ijk or voxels.dtype.char not in type_codes:
-        raise UserError(f"{path}: is damaged (it does not match its case). {CHECK_REMEDY}")
+        raise damaged("is damaged (it does not match its case)", path=path)
     return Volume(voxels, grid)
 
 

@@ -1,13 +1,13 @@
 """What a project stores about itself and each case."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, field_validator, model_validator
 
-from engine.imaging.grid import Grid
-from engine.imaging.limits import MAX_IMAGE_BYTES, MAX_LABEL, MAX_SIDE_VOXELS
-from engine.storage.records import Frozen, Record
+from engine.core import Notice
+from engine.imaging import MAX_IMAGE_BYTES, MAX_LABEL, MAX_SIDE_VOXELS, Grid
+from engine.storage import Frozen, Record
 
 ReviewState = Literal["new", "edited", "approved", "flagged", "excluded"]
 Origin = Literal["imported", "edited", "model"]
@@ -16,6 +16,8 @@ ModelHelp = Literal["none", "hint", "draft"]
 LabelValue = Annotated[int, Field(ge=1, le=MAX_LABEL)]
 VoxelCount = Annotated[int, Field(ge=0, le=MAX_IMAGE_BYTES)]
 
+# The code of a warning from format 1, which stored only the text.
+UNCODED = "uncoded"
 _LABEL_COLOURS = ("#ff5c5c", "#3ddc84", "#4da3ff", "#ffd23f", "#2ee6d6", "#f27cff", "#ff9f43", "#b6e34b")
 
 
@@ -30,7 +32,7 @@ class Label(Frozen):
 
 
 class ProjectInfo(Record):
-    keeps_spare = True
+    keeps_backup = True
 
     labels: tuple[Label, ...] = ()
     patient_salt: str = ""  # makes this project's patient codes unlike any other's
@@ -73,8 +75,9 @@ class MaskVersion(Frozen):
 
 
 class Case(Record):
-    keeps_spare = True
+    keeps_backup = True
 
+    format: int = 2
     id: str
     patient: str
     channels: tuple[Channel, ...] = Field(min_length=1)
@@ -87,7 +90,7 @@ class Case(Record):
     reviewer: str = ""
     note: str = ""
     editing_seconds: float = Field(default=0, ge=0, le=1e9)
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     # For a DICOM series: hashes by which to find it again, since its path and UID may identify someone.
     series_digest: str = ""
     series_trail: tuple[str, ...] = ()
@@ -96,11 +99,25 @@ class Case(Record):
     # Picked for labelling by a model, so it is no random draw from the cohort.
     chosen_by_model: bool = False
 
+    @classmethod
+    def migrated(cls, stored: dict[str, Any], format: int) -> dict[str, Any]:
+        return stored | {"warnings": [{"code": UNCODED, "text": text} for text in stored["warnings"]]}
+
     @model_validator(mode="after")
-    def _numbers_its_versions(self) -> Self:
+    def _is_consistent(self) -> Self:
         if any(version.number != number for number, version in enumerate(self.versions, start=1)):
             raise ValueError("its mask versions are out of order")
+        if len(self.channel_digests) != len(self.channels):
+            raise ValueError("its channels and their hashes differ in number")
         return self
+
+    @property
+    def channel_names(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.channels)
+
+    @property
+    def channel_digests(self) -> tuple[str, ...]:
+        return (self.scan_digest, *self.further_digests)
 
     @property
     def grid(self) -> Grid:

@@ -1,9 +1,9 @@
 """What a reviewer says about a case: its state, a note, and the names of its versions."""
 
-from engine.errors import UserError
-from engine.project.journals import settle_case
+from engine.core import UserError
 from engine.project.project import Project, current_user
 from engine.project.records import Case, ReviewState
+from engine.project.session import settle_case
 
 
 def set_state(project: Project, case_id: str, state: ReviewState, reviewer: str = "") -> Case:
@@ -12,7 +12,7 @@ def set_state(project: Project, case_id: str, state: ReviewState, reviewer: str 
 
     def change(case: Case) -> Case:
         if state == "approved" and case.mask is None:
-            raise UserError(f"{case_id}: has no mask to approve. Draw or import one first.")
+            raise UserError("has no mask to approve. Draw or import one first.", case=case_id)
         return case.model_copy(update={"state": state, "reviewer": reviewer or current_user()})
 
     return project.update_case(case_id, change)
@@ -25,7 +25,7 @@ def set_note(project: Project, case_id: str, note: str) -> Case:
 def name_latest_version(project: Project, case_id: str, name: str) -> Case:
     def change(case: Case) -> Case:
         if case.mask is None:
-            raise UserError(f"{case_id}: has no mask to name. Draw or import one first.")
+            raise UserError("has no mask to name. Draw or import one first.", case=case_id)
         named = case.mask.model_copy(update={"name": name})
         return case.model_copy(update={"versions": (*case.versions[:-1], named)})
 

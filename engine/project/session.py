@@ -1,4 +1,4 @@
-"""One case's mask, open for editing: every finished stroke is on disk, and only one editor writes."""
+"""The edit session: one case's mask, open for editing, with every finished stroke on disk."""
 
 import time
 import weakref
@@ -10,18 +10,19 @@ from typing import Self
 
 import numpy as np
 
-from engine.editing.editor import Block, MaskEditor
-from engine.editing.edits import Edit, Labels, whole
-from engine.errors import CHECK_REMEDY, UserError
+from engine.core import UserError, damaged
+from engine.editing import Edit, MaskEditor, PackedBox, whole
+from engine.imaging import Labels
 from engine.project.digests import mask_digest_and_counts
-from engine.project.journal_file import Journal, JournalHeader
+from engine.project.journal import Journal, JournalHeader
 from engine.project.project import Project
 from engine.project.records import Case
-from engine.storage.locks import is_locked, locked
-from engine.storage.names import folder_name
+from engine.storage import folder_name, is_locked, locked
 
 IDLE_S = 30  # a longer pause between two actions is not editing time
 _CLAIM_WAIT_S = 0.05  # outlasts another window's glance at the lock
+RECOVERED_NAME = "Recovered strokes"
+SNAPSHOT_NAME = "Saved during editing"
 
 
 class OutdatedSession(UserError):
@@ -110,7 +111,9 @@ class EditSession:
         with ExitStack() as claim:
             claim.enter_context(locked(_lock_path(self.project, self.case.id), busy, _CLAIM_WAIT_S))
             if not self.refresh():
-                raise OutdatedSession(f"{self.case.id}: its mask was changed elsewhere. Open the case again.")
+                raise OutdatedSession(
+                    "its mask was changed elsewhere. Open the case again.", case=self.case.id
+                )
             self._claim = claim.pop_all()
 
     def release(self) -> None:
@@ -133,9 +136,9 @@ class EditSession:
         if number is None:
             return np.zeros(self.grid.shape_ijk, np.uint8, order="F")
         if not 1 <= number <= len(self.case.versions):
-            raise UserError(f"{self.case.id}: has no version {number}. `segladder versions` lists them.")
+            raise UserError(f"has no version {number}. `segladder versions` lists them.", case=self.case.id)
         if self.case.versions[number - 1].lost:
-            raise UserError(f"{self.case.id}: version {number} was lost to damage. Choose another.")
+            raise UserError(f"version {number} was lost to damage. Choose another.", case=self.case.id)
         voxels = self.project.load_mask(self.case, number).to_ras().voxels
         return np.require(voxels, requirements=["F", "W"])
 
@@ -175,16 +178,14 @@ class EditSession:
             return
         self.case = self.project.save_mask(self.case.id, voxels, "edited", _latest(self.case), name)
 
-    def _fits(self, block: Block) -> bool:
+    def _fits(self, block: PackedBox) -> bool:
         sides = zip(block.box, self.grid.shape_ijk, strict=True)
         return block.label_bytes in (1, 2) and all(side.start < side.stop <= size for side, size in sides)
 
     def _damaged_journal(self) -> UserError:
-        return UserError(
-            f"{self._journal_path}: is damaged (its strokes do not fit the case). {CHECK_REMEDY}"
-        )
+        return damaged("is damaged (its strokes do not fit the case)", path=self._journal_path)
 
-    def _record(self, block: Block) -> None:
+    def _record(self, block: PackedBox) -> None:
         self.claim()
         if self._journal is None:
             header = JournalHeader(case_id=self.case.id, base_version=self._base_version)
@@ -198,3 +199,30 @@ def _latest(case: Case) -> int | None:
 
 def _extent(journal: Journal | None) -> tuple[JournalHeader, int] | None:
     return (journal.header, journal.size_bytes) if journal else None
+
+
+def settle_journals(project: Project) -> None:
+    """Afterwards every stroke finished so far is in its case's latest version."""
+    for path in sorted(journal_folder(project).glob("[!.]*.journal")):
+        if found := Journal.read(path):
+            case_id = found[0].header.case_id
+            if project.has_case(case_id):
+                settle_case(project, case_id)
+
+
+def settle_case(project: Project, case_id: str) -> None:
+    """A window that is editing the case is not disturbed: its later strokes make a later version."""
+    if not journal_path(project, case_id).exists():
+        return
+    session = EditSession(project, case_id)
+    seen_versions = len(session.case.versions)
+    try:
+        if is_being_edited(project, case_id):
+            session.add_version(SNAPSHOT_NAME)
+        elif session.has_unsaved_strokes:
+            with session:
+                session.save(RECOVERED_NAME)
+    except UserError:
+        # Losing the race to another process that saved the same strokes is no failure.
+        if len(project.case(case_id).versions) == seen_versions:
+            raise

@@ -6,19 +6,16 @@ from contextlib import suppress
 from datetime import date
 from importlib.metadata import PackageNotFoundError, version
 
-from engine.curves.answer import Answer
-from engine.curves.curve import METHOD_TITLES
-from engine.curves.fitting import fit_curve
-from engine.project.records import Case
+from engine.core import counted, duration_text, listed
+from engine.curves import METHOD_TITLES, Answer, fit_curve
+from engine.project import Case
 from engine.report import figures, style
 from engine.report.document import Block, Bullets, Document, Paragraph, Picture, Section, Table
 from engine.report.limits import NOT_A_DEVICE, limits_section, study_warnings
-from engine.report.methods import counted, listed, methods_paragraph, patient_count
+from engine.report.methods import methods_paragraph, patient_count
 from engine.report.scores import scores_by_size
 from engine.report.traces import Trace, trace_of
-from engine.studies.answers import Results, study_answers
-from engine.studies.describing import budget_sentence, duration_text, labelling_sentence
-from engine.studies.study import Study
+from engine.studies import Results, Study, labelling_sentence, study_answers, training_length_sentence
 
 _PANELS_PER_FIGURE = 6
 _LIBRARIES = {"torch": "PyTorch", "numpy": "NumPy", "scipy": "SciPy"}
@@ -90,7 +87,7 @@ def _checks(study: Study, mean: Trace) -> Iterator[Block]:
     answer = mean.answer
     if answer.notes:
         yield Bullets(answer.notes)
-    yield Paragraph(budget_sentence(study.record), lead="Training length.")
+    yield Paragraph(training_length_sentence(study.record), lead="Training length.")
     if answer.backtest:
         yield Paragraph(answer.backtest_sentence or "", lead="Forecast check.")
         caption = (

@@ -9,14 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from engine.curves.backtest import Backtest
-from engine.curves.wording import score_text
-from engine.errors import UserError
+from engine.core import UserError
+from engine.curves import Backtest, score_text
 from engine.report import style
 from engine.report.traces import Trace, score_limits, size_limits, size_ticks, trace_of
-from engine.storage.atomic import write_bytes
-from engine.studies.answers import study_answers
-from engine.studies.study import Study
+from engine.storage import write_bytes
+from engine.studies import Study, study_answers
 
 _SENTENCE_WIDTH = 82
 _SIZE_AXIS = "Training cases"
@@ -27,7 +25,7 @@ def save_curve_picture(study: Study, path: Path) -> None:
     """The mean curve under its answer, as PNG or SVG."""
     kind = path.suffix.lower().removeprefix(".")
     if kind not in ("png", "svg"):
-        raise UserError(f"{path}: a picture's file name must end in .png or .svg.")
+        raise UserError("a picture's file name must end in .png or .svg.", path=path)
     answer = study_answers(study, study.results(), study.record.target)[0]
     figure = curve_figure(trace_of(answer, answer.ladder.name, style.ACCENT), height_in=4.3)
     sentence = style.literal(textwrap.fill(answer.sentence, _SENTENCE_WIDTH))

@@ -2,15 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from engine.curves.caveats import STANDING_LIMITS
-from engine.curves.wording import TRAINING_LIMITED
-from engine.project.records import Case
+from engine.core import counted
+from engine.curves import STANDING_LIMITS, TRAINING_LIMITED
+from engine.project import Case
 from engine.report.document import Bullets, Paragraph, Section
-from engine.report.methods import counted
-from engine.studies.answers import Results
-from engine.studies.budget import is_converged
-from engine.studies.describing import budget_sentence
-from engine.studies.study import Study
+from engine.studies import Results, Study, is_converged, training_length_sentence
 
 NOT_A_DEVICE = "segladder is a research tool, not a medical device."
 
@@ -27,10 +23,10 @@ def study_warnings(study: Study, results: Results, cases: Sequence[Case]) -> Ite
     if len(results) < len(study.runs):
         text = f"Only {len(results)} of {len(study.runs)} runs have ended, so the answer may still change."
         yield Paragraph(text, "warning", "Unfinished.")
-    source = record.budget.source if record.budget else None
+    source = record.training_length.source if record.training_length else None
     if source != "recipe" and not is_converged(record):
         prescribed = record.plan.training.prescribes_length
-        text = f"{budget_sentence(record)} So {TRAINING_LIMITED}."
+        text = f"{training_length_sentence(record)} So {TRAINING_LIMITED}."
         if prescribed:
             text += " This is not the training length that the recipe prescribes."
         yield Paragraph(text, "warning", "Shortened." if source == "time_limit" else "Possibly too short.")

@@ -2,13 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from engine.curves.answer import Answer
-from engine.curves.curve import HORIZON
-from engine.curves.wording import cases, range_text, score_text
-from engine.studies.answers import Results
-from engine.studies.budget import is_converged, steps_for_size
-from engine.studies.records import StudyRecord
-from engine.studies.study import Study
+from engine.core import cases_text, counted, listed
+from engine.curves import HORIZON, Answer, range_text, score_text
+from engine.studies import Results, Study, StudyRecord, is_converged, steps_for_size
 
 _NETWORKS = {
     "fast": "a residual 3D U-Net with planar convolutions",
@@ -41,15 +37,6 @@ def methods_paragraph(study: Study, results: Results, mean: Answer) -> str:
 
 def patient_count(study: Study, case_ids: Iterable[str]) -> int:
     return len({study.groups[case] for case in case_ids})
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(words: Iterable[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _design(study: Study, results: Results) -> Iterator[str]:
@@ -115,7 +102,7 @@ def _training(record: StudyRecord) -> Iterator[str]:
         f"(feature widths {', '.join(map(str, plan.network.widths))}), with patches of "
         f"{x} × {y} × {z + 2 * plan.tiling.context_slices} voxels in batches of {training.batch_size}."
     )
-    if plan.network.levelling_cells:
+    if plan.network.local_normalisation_cells:
         yield "The network first normalised its input by the local mean and standard deviation."
     schedule = {
         "linear": "with a short warm-up and a linear decay",
@@ -133,7 +120,7 @@ def _training(record: StudyRecord) -> Iterator[str]:
             f"Augmentation comprised rotation, scaling, deformation{mirroring}, changes of intensity and "
             "contrast, blur, noise and hidden boxes."
         )
-    if look := plan.tiling_after(steps_for_size(record, record.sizes[-1])).second_look:
+    if look := plan.tiling_after(steps_for_size(record, record.sizes[-1])).test_time_augmentation:
         pose = "shifted and mirrored" if look.mirrored else "shifted"
         yield f"Each prediction was averaged with that of a {pose} copy."
     if training.keep_best and record.split.validation:
@@ -141,10 +128,10 @@ def _training(record: StudyRecord) -> Iterator[str]:
 
 
 def _length(record: StudyRecord, results: Results) -> Iterator[str]:
-    budget, steps = record.budget, [run.steps for run, _ in results]
-    if budget is None:
+    training_length, steps = record.training_length, [run.steps for run, _ in results]
+    if training_length is None:
         return
-    if budget.source == "recipe":
+    if training_length.source == "recipe":
         epochs = record.plan.training.epochs
         updates = " to ".join(f"{each:,}" for each in sorted({min(steps), max(steps)})) + " updates"
         yield (
@@ -152,19 +139,19 @@ def _length(record: StudyRecord, results: Results) -> Iterator[str]:
             "so training length grew with the size."
         )
         return
-    if budget.source != "probe":
+    if training_length.source != "probe":
         verdict = "convergence was not checked"
     else:
         verdict = "a probe on cases held out of the training pool found that doubling from half as many "
-        verdict += "brought no clear gain" if budget.converged else "did not yet show convergence"
-        if budget.converged and not is_converged(record):
-            verdict += f", but it covered only sizes up to {budget.checked_size:,}"
+        verdict += "brought no clear gain" if training_length.converged else "did not yet show convergence"
+        if training_length.converged and not is_converged(record):
+            verdict += f", but it covered only sizes up to {training_length.checked_size:,}"
     instead = ", in place of the recipe's own length" if record.plan.training.prescribes_length else ""
-    yield f"Every run had {budget.steps:,} updates{instead}; {verdict}."
+    yield f"Every run had {training_length.steps:,} updates{instead}; {verdict}."
 
 
 def _scoring(record: StudyRecord) -> Iterator[str]:
-    if single := record.plan.preprocessing.single_piece_classes:
+    if single := record.plan.preprocessing.single_component_classes:
         names = listed(record.labels[index - 1].name for index in single)
         yield f"Only the largest connected component of {'each of ' * (len(single) > 1)}{names} was kept."
     scored = "the test set, which was never used to train, stop or select a model"
@@ -198,7 +185,7 @@ def _forecast(mean: Answer) -> Iterator[str]:
     if mean.target is None or required.size is None:
         return
     goal = f"a mean Dice of {score_text(mean.target)}"
-    size = cases(required.size) + range_text(curve, required.low, required.high)
+    size = cases_text(required.size) + range_text(curve, required.low, required.high)
     if required.verdict != "reached":
         yield f"The smallest training set with an {curve.planning_odds:.0%} chance of {goal} was {size}."
     else:

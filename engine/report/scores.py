@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from engine.studies.answers import Results
-from engine.studies.study import Study
+from engine.studies import Results, Study
 
 CASE_COLUMNS = (
     "size",

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.curves.answer import Answer
-from engine.curves.curve import HORIZON, Band, Curve
-from engine.curves.wording import cases
-from engine.studies.answers import StudyAnswer
+from engine.core import cases_text
+from engine.curves import HORIZON, Answer, Band, Curve
+from engine.studies import StudyAnswer
 
 _FITTED_STEPS = 33
 _FORECAST_STEPS = 17
@@ -89,7 +88,7 @@ class Trace:
         curve, size = self.answer.curve, self.answer.required.size
         if curve is None or size is None:
             return ""
-        return f"at most {cases(size)}" if size == curve.smallest else cases(size)
+        return f"at most {cases_text(size)}" if size == curve.smallest else cases_text(size)
 
 
 def trace_of(answer: Answer, name: str, colour: str, curve: Curve | None = None) -> Trace:

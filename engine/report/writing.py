@@ -3,17 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.curves.answer import PLATEAU_GAIN
-from engine.errors import UserError
-from engine.progress import Progress, no_progress
+from engine.core import Progress, UserError, no_progress
+from engine.curves import PLATEAU_GAIN
 from engine.report.analyses.sections import analysis_sections
 from engine.report.composing import compose
 from engine.report.rendering import html_bytes, pdf_bytes
 from engine.report.scores import CASE_COLUMNS, case_rows
 from engine.report.style import figure_bytes
-from engine.storage.atomic import write_bytes
-from engine.storage.tables import write_csv
-from engine.studies.study import Study
+from engine.storage import write_bytes, write_csv
+from engine.studies import Study
 
 _RENDERERS = {".html": html_bytes, ".htm": html_bytes, ".pdf": pdf_bytes}
 
@@ -31,7 +29,7 @@ def write_report(
     """HTML or PDF, by the suffix. Nothing is written until all of it has been made."""
     render = _RENDERERS.get(path.suffix.lower())
     if render is None or path.is_dir():
-        raise UserError(f"{path}: a report is a file whose name ends in .html or .pdf.")
+        raise UserError("a report is a file whose name ends in .html or .pdf.", path=path)
     results = study.results()
     if not results:
         raise UserError(f"Study {study.name!r} has no finished run yet. Let it run, or resume it.")

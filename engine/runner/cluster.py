@@ -18,10 +18,10 @@ from typing import Any, Self
 import dask
 from distributed import Client, KilledWorker, Security
 
-from engine.errors import Cancelled, UserError
+from engine.core import Cancelled, UserError
 from engine.runner import remote
-from engine.runner.pool import MAX_WORKERS, Hardware
-from engine.studies.runs import Job
+from engine.runner.local_workers import MAX_WORKERS, Hardware
+from engine.studies import Job
 
 TLS_FILES = ("ca.pem", "cert.pem", "key.pem")
 _ADDRESS = re.compile(r"(?:(tcp|tls)://)?(\[[0-9a-fA-F:]+\]|[\w.-]+):(\d{1,5})/?")
@@ -103,7 +103,7 @@ class ClusterPool:
         return self._threads.submit(self._call, -next(self._order), function, arguments)
 
     def _call(self, priority: int, function: str, arguments: tuple[object, ...]) -> Any:
-        order = remote.Order(
+        order = remote.RemoteCall(
             self._token, remote.installed_versions(), self._hardware.devices, function, arguments
         )
         try:
@@ -132,7 +132,7 @@ class ClusterPool:
         deadline_s = time.monotonic() + _SHARED_STORAGE_DELAY_S
         self._wait_until(lambda: path.exists() or time.monotonic() > deadline_s)
         if not path.exists():
-            raise UserError(f"{path}: a worker wrote it, but it is not here. {remote.SHARING_REMEDY}")
+            raise UserError(f"a worker wrote it, but it is not here. {remote.SHARING_REMEDY}", path=path)
 
     def _wait_until(self, is_done: Callable[[], bool]) -> None:
         while not is_done():
@@ -160,7 +160,7 @@ def _connect(address: str, tls_folder: Path | None) -> Any:
         return Client(address, security=security, timeout=_CONNECT_S, set_as_default=False)
     except ssl.SSLError as error:
         raise UserError(
-            f"{tls_folder}: its files are not a matching set of PEM certificates and key."
+            "its files are not a matching set of PEM certificates and key.", path=tls_folder
         ) from error
     except OSError as error:
         remedy = "Check the address and that it is running" + ", with the same authority" * bool(tls_folder)
@@ -170,7 +170,9 @@ def _connect(address: str, tls_folder: Path | None) -> Any:
 def _security(folder: Path) -> Any:
     authority, certificate, key = (folder / name for name in TLS_FILES)
     if not all(path.is_file() for path in (authority, certificate, key)):
-        raise UserError(f"{folder}: must hold {', '.join(TLS_FILES)}. Ask whoever runs the cluster for them.")
+        raise UserError(
+            f"must hold {', '.join(TLS_FILES)}. Ask whoever runs the cluster for them.", path=folder
+        )
     return Security(
         tls_ca_file=str(authority),
         tls_client_cert=str(certificate),

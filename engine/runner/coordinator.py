@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import suppress
 
-from engine.cores import usable_cores
-from engine.errors import Cancelled, UserError
-from engine.progress import Progress, no_progress
+from engine.core import Cancelled, Progress, UserError, no_progress
 from engine.runner.pools import Pool
-from engine.storage.atomic import write_text
-from engine.storage.events import append_event
-from engine.storage.locks import locked
-from engine.studies.budget import first_probe_steps, judge_probes, probe_cases
-from engine.studies.preparing import prepare_cases
-from engine.studies.records import StudyProgress
-from engine.studies.runs import Run
-from engine.studies.study import Study
+from engine.storage import append_event, locked, write_text
+from engine.studies import (
+    Run,
+    Study,
+    StudyProgress,
+    first_pilot_steps,
+    length_from_pilots,
+    pilot_cases,
+    prepare_cases,
+)
 
 _POLL_S = 0.2
 _EVENT_INTERVAL_S = 1.0
@@ -59,8 +59,8 @@ class _Coordinator:
 
     def run(self) -> None:
         self.study.failure_path.unlink(missing_ok=True)
-        if self.study.record.budget is None:
-            self._probe()
+        if self.study.record.training_length is None:
+            self._run_pilots()
         runs = self.study.runs
         self._train(runs, lambda done: f"Training: {done} of {len(runs)} runs finished")
 
@@ -75,20 +75,22 @@ class _Coordinator:
             write_text(self.study.failure_path, failure.model_dump_json())
         self.sign_off(StudyProgress(state="failed", activity="Failed"))
 
-    def _probe(self) -> None:
+    def _run_pilots(self) -> None:
         record = self.study.record
-        train, held_out = probe_cases(record, self.study.groups)
-        lengths = first_probe_steps(record.plan)
+        train, held_out = pilot_cases(record, self.study.groups)
+        lengths = first_pilot_steps(record.plan)
         while True:
-            probes = [self.study.make_run(0, steps, train, held_out) for steps in lengths]
+            pilots = [self.study.make_run(0, steps, train, held_out) for steps in lengths]
             ladder_steps = len(record.sizes) * len(record.orders) * max(lengths)
             activity = f"Finding how long to train: trying {max(lengths):,} updates"
-            self._train(probes[::-1], lambda _, text=activity: text, ladder_steps)  # type: ignore[misc]
-            results = {probe.steps: result for probe in probes if (result := self.study.result_of(probe))}
-            if budget := judge_probes(record, results):
+            self._train(pilots[::-1], lambda _, text=activity: text, ladder_steps)  # type: ignore[misc]
+            results = {pilot.steps: result for pilot in pilots if (result := self.study.result_of(pilot))}
+            if training_length := length_from_pilots(record, results):
                 break
             lengths.append(2 * max(lengths))
-        self.study = self.study.update(lambda stored: stored.model_copy(update={"budget": budget}))
+        self.study = self.study.update(
+            lambda stored: stored.model_copy(update={"training_length": training_length})
+        )
 
     def _train(self, runs: Sequence[Run], activity: Callable[[int], str], later_steps: int = 0) -> None:
         pending = [run for run in runs if not run.result_path.exists()]
@@ -96,7 +98,7 @@ class _Coordinator:
             return
         record = self.study.record
         cases = [case for run in pending for case in (*run.train_cases, *run.test_cases)]
-        prepare_cases(self.study, [*cases, *record.split.validation], usable_cores(), self._report_preparing)
+        prepare_cases(self.study, [*cases, *record.split.validation], self._report_preparing)
         self._pool.open(record.threads_per_run, lambda: self._report("Starting the workers", 0, None))
         futures = {self._pool.submit("run_job", self.study.job(run)): run for run in pending}
         clock = _Clock(pending, sum(run.steps for run in runs), later_steps)

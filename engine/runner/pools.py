@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from engine.errors import UserError
-from engine.runner.pool import Hardware, LocalPool
+from engine.core import UserError
+from engine.runner.local_workers import Hardware, LocalPool
 
 if TYPE_CHECKING:
     from engine.runner.cluster import ClusterPool

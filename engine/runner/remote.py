@@ -16,9 +16,9 @@ from typing import Any
 
 from distributed import get_worker
 
-from engine.errors import UserError
-from engine.runner.pool import MAX_WORKERS, Hardware, LocalPool
-from engine.studies.runs import Job
+from engine.core import UserError
+from engine.runner.local_workers import MAX_WORKERS, Hardware, LocalPool
+from engine.studies import Job
 
 SHARING_REMEDY = "Keep the project on storage that every worker sees under the same path."
 _POLL_S = 0.2
@@ -27,7 +27,7 @@ _IDLE_S = 1.0
 
 
 @dataclass(frozen=True, slots=True, repr=False)  # Dask logs arguments, and a job names cases
-class Order:
+class RemoteCall:
     study_token: str
     versions: str
     devices: str | None
@@ -50,18 +50,18 @@ def installed_versions() -> str:
     return f"segladder {version('segladder')} with torch {version('torch').partition('+')[0]}"
 
 
-def carry_out(order: Order) -> tuple[Any, str]:
+def carry_out(call: RemoteCall) -> tuple[Any, str]:
     """The result, or else why there is none: Dask would log an exception."""
     try:
-        return _carry_out(order), ""
+        return _carry_out(call), ""
     except UserError as error:
         return None, f"On {socket.gethostname()}: {error}"
 
 
-def _carry_out(order: Order) -> Any:
-    if order.versions != installed_versions():
-        raise UserError(f"the worker has {installed_versions()}. Install {order.versions} there.")
-    for job in order.arguments:
+def _carry_out(call: RemoteCall) -> Any:
+    if call.versions != installed_versions():
+        raise UserError(f"the worker has {installed_versions()}. Install {call.versions} there.")
+    for job in call.arguments:
         if isinstance(job, Job) and not job.train[0].exists():
             raise UserError(f"the worker cannot see {job.train[0].stem.parent}. {SHARING_REMEDY}")
     worker = get_worker()
@@ -71,30 +71,30 @@ def _carry_out(order: Order) -> Any:
         if task.state == "cancelled":
             raise UserError("the study was paused, or its coordinator died.")
 
-    with _pool_for(order, worker.state.nthreads) as pool:
+    with _pool_for(call, worker.state.nthreads) as pool:
         pool.open(1, stop_if_withdrawn)
-        future = pool.submit(order.function, *order.arguments)
+        future = pool.submit(call.function, *call.arguments)
         while not wait([future], _POLL_S).done:
             stop_if_withdrawn()
         return future.result()
 
 
 @contextmanager
-def _pool_for(order: Order, slots: int) -> Iterator[LocalPool]:
+def _pool_for(call: RemoteCall, slots: int) -> Iterator[LocalPool]:
     with _guard:
-        if order.study_token not in _pools:
+        if call.study_token not in _pools:
             # Dask's workers are daemons, which may have no children; ours end with their parent anyway.
             multiprocessing.current_process().daemon = False
-            pool = LocalPool(Hardware(min(slots, MAX_WORKERS), order.devices))
-            _pools[order.study_token] = _SharedPool(pool)
-        shared = _pools[order.study_token]
+            pool = LocalPool(Hardware(min(slots, MAX_WORKERS), call.devices))
+            _pools[call.study_token] = _SharedPool(pool)
+        shared = _pools[call.study_token]
         shared.jobs += 1
     try:
         yield shared.pool
     finally:
         with _guard:
             shared.jobs -= 1
-        threading.Timer(_IDLE_S, _close_if_idle, [order.study_token]).start()
+        threading.Timer(_IDLE_S, _close_if_idle, [call.study_token]).start()
 
 
 def _close_if_idle(study_token: str) -> None:

@@ -11,8 +11,8 @@ from dask_jobqueue import SLURMCluster
 from platformdirs import user_cache_path
 from pydantic import ConfigDict, Field, ValidationError
 
-from engine.errors import UserError
-from engine.storage.records import Frozen
+from engine.core import UserError
+from engine.storage import Frozen
 
 
 class SlurmSettings(Frozen):
@@ -62,7 +62,7 @@ def slurm_cluster(settings_path: Path) -> Any:
         )
     except (ValueError, RuntimeError) as error:
         raise UserError(
-            f"{settings_path}: the scheduler could not start ({error}). Mend the settings."
+            f"the scheduler could not start ({error}). Mend the settings.", path=settings_path
         ) from error
 
 
@@ -84,9 +84,9 @@ def _read(path: Path) -> SlurmSettings:
     try:
         return SlurmSettings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
-        raise UserError(f"{path}: could not be read ({error.strerror}). Check the file's name.") from error
+        raise UserError(f"could not be read ({error.strerror}). Check the file's name.", path=path) from error
     except ValidationError as error:
         fault, known = error.errors()[0], ", ".join(SlurmSettings.model_fields)
-        raise UserError(f"{path}: {fault['loc'][0]}: {fault['msg']}. The settings are {known}.") from None
+        raise UserError(f"{fault['loc'][0]}: {fault['msg']}. The settings are {known}.", path=path) from None
     except ValueError as error:
-        raise UserError(f'{path}: is not TOML ({error}). Write lines such as partition = "gpu".') from None
+        raise UserError(f'is not TOML ({error}). Write lines such as partition = "gpu".', path=path) from None

@@ -8,18 +8,17 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
-from engine.errors import UserError, own_frames
+from engine.core import UserError, own_frames
 
 _POLL_S = 0.2
-_OUT_OF_MEMORY = "it ran out of memory"
 
 
 class WorkerLost(Exception):
     """The process died or ran out of memory. The job may succeed if tried again."""
 
-    @property
-    def out_of_memory(self) -> bool:
-        return str(self) == _OUT_OF_MEMORY
+
+class WorkerOutOfMemory(WorkerLost):
+    """The job's memory could not be allocated, so fewer jobs should share its device."""
 
 
 class Worker:
@@ -74,7 +73,7 @@ def _serve(connection: Connection) -> None:
         except UserError as error:
             connection.send((None, error))
         except MemoryError:
-            connection.send((None, WorkerLost(_OUT_OF_MEMORY)))
+            connection.send((None, WorkerOutOfMemory("it ran out of memory")))
         except Exception as error:
             connection.send((None, _explained(error)))
 

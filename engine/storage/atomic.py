@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from engine.errors import UserError
+from engine.core import UserError
 from engine.storage.leftovers import temporary_prefix
 
 
@@ -54,6 +54,7 @@ def sync_folder(folder: Path) -> None:
 
 def write_failure(path: Path, error: OSError) -> UserError:
     return UserError(
-        f"{path}: could not be written ({error.strerror or error}). "
-        "Check that the disk has room and that you may write to this folder."
+        f"could not be written ({error.strerror or error}). "
+        "Check that the disk has room and that you may write to this folder.",
+        path=path,
     )

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TypeVar
 
-from engine.errors import UserError
+from engine.core import UserError
 from engine.storage.atomic import write_failure
 from engine.storage.records import Record
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from engine.errors import UserError
+from engine.core import UserError
 from engine.storage.atomic import write_failure
 
 

@@ -1,23 +1,25 @@
 """Versioned JSON files."""
 
+import json
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
 
-from engine.errors import CHECK_REMEDY, UserError
-from engine.storage import seals
+from engine.core import UserError, damaged
 from engine.storage.atomic import replacing, write_bytes
+from engine.storage.checksums import CHECKSUM_PLACEHOLDER, checksum_matches, with_checksum
 
 # A study of 10,000 cases with 100 repeats takes half of this.
 MAX_RECORD_BYTES = 100_000_000
 # Told of each damaged record that a listing leaves out.
-DAMAGE_LOG = logging.getLogger("segladder.damage")
+INTEGRITY_LOG = logging.getLogger("segladder.damage")
 
-Sound = TypeVar("Sound")
+Intact = TypeVar("Intact")
 
 
 class NewerFormat(UserError):
@@ -27,69 +29,98 @@ class NewerFormat(UserError):
 class Frozen(BaseModel):
     """An immutable value inside a record."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True
+    )
+
+
+def stored_as(key: str, **constraints: Any) -> Any:
+    """A field that files and JSON output call `key`, as they did when they were released."""
+    return Field(validation_alias=key, serialization_alias=key, **constraints)
 
 
 class _Stamp(Frozen):
-    format: int = 1
+    format: int = Field(default=1, ge=1)
 
 
 class Record(Frozen):
-    """A whole stored document. A subclass raises the default of `format` when its layout changes."""
+    """A whole stored document.
+
+    When a subclass's layout changes, it raises the default of `format` and extends `migrated`.
+    """
 
     format: int = 1
-    remedy: ClassVar[str] = CHECK_REMEDY
-    # For what cannot be made again: a second copy lies beside it.
-    keeps_spare: ClassVar[bool] = False
+
+    # For what cannot be made again: a backup copy lies beside it.
+    keeps_backup: ClassVar[bool] = False
+
+    @classmethod
+    def migrated(cls, stored: dict[str, Any], format: int) -> dict[str, Any]:
+        """A document of an earlier `format`, laid out as the current one."""
+        return stored
+
+    @classmethod
+    def unreadable(cls, cause: str, origin: object) -> UserError:
+        """The error for a document that cannot be used, with its remedy."""
+        return damaged(cause, path=origin)
 
     @classmethod
     def parse(cls, text: str | bytes, origin: object) -> Self:
+        current = cls.model_fields["format"].default
         try:
-            if _Stamp.model_validate_json(text).format > cls.model_fields["format"].default:
-                raise NewerFormat(f"{origin}: was written by a newer segladder. Update segladder to open it.")
-            return cls.model_validate_json(text)
+            format = _Stamp.model_validate_json(text).format
+            if format > current:
+                raise NewerFormat(
+                    "was written by a newer segladder. Update segladder to open it.", path=origin
+                )
+            if format == current:
+                return cls.model_validate_json(text)
+            return cls.model_validate(cls.migrated(from_json(text), format) | {"format": current})
         except ValidationError as error:
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
-            cause = f"{place}: " * bool(place) + fault["msg"].removeprefix("Value error, ")
-        raise UserError(f"{origin}: is damaged ({cause}). {cls.remedy}")
+            cause = str(fault.get("ctx", {}).get("error") if fault["type"] == "value_error" else fault["msg"])
+            cause = f"{place}: {cause}" if place else cause
+        except (LookupError, TypeError, AttributeError):  # a migration runs before anything is validated
+            cause = f"it is not laid out as format {format}"
+        raise cls.unreadable(f"is damaged ({cause})", origin)
 
     @classmethod
     def read(cls, path: Path, verify: bool = False) -> Self:
-        """With `verify`, any change since it was written counts as damage."""
+        """Reads the record. With `verify`, any change since it was written counts as damage."""
         try:
             if path.stat().st_size > MAX_RECORD_BYTES:
-                raise UserError(f"{path}: is damaged (far larger than any record). {cls.remedy}")
+                raise cls.unreadable("is damaged (far larger than any record)", path)
             content = path.read_bytes()
         except OSError as error:
-            raise UserError(f"{path}: could not be read ({error.strerror}). {cls.remedy}") from error
+            raise cls.unreadable(f"could not be read ({error.strerror})", path) from error
         record = cls.parse(content, path)
-        if verify and not seals.is_intact(content):
-            raise UserError(f"{path}: is damaged (changed since segladder wrote it). {cls.remedy}")
+        if verify and not checksum_matches(content):
+            raise cls.unreadable("is damaged (changed since segladder wrote it)", path)
         return record
 
     def write(self, path: Path) -> None:
-        members = self.model_dump_json(indent=1).removeprefix("{")
-        content = seals.sealed(f'{{\n "{seals.KEY}": "{seals.BLANK}",{members}'.encode())
+        checksum, members = json.dumps(CHECKSUM_PLACEHOLDER)[1:-1], self.model_dump_json(indent=1)[1:]
+        content = with_checksum(f"{{\n {checksum},{members}".encode())
         write_bytes(path, content)
-        if self.keeps_spare:
+        if self.keeps_backup:
             # The record is stored, so a full disk is no failure here.
-            with suppress(UserError), replacing(spare_path(path), durable=False) as temporary:
+            with suppress(UserError), replacing(backup_path(path), durable=False) as temporary:
                 temporary.write_bytes(content)
 
 
-def spare_path(path: Path) -> Path:
+def backup_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.spare")
 
 
-def read_sound(paths: Iterable[Path], read: Callable[[Path], Sound]) -> list[Sound]:
+def read_intact(paths: Iterable[Path], read: Callable[[Path], Intact]) -> list[Intact]:
     """One damaged record does not keep the user from the others."""
-    sound = []
+    intact = []
     for path in paths:
         try:
-            sound.append(read(path))
+            intact.append(read(path))
         except NewerFormat:
             raise
         except UserError as error:
-            DAMAGE_LOG.warning("Warning: left out %s", error)
-    return sound
+            INTEGRITY_LOG.warning("Warning: left out %s", error)
+    return intact

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from engine.errors import UserError
+from engine.core import UserError
 from engine.storage.atomic import write_bytes
 
 MAX_TABLE_BYTES = 50_000_000
@@ -51,15 +51,15 @@ def read_table(path: Path, columns: Columns, required: Sequence[str]) -> list[Ro
                 if positions and all(name in positions for name in required):
                     return _rows(path, header, positions, lines)
     except OSError as error:
-        raise UserError(f"{path}: could not be read ({error.strerror}). Check the file's name.") from error
+        raise UserError(f"could not be read ({error.strerror}). Check the file's name.", path=path) from error
     except UnicodeDecodeError:
-        raise UserError(f"{path}: is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from None
+        raise UserError("is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.", path=path) from None
     except csv.Error as error:
-        raise UserError(f"{path}: is not a readable table ({error}). Save it again as CSV.") from None
+        raise UserError(f"is not a readable table ({error}). Save it again as CSV.", path=path) from None
     wanted = " and ".join(
         f"'{name}' (or {', '.join(columns[name][:5])})" if columns[name] else f"'{name}'" for name in required
     )
-    raise UserError(f"{path}: no line names {wanted}. Add a header line with these column names.")
+    raise UserError(f"no line names {wanted}. Add a header line with these column names.", path=path)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -82,8 +82,9 @@ def _inert(cell: object) -> object:
 def _require_small(path: Path, size_bytes: int) -> None:
     if size_bytes > MAX_TABLE_BYTES:
         raise UserError(
-            f"{path}: holds more than the {MAX_TABLE_BYTES // 1_000_000} MB that a table may have. "
-            "Check that this is the right file, or split it."
+            f"holds more than the {MAX_TABLE_BYTES // 1_000_000} MB that a table may have. "
+            "Check that this is the right file, or split it.",
+            path=path,
         )
 
 
@@ -117,7 +118,7 @@ def _sheets(path: Path) -> Iterator[_Lines]:
                     lines.append((line, cells))
             yield iter(lines)
     except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
-        raise UserError(f"{path}: is not a readable workbook ({error}). Save it again as .xlsx.") from None
+        raise UserError(f"is not a readable workbook ({error}). Save it again as .xlsx.", path=path) from None
 
 
 def _positions(header: list[str], spellings: Mapping[str, list[str]]) -> dict[str, int]:
@@ -133,11 +134,11 @@ def _positions(header: list[str], spellings: Mapping[str, list[str]]) -> dict[st
 
 def _rows(path: Path, header: list[str], positions: dict[str, int], lines: _Lines) -> list[Row]:
     if len(header) > MAX_COLUMNS:
-        raise UserError(f"{path}: has more than {MAX_COLUMNS} columns. Remove those that are not needed.")
+        raise UserError(f"has more than {MAX_COLUMNS} columns. Remove those that are not needed.", path=path)
     keys = [header_key(title) for title in header]
     for index in positions.values():
         if keys.count(keys[index]) > 1:
-            raise UserError(f"{path}: two columns are named '{header[index]}'. Rename or remove one.")
+            raise UserError(f"two columns are named '{header[index]}'. Rename or remove one.", path=path)
     others = {
         title if title not in header[:index] else f"{title} (column {index + 1})": index
         for index, title in enumerate(header)
@@ -148,11 +149,12 @@ def _rows(path: Path, header: list[str], positions: dict[str, int], lines: _Line
     for line, cells in lines:
         if any(cells[len(header) :]):
             raise UserError(
-                f"{path}: line {line} has {len(cells)} cells but the header has {len(header)}. "
-                "Put quotes around any value that contains the separator."
+                f"line {line} has {len(cells)} cells but the header has {len(header)}. "
+                "Put quotes around any value that contains the separator.",
+                path=path,
             )
         if len(rows) == MAX_ROWS:
-            raise UserError(f"{path}: has more than {MAX_ROWS:,} rows. Split it into smaller tables.")
+            raise UserError(f"has more than {MAX_ROWS:,} rows. Split it into smaller tables.", path=path)
         cells += [""] * (len(header) - len(cells))
         known = {name: cells[index] for name, index in positions.items()}
         if known != titles:

@@ -1,1 +1,5 @@
 """Split, ladder, frozen plan and results of a size study."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

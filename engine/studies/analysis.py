@@ -9,19 +9,17 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.curves.answer import Answer, Ladder, answer
-from engine.errors import UserError
-from engine.imaging.boxes import bounding_box
-from engine.metrics.comparison import LabelScores, compare_masks
-from engine.metrics.lesions import BIN_NAMES, is_scattered
-from engine.progress import Progress, no_progress
-from engine.storage.records import Record
-from engine.studies.answers import pooled_ladder
-from engine.studies.budget import is_converged
+from engine.core import Progress, UserError, no_progress
+from engine.curves import Answer, Ladder, answer_from
+from engine.imaging import bounding_box
+from engine.metrics import BIN_NAMES, LabelScores, compare_masks, is_scattered
+from engine.storage import Record
 from engine.studies.predictions import load_predicted_classes, study_grid
 from engine.studies.preparing import prepare_cases
+from engine.studies.results import pooled_ladder
 from engine.studies.runs import Run, RunResult
 from engine.studies.study import Study
+from engine.studies.training_length import is_converged
 
 _LESION_NAME = re.compile(r"l[eéä]sion|metasta|plaque|microbleed|hyperintens|wmh")
 _SAMPLED_CASES = 12
@@ -61,7 +59,7 @@ def analyse(study: Study, progress: Progress = no_progress) -> Analysis:
     scored = [(run, result) for run, result in study.results() if not result.failure]
     runs = [(run, result) for run, result in scored if run.predictions_path.exists()]
     # The truth is read from the arrays that the runs were scored against, which someone may have deleted.
-    prepare_cases(study, (case for run, _ in runs for case in run.test_cases), 1, progress)
+    prepare_cases(study, (case for run, _ in runs for case in run.test_cases), progress)
     lesion_labels = _lesion_labels(study) if runs else ()
     measured = []
     for done, (run, result) in enumerate(runs):
@@ -85,7 +83,7 @@ def lesion_answers(analysis: Analysis, label_index: int) -> list[Answer]:
         return pooled_ladder(study, BIN_NAMES[bin_index], runs)
 
     return [
-        answer(ladder(index), record.target, converged=is_converged(record))
+        answer_from(ladder(index), record.target, converged=is_converged(record))
         for index in range(len(BIN_NAMES))
     ]
 

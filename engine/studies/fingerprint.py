@@ -7,14 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.pieces import number_pieces
-from engine.imaging.volume import Volume
-from engine.inference.familiarity import ChannelRange, Intensities, TrainingRange, measure_intensities
-from engine.preprocessing.pipeline import extent_zyx_mm, spacing_zyx_mm, to_zyx
-from engine.preprocessing.scaling import used_box
-from engine.progress import Progress
-from engine.project.project import Project
-from engine.project.records import Case
+from engine.core import Progress
+from engine.imaging import Volume, connected_components
+from engine.inference import ChannelRange, Intensities, TrainingRange, measure_intensities
+from engine.preprocessing import extent_zyx_mm, spacing_zyx_mm, to_zyx, used_box
+from engine.project import Case, Project
 from engine.studies.cohort import load_channels, load_classes
 
 # Medians settle long before this, and a larger cohort then costs no more to plan.
@@ -22,13 +19,13 @@ _MEASURED_CASES = 32
 _VALUES_PER_STRUCTURE = 2000
 
 
-class Structure(NamedTuple):
+class StructureMeasures(NamedTuple):
     """One label in one mask."""
 
     # Of a ball with the same ratio of volume to surface: small for thin or small things.
     radius_mm: float
-    median_piece_radius_mm: float
-    largest_piece_share: float
+    median_component_radius_mm: float
+    largest_component_share: float
     # How far its centre lies to the right of the scan's, in units of its own width.
     offset_right_widths: float
     # How it slants to the right along z and along y, as correlations. A mirror reverses both.
@@ -40,14 +37,14 @@ class Structure(NamedTuple):
 class Fingerprint:
     spacings_zyx_mm: NDArray[np.float64]  # [case, axis]
     extents_zyx_mm: NDArray[np.float64]
-    structures_by_class: list[list[Structure]]
+    structures_by_class: list[list[StructureMeasures]]
     training_range: TrainingRange
 
 
 def measure_pool(
     project: Project, pool: Sequence[Case], channels: Sequence[str], values: Sequence[int], progress: Progress
 ) -> Fingerprint:
-    structures: list[list[Structure]] = [[] for _ in values]
+    structures: list[list[StructureMeasures]] = [[] for _ in values]
     intensities = []
     measured = _representatives(pool, values)
     for done, case in enumerate(measured):
@@ -96,23 +93,25 @@ def _channel_range(name: str, pool: Sequence[Case], seen: Sequence[Intensities])
     )
 
 
-def _measure_structure(whole_region: NDArray[np.bool_], volumes: Sequence[Volume]) -> Structure | None:
+def _measure_structure(
+    whole_region: NDArray[np.bool_], volumes: Sequence[Volume]
+) -> StructureMeasures | None:
     box = used_box(whole_region)
     if box is None:
         return None
     region = whole_region[box]
     spacing_mm = spacing_zyx_mm(volumes[0].grid)
-    _, piece_voxels = number_pieces(region)
+    _, component_voxels = connected_components(region)
     padded = np.pad(region, 1)
     surface_per_voxel_volume = sum(np.diff(padded, axis=axis).sum() / spacing_mm[axis] for axis in range(3))
-    step = max(1, int(piece_voxels.sum()) // _VALUES_PER_STRUCTURE)
+    step = max(1, int(component_voxels.sum()) // _VALUES_PER_STRUCTURE)
     centre_x = (box[2].start + box[2].stop) / 2
-    return Structure(
+    return StructureMeasures(
         # A ball has r = 3 V / S, and voxel faces overstate S by a half.
-        radius_mm=4.5 * piece_voxels.sum() / surface_per_voxel_volume,
-        median_piece_radius_mm=float(np.median(piece_voxels) * spacing_mm.prod() * 3 / (4 * np.pi))
+        radius_mm=4.5 * component_voxels.sum() / surface_per_voxel_volume,
+        median_component_radius_mm=float(np.median(component_voxels) * spacing_mm.prod() * 3 / (4 * np.pi))
         ** (1 / 3),
-        largest_piece_share=piece_voxels.max() / piece_voxels.sum(),
+        largest_component_share=component_voxels.max() / component_voxels.sum(),
         offset_right_widths=(centre_x - whole_region.shape[2] / 2) / region.shape[2],
         slants_zy=(_slant(region.sum(axis=1)), _slant(region.sum(axis=0))),
         values_by_channel=[to_zyx(volume)[box][region][::step].astype(np.float32) for volume in volumes],

@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from engine.errors import UserError
-from engine.inference.familiarity import TrainingRange
-from engine.inference.tiling import SecondLook, Sizes, Tiling
-from engine.preprocessing.brain.settings import BrainSettings
-from engine.preprocessing.pipeline import Preprocessing
-from engine.storage.records import Frozen
-from engine.studies.fingerprint import Fingerprint, Structure
-from engine.studies.recipes import Recipe, Steps, Training
+from engine.core import UserError
+from engine.inference import Sizes, TestTimeAugmentation, Tiling, TrainingRange
+from engine.preprocessing import BrainSettings, Preprocessing
+from engine.storage import Frozen, stored_as
+from engine.studies.fingerprint import Fingerprint, StructureMeasures
+from engine.studies.recipes import Recipe, Steps, TrainingSettings
 
 # A shorter run hardly overfits, and full augmentation only slows it down.
 FULLY_AUGMENTED_STEPS = 1200
@@ -28,9 +26,9 @@ _WIDTHS = (32, 48, 64, 64)
 _MIN_COARSEST_EDGE = 4
 # The last level widens the view at little cost, so it may be smaller if it halves a whole plane.
 _MIN_LAST_EDGE = 3
-_LEVELLING_CELLS = 3.2
+_LOCAL_NORMALISATION_CELLS = 3.2
 # Up to this many patches to a scan, searching it first would save little.
-_MAX_UNSEARCHED_PATCHES = 8
+_MAX_SINGLE_PASS_PATCHES = 8
 # Beyond this a scan is coarsened whatever its structures, to bound memory and time.
 _MAX_VOXELS_PER_SCAN = 40_000_000
 _THICK_SLICE_RATIO = 2.5
@@ -47,14 +45,14 @@ class NetworkShape(Frozen):
     # The first leads into the first level; each later one from a level to the next.
     strides_zyx: tuple[Sizes, ...] = Field(min_length=1, max_length=8)
     # The reach, as a standard deviation, over which the network evens out its input; 0 for not at all.
-    levelling_cells: float = Field(default=0, ge=0, le=1000)
+    local_normalisation_cells: float = stored_as("levelling_cells", default=0, ge=0, le=1000)
 
 
 class Plan(Frozen):
     preprocessing: Preprocessing
     tiling: Tiling
     network: NetworkShape
-    training: Training
+    training: TrainingSettings
     # Axes about which a patch may be rotated: only the slice axis where slices are thick.
     rotation_axes_zyx: tuple[int, ...]
     # False where a structure belongs to one side of the body, or always slants one way.
@@ -69,10 +67,12 @@ class Plan(Frozen):
 
     def tiling_after(self, steps: int) -> Tiling:
         """A short run sees few mirrored patches or none, and would fail on a mirrored scan."""
-        look = self.tiling.second_look
+        look = self.tiling.test_time_augmentation
         if look is None or steps >= FULLY_AUGMENTED_STEPS:
             return self.tiling
-        return self.tiling.model_copy(update={"second_look": look.model_copy(update={"mirrored": False})})
+        return self.tiling.model_copy(
+            update={"test_time_augmentation": look.model_copy(update={"mirrored": False})}
+        )
 
 
 def make_plan(
@@ -97,7 +97,7 @@ def make_plan(
         network, tiling = _fast_layout(extent_mm / spacing_mm, spacing_mm, cell_mm, mirrored)
         # A window means that values can be compared between scans, and levelling would only hide that.
         if not any(windows_hu):
-            network = network.model_copy(update={"levelling_cells": _LEVELLING_CELLS})
+            network = network.model_copy(update={"local_normalisation_cells": _LOCAL_NORMALISATION_CELLS})
     else:
         network, tiling = _slice_layout(kind, extent_mm / spacing_mm)
 
@@ -109,7 +109,7 @@ def make_plan(
             windows_hu=windows_hu,
             brain=brain,
             slice_shape_yx=wanted.slice_shape_yx,
-            single_piece_classes=_single_piece_classes(pool) if kind == "fast" else (),
+            single_component_classes=_single_component_classes(pool) if kind == "fast" else (),
         ),
         tiling=tiling,
         network=network,
@@ -123,11 +123,11 @@ def make_plan(
     )
 
 
-def _finest_radius_mm(found: Sequence[Structure]) -> float:
+def _finest_radius_mm(found: Sequence[StructureMeasures]) -> float:
     """Many small pieces, as lesions are, count by their own size; a stray island beside an organ does not."""
     radius_mm = np.median([each.radius_mm for each in found])
-    if np.median([each.largest_piece_share for each in found]) < 0.9:
-        radius_mm = min(radius_mm, np.median([each.median_piece_radius_mm for each in found]))
+    if np.median([each.largest_component_share for each in found]) < 0.9:
+        radius_mm = min(radius_mm, np.median([each.median_component_radius_mm for each in found]))
     return float(radius_mm)
 
 
@@ -167,8 +167,8 @@ def _fast_layout(
     return network, Tiling(
         patch_zyx=_sizes(patch),
         multiple_zyx=_sizes(total * stem),
-        second_look=SecondLook(shift_zyx=_sizes(shift), mirrored=mirrored),
-        searches_first=_patches_per_scan(shape, _sizes(patch)) > _MAX_UNSEARCHED_PATCHES,
+        test_time_augmentation=TestTimeAugmentation(shift_zyx=_sizes(shift), mirrored=mirrored),
+        coarse_to_fine=_patches_per_scan(shape, _sizes(patch)) > _MAX_SINGLE_PASS_PATCHES,
     )
 
 
@@ -220,16 +220,16 @@ def _brain_windows(pool: Fingerprint, brain: BrainSettings) -> tuple[tuple[float
     )
 
 
-def _single_piece_classes(pool: Fingerprint) -> tuple[int, ...]:
+def _single_component_classes(pool: Fingerprint) -> tuple[int, ...]:
     """It takes a fair number of masks to tell an organ from a tumour that is usually single."""
     return tuple(
         index
         for index, found in enumerate(pool.structures_by_class, start=1)
-        if len(found) >= 12 and all(each.largest_piece_share > 0.97 for each in found)
+        if len(found) >= 12 and all(each.largest_component_share > 0.97 for each in found)
     )
 
 
-def _looks_alike_mirrored(found: Sequence[Structure]) -> bool:
+def _looks_alike_mirrored(found: Sequence[StructureMeasures]) -> bool:
     """True as well for a structure that turns up on either side, or slants either way."""
     sides = np.array([(each.offset_right_widths, *each.slants_zy) for each in found])
     return bool((abs(sides.mean(axis=0)) < np.maximum(0.15, 0.7 * sides.std(axis=0))).all())

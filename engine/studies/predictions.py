@@ -5,12 +5,10 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.errors import UserError
-from engine.imaging.grid import Grid
-from engine.imaging.resampling import resample_mask
-from engine.imaging.volume import Volume
-from engine.preprocessing.pipeline import from_zyx, labels_from_classes
-from engine.project.records import Case
+from engine.core import UserError
+from engine.imaging import Grid, Volume, resample_mask
+from engine.preprocessing import from_zyx, labels_from_classes
+from engine.project import Case
 from engine.studies.prepared import unpack_classes
 from engine.studies.runs import Run
 from engine.studies.study import Study
@@ -31,8 +29,9 @@ def load_predicted_classes(run: Run, case_id: str) -> NDArray[np.uint8]:
             return unpack_classes(stored, prefix)
     except (OSError, ValueError, KeyError, BadZipFile) as error:
         raise UserError(
-            f"{run.predictions_path}: is missing or damaged, so the prediction for {case_id} cannot be "
-            f"shown. Delete {run.result_path.name} beside it and resume the study to score this run again."
+            f"is missing or damaged, so the prediction for {case_id} cannot be "
+            f"shown. Delete {run.result_path.name} beside it and resume the study to score this run again.",
+            path=run.predictions_path,
         ) from error
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.boxes import bounding_box
-from engine.preprocessing.scaling import resize_classes
-from engine.storage.atomic import replacing
+from engine.imaging import bounding_box
+from engine.preprocessing import resize_classes
+from engine.storage import replacing
 
 _POINTS_PER_CLASS = 256
 
@@ -45,7 +45,7 @@ class PreparedCase:
         try:
             with np.load(self._details_path) as details:
                 stored = dict(details)  # reading each array verifies the archive's own checksum
-            return bool("checksum" not in stored or stored["checksum"] == _checksum(self.voxels()))
+            return bool(stored["checksum"] == _checksum(self.voxels()))
         except Exception:  # NumPy, zipfile and zlib raise a dozen kinds between them
             return False
 

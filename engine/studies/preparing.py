@@ -1,51 +1,50 @@
 """Writes the arrays that a study's workers read."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from multiprocessing import TimeoutError as StillWorking
-from multiprocessing.pool import ThreadPool
+from contextlib import closing
 
-from engine.errors import UserError
-from engine.preprocessing.pipeline import classes_from_labels, prepare_image, spacing_zyx_mm, to_zyx
-from engine.progress import Progress
-from engine.project.brain_cache import case_cache
+from engine.core import Progress, UserError, parallel_map
+from engine.preprocessing import Cache, classes_from_labels, no_cache, prepare_image, spacing_zyx_mm, to_zyx
 from engine.studies.cohort import load_channels, load_classes
 from engine.studies.prepared import PreparedCase
 from engine.studies.study import Study
 
-# Each thread holds one scan, which may be large.
-_MAX_THREADS = 4
-_POLL_S = 0.2
 
-
-def prepare_cases(study: Study, case_ids: Iterable[str], threads: int, progress: Progress) -> None:
+def prepare_cases(study: Study, case_ids: Iterable[str], progress: Progress) -> None:
+    """Prepares those of the cases that are not in the study's cache yet."""
     missing = [case for case in dict.fromkeys(case_ids) if not study.prepared(case).exists()]
-    # Unlike an executor, this pool does not wait for its threads, so a large scan does not delay a pause.
-    with ThreadPool(min(threads, _MAX_THREADS)) as pool:
-        ended = pool.imap_unordered(lambda case: prepare_case(study, case, study.prepared(case)), missing)
-        done = 0
-        while done < len(missing):
-            with suppress(StillWorking):
-                ended.next(_POLL_S)
-                done += 1
-            progress(done, len(missing), "Preparing the scans")
+    done = 0
+
+    def report() -> None:
+        progress(done, len(missing), "Preparing the scans")
+
+    def prepare(case_id: str) -> None:
+        prepare_case(study, case_id, study.prepared(case_id))
+
+    # The threads are not waited for, so that a large scan does not delay a pause.
+    with closing(parallel_map(prepare, missing, while_waiting=report, wait_on_stop=False)) as prepared:
+        for _ in prepared:
+            done += 1
+            report()
 
 
 def prepare_case(study: Study, case_id: str, destination: PreparedCase) -> None:
-    project, record = study.project, study.record
-    case = project.case(case_id)
+    """Preprocesses one scan as the plan says, with the version of its mask that the study pinned."""
+    project, record, settings = study.project, study.record, study.record.plan.preprocessing
+    case, version = project.case(case_id), record.cases[case_id].mask_version
     channels = load_channels(project, case, record.channels)
     grid = channels[0].grid
+    cache: Cache = no_cache
     try:
-        image = prepare_image(channels, record.plan.preprocessing, cache=case_cache(project, case))
-    except UserError as error:
-        raise UserError(f"{case_id}: {error}") from error
-    version = record.cases[case_id].mask_version
-    if brain := record.plan.preprocessing.brain:
-        from engine.studies.brains import aligned_mask, open_head
+        if settings.brain:
+            from engine.project import aligned_mask, case_cache, open_head  # SimpleITK is slow to load
 
-        mask = aligned_mask(project, case, open_head(project, case, brain), version)
-        truth = classes_from_labels(to_zyx(mask), record.label_values)
-    else:
-        truth = load_classes(project, case, record.label_values, grid, version)
-    destination.write(image, truth, spacing_zyx_mm(grid))
+            cache = case_cache(project, case)
+            mask = aligned_mask(project, case, open_head(project, case, settings.brain), version)
+            reference = classes_from_labels(to_zyx(mask), record.label_values)
+        else:
+            reference = load_classes(project, case, record.label_values, grid, version)
+        image = prepare_image(channels, settings, cache=cache)
+    except UserError as error:
+        raise UserError(error.about(case=case_id).text, case=case_id, code=error.notice.code) from error
+    destination.write(image, reference, spacing_zyx_mm(grid))

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from engine.errors import UserError
-from engine.preprocessing.brain.settings import BrainSettings, Step, without_steps
-from engine.storage.records import Frozen
+from engine.core import UserError
+from engine.preprocessing import BrainSettings, BrainStep, without_steps
+from engine.storage import Frozen
 
 RECIPE_NAMES = ("fast", "ms-brain", "prostate")
 NetworkKind = Literal["fast", "ms-brain", "prostate"]
@@ -17,7 +17,7 @@ MAX_STEPS = 10_000_000
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 
 
-class Protocol(Frozen):
+class SplitProtocol(Frozen):
     test_share: float
     validation_share: float = 0
     # Unless the user names a test set, each run is scored on every patient that it did not train on.
@@ -30,13 +30,13 @@ class Protocol(Frozen):
 class Preparation(Frozen):
     slice_shape_yx: tuple[int, int] | None = None
     slice_distance_mm: float | None = None
-    brain_steps: tuple[Step, ...] | None = None
+    brain_steps: tuple[BrainStep, ...] | None = None
 
     def brain(self, channels: tuple[str, ...]) -> BrainSettings | None:
         return None if self.brain_steps is None else BrainSettings(channels=channels, steps=self.brain_steps)
 
 
-class Training(Frozen):
+class TrainingSettings(Frozen):
     network: NetworkKind
     optimiser: Literal["muon", "adam", "nesterov"]
     learning_rate: float
@@ -59,9 +59,9 @@ class Training(Frozen):
 
 class Recipe(Frozen):
     name: str
-    protocol: Protocol
+    protocol: SplitProtocol
     preprocessing: Preparation
-    training: Training
+    training: TrainingSettings
 
 
 def load_recipe(

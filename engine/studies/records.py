@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
-from engine.project.records import Case, Label
-from engine.storage.records import Frozen, Record
+from engine.project import Case, Label
+from engine.storage import Frozen, Record, stored_as
 from engine.studies.plan import Plan
 from engine.studies.recipes import Recipe, Steps
 
@@ -51,12 +51,12 @@ class Split(Frozen):
     pool: tuple[str, ...]
 
 
-class Probe(Frozen):
+class PilotRun(Frozen):
     steps: int
     dice: float
 
 
-class Budget(Frozen):
+class TrainingLength(Frozen):
     """The number of updates that every size gets."""
 
     steps: Steps
@@ -64,11 +64,11 @@ class Budget(Frozen):
     converged: bool = False
     # The training size that `converged` speaks for.
     checked_size: int = 0
-    probes: tuple[Probe, ...] = ()
+    pilots: tuple[PilotRun, ...] = stored_as("probes", default=())
 
 
 class StudyRecord(Record):
-    keeps_spare = True
+    keeps_backup = True
 
     name: str
     created: AwareDatetime
@@ -89,7 +89,7 @@ class StudyRecord(Record):
     # The most updates that the time limit leaves room for.
     max_steps: int | None = None
     # None until the probe has found it.
-    budget: Budget | None
+    training_length: TrainingLength | None = stored_as("budget")
     # Sums come out differently with another number of threads, so it is fixed for the study.
     threads_per_run: int = Field(ge=1, le=256)
 
@@ -109,7 +109,11 @@ class StudyRecord(Record):
             raise ValueError("its sizes do not fit its training pool")
         if len(self.channels) != len(self.plan.preprocessing.windows_hu):
             raise ValueError("its channels and their preprocessing differ in number")
-        if self.budget and self.budget.source == "probe" and len(self.budget.probes) < 2:
+        if (
+            self.training_length
+            and self.training_length.source == "probe"
+            and len(self.training_length.pilots) < 2
+        ):
             raise ValueError("its probes are missing")
         return self
 

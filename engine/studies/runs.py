@@ -6,9 +6,9 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from engine.imaging.limits import MAX_IMAGE_BYTES
-from engine.metrics.overlap import Overlap, mean_of_defined
-from engine.storage.records import Record
+from engine.imaging import MAX_IMAGE_BYTES
+from engine.metrics import Overlap, mean_of_defined
+from engine.storage import Record
 from engine.studies.plan import Plan
 from engine.studies.prepared import PreparedCase
 

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.errors import UserError
-from engine.project.project import Project
-from engine.project.records import Case, Label
-from engine.project.relatives import patient_groups
+from engine.core import UserError
+from engine.project import Case, Label, Project, group_by_case
 from engine.studies.records import PinnedCase, StudyRequest
 
 MAX_LABELS = 255
@@ -42,7 +40,7 @@ def select_cases(project: Project, every_case: Sequence[Case], request: StudyReq
     labelled = [case for case in every_case if _unusable(case, request, ()) is None]
     if not labelled:
         lack = "an approved mask" if request.approved_only else "a mask to learn from"
-        raise UserError(f"{project.root}: no case has {lack}. Import masks, or draw some in the viewer.")
+        raise UserError(f"no case has {lack}. Import masks, or draw some in the viewer.", path=project.root)
     channels = request.channels or Counter(map(_channel_names, labelled)).most_common(1)[0][0]
     usable = {case.id: case for case in labelled if _unusable(case, request, channels) is None}
     if not usable:
@@ -57,7 +55,7 @@ def select_cases(project: Project, every_case: Sequence[Case], request: StudyReq
             raise UserError(f"Case {case_id} {cause}. Remove it from the list, or mend it first.")
     lacking = len(labelled) - len(usable)
     notes = (f"{lacking} labelled cases are left out for lack of a channel ({', '.join(channels)}).",)
-    groups = patient_groups(every_case)
+    groups = group_by_case(every_case)
     return Selection(usable, groups, channels, notes if lacking else ())
 
 
@@ -83,12 +81,14 @@ def read_case_list(path: Path, known_ids: Sequence[str]) -> tuple[str, ...]:
     """One id a line. File names, quotes and another letter case are understood."""
     try:
         if path.stat().st_size > _MAX_LIST_BYTES:
-            raise UserError(f"{path}: is over 10 MB, too large for a list of cases. Give one case id a line.")
+            raise UserError(
+                "is over 10 MB, too large for a list of cases. Give one case id a line.", path=path
+            )
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except OSError as error:
-        raise UserError(f"{path}: could not be read ({error.strerror}). Check the path.") from error
+        raise UserError(f"could not be read ({error.strerror}). Check the path.", path=path) from error
     except UnicodeError as error:
-        raise UserError(f"{path}: is not UTF-8 text. Save it as UTF-8, one case id a line.") from error
+        raise UserError("is not UTF-8 text. Save it as UTF-8, one case id a line.", path=path) from error
     spellings = {case.casefold(): case for case in known_ids} | {case: case for case in known_ids}
     cases = []
     for number, line in enumerate(lines, start=1):
@@ -102,7 +102,7 @@ def read_case_list(path: Path, known_ids: Sequence[str]) -> tuple[str, ...]:
                 "as `segladder cases` lists them."
             )
     if not cases:
-        raise UserError(f"{path}: names no case. Give one case id a line.")
+        raise UserError("names no case. Give one case id a line.", path=path)
     return tuple(dict.fromkeys(cases))
 
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import secrets
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -9,18 +11,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from engine.errors import CHECK_REMEDY, UserError
-from engine.project.project import Project
-from engine.project.records import Case
-from engine.storage.events import last_event
-from engine.storage.locks import is_locked, locked
-from engine.storage.names import folder_name
-from engine.storage.records import read_sound
-from engine.studies.budget import steps_for_size
+from engine.core import UserError, damaged
+from engine.project import Case, Project
+from engine.storage import folder_name, is_locked, last_event, locked, read_intact, write_failure
 from engine.studies.prepared import PreparedCase
 from engine.studies.records import StudyProgress, StudyRecord
 from engine.studies.runs import Job, Run, RunResult
-from engine.studies.splitting import apart_from, early_forecast_order
+from engine.studies.split import apart_from, early_forecast_order
+from engine.studies.training_length import steps_for_size
 
 STUDY_FILE = "study.json"
 
@@ -29,7 +27,7 @@ STUDY_FILE = "study.json"
 class Study:
     """The record as it was when opened; results and progress are read afresh each time.
 
-    Its model file comes from `engine.runner.exporting.study_model`.
+    Its model file comes from `engine.runner.models.study_model`.
     """
 
     project: Project
@@ -38,7 +36,7 @@ class Study:
     @classmethod
     def all(cls, project: Project) -> list[Self]:
         """Oldest first. Damaged ones are left out, with a warning."""
-        records = read_sound(project.root.glob(f"studies/*/{STUDY_FILE}"), read_study)
+        records = read_intact(project.root.glob(f"studies/*/{STUDY_FILE}"), read_study)
         return [cls(project, record) for record in sorted(records, key=lambda record: record.created)]
 
     @classmethod
@@ -52,14 +50,12 @@ class Study:
             return cls(project, read_study(study_folder(project, name) / STUDY_FILE))
         studies = cls.all(project)
         if name is None and len(studies) < len(list(project.root.glob(f"studies/*/{STUDY_FILE}"))):
-            raise UserError(
-                f"{project.root}: a study is damaged, perhaps the latest. Name one. {CHECK_REMEDY}"
-            )
+            raise damaged("a study is damaged, perhaps the latest. Name one", path=project.root)
         if not studies:
-            raise UserError(f"{project.root}: has no study yet. Run one first.")
+            raise UserError("has no study yet. Run one first.", path=project.root)
         if name is not None:
             names = ", ".join(study.name for study in studies)
-            raise UserError(f"{project.root}: has no study named {name!r}. Choose from: {names}.")
+            raise UserError(f"has no study named {name!r}. Choose from: {names}.", path=project.root)
         return studies[-1]
 
     @property
@@ -108,7 +104,7 @@ class Study:
     def runs(self) -> list[Run]:
         """Every run of the ladder, in the order of training; none until the budget is known."""
         record = self.record
-        if record.budget is None:
+        if record.training_length is None:
             return []
         return [
             self.make_run(
@@ -123,16 +119,16 @@ class Study:
         ended = [(run, result) for run in self.runs if (result := self.result_of(run))]
         return sorted(ended, key=lambda pair: (pair[0].size, pair[0].repeat))
 
-    def sound_results(self) -> list[tuple[Run, RunResult]]:
+    def intact_results(self) -> list[tuple[Run, RunResult]]:
         """For looking through all studies: none, with a warning, if any of this one's is damaged."""
-        return next(iter(read_sound([self.folder], lambda _: self.results())), [])
+        return next(iter(read_intact([self.folder], lambda _: self.results())), [])
 
     def result_of(self, run: Run) -> RunResult | None:
         result = run.result()
         if result and not result.failure:
             expected = dict.fromkeys(run.test_cases, len(self.record.labels))
             if {case: len(row) for case, row in result.overlaps.items()} != expected:
-                raise UserError(f"{run.result_path}: is damaged (it scores other cases). {CHECK_REMEDY}")
+                raise damaged("is damaged (it scores other cases)", path=run.result_path)
         return result
 
     def is_random_draw(self, run: Run) -> bool:
@@ -204,9 +200,23 @@ class Study:
 def read_study(path: Path, verify: bool = False) -> StudyRecord:
     record = StudyRecord.read(path, verify)
     if folder_name(record.name) != path.parent.name:
-        raise UserError(f"{path}: is damaged (it belongs in another folder). {CHECK_REMEDY}")
+        raise damaged("is damaged (it belongs in another folder)", path=path)
     return record
 
 
 def study_folder(project: Project, name: str) -> Path:
     return project.root / "studies" / folder_name(name)
+
+
+def delete_study(study: Study) -> None:
+    """Its runs, models and prepared arrays go. Cases and masks stay."""
+    if is_locked(study.lock_path):
+        raise UserError(f"Study {study.name!r} is running. Pause it, then delete it.")
+    # Moved aside first, so that an interruption leaves no runs for a later study of this name to find.
+    discarded = study.folder.with_name(".deleted")
+    try:
+        discarded.mkdir(exist_ok=True)
+        study.folder.rename(discarded / secrets.token_hex(4))
+        shutil.rmtree(discarded)
+    except OSError as error:
+        raise write_failure(study.folder, error) from error

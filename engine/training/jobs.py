@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from engine.storage.atomic import replacing
-from engine.studies.prepared import pack_classes
-from engine.studies.runs import Job, RunResult, Timing
+from engine.storage import replacing
+from engine.studies import Job, RunResult, Timing, pack_classes
 from engine.training.hardware import available_devices, configure, describe
-from engine.training.loop import Diverged, Trainer
 from engine.training.networks.building import place
 from engine.training.scoring import score_case, scoring_seconds
+from engine.training.trainer import Diverged, Trainer
 from engine.training.weights import load_network
 
 _TRIAL_WARM_UP_STEPS = 4
@@ -64,7 +63,7 @@ def time_job(device_name: str, job: Job) -> Timing:
 
 
 def export_onnx(device_name: str, *arguments: Any) -> None:
-    from engine.training.exporting import write_model
+    from engine.training.onnx_export import write_model
 
     write_model(*arguments)
 

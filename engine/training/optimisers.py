@@ -7,7 +7,7 @@ to import than torch itself, and a CUDA graph needs the rate and the step count 
 import torch
 from torch import Tensor, nn
 
-from engine.studies.recipes import Training
+from engine.studies import TrainingSettings
 from engine.training.hardware import fast_dtype
 
 _MUON_MOMENTUM = 0.85
@@ -19,7 +19,7 @@ _NEWTON_SCHULZ = ((3.4445, -4.7750, 2.0315),) * 3
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, training: Training) -> None:
+    def __init__(self, network: nn.Module, training: TrainingSettings) -> None:
         self._training = training
         self._parameters = dict(network.named_parameters())
         device = next(network.parameters()).device

@@ -6,11 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from engine.inference.tiling import overlap
-from engine.studies.plan import Plan
-from engine.studies.prepared import PreparedCase
-from engine.training.intensities import vary_intensity
-from engine.training.warping import Warp, draw_warp
+from engine.inference import overlap
+from engine.studies import Plan, PreparedCase
+from engine.training.intensity_augmentation import augment_intensity
+from engine.training.spatial_augmentation import SpatialTransform, random_spatial_transform
 
 _FOREGROUND_SHARE = 0.6
 # How far a patch may hang over the scan's edge, as a share of its size.
@@ -44,17 +43,20 @@ class Sampler:
         """Images [batch, channel, z, y, x] and each class's share of each voxel [batch, class, z, y, x]."""
         random = np.random.default_rng([self._seed, step])
         size, augment = self._plan.training.batch_size, self._plan.training.augment and strength > 0
-        warp = (
-            draw_warp(random, self._plan, self._patch_zyx, strength)
+        transform = (
+            random_spatial_transform(random, self._plan, self._patch_zyx, strength)
             if augment
-            else Warp.identity(self._patch_zyx)
+            else SpatialTransform.identity(self._patch_zyx)
         )
         crops = torch.stack(
-            [self._crop(self._case_at(step * size + index), warp.source_zyx, random) for index in range(size)]
+            [
+                self._crop(self._case_at(step * size + index), transform.source_zyx, random)
+                for index in range(size)
+            ]
         )
-        images, targets = warp.apply(crops[:, :-1], crops[:, -1:], self._classes)
+        images, targets = transform.apply(crops[:, :-1], crops[:, -1:], self._classes)
         if augment:
-            images = vary_intensity(images, self._plan, random, strength)
+            images = augment_intensity(images, self._plan, random, strength)
         context = self._plan.tiling.context_slices
         targets = targets[:, :, context : targets.shape[2] - context]
         return images, torch.cat([1 - targets.sum(dim=1, keepdim=True), targets], dim=1)

@@ -5,8 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.studies.plan import FULLY_AUGMENTED_STEPS
-from engine.studies.recipes import Training
+from engine.studies import FULLY_AUGMENTED_STEPS, TrainingSettings
 
 _WARM_UP_STEPS = 5
 _DECAYING_SHARE = 0.8
@@ -15,14 +14,14 @@ _EASING_SHARE = 0.2
 _FINAL_STRENGTH = 0.3
 
 
-def learning_rate(training: Training, step: int, steps: int) -> float:
+def learning_rate(training: TrainingSettings, step: int, steps: int) -> float:
     """Before any reduction for a plateau."""
     if training.schedule != "linear":
         return training.learning_rate
     return training.learning_rate * min(1, (step + 1) / _WARM_UP_STEPS, (1 - step / steps) / _DECAYING_SHARE)
 
 
-def plateau_reduction(training: Training, losses: NDArray[np.float32], epoch_steps: int) -> float:
+def plateau_reduction(training: TrainingSettings, losses: NDArray[np.float32], epoch_steps: int) -> float:
     """The factor on the rate after these training losses, one for each step so far."""
     epochs = len(losses) // epoch_steps
     factor, best, waited = 1.0, math.inf, 0

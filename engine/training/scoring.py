@@ -6,11 +6,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from engine.inference.tiling import Network, predict_probabilities
-from engine.metrics.overlap import Overlap, count_overlaps
-from engine.preprocessing.pipeline import finish_classes
-from engine.studies.prepared import PreparedCase
-from engine.studies.runs import Job
+from engine.inference import Network, predict_probabilities
+from engine.metrics import Overlap, count_overlaps
+from engine.preprocessing import finish_classes
+from engine.studies import Job, PreparedCase
 from engine.training.hardware import mixed_precision
 from engine.training.networks.base import Segmenter
 

@@ -7,27 +7,26 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from engine.errors import CHECK_REMEDY, UserError
-from engine.storage import seals
-from engine.storage.atomic import write_bytes
-from engine.studies.plan import Plan
+from engine.core import damaged
+from engine.storage import CHECKSUM_PLACEHOLDER, checksum_matches, with_checksum, write_bytes
+from engine.studies import Plan
 from engine.training.networks.base import Segmenter
 from engine.training.networks.building import build_network
 
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    write_bytes(path, seals.sealed(save(plain, {seals.KEY: seals.BLANK})))
+    write_bytes(path, with_checksum(save(plain, CHECKSUM_PLACEHOLDER)))
 
 
 def load_tensors_into(tensors: Mapping[str, Tensor], path: Path) -> None:
     try:
         content = path.read_bytes()
-        stored = load(content) if seals.is_intact(content) else {}
+        stored = load(content) if checksum_matches(content) else {}
         for name, tensor in tensors.items():
             tensor.copy_(stored[name])
     except (OSError, SafetensorError, KeyError, RuntimeError) as error:
-        raise UserError(f"{path}: is damaged or missing. {CHECK_REMEDY}") from error
+        raise damaged("is damaged or missing", path=path) from error
 
 
 def load_network(plan: Plan, label_count: int, path: Path) -> Segmenter:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from engine.project.records import Case, Label, ModelHelp, ReviewState
-from gui import theme
+from engine.core import texts
+from engine.project import Case, Label, ModelHelp, ReviewState
+from gui.common import theme
 
 MOST_VOLUME_COLUMNS = 12
 
@@ -56,7 +57,7 @@ def case_columns(labels: Sequence[Label], after_state: Sequence[Column] = ()) ->
         Column(
             "Warnings",
             110,
-            lambda case: " ".join(case.warnings),
+            lambda case: " ".join(texts(case.warnings)),
             icon=lambda case: ("alert", theme.WARNING) if case.warnings else None,
         ),
         Column("Note", 120, lambda case: " ".join(case.note.split())),

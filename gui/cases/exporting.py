@@ -16,17 +16,16 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.exchange.mask_export import ExportResult, SeriesMoved, export_masks
-from engine.exchange.nnunet_export import export_nnunet
-from engine.exchange.outputs import FORMAT_TITLES
-from engine.progress import Progress
-from engine.studies.study import Study
-from gui.cases.importing.busy import BusyPage
-from gui.cases.importing.choosing import ask_folder
-from gui.cases.importing.findings import FindingList
-from gui.messages import show_failure
-from gui.widgets import button, text_label
-from gui.workspace import Workspace
+from engine.core import Progress
+from engine.exporting import ExportResult, SeriesMoved, export_masks, export_nnunet
+from engine.imaging import FORMAT_TITLES
+from engine.studies import Study
+from gui.common.busy_page import BusyPage
+from gui.common.file_choosers import ask_folder
+from gui.common.messages import show_failure
+from gui.common.notice_list import NoticeList
+from gui.common.widgets import button, text_label
+from gui.common.workspace import Workspace
 
 _NNUNET = "nnunet"
 _EXPLANATIONS = {
@@ -61,7 +60,7 @@ class ExportDialog(QDialog):
         self.export_button = button("Export", self.export, primary=True)
         self.export_button.setDefault(True)
         self.summary = text_label(role="answer", wrap=True)
-        self._findings = FindingList(workspace)
+        self._findings = NoticeList(workspace)
 
         self._form = QFormLayout()
         self._form_page, self._busy_page, self._result_page = (

@@ -8,18 +8,16 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QProgressBar, QVBoxLayout
 
-from engine.labelling.batch import Batch, Order
-from engine.labelling.review_queue import ReviewQueue
-from engine.progress import Progress
-from engine.project.project import Project
-from engine.project.records import Case
+from engine.assist import Batch, BatchOrder, ReviewQueue
+from engine.core import Progress
+from engine.project import Case, Project
 from gui.cases.list_columns import NEXT, SUSPICION
-from gui.tasks import Task
-from gui.widgets import button, opened, text_label
-from gui.workspace import Workspace
+from gui.common.tasks import Task
+from gui.common.widgets import button, opened, text_label
+from gui.common.workspace import Workspace
 
 if TYPE_CHECKING:
-    from engine.labelling.choosing import Goal
+    from engine.assist import Goal
     from gui.cases.second_reader import SecondReaderDialog
 
 _SETTLE_MS = 150
@@ -69,7 +67,7 @@ class LabellingBar(QFrame):
     def refresh(self) -> None:
         self._timer.start()
 
-    def choose_next(self, order: Order) -> None:
+    def choose_next(self, order: BatchOrder) -> None:
         def announce(batch: Batch) -> None:
             self._announce(NEXT, f"Next to label: {len(batch.cases):,}. Open the first case to begin.")
 
@@ -155,19 +153,19 @@ class LabellingBar(QFrame):
 
 
 def _review_masks(project: Project, progress: Progress) -> ReviewQueue:
-    from engine.labelling.review import review_masks
-    from engine.runner.pool import Hardware
+    from engine.assist import review_masks
+    from engine.runner import Hardware
 
     return review_masks(project, Hardware(), progress=progress)
 
 
-def _choose_batch(project: Project, order: Order, progress: Progress) -> Batch:
-    from engine.labelling.choosing import choose_batch
+def _choose_batch(project: Project, order: BatchOrder, progress: Progress) -> Batch:
+    from engine.assist import choose_batch
 
     return choose_batch(project, order, progress=progress)
 
 
 def _labelling_goal(project: Project, cases: list[Case]) -> "Goal | None":
-    from engine.labelling.choosing import labelling_goal
+    from engine.assist import labelling_goal
 
     return labelling_goal(project, cases)

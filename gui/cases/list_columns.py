@@ -4,12 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
-from engine.labelling.batch import Batch
-from engine.labelling.review_queue import ReviewEntry, ReviewQueue
-from engine.project.project import Project
-from engine.project.records import Case
-from gui import theme
+from engine.assist import Batch, ReviewEntry, ReviewQueue
+from engine.project import Case, Project
 from gui.cases.columns import Column
+from gui.common import theme
 
 SUSPICION, NEXT = "Suspicion", "Next"
 

@@ -18,21 +18,17 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.errors import UserError
-from engine.progress import Progress
-from engine.project.display import DisplaySettings
-from engine.project.project import Project
-from engine.project.records import Case, ProjectInfo, ReviewState
-from engine.project.review_state import set_note, set_state
+from engine.core import Progress, UserError, texts
+from engine.project import Case, DisplaySettings, Project, ProjectInfo, ReviewState, set_note, set_state
 from gui.cases.columns import STATE_LOOKS, case_columns
-from gui.cases.importing.choosing import DropTarget
 from gui.cases.labelling_bar import LabellingBar
 from gui.cases.list_columns import SUSPICION, Lists
 from gui.cases.table import CaseTable
-from gui.tasks import Task
-from gui.theme import icon
-from gui.widgets import button, empty_state, text_label
-from gui.workspace import CaseRequest, Workspace
+from gui.common.file_choosers import DropTarget
+from gui.common.tasks import Task
+from gui.common.theme import icon
+from gui.common.widgets import button, empty_state, text_label
+from gui.common.workspace import CaseRequest, Workspace
 
 _MOST_REFUSALS_SHOWN = 5
 
@@ -265,7 +261,7 @@ class CasesScreen(QWidget):
         self._mark_button.setEnabled(bool(case_ids))
         self._open_button.setEnabled(bool(self.model.rows))
         warnings = self.model.cases[case_ids[0]].warnings if len(case_ids) == 1 else ()
-        self._warnings.setText("\n".join(warnings))
+        self._warnings.setText("\n".join(texts(warnings)))
         self._warnings.setVisible(bool(warnings))
 
     def _open_selected(self) -> None:

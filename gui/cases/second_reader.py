@@ -11,12 +11,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.labelling.second_reading import SAMPLE_SIZE, SecondReading, draw_sample, read_twice
-from engine.progress import Progress
-from engine.studies.agreement import MIN_CASES, second_reader_folder
-from gui.tasks import Task
-from gui.widgets import button, text_label
-from gui.workspace import Workspace
+from engine.assist import SAMPLE_SIZE, SecondReading, draw_sample, read_twice
+from engine.core import Progress
+from engine.studies import MIN_CASES, second_reader_folder
+from gui.common.tasks import Task
+from gui.common.widgets import button, text_label
+from gui.common.workspace import Workspace
 
 _EXPLANATION = (
     "No model can be shown to match the masks better than two readers match each other. The second reader "

@@ -4,17 +4,16 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 from PySide6.QtGui import QColor
 
-from engine.project.records import Case
-from gui import theme
+from engine.project import Case
 from gui.cases.columns import Column, natural_order
-from gui.widgets import plain_tooltip
+from gui.common import theme
+from gui.common.widgets import ModelIndex, plain_tooltip
 
-_Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
-_Role = Qt.ItemDataRole
+_DataRole = Qt.ItemDataRole
 
 
 class CaseTable(QAbstractTableModel):
@@ -57,31 +56,31 @@ class CaseTable(QAbstractTableModel):
     def sort_column(self) -> int:
         return next((at for at, column in enumerate(self.columns) if column.title == self._sort_title), 0)
 
-    def rowCount(self, parent: _Index = _ROOT) -> int:
+    def rowCount(self, parent: ModelIndex = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.rows)
 
-    def columnCount(self, parent: _Index = _ROOT) -> int:
+    def columnCount(self, parent: ModelIndex = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.columns)
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DataRole.DisplayRole) -> Any:
         if orientation != Qt.Orientation.Horizontal or section >= len(self.columns):
             return None
-        if role == _Role.TextAlignmentRole:
+        if role == _DataRole.TextAlignmentRole:
             return _alignment(self.columns[section])
-        return self.columns[section].title if role == _Role.DisplayRole else None
+        return self.columns[section].title if role == _DataRole.DisplayRole else None
 
-    def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
+    def data(self, index: ModelIndex, role: int = _DataRole.DisplayRole) -> Any:
         case, column = self.rows[index.row()], self.columns[index.column()]
         match role:
-            case _Role.DisplayRole:
+            case _DataRole.DisplayRole:
                 return column.text(case)
-            case _Role.ToolTipRole:
+            case _DataRole.ToolTipRole:
                 return plain_tooltip(column.text(case))
-            case _Role.TextAlignmentRole:
+            case _DataRole.TextAlignmentRole:
                 return _alignment(column)
-            case _Role.DecorationRole if look := column.icon(case):
+            case _DataRole.DecorationRole if look := column.icon(case):
                 return self._icon(*look)
-            case _Role.ForegroundRole if case.state == "excluded":
+            case _DataRole.ForegroundRole if case.state == "excluded":
                 return QColor(theme.MUTED)
         return None
 

@@ -8,15 +8,13 @@ from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMessageBox, QPushButton, QWidget
 
-from engine.progress import Progress
-from engine.runner.exporting import export_model
-from engine.runner.launching import launch_study, pause_study
-from engine.studies.deleting import delete_study
-from engine.studies.study import Study
-from gui.curve.watching import Snapshot
-from gui.tasks import Task
-from gui.widgets import button
-from gui.workspace import Workspace
+from engine.core import Progress
+from engine.runner import export_model, launch_study, pause_study
+from engine.studies import Study, delete_study
+from gui.common.tasks import Task
+from gui.common.widgets import button
+from gui.common.workspace import Workspace
+from gui.curve.watching import StudiesState
 
 
 class StudyActions(QWidget):
@@ -25,7 +23,7 @@ class StudyActions(QWidget):
     def __init__(self, workspace: Workspace, plateau_gain: Callable[[], float]) -> None:
         super().__init__()
         self._workspace, self._plateau_gain = workspace, plateau_gain
-        self._snapshot = Snapshot()
+        self._shown = StudiesState()
         self._tasks: dict[QPushButton, Task] = {}
         self.pause = button("Pause", self._pause, "pause")
         self.pause.setToolTip("Stops training. Finished runs are kept, and Resume goes on from here.")
@@ -42,10 +40,10 @@ class StudyActions(QWidget):
         for widget in (self.pause, self.resume, self.extend, self.export, self.report, self.delete):
             layout.addWidget(widget)
 
-    def show_snapshot(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-        state = snapshot.progress.state if snapshot.progress else "finished"
-        results = snapshot.results[snapshot.study.name] if snapshot.study else ()
+    def show_state(self, state_now: StudiesState) -> None:
+        self._shown = state_now
+        state = state_now.progress.state if state_now.progress else "finished"
+        results = state_now.results[state_now.study.name] if state_now.study else ()
         self.pause.setVisible(state == "running")
         self.resume.setVisible(state in ("paused", "failed"))
         for widget, possible in (
@@ -59,7 +57,7 @@ class StudyActions(QWidget):
             widget.setEnabled(possible and widget not in self._tasks)
 
     def ask_extension(self) -> None:
-        if study := self._snapshot.study:
+        if study := self._shown.study:
             self._workspace.extend_study_requested.emit(study.name)
 
     def cancel(self) -> None:
@@ -73,18 +71,18 @@ class StudyActions(QWidget):
         gain = self._plateau_gain()
 
         def write(progress: Progress) -> None:
-            from engine.report.writing import write_report  # matplotlib is slow to load
+            from engine.report import write_report  # matplotlib is slow to load
 
             write_report(Study.open(study.project, study.name), path, gain, progress)
 
         self._run(self.report, "Writing the report…", write, f"Saved {path}", partial(self._offer, path))
 
     def _pause(self) -> None:
-        if study := self._snapshot.study:
+        if study := self._shown.study:
             self._run(self.pause, "Pausing…", lambda _: pause_study(study), f"Paused {study.name}")
 
     def _resume(self) -> None:
-        if study := self._snapshot.study:
+        if study := self._shown.study:
             self._run(self.resume, "Resuming…", lambda _: launch_study(study), "")
 
     def _ask_model_path(self) -> None:
@@ -94,7 +92,7 @@ class StudyActions(QWidget):
         self._ask_path("Save the report", {"PDF": "pdf", "Web page": "html"}, self.report_to)
 
     def _ask_path(self, title: str, kinds: dict[str, str], then: Callable[[Study, Path], None]) -> None:
-        if not (study := self._snapshot.study):
+        if not (study := self._shown.study):
             return
         suffixes = {f"{name} (*.{suffix})": suffix for name, suffix in kinds.items()}
         dialog = QFileDialog(self, title, str(study.project.root.parent), ";;".join(suffixes))
@@ -107,7 +105,7 @@ class StudyActions(QWidget):
         dialog.open()
 
     def _ask_deletion(self) -> None:
-        if study := self._snapshot.study:
+        if study := self._shown.study:
             question = (
                 f"Delete the study “{study.name}” with all its runs and models? This cannot be undone.\n\n"
                 "Your cases and masks stay, and so does anything that you exported."
@@ -155,4 +153,4 @@ class StudyActions(QWidget):
         self._tasks[trigger] = task = Task(self, work, succeed)
         task.progressed.connect(lambda _, __, activity: post(f"{doing} {activity}"))
         task.ended.connect(end)
-        self.show_snapshot(self._snapshot)
+        self.show_state(self._shown)

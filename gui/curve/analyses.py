@@ -17,13 +17,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.progress import Progress
-from engine.report.document import Block, Bullets, Paragraph, Picture, Table
-from engine.studies.study import Study
-from gui import theme
-from gui.tasks import Task
-from gui.widgets import empty_state, text_label
-from gui.workspace import Workspace
+from engine.core import Progress
+from engine.report import Block, Bullets, Paragraph, Picture, Table
+from engine.studies import Study
+from gui.common import theme
+from gui.common.tasks import Task
+from gui.common.widgets import empty_state, text_label
+from gui.common.workspace import Workspace
 
 _COLUMN_PX = 820
 _LIST_PX = 230
@@ -154,8 +154,7 @@ class AnalysesPage(QWidget):
 
 def _draw_pages(study: Study, pixel_ratio: float, progress: Progress) -> list[_Page]:
     # Matplotlib takes half a second to import, which the window should not wait for.
-    from engine.report import style
-    from engine.report.analyses.sections import analysis_sections
+    from engine.report import analysis_sections, style
 
     sections, pages = analysis_sections(study, progress), []
     for done, section in enumerate(sections):

@@ -6,9 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QVBoxLayout, QWidget
 
-from gui.curve.readings import Reading
-from gui.theme import ERROR, MUTED, TEXT, WARNING
-from gui.widgets import text_label
+from gui.common.theme import ERROR, MUTED, TEXT, WARNING
+from gui.common.widgets import text_label
+from gui.curve.fit_results import FitResults
 
 _MAX_LIST_HEIGHT_PX = 84
 _SPACING_PX = 4
@@ -31,10 +31,10 @@ class AnswerPanel(QWidget):
         for widget in (self.subject, self.answer, self._list):
             layout.addWidget(widget)
 
-    def show_reading(self, reading: Reading | None, subject: str = "") -> None:
+    def show_fit(self, fit: FitResults | None, subject: str = "") -> None:
         self.subject.setText(subject)
-        self.answer.setText(reading.traces[0].answer.sentence if reading else "")
-        others = reading.others if reading else []
+        self.answer.setText(fit.traces[0].answer.sentence if fit else "")
+        others = fit.others if fit else []
         rows = (
             f"<tr><td style='white-space: pre; color: {TEXT}'>{_mark('●', each.colour)} "
             f"{escape(each.short_name)}  </td><td>{escape(each.answer.sentence)}</td></tr>"
@@ -75,15 +75,15 @@ def rich_label() -> QLabel:
     return label
 
 
-def key_html(reading: Reading) -> str:
+def key_html(fit: FitResults) -> str:
     """Names only what is on the plot."""
-    focus = reading.traces[0]
+    focus = fit.traces[0]
     ladder, curve, colour = focus.answer.ladder, focus.answer.curve, focus.colour
     level = f"{curve.level:.0%}" if curve and curve.has_interval else ""
     spread = any(point.run_sd or point.stated_sd for point in ladder.usable)
-    hidden = reading.holdout.comparisons if reading.holdout else ()
+    hidden = fit.holdout.comparisons if fit.holdout else ()
     entries = [
-        *((True, "●", each.colour, each.short_name) for each in reading.traces if reading.traces[1:]),
+        *((True, "●", each.colour, each.short_name) for each in fit.traces if fit.traces[1:]),
         (ladder.usable, "●", colour, "measured ± SD" if spread else "measured"),
         (focus.fitted, "━", colour, f"fit, {level} band" if level else "fit"),
         (focus.forecast, "╍", colour, "extrapolation"),
@@ -94,7 +94,7 @@ def key_html(reading: Reading) -> str:
         (focus.chosen_runs, "□", colour, "picked by a model, not fitted"),
         (ladder.collapsed_sizes, "▼", ERROR, "collapsed"),
         (focus.unscored_sizes, "✕", ERROR, "no score"),
-        (set(reading.planned_sizes) - focus.trained_sizes, "○", MUTED, "still to train"),
+        (set(fit.planned_sizes) - focus.trained_sizes, "○", MUTED, "still to train"),
     ]
     return " &nbsp; &nbsp; ".join(
         f"{_mark(symbol, ink)}&nbsp;{escape(name).replace(' ', '&nbsp;')}"

@@ -3,11 +3,9 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QHeaderView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
-from engine.curves.backtest import Backtest
-from engine.curves.curve import METHOD_TITLES, Curve
-from engine.curves.ladder import MIN_SIZES, Ladder
-from gui.curve.readings import Reading
-from gui.widgets import text_label
+from engine.curves import METHOD_TITLES, MIN_SIZES, Backtest, Curve, Ladder
+from gui.common.widgets import text_label
+from gui.curve.fit_results import FitResults
 
 
 class MethodPanel(QWidget):
@@ -41,8 +39,8 @@ class MethodPanel(QWidget):
         self.method.currentIndexChanged.connect(self.changed)
         self.first_sizes.currentIndexChanged.connect(self.changed)
 
-    def show_reading(self, reading: Reading) -> None:
-        answer, holdout = reading.traces[0].answer, reading.holdout
+    def show_fit(self, fit: FitResults) -> None:
+        answer, holdout = fit.traces[0].answer, fit.holdout
         curve = holdout.curve if holdout else answer.curve
         self.parameters.setText(_parameters(curve) if curve else f"A fit needs {MIN_SIZES} usable sizes.")
         self._offer_first_sizes(answer.ladder)

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor
 
-from engine.curves.backtest import Backtest
-from engine.curves.wording import cases, score_text
-from engine.report.traces import Trace, score_limits, size_limits, size_ticks
-from gui.curve.readings import Reading
-from gui.theme import BORDER, DISABLED, ERROR, MUTED, PANEL, TEXT, WARNING
-from gui.widgets import plain_tooltip
+from engine.core import cases_text
+from engine.curves import Backtest, score_text
+from engine.report import Trace, score_limits, size_limits, size_ticks
+from gui.common.theme import BORDER, DISABLED, ERROR, MUTED, PANEL, TEXT, WARNING
+from gui.common.widgets import plain_tooltip
+from gui.curve.fit_results import FitResults
 
 TARGET_LIMITS = (0.01, 0.999)
 _TARGET_STEP = 0.001
@@ -31,7 +31,7 @@ class CurvePlot(pg.PlotWidget):
 
     def __init__(self) -> None:
         super().__init__(background=PANEL, enableMenu=False)
-        self._reading: Reading | None = None
+        self._reading: FitResults | None = None
         self._target: float | None = None
         self._logarithmic = True
         self._drawn: list[Any] = []
@@ -63,7 +63,7 @@ class CurvePlot(pg.PlotWidget):
 
     def set_logarithmic(self, logarithmic: bool) -> None:
         self._logarithmic = logarithmic
-        self.show_reading(self._reading)
+        self.show_fit(self._reading)
 
     def set_target(self, target: float | None) -> None:
         self._target = target
@@ -76,43 +76,43 @@ class CurvePlot(pg.PlotWidget):
         if not self.target_line.moving:
             self.target_line.setValue(self._height(0.9) if target is None else target)
 
-    def show_reading(self, reading: Reading | None) -> None:
-        self._reading = reading
+    def show_fit(self, fit: FitResults | None) -> None:
+        self._reading = fit
         for item in self._drawn:
             self.removeItem(item)
         self._drawn = []
-        if reading is None:
+        if fit is None:
             return
-        focus = reading.traces[0]
+        focus = fit.traces[0]
         # The axes hold still under the user's hand.
         if not self.target_line.moving:
-            self._frame(reading)
+            self._frame(fit)
         self.set_target(self._target)
         self._place_target_label(at_right=False)
-        self._draw_untrained(focus, reading.planned_sizes)
+        self._draw_untrained(focus, fit.planned_sizes)
         if focus.ceiling is not None:
             pen = pg.mkPen(TEXT, width=1.2, style=Qt.PenStyle.DotLine)
             self._add(pg.InfiniteLine(focus.ceiling, angle=0, pen=pen))
-        for trace in reversed(reading.traces):
+        for trace in reversed(fit.traces):
             self._draw_curve(trace, trace is focus)
             self._draw_points(trace, trace is focus)
-        if reading.holdout:
-            self._draw_holdout(reading.holdout)
+        if fit.holdout:
+            self._draw_holdout(fit.holdout)
         else:
             self._draw_required(focus)
 
     def x_of(self, sizes: ArrayLike) -> NDArray[np.float64]:
         return np.log10(sizes) if self._logarithmic else np.asarray(sizes, float)
 
-    def _frame(self, reading: Reading) -> None:
-        limits = size_limits(reading.traces, reading.planned_sizes)
-        measured = [*reading.planned_sizes, *reading.traces[0].trained_sizes]
-        if reading.holdout:
+    def _frame(self, fit: FitResults) -> None:
+        limits = size_limits(fit.traces, fit.planned_sizes)
+        measured = [*fit.planned_sizes, *fit.traces[0].trained_sizes]
+        if fit.holdout:
             limits = (limits[0], 1.4 * max(measured))
         ticks = [(math.log10(size), f"{size:,}") for size in size_ticks(measured, limits, _MOST_TICKS)]
         self.getAxis("bottom").setTicks([ticks] if self._logarithmic else None)
         self.setXRange(*(self.x_of(limits) if self._logarithmic else (0, limits[1])), padding=0.015)
-        self._scores = score_limits(reading.traces, self._target, limits[1])
+        self._scores = score_limits(fit.traces, self._target, limits[1])
         self.setYRange(*self._scores, padding=0)
 
     def _draw_curve(self, trace: Trace, in_focus: bool) -> None:
@@ -145,13 +145,15 @@ class CurvePlot(pg.PlotWidget):
             if spread:
                 self._draw_bar(point.size, point.score - spread, point.score + spread, _faded(colour, 200))
         if len(trace.runs) > len(ladder.usable):
-            runs = [(size, score, f"One run with {cases(size)}: {score:.3f}") for size, score in trace.runs]
+            runs = [
+                (size, score, f"One run with {cases_text(size)}: {score:.3f}") for size, score in trace.runs
+            ]
             self._scatter(runs, in_focus, size=5, brush=_faded(colour, 170), pen=None)
         means = [
             (
                 point.size,
                 point.score,
-                f"{trace.name}, {cases(point.size)}: {point.score:.3f}"
+                f"{trace.name}, {cases_text(point.size)}: {point.score:.3f}"
                 + (f" ± {spread:.3f} (SD)" if spread else "")
                 + (f" over {point.runs} runs" if point.runs > 1 else ""),
             )
@@ -167,20 +169,21 @@ class CurvePlot(pg.PlotWidget):
                 (
                     point.size,
                     math.nan,
-                    f"Collapsed: {cases(point.size)} scored {point.score:.3f}. Not fitted.",
+                    f"Collapsed: {cases_text(point.size)} scored {point.score:.3f}. Not fitted.",
                 )
                 for point in ladder.points
                 if point.collapsed
             ]
             unscored = [
-                (size, math.nan, f"A run with {cases(size)} has no score.") for size in trace.unscored_sizes
+                (size, math.nan, f"A run with {cases_text(size)} has no score.")
+                for size in trace.unscored_sizes
             ]
             self._scatter(collapsed, True, symbol="t", size=12, brush=ERROR, pen=None)
             self._scatter(unscored, True, symbol="x", size=12, brush=ERROR, pen=None)
 
     def _draw_untrained(self, focus: Trace, planned: Sequence[int]) -> None:
         waiting = sorted(set(planned) - focus.trained_sizes)
-        spots = [(size, math.nan, f"{cases(size)}: not trained yet") for size in waiting]
+        spots = [(size, math.nan, f"{cases_text(size)}: not trained yet") for size in waiting]
         self._scatter(spots, False, size=9, brush=None, pen=pg.mkPen(MUTED, width=1.2))
 
     def _draw_required(self, trace: Trace) -> None:
@@ -221,7 +224,9 @@ class CurvePlot(pg.PlotWidget):
                 self._draw_bar(size, *each.observed.interval, QColor(TEXT))
             if each.low is not None and each.high is not None:
                 self._draw_bar(size / 1.04, each.low, each.high, QColor(WARNING))
-            spots.append((size / 1.04, each.predicted, f"Predicted for {cases(size)}: {each.predicted:.3f}"))
+            spots.append(
+                (size / 1.04, each.predicted, f"Predicted for {cases_text(size)}: {each.predicted:.3f}")
+            )
         self._scatter(spots, False, symbol="d", size=13, brush=WARNING, pen=PANEL)
 
     def _draw_bar(self, size: float, low: float, high: float, colour: QColor) -> None:

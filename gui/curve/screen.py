@@ -16,22 +16,21 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.errors import UserError
-from engine.studies.extending import set_target
-from engine.studies.study import Study
-from gui.cases.importing.choosing import ask_file
+from engine.core import UserError
+from engine.studies import Study, set_target
+from gui.common.file_choosers import ask_file
+from gui.common.messages import show_failure
+from gui.common.tasks import Latest
+from gui.common.widgets import button, empty_state, text_label
+from gui.common.workspace import Workspace
 from gui.curve.actions import StudyActions
 from gui.curve.analyses import AnalysesPage
-from gui.curve.latest import Latest
-from gui.curve.readings import read_study, series_names
-from gui.curve.status import Banner, StatusStrip
+from gui.curve.fit_results import fit_study, series_names
+from gui.curve.status import Banner, StudyStatus
 from gui.curve.table_window import TABLE_KINDS, TableWindow
 from gui.curve.view import CurveView
-from gui.curve.watching import Snapshot, look, same_curves
+from gui.curve.watching import StudiesState, look, same_curves
 from gui.curve.worst_cases import WorstCases
-from gui.messages import show_failure
-from gui.widgets import button, empty_state, text_label
-from gui.workspace import Workspace
 
 _POLL_MS = 700
 
@@ -40,7 +39,7 @@ class CurveScreen(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self._snapshot = Snapshot()
+        self._shown = StudiesState()
         self._name: str | None = None
         self._overlaid: set[str] = set()
         self._case_changes = self._case_changes_read = 0
@@ -49,8 +48,8 @@ class CurveScreen(QWidget):
         self.view = CurveView("Dice on the test cases", "Draw all structures")
         self.worst = WorstCases(workspace)
         self.analyses = AnalysesPage(workspace)
-        self.study_actions = StudyActions(workspace, self.view.facts.gain.value)
-        self.status = StatusStrip(self.study_actions.ask_extension)
+        self.study_actions = StudyActions(workspace, self.view.summary.gain.value)
+        self.status = StudyStatus(self.study_actions.ask_extension)
         self.trouble = Banner()
         self.studies = QComboBox()
         self.studies.setMinimumWidth(170)
@@ -78,7 +77,7 @@ class CurveScreen(QWidget):
 
     @property
     def study(self) -> Study | None:
-        return self._snapshot.study
+        return self._shown.study
 
     def show_study(self, name: str) -> None:
         self._name = name
@@ -108,7 +107,7 @@ class CurveScreen(QWidget):
         self._poll()
 
     def _poll(self) -> None:
-        running = self._snapshot.progress and self._snapshot.progress.state == "running"
+        running = self._shown.progress and self._shown.progress.state == "running"
         if (self.isVisible() or running) and not self._looks.is_busy:
             self._refresh()
 
@@ -117,7 +116,7 @@ class CurveScreen(QWidget):
             return
         changes = self._case_changes if self.isVisible() else self._case_changes_read
         reread = changes != self._case_changes_read
-        read = partial(look, self._workspace.project, self._snapshot, self._name, set(self._overlaid), reread)
+        read = partial(look, self._workspace.project, self._shown, self._name, set(self._overlaid), reread)
         self._looks.drop()
         self._looks.request(lambda: (read(), changes))
 
@@ -125,13 +124,13 @@ class CurveScreen(QWidget):
         # In a banner, since the next look will most likely fail in the same way.
         self.trouble.say(str(error))
 
-    def _show_look(self, outcome: tuple[Snapshot, int]) -> None:
-        before, (now, self._case_changes_read) = self._snapshot, outcome
-        self._snapshot, study = now, now.study
+    def _show_look(self, outcome: tuple[StudiesState, int]) -> None:
+        before, (now, self._case_changes_read) = self._shown, outcome
+        self._shown, study = now, now.study
         self.trouble.say(now.trouble)
         self._pages.setCurrentWidget(self._filled if study else self._blank)
-        self.study_actions.show_snapshot(now)
-        self.status.show_snapshot(now)
+        self.study_actions.show_state(now)
+        self.status.show_state(now)
         if study is None:
             self.view.start_over(())
             self.analyses.show_study(None)
@@ -140,12 +139,12 @@ class CurveScreen(QWidget):
         if study is not before.study:
             self._introduce(study, before.study)
         if not same_curves(before, now):
-            self.view.set_source(partial(read_study, now, study))
+            self.view.set_source(partial(fit_study, now, study))
             self._list_worst()
             self.analyses.show_study(study)
 
     def _introduce(self, study: Study, before: Study | None) -> None:
-        record, names = study.record, [each.name for each in reversed(self._snapshot.studies)]
+        record, names = study.record, [each.name for each in reversed(self._shown.studies)]
         is_other = before is None or before.record.created != record.created or before.name != study.name
         if is_other:
             self.view.start_over(series_names(study))
@@ -171,7 +170,7 @@ class CurveScreen(QWidget):
     def _list_worst(self) -> None:
         if study := self.study:
             focus = self.view.choices.focus
-            self.worst.show_results(study, self._snapshot.results[study.name], focus - 1 if focus else None)
+            self.worst.show_results(study, self._shown.results[study.name], focus - 1 if focus else None)
 
     def _show_point(self, size: int, score: float) -> None:
         self.worst.choose(size, score)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
 
-from engine.studies.describing import duration_text
-from gui.curve.watching import Snapshot
-from gui.widgets import button, text_label
+from engine.core import duration_text
+from gui.common.widgets import button, text_label
+from gui.curve.watching import StudiesState
 
 _BAR_STEPS = 1000
 _MAX_CAUSE_LETTERS = 300
@@ -28,7 +28,7 @@ class Banner(QFrame):
         self.setVisible(bool(text))
 
 
-class StatusStrip(QWidget):
+class StudyStatus(QWidget):
     def __init__(self, on_update: Callable[[], object]) -> None:
         super().__init__()
         self.activity, self.details = text_label(), text_label(role="muted")
@@ -48,11 +48,11 @@ class StatusStrip(QWidget):
         for widget in (self.bar, self.waiting, self.failure, self.outdated):
             layout.addWidget(widget)
 
-    def show_snapshot(self, snapshot: Snapshot) -> None:
-        study, progress = snapshot.study, snapshot.progress
+    def show_state(self, state_now: StudiesState) -> None:
+        study, progress = state_now.study, state_now.progress
         if study is None or progress is None:
             return
-        record, results = study.record, snapshot.results[study.name]
+        record, results = study.record, state_now.results[study.name]
         running, unfinished = progress.state == "running", progress.state != "finished"
         runs = f"{len(results)} of {len(record.sizes) * len(record.orders)} runs finished"
         stopped = "Stopped" if progress.state == "failed" else progress.activity
@@ -65,11 +65,13 @@ class StatusStrip(QWidget):
         for widget in (self.activity, self.details, self.bar):
             widget.setVisible(unfinished)
 
-        probing = (
+        piloting = (
             "First the study finds how long training must be, on cases held out of the training pool: "
             "too short would fake a plateau. Points appear after that."
         )
-        first = probing if record.budget is None else "The first point appears when a run has finished."
+        first = (
+            piloting if record.training_length is None else "The first point appears when a run has finished."
+        )
         self.waiting.setText(f"{first} You can keep working meanwhile.")
         self.waiting.setVisible(running and not results)
 
@@ -81,7 +83,7 @@ class StatusStrip(QWidget):
             self.failure.say(f"Size {run.size}, repeat {run.repeat} failed: {cause}{more}")
         else:
             self.failure.say("")
-        self.outdated.say(_outdated_text(snapshot.changed_cases))
+        self.outdated.say(_outdated_text(state_now.changed_cases))
         self._update.setEnabled(not running)
 
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
 
-from engine.curves.table import CurveTable, read_curves
-from engine.errors import UserError
-from gui.cases.importing.choosing import DropTarget, ask_file
-from gui.curve.latest import Latest
-from gui.curve.readings import read_ladders
+from engine.core import UserError
+from engine.curves import CurveTable, read_curves
+from gui.common.file_choosers import DropTarget, ask_file
+from gui.common.messages import show_failure
+from gui.common.tasks import Latest
+from gui.common.widgets import button, text_label
+from gui.curve.fit_results import fit_ladders
 from gui.curve.status import Banner
 from gui.curve.view import CurveView
-from gui.messages import show_failure
-from gui.widgets import button, text_label
 
 TABLE_KINDS = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"
 
@@ -64,7 +64,7 @@ class TableWindow(QWidget):
 
     def _fit(self) -> None:
         if ladders := self._table.ladders:
-            self.view.set_source(partial(read_ladders, ladders, not self.stopped_early.isChecked()))
+            self.view.set_source(partial(fit_ladders, ladders, not self.stopped_early.isChecked()))
 
     def _show_failure(self, error: Exception) -> None:
         if isinstance(error, UserError):

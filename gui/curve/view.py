@@ -13,14 +13,14 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from gui.common.tasks import Latest
+from gui.common.theme import MUTED
+from gui.common.widgets import card, text_label
 from gui.curve.answers import AnswerPanel, key_html, rich_label, scrolling
-from gui.curve.facts import FactsPanel
-from gui.curve.latest import Latest
+from gui.curve.fit_results import Choices, FitResults
 from gui.curve.method_panel import MethodPanel
 from gui.curve.plot import TARGET_LIMITS, CurvePlot
-from gui.curve.readings import Choices, Reading
-from gui.theme import MUTED
-from gui.widgets import card, text_label
+from gui.curve.summary_panel import SummaryPanel
 
 _SIDEBAR_WIDTH_PX = 330
 
@@ -31,11 +31,11 @@ class CurveView(QWidget):
 
     def __init__(self, score_name: str, all_series_name: str) -> None:
         super().__init__()
-        self.reading: Reading | None = None
-        self._read: Callable[[Choices], Reading] | None = None
+        self.fit: FitResults | None = None
+        self._read: Callable[[Choices], FitResults] | None = None
         self._fits = Latest(self, self._show_reading)
         self.answers, self.plot, self.key = AnswerPanel(), CurvePlot(), rich_label()
-        self.facts, self.methods = FactsPanel(), MethodPanel()
+        self.summary, self.methods = SummaryPanel(), MethodPanel()
         self.plot.setLabel("left", score_name, color=MUTED)
 
         self.target = QDoubleSpinBox(decimals=3, maximum=TARGET_LIMITS[1], singleStep=0.005)
@@ -61,7 +61,7 @@ class CurveView(QWidget):
             self.series.currentIndexChanged,
             self.draw_all.toggled,
             self.methods.changed,
-            self.facts.plateau_gain_changed,
+            self.summary.plateau_gain_changed,
         ):
             signal.connect(self.refit)
 
@@ -72,7 +72,7 @@ class CurveView(QWidget):
             focus=max(0, self.series.currentIndex()),
             draw_all=self.draw_all.isChecked(),
             method=self.methods.method.currentData(),
-            plateau_gain=self.facts.gain.value(),
+            plateau_gain=self.summary.gain.value(),
             first_sizes=self.methods.first_sizes.currentData(),
         )
 
@@ -82,18 +82,18 @@ class CurveView(QWidget):
 
     def start_over(self, series_names: Sequence[str]) -> None:
         """Another study or table is coming: nothing of the last one may stay on show."""
-        self._read = self.reading = None
+        self._read = self.fit = None
         self._fits.drop()
         self.series.clear()
         self.series.addItems(series_names)
         self.methods.first_sizes.clear()
         for widget in (self.series, self.draw_all):
             widget.setVisible(len(series_names) > 1)
-        self.answers.show_reading(None)
-        self.plot.show_reading(None)
+        self.answers.show_fit(None)
+        self.plot.show_fit(None)
         self.key.clear()
 
-    def set_source(self, read: Callable[[Choices], Reading]) -> None:
+    def set_source(self, read: Callable[[Choices], FitResults]) -> None:
         """`read` is called off the GUI thread, now and whenever a choice changes."""
         self._read = read
         self.refit()
@@ -113,7 +113,7 @@ class CurveView(QWidget):
             self._fits.request(lambda: read(choices))
 
     def _type_target(self, target: float) -> None:
-        points = self.reading.traces[0].answer.ladder.points if self.reading else ()
+        points = self.fit.traces[0].answer.ladder.points if self.fit else ()
         if self._target is None and target == self.target.singleStep() and points:
             target = round(points[-1].score, 2)  # the first step up from "none" starts near the curve
         self._choose_target(min(max(target, TARGET_LIMITS[0]), TARGET_LIMITS[1]))
@@ -125,18 +125,18 @@ class CurveView(QWidget):
     def _choose_target(self, target: float) -> None:
         self.answers.hold_height(False)
         self.set_target(target)
-        if self.reading:
-            self._show_reading(self.reading)
+        if self.fit:
+            self._show_reading(self.fit)
         self.target_chosen.emit(target)
 
-    def _show_reading(self, reading: Reading) -> None:
-        self.reading = reading
-        self.answers.show_reading(reading, self.series.currentText())
-        self.plot.show_reading(reading)
+    def _show_reading(self, fit: FitResults) -> None:
+        self.fit = fit
+        self.answers.show_fit(fit, self.series.currentText())
+        self.plot.show_fit(fit)
         if not self.plot.target_line.moving:
-            self.key.setText(key_html(reading))
-        self.facts.show_reading(reading)
-        self.methods.show_reading(reading)
+            self.key.setText(key_html(fit))
+        self.summary.show_fit(fit)
+        self.methods.show_fit(fit)
         self.reading_shown.emit()
 
     def _lay_out(self) -> None:
@@ -156,7 +156,7 @@ class CurveView(QWidget):
         main.addWidget(self.answers)
         main.addWidget(plot_card, 1)
 
-        self.sidebar.addTab(scrolling(self.facts), "Summary")
+        self.sidebar.addTab(scrolling(self.summary), "Summary")
         self.sidebar.addTab(self.methods, "Method")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 6, 0, 0)

@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 
-from engine.errors import UserError
-from engine.project.project import Project
-from engine.project.records import Case
-from engine.studies.answers import Results
-from engine.studies.records import StudyProgress
-from engine.studies.study import STUDY_FILE, Study
+from engine.core import UserError
+from engine.project import Case, Project
+from engine.studies import STUDY_FILE, Results, Study, StudyProgress
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Snapshot:
+class StudiesState:
     """Whatever did not change is the same object as in the snapshot before."""
 
     studies: list[Study] = field(default_factory=list)
@@ -26,14 +23,14 @@ class Snapshot:
 
 
 def look(
-    project: Project, before: Snapshot, name: str | None, overlaid: set[str], reread_cases: bool
-) -> Snapshot:
+    project: Project, before: StudiesState, name: str | None, overlaid: set[str], reread_cases: bool
+) -> StudiesState:
     """Reads only what changed. Without a study of this name: one that is running, or else the latest."""
     stats = (path.stat() for path in project.root.glob(f"studies/*/{STUDY_FILE}"))
     stamps = sorted((stat.st_mtime_ns, stat.st_size, stat.st_ino) for stat in stats)
     studies = before.studies if stamps == before.stamps else Study.all(project)
     if not studies:
-        return Snapshot()
+        return StudiesState()
     named = [study for study in studies if study.name == name]
     study = (named or [each for each in studies if each.progress().state == "running"] or studies)[-1]
     # Progress first: a study that is seen to have finished then has all its results.
@@ -50,13 +47,13 @@ def look(
                 results[each.name], trouble = (), str(error)
     cases = project.cases() if reread_cases or before.cases is None else before.cases
     cases = before.cases if cases == before.cases else cases
-    now = Snapshot(studies, study, progress, results, cases, before.changed_cases, stamps, trouble)
+    now = StudiesState(studies, study, progress, results, cases, before.changed_cases, stamps, trouble)
     if study is before.study and cases is before.cases:
         return now
     return replace(now, changed_cases=study.changed_cases(cases))
 
 
-def same_curves(before: Snapshot, now: Snapshot) -> bool:
+def same_curves(before: StudiesState, now: StudiesState) -> bool:
     return (
         before.study is now.study
         and before.cases is now.cases

@@ -5,12 +5,10 @@ from functools import partial
 
 from PySide6.QtWidgets import QComboBox, QHeaderView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
-from engine.curves.wording import cases
-from engine.studies.answers import Results
-from engine.studies.predictions import load_prediction
-from engine.studies.study import Study
-from gui.widgets import button, text_label
-from gui.workspace import CaseRequest, Workspace
+from engine.core import cases_text
+from engine.studies import Results, Study, load_prediction
+from gui.common.widgets import button, text_label
+from gui.common.workspace import CaseRequest, Workspace
 
 
 class WorstCases(QWidget):
@@ -50,7 +48,7 @@ class WorstCases(QWidget):
         for run, result in results:
             dice = result.dice(label_index)
             outcome = "failed" if result.failure else "no score" if dice is None else f"Dice {dice:.3f}"
-            self.runs.addItem(f"{cases(run.size)}, repeat {run.repeat}: {outcome}")
+            self.runs.addItem(f"{cases_text(run.size)}, repeat {run.repeat}: {outcome}")
         if runs:
             keep = chosen in runs and self.isVisible()
             self.runs.setCurrentIndex(
@@ -80,7 +78,7 @@ class WorstCases(QWidget):
             scores = result.case_dice(self._label)
             remark = "Worst first. The viewer outlines the prediction against the mask."
             if empty := len(result.overlaps) - len(scores):
-                remark += f" Left out, with both empty: {cases(empty)}."
+                remark += f" Left out, with both empty: {cases_text(empty)}."
             if result.failure:
                 remark = f"This run failed: {result.failure}"
             elif not any(each.predicted_voxels for row in result.overlaps.values() for each in row):
@@ -99,6 +97,6 @@ class WorstCases(QWidget):
                     case_id,
                     worklist=tuple(model.index(row, 0).data() for row in range(model.rowCount())),
                     load_comparison=partial(load_prediction, self._study, run, case_id),
-                    comparison_name=f"the prediction from {cases(run.size)}",
+                    comparison_name=f"the prediction from {cases_text(run.size)}",
                 )
             )

@@ -6,16 +6,16 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QVBoxLayout
 
-from engine.exchange.segmenting import accuracy_text
-from engine.inference.model import Model
-from engine.progress import Progress
-from engine.runner.exporting import study_model
-from engine.studies.study import Study
-from gui.cases.importing.choosing import ask_file
-from gui.messages import show_failure
-from gui.tasks import Task
-from gui.widgets import button, text_label
-from gui.workspace import Workspace
+from engine.core import Progress
+from engine.inference import Model
+from engine.prediction import accuracy_text
+from engine.runner import study_model
+from engine.studies import Study
+from gui.common.file_choosers import ask_file
+from gui.common.messages import show_failure
+from gui.common.tasks import Task
+from gui.common.widgets import button, text_label
+from gui.common.workspace import Workspace
 
 Choice = Path | str  # a model file, or the name of a study
 
@@ -95,7 +95,7 @@ class ModelPicker(QFrame):
     def _list_choices(self) -> None:
         studies = reversed(Study.all(self._workspace.project))
         trained = [
-            study.name for study in studies if any(not result.failure for _, result in study.sound_results())
+            study.name for study in studies if any(not result.failure for _, result in study.intact_results())
         ]
         self._listed = [*trained, *self._files]
         self.choices.clear()

@@ -5,13 +5,12 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from engine.errors import Problem
-from engine.exchange.segment_queue import Queue
-from engine.exchange.segmenting import Segmented
-from gui.theme import ERROR, GOOD, MUTED, WARNING, icon
-from gui.widgets import plain_tooltip
+from engine.core import Notice, texts
+from engine.prediction import Queue, Segmented
+from gui.common.theme import ERROR, GOOD, MUTED, WARNING, icon
+from gui.common.widgets import plain_tooltip
 
-Outcome = Segmented | Problem
+Outcome = Segmented | Notice
 _KEY = Qt.ItemDataRole.UserRole
 
 
@@ -59,15 +58,15 @@ class QueueList(QTreeWidget):
                 self.show_outcome(result)
 
     def show_outcome(self, outcome: Outcome) -> None:
-        if isinstance(outcome, Problem):
-            key = outcome.case_id or outcome.path
-            item = self._item(key, outcome.case_id or Path(outcome.path).name)
-            text, tip, picture = outcome.message, outcome.message, icon("close-circle", ERROR)
+        if isinstance(outcome, Notice):
+            key = outcome.case or outcome.path
+            item = self._item(key, outcome.case or Path(outcome.path).name)
+            text, tip, picture = outcome.text, outcome.text, icon("close-circle", ERROR)
         else:
             key = outcome.case.id
             item = self._item(key, key)
             text = f"{sum(outcome.ml_by_label.values()):,.2f} ml{' · check it' if outcome.flags else ''}"
-            tip = "\n".join(outcome.flags)
+            tip = "\n".join(texts(outcome.flags))
             picture = icon("alert", WARNING) if outcome.flags else icon("check-circle", GOOD)
         self.outcomes[key] = outcome
         item.setIcon(0, picture)

@@ -14,13 +14,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.errors import UserError
-from engine.exchange.outputs import FORMAT_TITLES
-from engine.imaging.writing import DICOM_FORMATS
-from gui.cases.importing.choosing import ask_folder
+from engine.core import UserError
+from engine.imaging import DICOM_FORMATS, FORMAT_TITLES
+from gui.common.file_choosers import ask_folder
+from gui.common.theme import icon
+from gui.common.widgets import button, text_label
 from gui.segment.queue_list import QueueList
-from gui.theme import icon
-from gui.widgets import button, text_label
 
 
 class QueuePanel(QWidget):

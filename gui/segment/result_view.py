@@ -2,23 +2,22 @@
 
 from PySide6.QtWidgets import QStackedLayout, QVBoxLayout, QWidget
 
-from engine.errors import Problem
-from engine.exchange.predictions import load_result
-from engine.exchange.proposal import Proposal
-from engine.exchange.segmenting import Segmented
-from engine.imaging.volume import Mask, Volume
-from engine.inference.card import ModelCard
-from engine.project.records import Label, default_colour
-from gui.tasks import Task
+from engine.core import Notice, texts
+from engine.imaging import Mask, Volume
+from engine.importing import ImportProposal
+from engine.inference import ModelCard
+from engine.prediction import Segmented, load_result
+from engine.project import Label, default_colour
+from gui.common.tasks import Task
+from gui.common.widgets import empty_state, text_label
 from gui.viewer.preview import ScanPreview
-from gui.widgets import empty_state, text_label
 
 
 class ResultView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._loading: Task | None = None
-        self._shown: Segmented | Problem | None = None
+        self._shown: Segmented | Notice | None = None
         self.title = text_label(role="heading", wrap=True)
         self.flags = text_label(role="warning", wrap=True)
         self.preview = ScanPreview()
@@ -34,7 +33,9 @@ class ResultView(QWidget):
         self._pages.addWidget(self._blank)
         self._pages.addWidget(self._result)
 
-    def show_outcome(self, outcome: Segmented | Problem | None, proposal: Proposal, card: ModelCard) -> None:
+    def show_outcome(
+        self, outcome: Segmented | Notice | None, proposal: ImportProposal, card: ModelCard
+    ) -> None:
         if outcome is self._shown:
             return
         self._shown = outcome
@@ -44,13 +45,13 @@ class ResultView(QWidget):
         self.preview.show_volumes({}, None, ())
         self.preview.setVisible(isinstance(outcome, Segmented))
         self._pages.setCurrentWidget(self._result if outcome else self._blank)
-        if isinstance(outcome, Problem):
-            self.title.setText(f"{outcome.case_id or outcome.path} cannot be segmented")
-            self._flag(outcome.message)
+        if isinstance(outcome, Notice):
+            self.title.setText(f"{outcome.case or outcome.path} cannot be segmented")
+            self._flag(outcome.text)
         elif outcome:
             volumes = (f"{label.name} {outcome.ml_by_label[label.value]:,.2f} ml" for label in card.labels)
             self.title.setText("  ·  ".join([outcome.case.id, *volumes]))
-            self._flag("\n".join(outcome.flags))
+            self._flag("\n".join(texts(outcome.flags)))
             self._loading = Task(
                 self,
                 lambda _: load_result(outcome, proposal),

@@ -8,23 +8,18 @@ from typing import Any
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QSplitter, QStackedLayout, QVBoxLayout, QWidget
 
-from engine.errors import UserError
-from engine.exchange.discovery import propose
-from engine.exchange.importer import ImportResult
-from engine.exchange.predictions import add_predictions
-from engine.exchange.proposal import Proposal
-from engine.exchange.segment_queue import Queue, plan_queue
-from engine.exchange.segmenting import Segmented, segment_queue
-from engine.progress import Progress
-from gui.cases.importing.choosing import DropTarget, ask_files, ask_folder
-from gui.cases.importing.pairing import PATIENT, PairingModel, PairingTable
-from gui.messages import show_failure
+from engine.core import Progress, UserError
+from engine.importing import ImportProposal, ImportResult, propose
+from engine.prediction import Queue, Segmented, add_predictions, plan_queue, segment_scans
+from gui.common.file_choosers import DropTarget, ask_files, ask_folder
+from gui.common.messages import show_failure
+from gui.common.tasks import Task
+from gui.common.widgets import button, empty_state, text_label
+from gui.common.workspace import Workspace
+from gui.importing.pairing import PATIENT, PairingModel, PairingTable
 from gui.segment.model_picker import ModelPicker
 from gui.segment.queue_panel import QueuePanel
 from gui.segment.result_view import ResultView
-from gui.tasks import Task
-from gui.widgets import button, empty_state, text_label
-from gui.workspace import Workspace
 
 
 class SegmentScreen(QWidget):
@@ -134,7 +129,7 @@ class SegmentScreen(QWidget):
             self.panel.status.setText("Choose a model above." if paths else "")
             self._refresh()
 
-    def _plan(self, get_proposal: Callable[[Progress], Proposal]) -> None:
+    def _plan(self, get_proposal: Callable[[Progress], ImportProposal]) -> None:
         if model := self.picker.model:
             self._run(
                 lambda progress: plan_queue(get_proposal(progress), model.card.channels), self._show_queue
@@ -175,7 +170,7 @@ class SegmentScreen(QWidget):
 
         if model and queue:
             self._run(
-                lambda p: segment_queue(model, queue, folder, format, self._outcome_ready.emit, p), finish
+                lambda p: segment_scans(model, queue, folder, format, self._outcome_ready.emit, p), finish
             )
 
     def _show_outcome(self, outcome: Any) -> None:
@@ -188,7 +183,7 @@ class SegmentScreen(QWidget):
         results = selected if len(selected) > 1 else self.panel.queue.results
 
         def finish(result: ImportResult) -> None:
-            problems = [f"{problem.case_id}: {problem.message}" for problem in result.problems]
+            problems = [f"{problem.case}: {problem.text}" for problem in result.problems]
             more = [f"…and {len(problems) - 2:,} more."] if problems[2:] else []
             self.panel.status.setText("\n".join([result.summary, *problems[:2], *more]))
 
@@ -236,5 +231,5 @@ class SegmentScreen(QWidget):
         panel.add_to_project.setText(f"Add {f'these {selected}' if selected > 1 else 'all'} to project")
         panel.add_to_project.setEnabled(idle and bool(panel.queue.results))
         if self.picker.model:
-            proposal = self._queue.proposal if self._queue else Proposal()
+            proposal = self._queue.proposal if self._queue else ImportProposal()
             self.result.show_outcome(panel.queue.current_outcome, proposal, self.picker.model.card)

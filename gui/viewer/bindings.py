@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QWidget
 
-from engine.editing.windowing import CT_PRESETS
-from gui.theme import icon
+from engine.editing import CT_PRESETS
+from gui.common.theme import icon
 
 WINDOW_KEY = Qt.Key.Key_W
 

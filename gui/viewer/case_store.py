@@ -6,13 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from engine.editing.edits import Voxel, slice_box
-from engine.errors import UserError
-from engine.project.journals import settle_case
-from engine.project.project import Project
-from engine.project.session import EditSession, is_being_edited, journal_path
-from gui.viewer.channels import ShownChannel
-from gui.viewer.state import starting_voxel
+from engine.core import UserError
+from engine.editing import Voxel, slice_box
+from engine.project import EditSession, Project, is_being_edited, journal_path, settle_case
+from gui.viewer.views.channels import ShownChannel
+from gui.viewer.views.state import starting_voxel
 
 _Result = TypeVar("_Result")
 

@@ -5,21 +5,18 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.editing.cleanups import CLEANUPS
-from engine.editing.interpolation import interpolate
-from engine.editing.slices import copy_slice
-from engine.editing.windowing import CT_PRESETS
-from engine.project.display import SavedWindow
-from gui.viewer.assistant import Assistant
-from gui.viewer.click_tool import ClickTool
+from engine.editing import CLEANUPS, CT_PRESETS, copy_slice, interpolate
+from engine.project import SavedWindow
+from gui.viewer.assist.accept_tool import DraftTaking
+from gui.viewer.assist.assistant import Assistant
+from gui.viewer.assist.click_tool import ClickTool
 from gui.viewer.dialogs import ask_amount, ask_text, show_shortcut_sheet
-from gui.viewer.draft_taking import DraftTaking
 from gui.viewer.editing import Editing
-from gui.viewer.navigation import NavigateTool, Tool, WindowTool
-from gui.viewer.outline_tools import LassoTool, PolygonTool
 from gui.viewer.preferences import Preferences
-from gui.viewer.tools import BrushOptions, BrushTool, FillTool, IslandTool
-from gui.viewer.view_grid import ViewGrid
+from gui.viewer.tools.brushes import BrushOptions, BrushTool, FillTool, IslandTool
+from gui.viewer.tools.outlines import LassoTool, PolygonTool
+from gui.viewer.views.navigation import NavigateTool, Tool, WindowTool
+from gui.viewer.views.view_grid import ViewGrid
 
 BRUSH_LIMITS_MM = (0.1, 100.0)
 _BRUSH_STEP = 1.2

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QGridLayout, QHBoxLayout, QInputDialog, QWidget
 
-from engine.editing.cleanups import Amount
+from engine.editing import Amount
+from gui.common.widgets import text_label
 from gui.viewer.bindings import BINDINGS, GESTURES
-from gui.widgets import text_label
 
 _COLUMNS_OF_SECTIONS = (slice(0, 2), slice(2, 4), slice(4, None))
 

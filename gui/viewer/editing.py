@@ -7,14 +7,14 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
-from engine.editing.edits import Edit, Labels, whole
-from engine.errors import UserError
-from engine.imaging.boxes import Box
-from engine.project.session import EditSession, OutdatedSession
-from gui.tasks import Task
+from engine.core import UserError
+from engine.editing import Edit, whole
+from engine.imaging import Box, Labels
+from engine.project import EditSession, OutdatedSession
+from gui.common.tasks import Task
 from gui.viewer.case_store import CaseStore
 from gui.viewer.labels import LabelSet
-from gui.viewer.state import ViewState
+from gui.viewer.views.state import ViewState
 
 _SYNC_DELAY_MS = 1000
 

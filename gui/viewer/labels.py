@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.project.records import Label, default_colour
+from engine.project import Label, default_colour
 from gui.viewer.preferences import Preferences
 
 

@@ -4,15 +4,14 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QObject
 
-from engine.editing.edits import Labels
-from engine.imaging.boxes import Box
-from gui.tasks import Task
+from engine.imaging import Box, Labels
+from gui.common.tasks import Task
 from gui.viewer.editing import Editing
-from gui.viewer.overlays import Overlay, comparison_overlays
+from gui.viewer.panels.strips import Banner
 from gui.viewer.preferences import Preferences
-from gui.viewer.readout import Readout
-from gui.viewer.strips import Banner
-from gui.viewer.view_grid import ViewGrid
+from gui.viewer.views.overlays import Overlay, comparison_overlays
+from gui.viewer.views.readout import Readout
+from gui.viewer.views.view_grid import ViewGrid
 
 
 class MaskLayers(QObject):

@@ -5,9 +5,8 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from engine.errors import UserError
-from engine.project.display import DisplaySettings
-from engine.project.project import Project
+from engine.core import UserError
+from engine.project import DisplaySettings, Project
 from gui.viewer.case_store import CaseStore
 
 _QUIET_MS = 1000

@@ -16,18 +16,16 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.errors import UserError
-from engine.imaging.volume import Volume
-from engine.preprocessing.brain.settings import STEP_TITLES, PreprocessingFailed, Step
-from engine.progress import Progress
-from engine.project.project import Project
-from engine.project.records import Label
-from gui.messages import show_failure
-from gui.tasks import Task
-from gui.viewer.overlays import Overlay
+from engine.core import Progress, UserError
+from engine.imaging import Volume
+from engine.preprocessing import STEP_TITLES, BrainStep, PreprocessingFailed
+from engine.project import Label, Project
+from gui.common.messages import show_failure
+from gui.common.tasks import Task
+from gui.common.widgets import button, text_label
+from gui.common.workspace import Workspace
 from gui.viewer.preview import ScanPreview
-from gui.widgets import button, text_label
-from gui.workspace import Workspace
+from gui.viewer.views.overlays import Overlay
 
 _BRAIN = Label(value=1, name="Brain", colour="#3ddc84")
 _PANEL_WIDTH = 290
@@ -35,7 +33,7 @@ _PANEL_WIDTH = 290
 
 @dataclass(frozen=True, slots=True)
 class _Inspection:
-    channels_by_step: dict[Step | None, dict[str, Volume]]
+    channels_by_step: dict[BrainStep | None, dict[str, Volume]]
     brain: Volume | None
     facts: list[str]
     failure: str
@@ -149,10 +147,10 @@ class PreprocessingDialog(QDialog):
                 state.set_camera(plane, camera)
 
 
-def _inspect(project: Project, case_id: str, steps: tuple[Step, ...], progress: Progress) -> _Inspection:
+def _inspect(project: Project, case_id: str, steps: tuple[BrainStep, ...], progress: Progress) -> _Inspection:
     # Here, since SimpleITK is slow to load.
-    from engine.studies.brain_export import case_settings
-    from engine.studies.brains import open_head
+    from engine.exporting import case_settings
+    from engine.project import open_head
 
     case = project.case(case_id)
     head = open_head(project, case, case_settings(case, steps), progress)

@@ -5,17 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
 
-from engine.editing.edits import Labels
-from engine.imaging.resampling import resample_mask, resample_scan
-from engine.imaging.volume import Volume
-from engine.project.display import DisplaySettings
-from engine.project.records import Channel, Label
-from gui.viewer.channel_picker import ChannelPicker
-from gui.viewer.channels import ShownChannel
-from gui.viewer.overlays import Overlay
-from gui.viewer.readout import Readout
-from gui.viewer.state import ViewState, starting_voxel
-from gui.viewer.view_grid import ViewGrid
+from engine.imaging import Labels, Volume, resample_mask, resample_scan
+from engine.project import Channel, DisplaySettings, Label
+from gui.viewer.views.channel_picker import ChannelPicker
+from gui.viewer.views.channels import ShownChannel
+from gui.viewer.views.overlays import Overlay
+from gui.viewer.views.readout import Readout
+from gui.viewer.views.state import ViewState, starting_voxel
+from gui.viewer.views.view_grid import ViewGrid
 
 
 class ScanPreview(QWidget):

@@ -16,15 +16,15 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.editing.edits import Labels
-from engine.errors import UserError
-from engine.imaging.resampling import resample_mask
-from engine.labelling.honesty import record_help
-from engine.project.records import Case
-from engine.project.session import is_being_edited
-from gui.messages import show_failure
-from gui.viewer.assistant import Assistant
-from gui.viewer.assistant_bar import AssistantBar
+from engine.assist import record_help
+from engine.core import UserError, texts
+from engine.imaging import Labels, resample_mask
+from engine.project import Case, is_being_edited
+from gui.common.messages import show_failure
+from gui.common.widgets import button, empty_state
+from gui.common.workspace import CaseRequest, Workspace
+from gui.viewer.assist.assistant import Assistant
+from gui.viewer.assist.assistant_bar import AssistantBar
 from gui.viewer.bindings import make_actions
 from gui.viewer.case_store import CaseStore, LoadedCase
 from gui.viewer.commands import Commands
@@ -32,16 +32,14 @@ from gui.viewer.dialogs import ask_text
 from gui.viewer.editing import Editing
 from gui.viewer.labels import LabelSet
 from gui.viewer.layers import MaskLayers
+from gui.viewer.panels.sidebar import Sidebar
+from gui.viewer.panels.strips import Banner, StatusStrip
+from gui.viewer.panels.toolbar import ViewerToolbar
 from gui.viewer.preferences import Preferences
 from gui.viewer.preprocessing_dialog import PreprocessingDialog
-from gui.viewer.sidebar import Sidebar
-from gui.viewer.state import ViewState
-from gui.viewer.strips import Banner, StatusStrip
-from gui.viewer.toolbar import ViewerToolbar
-from gui.viewer.view_grid import ViewGrid
+from gui.viewer.views.state import ViewState
+from gui.viewer.views.view_grid import ViewGrid
 from gui.viewer.worklist import Worklist
-from gui.widgets import button, empty_state
-from gui.workspace import CaseRequest, Workspace
 
 _ALWAYS_ON = ("next_case", "previous_case", "shortcuts")  # also while no case is shown
 _SELF_ENABLING = ("undo", "redo", "side_by_side")
@@ -186,7 +184,7 @@ class ViewerScreen(QWidget):
         session, case = loaded.session, loaded.session.case
         self.state.show_scan(session.grid, loaded.channels, loaded.cursor, self.preferences.now.windows)
         self._show_record(case)
-        remarks = list(case.warnings)
+        remarks = texts(case.warnings)
         if loaded.recovered:
             remarks.insert(0, "The strokes from an interrupted session have been recovered.")
         if is_being_edited(self._workspace.project, case.id):

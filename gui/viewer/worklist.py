@@ -7,15 +7,13 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from engine.errors import UserError
-from engine.project.records import Case, Label, ReviewState
-from engine.project.review_state import name_latest_version, set_note, set_state
-from engine.project.session import EditSession
+from engine.core import UserError
+from engine.project import Case, EditSession, Label, ReviewState, name_latest_version, set_note, set_state
 from gui.cases.columns import natural_order
-from gui.tasks import Task
+from gui.common.tasks import Task
+from gui.common.workspace import Workspace
 from gui.viewer.case_store import CaseStore, LoadedCase
 from gui.viewer.editing import Editing
-from gui.workspace import Workspace
 
 _PATIENCE_S = 0.05  # a case that loads this fast needs no waiting page
 

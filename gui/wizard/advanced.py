@@ -7,11 +7,10 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
 
-from engine.preprocessing.brain.settings import STEP_TITLES, Step
-from engine.runner.pool import MAX_WORKERS, Hardware
-from engine.studies.designing import MAX_REPEATS, MAX_STEPS, whole_numbers
-from engine.studies.recipes import RECIPE_NAMES, load_recipe
-from gui.theme import icon
+from engine.preprocessing import STEP_TITLES, BrainStep
+from engine.runner import MAX_WORKERS, Hardware
+from engine.studies import MAX_REPEATS, MAX_STEPS, RECIPE_NAMES, load_recipe, whole_numbers
+from gui.common.theme import icon
 
 _AUTOMATIC = "Automatic"
 _CASE_LIST = "Automatic, or a file of ids"
@@ -78,7 +77,7 @@ class AdvancedPanel(QWidget):
         }
 
     @property
-    def _offered_steps(self) -> tuple[Step, ...]:
+    def _offered_steps(self) -> tuple[BrainStep, ...]:
         recipe = load_recipe(self.recipe.currentData(), preprocessing=self.preprocessing.currentData())
         return recipe.preprocessing.brain_steps or ()
 

@@ -11,16 +11,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.errors import UserError
-from engine.progress import Progress
-from engine.runner.launching import last_hardware
-from engine.runner.proposing import Proposer, StudyProposal
-from engine.studies.designing import MAX_REPEATS, whole_numbers
-from engine.studies.extending import extended
-from engine.studies.study import Study
-from gui.widgets import button, text_label
+from engine.core import Progress, UserError
+from engine.runner import last_hardware
+from engine.studies import MAX_REPEATS, Study, extended, whole_numbers
+from engine.workflows import Proposer, StudyProposal
+from gui.common.widgets import button, text_label
+from gui.common.workspace import Workspace
 from gui.wizard.proposal_view import ProposalView, Work
-from gui.workspace import Workspace
 
 
 class ExtensionDialog(QDialog):

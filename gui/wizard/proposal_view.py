@@ -5,17 +5,13 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QGridLayout, QLabel, QProgressBar, QVBoxLayout, QWidget
 
-from engine.errors import UserError
-from engine.progress import Progress
-from engine.runner.launching import launch_study
-from engine.runner.pool import Hardware
-from engine.runner.proposing import StudyProposal
-from engine.runner.starting import commit_study
-from engine.studies.describing import disk_text, duration_text
-from gui.messages import show_failure
-from gui.tasks import Task
-from gui.widgets import card, text_label
-from gui.workspace import Workspace
+from engine.core import Progress, UserError, disk_text, duration_text
+from engine.runner import Hardware, launch_study
+from engine.workflows import StudyProposal, commit_study
+from gui.common.messages import show_failure
+from gui.common.tasks import Task
+from gui.common.widgets import card, text_label
+from gui.common.workspace import Workspace
 
 Work = Callable[[Progress], StudyProposal]
 _TYPING_PAUSE_MS = 400
@@ -36,8 +32,8 @@ class ProposalView(QWidget):
         self._delay = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._delay.timeout.connect(self._begin)
 
-        self._facts = card()
-        grid = QGridLayout(self._facts)
+        self._summary = card()
+        grid = QGridLayout(self._summary)
         grid.setContentsMargins(16, 14, 16, 14)
         grid.setSpacing(12)
         grid.setColumnStretch(1, 1)
@@ -52,7 +48,7 @@ class ProposalView(QWidget):
         self.problem = text_label(role="error", wrap=True)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self._activity, self._bar, self.problem, self._facts, self.warnings):
+        for widget in (self._activity, self._bar, self.problem, self._summary, self.warnings):
             layout.addWidget(widget)
         layout.addStretch()
 
@@ -116,14 +112,14 @@ class ProposalView(QWidget):
             label.setText(text)
             label.setVisible(bool(text))
         self._bar.setVisible(bool(activity))
-        self._facts.setVisible(proposal is not None)
+        self._summary.setVisible(proposal is not None)
         if proposal:
-            for title, text in _facts(proposal).items():
+            for title, text in _summary(proposal).items():
                 self._values[title].setText(text)
         self.readiness_changed.emit(proposal is not None)
 
 
-def _facts(proposal: StudyProposal) -> dict[str, str]:
+def _summary(proposal: StudyProposal) -> dict[str, str]:
     study, precision = proposal.study, proposal.precision
     record, split = study.record, study.record.split
     sides = [
@@ -157,13 +153,13 @@ def _facts(proposal: StudyProposal) -> dict[str, str]:
 
 def _length_text(proposal: StudyProposal) -> str:
     record = proposal.study.record
-    if record.budget is None:
+    if record.training_length is None:
         return (
             f"About {record.plan.steps:,} updates a run. The study first checks that this is enough; "
             "if not, it trains for longer, and takes longer."
         )
-    most = "Up to " if record.budget.source == "recipe" else ""
+    most = "Up to " if record.training_length.source == "recipe" else ""
     shortened = (
         " That is shortened, so the curve may be limited by training time." if proposal.full_length else ""
     )
-    return f"{most}{record.budget.steps:,} updates a run.{shortened}"
+    return f"{most}{record.training_length.steps:,} updates a run.{shortened}"

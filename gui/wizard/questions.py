@@ -15,10 +15,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.project.records import Case, Label
-from engine.studies.describing import measured_minutes_per_case
-from gui.theme import icon
-from gui.widgets import text_label
+from engine.project import Case, Label
+from engine.studies import measured_minutes_per_case
+from gui.common.theme import icon
+from gui.common.widgets import text_label
 
 _TIME_LIMITS_MINUTES = {
     "As long as it needs": None,

@@ -13,18 +13,17 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.progress import Progress
-from engine.project.records import Case, Label
-from engine.runner.proposing import Proposer, StudyProposal
-from engine.studies.records import StudyRequest
-from engine.studies.selection import read_case_list
-from gui.tasks import Task
-from gui.theme import icon
-from gui.widgets import button, empty_state, text_label
+from engine.core import Progress
+from engine.project import Case, Label
+from engine.studies import StudyRequest, read_case_list
+from engine.workflows import Proposer, StudyProposal
+from gui.common.tasks import Task
+from gui.common.theme import icon
+from gui.common.widgets import button, empty_state, text_label
+from gui.common.workspace import Workspace
 from gui.wizard.advanced import AdvancedPanel
 from gui.wizard.proposal_view import ProposalView, Work
 from gui.wizard.questions import GoalPage, SubjectPage
-from gui.workspace import Workspace
 
 _STEP_TITLES = ("Structures and cases", "Target and time", "Check and start")
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import psutil
 
-from engine.progress import no_progress
+from engine.core.progress import no_progress
 from engine.project.project import Project
-from engine.studies.designing import draft_study, outline_study, plan_study
+from engine.studies.design import draft_study, outline_study, plan_study
 from engine.studies.prepared import PreparedCase
 from engine.studies.preparing import prepare_cases
 from engine.studies.records import StudyRequest
@@ -33,7 +33,7 @@ def main(folder):
     project = Project.open(folder / "project")
     outline = outline_study(project, StudyRequest(sizes=(1,), steps=STEPS))
     study = draft_study(project, outline, plan_study(project, outline))
-    prepare_cases(study, study.runs[0].train_cases, 1, no_progress)
+    prepare_cases(study, study.runs[0].train_cases, no_progress)
     job = study.job(replace(study.runs[0], test_cases=()))
     (first,), memory_bytes = job.train, psutil.virtual_memory().total
     count = math.ceil(1.15 * memory_bytes / first.voxels().nbytes)

@@ -14,7 +14,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from engine.imaging.nifti import read_nifti
+from engine.imaging.io.nifti import read_nifti
 from engine.imaging.resampling import resample_mask
 from engine.imaging.volume import Volume
 from engine.preprocessing.brain.geometry import moved, positions_mm

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from engine.assist.predictions import Predictor
 from engine.editing.clicks import Correction, Stroke
 from engine.editing.editor import MaskEditor
 from engine.editing.edits import bounds, whole
-from engine.labelling.predictions import Predictor
 from engine.project.project import Project
 from tests.benchmarks.review_queue import read_case
 
@@ -31,9 +31,9 @@ def click_on_largest_error(region, truth, spacing_mm):
     """The deepest voxel of the largest connected piece that is missed, or marked wrongly."""
     candidates = []
     for inside, wrong in ((True, truth & ~region), (False, region & ~truth)):
-        pieces, _ = ndimage.label(wrong)
-        sizes = np.bincount(pieces[wrong], minlength=1)
-        candidates.append((sizes.max(), inside, pieces == sizes.argmax()))
+        components, _ = ndimage.label(wrong)
+        sizes = np.bincount(components[wrong], minlength=1)
+        candidates.append((sizes.max(), inside, components == sizes.argmax()))
     _, inside, piece = max(candidates, key=lambda candidate: candidate[0])
     box = bounds(piece)
     depth = ndimage.distance_transform_edt(np.pad(piece[box], 1), spacing_mm)

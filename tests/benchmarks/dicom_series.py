@@ -26,7 +26,7 @@ print(time.perf_counter() - wall, time.process_time() - cpu)
 """
 READERS = {
     "segladder": (
-        "import pathlib, SimpleITK, engine.imaging.dicom.series; from engine.imaging.reading import *",
+        "import pathlib, SimpleITK, engine.imaging.io.dicom.series; from engine.imaging.io.reading import *",
         "read_scan(one_source(pathlib.Path(sys.argv[1]))).volumes[0].voxels.shape[2]",
     ),
     "SimpleITK": (

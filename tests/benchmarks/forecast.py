@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.curves.answer import answer
+from engine.curves.answer import answer_from
+from engine.curves.calibration import tasks_of
 from engine.curves.curve import METHOD_TITLES
 from engine.curves.fitting import fit_curve
-from engine.curves.summary import summary
+from engine.curves.summary import answer_summary
 from engine.curves.table import read_curves
-from resources.refit_forecaster import tasks_of
 from tests.engine.curves.simulated import TrueCurve
 
 TRIALS = 200
@@ -36,10 +36,10 @@ def time_fits(paths):
             start = time.process_time()
             fit_curve(ladder, method)
             fitted = time.process_time()
-            result = answer(ladder, 0.85, method=method)
+            result = answer_from(ladder, 0.85, method=method)
             fit_ms.append(1000 * (fitted - start))
             answer_ms.append(1000 * (time.process_time() - fitted))
-            json.dumps(summary(result, [1, 100, 10**6]), allow_nan=False)
+            json.dumps(answer_summary(result, [1, 100, 10**6]), allow_nan=False)
         print(
             f"{method}: {len(ladders)} curves, no NaN; CPU ms median / worst: fit {np.median(fit_ms):.1f} / "
             f"{max(fit_ms):.1f}, whole answer {np.median(answer_ms):.1f} / {max(answer_ms):.1f}"
@@ -68,7 +68,7 @@ def simulate(title, design, sizes, true_sizes):
     random, held, plateau_held, ratios = np.random.default_rng(0), [], [], []
     for _ in range(TRIALS):
         truth, true_size = TrueCurve.drawn(random), math.exp(random.uniform(*np.log(true_sizes)))
-        result = answer(truth.ladder(random, sizes, **design), truth(true_size))
+        result = answer_from(truth.ladder(random, sizes, **design), truth(true_size))
         held.append(holds(result.required, true_size, sizes[-1]))
         if result.plateau:
             plateau_held.append(holds(result.plateau, truth.plateau(), None))

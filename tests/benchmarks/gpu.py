@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
+from engine.core.progress import no_progress
 from engine.demo.cohorts import COHORTS, add_phantoms
 from engine.preprocessing.pipeline import prepare_image, spacing_zyx_mm, to_zyx
-from engine.progress import no_progress
 from engine.project.project import Project
 from engine.runner.coordinator import run_study
-from engine.runner.pool import Hardware, LocalPool
-from engine.studies.designing import draft_study, outline_study, plan_study, store_study
+from engine.runner.local_workers import Hardware, LocalPool
+from engine.studies.design import draft_study, outline_study, plan_study, store_study
 from engine.studies.plan import Plan
 from engine.studies.prepared import PreparedCase
 from engine.studies.preparing import prepare_cases
@@ -46,7 +46,7 @@ def prepare(options):
     test = tuple((splits / "hippocampus-test.txt").read_text().split())
     outline = outline_study(project, StudyRequest(test_cases=test, repeats=3, steps=options.steps))
     study = store_study(draft_study(project, outline, plan_study(project, outline)))
-    prepare_cases(study, study.record.cases, 2, no_progress)
+    prepare_cases(study, study.record.cases, no_progress)
     shutil.rmtree(folder / "cases")
     for name, (cohort, recipe) in PHANTOM_PLANS.items():
         with tempfile.TemporaryDirectory() as scratch:
@@ -63,7 +63,9 @@ def hippocampus(options, scratch):
     started_s = time.perf_counter()
     with LocalPool(Hardware(options.workers, options.devices)) as pool:
         study = run_study(study, pool)
-        print(f"{time.perf_counter() - started_s:.0f} s with {pool.description}; {study.record.budget}")
+        print(
+            f"{time.perf_counter() - started_s:.0f} s with {pool.description}; {study.record.training_length}"
+        )
     for run, result in study.results():
         print(run.size, run.repeat, result.dice(), result.device)
 

@@ -12,14 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.labelling.choosing import choose_batch
+from engine.assist.active_learning import choose_batch
 from engine.project.project import Project
 from engine.runner.coordinator import run_study
-from engine.runner.pool import Hardware, LocalPool
-from engine.runner.starting import commit_study, study_for
-from engine.studies.deleting import delete_study
+from engine.runner.local_workers import Hardware, LocalPool
 from engine.studies.records import StudyRequest
-from engine.studies.study import Study
+from engine.studies.study import Study, delete_study
+from engine.workflows.studies import commit_study, study_for
 from tests.benchmarks.review_queue import case_ids, patients_of, read_case
 
 COHORT = "hippocampus"

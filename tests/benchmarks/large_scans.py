@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.demo.cohorts import COHORTS
 from engine.imaging.grid import Grid
-from engine.imaging.nifti import write_nifti
+from engine.imaging.io.nifti import write_nifti
 from engine.imaging.volume import Volume
 
 CT_GRID = Grid.from_spacing((512, 512, 300), (0.8, 0.8, 1.5))

@@ -22,10 +22,10 @@ from PySide6.QtWidgets import QApplication
 from engine.imaging.grid import Grid
 from engine.project.project import Project
 from engine.project.records import Channel
+from gui.common.theme import apply_theme
+from gui.common.workspace import CaseRequest
 from gui.main_window import MainWindow
-from gui.theme import apply_theme
-from gui.viewer.geometry import AXIAL
-from gui.workspace import CaseRequest
+from gui.viewer.views.geometry import AXIAL
 from tests.gui.viewer.driver import drag, wheel
 
 SHAPE = (256, 256, 48)

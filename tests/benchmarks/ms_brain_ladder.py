@@ -12,18 +12,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.cli.study_output import print_study
+from engine.core.progress import no_progress
 from engine.demo.brain_phantom import BRAIN
 from engine.demo.cohorts import add_phantoms
-from engine.progress import no_progress
 from engine.project.project import Project
 from engine.runner.coordinator import run_study
-from engine.runner.pool import Hardware, LocalPool
-from engine.studies.designing import draft_study, outline_study, plan_study, store_study
+from engine.runner.local_workers import Hardware, LocalPool
+from engine.studies.design import draft_study, outline_study, plan_study, store_study
 from engine.studies.preparing import prepare_cases
 from engine.studies.records import StudyRequest
 from engine.studies.study import Study
 from engine.training.hardware import configure
-from engine.training.loop import Trainer
+from engine.training.trainer import Trainer
 
 SIZES = (1, 2, 4)
 EPOCHS = 10
@@ -34,7 +34,7 @@ def train_on_crops(study):
     """The study then finds the weights there, and only scores them."""
     plan = study.record.plan
     cropped = plan.model_copy(update={"tiling": plan.tiling.model_copy(update={"patch_zyx": CROP_ZYX})})
-    prepare_cases(study, study.record.cases, 1, no_progress)
+    prepare_cases(study, study.record.cases, no_progress)
     for run in study.runs:
         if not run.weights_path.exists():
             Trainer(replace(study.job(run), plan=cropped), configure("cpu", 1)).train()

@@ -15,9 +15,9 @@ import psutil
 from engine.imaging.grid import Grid
 from engine.project.project import Project
 from engine.project.records import Channel
-from engine.runner.launching import launch_study, pause_study
-from engine.runner.pool import Hardware
-from engine.studies.designing import draft_study, outline_study, plan_study, store_study
+from engine.runner.launch import launch_study, pause_study
+from engine.runner.local_workers import Hardware
+from engine.studies.design import draft_study, outline_study, plan_study, store_study
 from engine.studies.records import StudyRequest
 from tests.cohorts import blob_case
 

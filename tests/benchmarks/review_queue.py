@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from engine.imaging.reading import one_source, read_mask, read_scan
+from engine.imaging.io.reading import one_source, read_mask, read_scan
 from engine.project.project import Project
 from engine.project.records import Channel
-from engine.runner.pool import Hardware
+from engine.runner.local_workers import Hardware
 
 MOST_CASES = 100
 
@@ -86,7 +86,7 @@ def cpu_seconds():
 
 
 def main():
-    from engine.labelling.review import review_masks
+    from engine.assist.label_quality import review_masks
 
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path)

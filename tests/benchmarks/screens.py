@@ -16,9 +16,9 @@ from pathlib import Path
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
+from gui.common.theme import apply_theme
 from gui.garbage import collect_on_gui_thread
 from gui.main_window import MainWindow
-from gui.theme import apply_theme
 
 TICK_MS = 10
 PATIENCE_S = 600
@@ -58,7 +58,7 @@ def time_screens(window, project, scans):
         watch.until(lambda: view.viewer.state.channels)
     with watch.timing("draw the curve"):
         view.show_screen("Curve")
-        watch.until(lambda: view.curve.view.reading)
+        watch.until(lambda: view.curve.view.fit)
     with watch.timing("draw the analyses"):
         view.curve.tabs.setCurrentWidget(view.curve.analyses)
         watch.until(lambda: view.curve.analyses.contents.count())

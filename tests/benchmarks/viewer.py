@@ -61,10 +61,10 @@ def time_viewer(folder, clock):
     from PySide6.QtWidgets import QApplication
 
     from engine.project.project import Project
-    from gui.theme import apply_theme
-    from gui.viewer.geometry import AXIAL
+    from gui.common.theme import apply_theme
+    from gui.common.workspace import CaseRequest, Workspace
     from gui.viewer.screen import ViewerScreen
-    from gui.workspace import CaseRequest, Workspace
+    from gui.viewer.views.geometry import AXIAL
     from tests.gui.viewer.driver import MOVE, PRESS, RELEASE, mouse, wheel
 
     application = QApplication([])

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QLabel, QMessageBox
 from engine.demo.cohorts import COHORTS
 from engine.inference.model import Model
 from engine.project.project import Project
-from engine.runner.launching import pause_study
+from engine.runner.launch import pause_study
 from engine.studies.study import Study
+from gui.common.workspace import CaseRequest
 from gui.main_window import MainWindow
-from gui.workspace import CaseRequest
 from tests.cohorts import add_blob, blob_project
 
 PATIENCE_MS = 240_000

@@ -20,9 +20,9 @@ from engine.project.records import Channel, Label
 from engine.project.review_state import set_note, set_state
 from engine.project.session import EditSession
 from engine.runner.coordinator import run_study
-from engine.runner.exporting import export_model
-from engine.runner.pool import Hardware, LocalPool
-from engine.studies.designing import draft_study, outline_study, plan_study, store_study
+from engine.runner.local_workers import Hardware, LocalPool
+from engine.runner.models import export_model
+from engine.studies.design import draft_study, outline_study, plan_study, store_study
 from engine.studies.records import StudyRequest
 from tests.cohorts import blob_case
 

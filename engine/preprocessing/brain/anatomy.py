@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from engine.imaging.volume import Volume
+from engine.imaging import Volume
 from engine.preprocessing.brain.geometry import coarsened
 
 _AIR_SHARE_OF_BRIGHTEST = 0.1

@@ -3,9 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.grid import Grid
-from engine.imaging.resampling import resample_scan
-from engine.imaging.volume import Volume
+from engine.imaging import Grid, Volume, resample_scan
 from engine.preprocessing.scaling import resize
 
 # 4 x 4, acting on RAS millimetres.

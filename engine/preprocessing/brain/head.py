@@ -8,10 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.errors import UserError
-from engine.imaging.grid import Grid
-from engine.imaging.resampling import resample_mask, resample_scan
-from engine.imaging.volume import Volume
+from engine.core import Progress, UserError, no_progress
+from engine.imaging import Grid, Volume, resample_mask, resample_scan
 from engine.preprocessing.brain import intensities
 from engine.preprocessing.brain.anatomy import MAX_BRAIN_ML, head_region, stripped_brain
 from engine.preprocessing.brain.geometry import Transform, moved, region_on
@@ -20,13 +18,12 @@ from engine.preprocessing.brain.settings import (
     STEP_TITLES,
     Arrays,
     BrainSettings,
+    BrainStep,
     Cache,
     PreprocessingFailed,
-    Step,
     no_cache,
 )
 from engine.preprocessing.brain.stripping import deepbet_missing, find_brain, has_deepbet
-from engine.progress import Progress, no_progress
 
 # A head at 0.4 mm has two thirds of this.
 MAX_VOXELS = 300_000_000
@@ -34,7 +31,7 @@ _MIN_BRAIN_SHARE_OF_HEAD = 0.1
 
 
 class Stage(NamedTuple):
-    step: Step | None  # the last one applied; None for the scans as they were acquired
+    step: BrainStep | None  # the last one applied; None for the scans as they were acquired
     channels: list[Volume]
 
 
@@ -121,7 +118,7 @@ class Head:
             if "registration" in self.settings.steps and index != self.settings.reference
         }
 
-    def _step_on(self, step: Step, space: int) -> Callable[[int, Volume], NDArray[np.float32]]:
+    def _step_on(self, step: BrainStep, space: int) -> Callable[[int, Volume], NDArray[np.float32]]:
         grid = self.channels[space].grid
         match step:
             case "registration":
@@ -214,7 +211,7 @@ class Head:
         known = self.cache(("bias", names[index], *earlier_steps, *names), compute)
         return Volume(known["field"], Grid.from_affine(known["field"].shape, known["affine"]))
 
-    def _report(self, step: Step) -> None:
+    def _report(self, step: BrainStep) -> None:
         self.progress(self.settings.steps.index(step), len(self.settings.steps), STEP_TITLES[step])
 
 

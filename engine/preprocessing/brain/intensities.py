@@ -5,13 +5,11 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from engine.imaging.boxes import bounding_box
-from engine.imaging.grid import Grid
-from engine.imaging.volume import Volume
+from engine.imaging import Grid, Volume, bounding_box
 from engine.preprocessing.brain.geometry import coarsened
 from engine.preprocessing.brain.itk import to_itk
 
-Voxels = NDArray[np.float32]
+FloatVoxels = NDArray[np.float32]
 
 _BIAS_SPACING_MM = 5.0
 # Each level doubles the field's detail. With more, it begins to follow the anatomy.
@@ -52,7 +50,7 @@ def log_bias_field(scan: Volume, region: Volume) -> Volume:
     return Volume(np.pad(field - field[whole[box]].mean(), margins, mode="edge"), coarse.grid)
 
 
-def without_bias(scan: Volume, log_field: Volume) -> Voxels:
+def without_bias(scan: Volume, log_field: Volume) -> FloatVoxels:
     field = ndimage.affine_transform(
         log_field.voxels,
         np.linalg.inv(log_field.grid.affine) @ scan.grid.affine,
@@ -63,13 +61,13 @@ def without_bias(scan: Volume, log_field: Volume) -> Voxels:
     return scan.voxels * np.exp(-field)
 
 
-def normalised(voxels: Voxels, region: NDArray[np.bool_]) -> Voxels:
+def normalised(voxels: FloatVoxels, region: NDArray[np.bool_]) -> FloatVoxels:
     """The region's median becomes 1. Unlike the mean, it hardly moves with lesion load."""
     values = abs(voxels[region & (voxels != 0)])
     return voxels / np.median(values) if values.size else voxels
 
 
-def diffused(scan: Volume) -> Voxels:
+def diffused(scan: Volume) -> FloatVoxels:
     """Perona and Malik's filter. It smooths less across thick slices than within them."""
     result = scan.voxels.copy()
     box = bounding_box(result)

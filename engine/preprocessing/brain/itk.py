@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from engine.imaging.volume import Volume
+from engine.imaging import Volume
 
 # ITK's sums depend on how the work is split between threads. Cases run side by side instead.
 sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)

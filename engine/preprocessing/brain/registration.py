@@ -8,8 +8,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from engine.imaging.resampling import resample_scan
-from engine.imaging.volume import Volume
+from engine.imaging import Volume, resample_scan
 from engine.preprocessing.brain.anatomy import head_region
 from engine.preprocessing.brain.geometry import Transform, coarsened, moved, positions_mm
 from engine.preprocessing.brain.itk import to_itk

@@ -6,13 +6,13 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from engine.errors import UserError
-from engine.storage.records import Frozen
+from engine.core import UserError
+from engine.storage import Frozen
 
-Step = Literal["registration", "skull-stripping", "bias-correction", "normalisation", "diffusion"]
+BrainStep = Literal["registration", "skull-stripping", "bias-correction", "normalisation", "diffusion"]
 
 # In the order in which they run.
-STEP_TITLES: dict[Step, str] = {
+STEP_TITLES: dict[BrainStep, str] = {
     "registration": "Rigid registration",
     "skull-stripping": "Skull stripping",
     "bias-correction": "Bias field correction (N4)",
@@ -21,7 +21,7 @@ STEP_TITLES: dict[Step, str] = {
 }
 STEPS = tuple(STEP_TITLES)
 
-_OTHER_SPELLINGS: dict[str, Step] = {"n4": "bias-correction", "normalization": "normalisation"}
+_OTHER_SPELLINGS: dict[str, BrainStep] = {"n4": "bias-correction", "normalization": "normalisation"}
 
 Arrays = dict[str, NDArray[Any]]
 # Takes a key that names a result of these scans, and how to compute it if it is not known yet.
@@ -38,11 +38,11 @@ class PreprocessingFailed(UserError):
 
 class BrainSettings(Frozen):
     channels: tuple[str, ...] = Field(min_length=1)
-    steps: tuple[Step, ...] = STEPS
+    steps: tuple[BrainStep, ...] = STEPS
 
     @field_validator("steps")
     @classmethod
-    def _in_running_order(cls, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    def _in_running_order(cls, steps: tuple[BrainStep, ...]) -> tuple[BrainStep, ...]:
         return tuple(step for step in STEPS if step in steps)
 
     @property
@@ -59,7 +59,7 @@ class BrainSettings(Frozen):
     @property
     def described_steps(self) -> list[str]:
         """For a report's methods."""
-        words: dict[Step, str] = {
+        words: dict[BrainStep, str] = {
             "registration": f"rigid registration to {self.channels[self.reference]} (mutual information)",
             "skull-stripping": "skull stripping (deepbet, unless already stripped)",
             "bias-correction": "N4 bias field correction",
@@ -73,12 +73,12 @@ class BrainSettings(Frozen):
         return [own.index(name) for name in names if name in own]
 
 
-def without_steps(steps: Iterable[Step], skipped: Iterable[str]) -> tuple[Step, ...]:
+def without_steps(steps: Iterable[BrainStep], skipped: Iterable[str]) -> tuple[BrainStep, ...]:
     left_out = set(parse_steps(",".join(skipped)))
     return tuple(step for step in steps if step not in left_out)
 
 
-def parse_steps(text: str) -> tuple[Step, ...]:
+def parse_steps(text: str) -> tuple[BrainStep, ...]:
     """Names with commas between, in any order or letter case. The start of a name is enough."""
     found = set()
     for typed in filter(None, map(str.strip, text.replace(";", ",").split(","))):

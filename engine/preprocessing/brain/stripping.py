@@ -11,8 +11,8 @@ from multiprocessing.connection import Connection
 
 import numpy as np
 
-from engine.errors import UserError
-from engine.imaging.volume import Volume
+from engine.core import UserError
+from engine.imaging import Volume
 
 _POLL_S = 0.1
 # Each child takes over 1 GB.

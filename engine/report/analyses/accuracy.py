@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from engine.metrics.comparison import LabelScores
-from engine.metrics.overlap import mean_of_defined
-from engine.metrics.surfaces import DEFAULT_TOLERANCE_MM
+from engine.metrics import DEFAULT_TOLERANCE_MM, LabelScores, mean_of_defined
 from engine.report import style
 from engine.report.analyses.panels import SIZE_AXIS, legend_below, number, panel_grid, plot_by_size
 from engine.report.document import Paragraph, Picture, Section, Table
 from engine.report.scores import scores_by_size
-from engine.studies.analysis import Analysis, MeasuredRun
+from engine.studies import Analysis, MeasuredRun
 
 Measure = Callable[[LabelScores], float | None]
 

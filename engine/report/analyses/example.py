@@ -6,15 +6,14 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from engine.curves.wording import cases
-from engine.imaging.boxes import bounding_box
-from engine.metrics.overlap import count_overlaps, mean_of_defined
-from engine.preprocessing.scaling import resize
+from engine.core import cases_text
+from engine.imaging import bounding_box
+from engine.metrics import count_overlaps, mean_of_defined
+from engine.preprocessing import resize
 from engine.report import style
 from engine.report.analyses.panels import number, panel_grid
 from engine.report.document import Picture, Section
-from engine.studies.analysis import Analysis
-from engine.studies.predictions import load_predicted_classes
+from engine.studies import Analysis, load_predicted_classes
 
 _TITLE = "One slice at each size"
 _COLUMNS = 4
@@ -46,7 +45,7 @@ def example_section(analysis: Analysis) -> Section:
         predicted = load_predicted_classes(each.run, case)[z].copy()
         overlaps = count_overlaps(predicted, truth[z], range(1, len(labels) + 1))
         score = number(mean_of_defined(overlap.dice for overlap in overlaps), ".2f")
-        masks[f"{cases(each.run.size)}: {score}"] = predicted
+        masks[f"{cases_text(each.run.size)}: {score}"] = predicted
 
     view = _view(np.any(list(masks.values()), axis=0), spacing_mm[1:])
     colours = np.array([(0, 0, 0, 0), *(to_rgba(label.colour, _OPACITY) for label in labels)])

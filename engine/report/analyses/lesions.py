@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from engine.curves.answer import Answer
-from engine.metrics.lesions import BIN_NAMES, LesionTally, add_tallies
-from engine.metrics.overlap import mean_of_defined
+from engine.curves import Answer
+from engine.metrics import BIN_NAMES, LesionTally, add_tallies, mean_of_defined
 from engine.report import style
 from engine.report.analyses.panels import SIZE_AXIS, legend_below, number, panel_grid, plot_by_size, shades
 from engine.report.document import Block, Paragraph, Picture, Section, Table
 from engine.report.figures import structures_figure
 from engine.report.traces import trace_of
-from engine.studies.analysis import Analysis, lesion_answers
+from engine.studies import Analysis, lesion_answers
 
 # For each size, each run's tallies by bin.
 Tallies = dict[int, list[list[LesionTally]]]

@@ -1,14 +1,13 @@
 """Every analysis of a study. Cases are counted here, and never named."""
 
-from engine.progress import Progress, no_progress
+from engine.core import Progress, no_progress
 from engine.report.analyses.accuracy import accuracy_section
 from engine.report.analyses.example import example_section
 from engine.report.analyses.lesions import lesion_section
 from engine.report.analyses.training import training_section
 from engine.report.analyses.volumes import volume_section
 from engine.report.document import Paragraph, Section
-from engine.studies.analysis import analyse
-from engine.studies.study import Study
+from engine.studies import Study, analyse
 
 
 def analysis_sections(study: Study, progress: Progress = no_progress) -> list[Section]:

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.curves.wording import cases
-from engine.metrics.overlap import mean_of_defined
+from engine.core import cases_text
+from engine.metrics import mean_of_defined
 from engine.report import style
 from engine.report.analyses.panels import SIZE_AXIS, legend_below, number, panel_grid, shades
 from engine.report.document import Picture, Section, Table
-from engine.studies.analysis import Analysis
+from engine.studies import Analysis
 
 History = NDArray[np.float32]
 
@@ -32,7 +32,7 @@ def _picture(histories: dict[int, list[History]]) -> Picture:
             values = np.mean([history[:, column] for history in repeats], axis=0)
             spans = np.array_split(np.arange(len(values)), min(_MAX_POINTS, len(values)))
             updates, means = [span.mean() + 1 for span in spans], [values[span].mean() for span in spans]
-            axes.plot(updates, means, color=colour, linewidth=1.2, label=cases(size))
+            axes.plot(updates, means, color=colour, linewidth=1.2, label=cases_text(size))
         style.label_axes(axes, "Updates", title=title)
     legend_below(figure, panels[0], 6)
     caption = "Soft Dice and loss on the training batches, averaged over repeats and neighbouring updates."

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from statistics import StatisticsError, correlation
 
-from engine.curves.wording import cases
-from engine.metrics.overlap import mean_of_defined
+from engine.core import cases_text
+from engine.metrics import mean_of_defined
 from engine.report import style
 from engine.report.analyses.panels import number, panel_grid
 from engine.report.document import Picture, Section
-from engine.studies.analysis import Analysis, MeasuredRun
+from engine.studies import Analysis, MeasuredRun
 
 _COLUMNS = 4
 # Any two points lie on a line.
@@ -48,7 +48,7 @@ def _picture(analysis: Analysis, label_index: int) -> Picture:
         axes.scatter(truths, predictions, s=12, color=style.on_paper(label.colour), alpha=0.7, linewidths=0)
         axes.locator_params(nbins=4)
         r = number(volume_correlation(runs, label_index), ".2f")
-        style.label_axes(axes, title=f"{cases(size)}, r = {r}")
+        style.label_axes(axes, title=f"{cases_text(size)}, r = {r}")
     lettering = {"fontsize": style.FONT_PT, "color": style.INK}
     figure.supxlabel(style.literal(f"True volume of {label.name} (ml)"), **lettering)
     figure.supylabel("Predicted volume (ml)", **lettering)

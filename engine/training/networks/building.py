@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from engine.studies.plan import Plan
+from engine.studies import Plan
 from engine.training.networks.base import Segmenter
 from engine.training.networks.fast import FastUNet
 from engine.training.networks.ms_brain import MsBrainUNet

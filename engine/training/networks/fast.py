@@ -6,8 +6,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from engine.inference.tiling import Sizes
-from engine.studies.plan import NetworkShape
+from engine.inference import Sizes
+from engine.studies import NetworkShape
 from engine.training.networks.base import Segmenter
 
 # Starting out sure of the background saves the first updates from learning that.
@@ -26,8 +26,8 @@ class FastUNet(Segmenter):
         self.classes = classes
         cell_voxels = math.prod(self.cell_zyx)
         planes = itertools.cycle(_PLANES)
-        self.levelling_cells = shape.levelling_cells
-        inputs = channels * (cell_voxels + 2 * bool(self.levelling_cells))
+        self.local_normalisation_cells = shape.local_normalisation_cells
+        inputs = channels * (cell_voxels + 2 * bool(self.local_normalisation_cells))
         self.stem = _convolution(inputs, widths[0], next(planes))
         self.top = _Residual(widths[0], next(planes))
         steps = list(zip(widths, widths[1:], strides, strict=False))
@@ -48,8 +48,8 @@ class FastUNet(Segmenter):
     def logits(self, image: Tensor) -> Tensor:
         """[batch, class, voxel of its cell, z, y, x of the cell]."""
         cells = _to_cells(image, self.cell_zyx)
-        if self.levelling_cells:
-            cells = _levelled(cells, self.levelling_cells)
+        if self.local_normalisation_cells:
+            cells = _locally_normalised(cells, self.local_normalisation_cells)
         cells = cells.flatten(1, 2)
         if cells.device.type != "mps" and not torch.jit.is_tracing():
             cells = cells.contiguous(memory_format=torch.channels_last_3d)
@@ -106,7 +106,7 @@ def _convolution(inputs: int, outputs: int, kernel: Sizes, stride: Sizes = (1, 1
     return nn.Sequential(convolution, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
 
 
-def _levelled(cells: Tensor, sd_cells: float) -> Tensor:
+def _locally_normalised(cells: Tensor, sd_cells: float) -> Tensor:
     """Evens out brightness and contrast, which fade away from a coil, and adds both to each cell."""
     with torch.autocast(cells.device.type, enabled=False):
         blurs = []

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from engine.studies.plan import NetworkShape
+from engine.studies import NetworkShape
 from engine.training.networks.base import Segmenter
 
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from engine.inference.tiling import Tiling
-from engine.studies.plan import NetworkShape
+from engine.inference import Tiling
+from engine.studies import NetworkShape
 from engine.training.networks.base import Segmenter
 
 # Most of a slice is background, which a bias that starts at 0 takes thousands of updates to learn.

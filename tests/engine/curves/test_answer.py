@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from engine.curves.answer import Ladder, Required, answer
+from engine.curves.answer import answer_from
 from engine.curves.curve import METHOD_TITLES
-from engine.curves.summary import summary
+from engine.curves.ladder import Ladder
+from engine.curves.sizing import Required
+from engine.curves.summary import answer_summary
 from tests.engine.curves.published import LESION, PROSTATE, first
 from tests.engine.curves.simulated import TrueCurve
 
@@ -21,7 +23,7 @@ def said(result):
 
 
 def test_a_reached_target_is_read_off_the_curve_not_the_first_lucky_size():
-    result = answer(PROSTATE, 0.85)
+    result = answer_from(PROSTATE, 0.85)
     required = result.required
     assert required.verdict == "reached"
     assert 160 < required.size < 260 and required.low < required.size < required.high
@@ -30,26 +32,26 @@ def test_a_reached_target_is_read_off_the_curve_not_the_first_lucky_size():
 
 
 def test_a_target_met_from_the_start_needs_at_most_the_smallest_size():
-    result = answer(FLAT, 0.7)
+    result = answer_from(FLAT, 0.7)
     assert result.required == Required("reached", 4, None, 4)
     assert "no more than 4 cases" in result.sentence
 
 
 def test_collapsed_sizes_are_shown_and_bound_the_range():
-    result = answer(LESION, 0.4)
+    result = answer_from(LESION, 0.4)
     assert (result.collapsed_sizes, result.required) == ((10, 25), Required("reached", 30, 26, 30))
     assert "collapsed at 10 and 25 cases" in said(result)
 
 
 def test_a_reachable_target_is_planned_at_80_percent_odds():
-    result = answer(first(PROSTATE, 6), 0.85)
+    result = answer_from(first(PROSTATE, 6), 0.85)
     required = result.required
     assert required.verdict == "reachable" and 80 <= required.low < 200 < required.size < required.high
     assert result.curve.odds(0.85, [required.size]) == approx([0.8], abs=0.005)
 
 
 def test_a_far_target_is_unlikely_and_an_open_one_too_early():
-    far, undecided = answer(PROSTATE, 0.97), answer(first(PROSTATE, 5), 0.86)
+    far, undecided = answer_from(PROSTATE, 0.97), answer_from(first(PROSTATE, 5), 0.86)
     assert far.required == Required("out_of_reach")
     assert "unlikely within 5,120 cases" in far.sentence and "raters" in said(far)
     assert (undecided.required.verdict, undecided.required.size) == ("too_early", None)
@@ -57,7 +59,7 @@ def test_a_far_target_is_unlikely_and_an_open_one_too_early():
 
 @pytest.mark.parametrize("method", METHOD_TITLES)
 def test_too_little_training_withholds_the_plateau_and_unlikely(method):
-    trained, cut_short = (answer(FLAT, 0.95, method=method, converged=flag) for flag in (True, False))
+    trained, cut_short = (answer_from(FLAT, 0.95, method=method, converged=flag) for flag in (True, False))
     assert (trained.required.verdict, trained.plateau.size) == ("out_of_reach", 4)
     assert (cut_short.required, cut_short.plateau) == (Required("too_early"), None)
     assert "limited by training time" in cut_short.sentence
@@ -65,44 +67,44 @@ def test_too_little_training_withholds_the_plateau_and_unlikely(method):
 
 
 def test_a_stalled_curve_says_that_the_forecast_needs_gains_to_resume():
-    result = answer(Ladder("", [4, 8, 16, 32, 64], [0.6, 0.72, 0.79, 0.84, 0.843]), 0.865)
+    result = answer_from(Ladder("", [4, 8, 16, 32, 64], [0.6, 0.72, 0.79, 0.84, 0.843]), 0.865)
     assert result.required.verdict == "reachable"
     assert "if gains resume" in result.sentence and "+0.003" in said(result)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])
 def test_under_three_sizes_is_too_early(count):
-    result = answer(Ladder("", [8, 16][:count], [0.88, 0.9][:count]), 0.85)
+    result = answer_from(Ladder("", [8, 16][:count], [0.88, 0.9][:count]), 0.85)
     assert (result.required, result.curve, result.plateau) == (Required("too_early"), None, None)
     assert ("meets the target" in result.sentence) == (count > 0)
 
 
 @pytest.mark.parametrize("method", METHOD_TITLES)
 def test_a_falling_curve_names_no_size(method):
-    result = answer(Ladder("", [4, 8, 16, 32], [0.9, 0.85, 0.8, 0.72]), 0.8, method=method)
+    result = answer_from(Ladder("", [4, 8, 16, 32], [0.9, 0.85, 0.8, 0.72]), 0.8, method=method)
     assert (result.required, result.plateau, result.doubling) == (Required("too_early"), None, None)
     assert "falls" in result.sentence
 
 
 def test_a_failed_seed_is_reported_and_kept():
-    result = answer(Ladder("", [4, 8, 8, 8, 16], [0.6, 0.75, 0.75, 0.0, 0.8]), 0.85)
+    result = answer_from(Ladder("", [4, 8, 8, 8, 16], [0.6, 0.75, 0.75, 0.0, 0.8]), 0.85)
     assert result.ladder.points[1].score == approx(0.5)
     assert "A run at 8 cases" in said(result)
 
 
 def test_a_failed_largest_size_is_not_hidden_by_a_reached_target():
-    result = answer(Ladder("", [4, 8, 16, 32, 64], [0.7, 0.78, 0.83, 0.86, 0.4]), 0.85)
+    result = answer_from(Ladder("", [4, 8, 16, 32, 64], [0.7, 0.78, 0.83, 0.86, 0.4]), 0.85)
     assert "the largest size scored only 0.400" in result.sentence
 
 
 def test_a_target_above_the_raters_agreement_is_flagged():
-    assert "exceeds the agreement" in said(answer(PROSTATE, 0.88, rater_agreement=0.86))
-    assert "agreement" not in said(answer(PROSTATE, 0.85, rater_agreement=0.86))
+    assert "exceeds the agreement" in said(answer_from(PROSTATE, 0.88, rater_agreement=0.86))
+    assert "agreement" not in said(answer_from(PROSTATE, 0.85, rater_agreement=0.86))
 
 
 def test_plateau_doubling_and_backtest_follow_a_known_curve():
     truth = TrueCurve()
-    result = answer(truth.ladder(np.random.default_rng(0), run_sd=0.002), 0.85, plateau_gain=0.03)
+    result = answer_from(truth.ladder(np.random.default_rng(0), run_sd=0.002), 0.85, plateau_gain=0.03)
     assert result.plateau.low <= truth.plateau(0.03) <= result.plateau.high
     assert (result.doubling.size, result.doubling.extra_cases) == (256, 128)
     assert result.doubling.low < truth(256) - truth(128) < result.doubling.high
@@ -115,7 +117,7 @@ def test_the_range_holds_the_true_size_nine_times_in_ten(patients):
     random, held, errors = np.random.default_rng(1), [], []
     for _ in range(40):
         truth, true_size = TrueCurve.drawn(random), random.integers(6, 40)
-        required = answer(truth.ladder(random, patients=patients), truth(true_size)).required
+        required = answer_from(truth.ladder(random, patients=patients), truth(true_size)).required
         held.append((required.low or 0) <= true_size <= (required.high or math.inf))
         errors.append(math.log((required.size or 2048) / true_size))
     assert np.mean(held) >= 0.85
@@ -129,9 +131,13 @@ def test_the_range_holds_the_true_size_nine_times_in_ten(patients):
     target=st.floats(0.01, 1),
 )
 def test_any_ladder_gives_a_finite_ordered_repeatable_answer(method, runs, target):
-    result, again = (answer(Ladder("", *zip(*runs, strict=True)), target, method=method) for _ in range(2))
+    result, again = (
+        answer_from(Ladder("", *zip(*runs, strict=True)), target, method=method) for _ in range(2)
+    )
     sizes = [1, 10**7]
-    assert json.dumps(summary(result, sizes), allow_nan=False) == json.dumps(summary(again, sizes))
+    assert json.dumps(answer_summary(result, sizes), allow_nan=False) == json.dumps(
+        answer_summary(again, sizes)
+    )
     required = result.required
     assert (required.size is not None) == (required.verdict in ("reached", "reachable"))
     known = [size for size in (required.low, required.size, required.high) if size is not None]

@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 from scipy.optimize import curve_fit
 
-from engine.curves.answer import answer
+from engine.curves.answer import answer_from
 from engine.curves.backtest import backtest_first
 from engine.curves.fitting import fit_curve
 from tests.engine.curves.published import LESION, MS, PROSTATE, first
@@ -84,12 +84,12 @@ def test_forecast_error_from_the_first_sizes(count, rmse):
 
 
 def test_sizes_read_off_the_papers_curves():
-    prostate = answer(PROSTATE, 0.85, method="asymptotic")
+    prostate = answer_from(PROSTATE, 0.85, method="asymptotic")
     assert (prostate.required.verdict, prostate.required.size, prostate.plateau.size) == ("reached", 196, 142)
-    assert answer(LESION, 0.75, method="power").required.size == 61
+    assert answer_from(LESION, 0.75, method="power").required.size == 61
     # 0.127583 / (0.144970 + 1/x) = 0.87 at x = 596.2, and its ceiling is 0.8801.
-    assert answer(PROSTATE, 0.87, method="asymptotic").required.size == approx(597, abs=1)
-    assert answer(PROSTATE, 0.92, method="asymptotic").required.verdict == "out_of_reach"
+    assert answer_from(PROSTATE, 0.87, method="asymptotic").required.size == approx(597, abs=1)
+    assert answer_from(PROSTATE, 0.92, method="asymptotic").required.verdict == "out_of_reach"
 
 
 @pytest.mark.parametrize(

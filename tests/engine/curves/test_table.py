@@ -1,9 +1,9 @@
 import pytest
 from openpyxl import Workbook
 
+from engine.core.errors import UserError
 from engine.curves import table
 from engine.curves.table import read_curves
-from engine.errors import UserError
 
 POINTS = [(8, 0.5), (16, 0.655), (1000, 0.8)]
 

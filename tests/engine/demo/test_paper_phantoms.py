@@ -14,13 +14,13 @@ def test_a_brain_has_lesions_in_all_seven_bins_with_real_contrast(number):
     volumes, mask = case("brain", number)
     assert [each.grid.spacing_ijk_mm for each in volumes] == [(0.94, 0.94, 3)] * 4
     assert np.unique(mask).tolist() == [0, 1, 2, 3, 4]
-    pieces, _ = ndimage.label(mask == 4, np.ones((3, 3, 3)))
-    volumes_ul = np.bincount(pieces.ravel())[1:] * 0.94 * 0.94 * 3
+    components, _ = ndimage.label(mask == 4, np.ones((3, 3, 3)))
+    volumes_ul = np.bincount(components.ravel())[1:] * 0.94 * 0.94 * 3
     assert np.histogram(volumes_ul, [0, 20, 35, 70, 138, 277, 500, np.inf])[0].all()
     # In real patients, lesions of 20 to 69 µl are 1.35 to 1.40 times white matter, with an SD of 0.1.
     flair = volumes[0].voxels
     white = flair[ndimage.binary_erosion(mask == 3)]
-    small = np.isin(pieces, 1 + np.flatnonzero((volumes_ul >= 20) & (volumes_ul < 70)))
+    small = np.isin(components, 1 + np.flatnonzero((volumes_ul >= 20) & (volumes_ul < 70)))
     assert 1.25 < flair[small].mean() / white.mean() < 1.5
     assert 0.075 < white.std() / white.mean() < 0.125
     assert not flair[mask == 0].any()

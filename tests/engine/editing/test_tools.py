@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from engine.core.errors import UserError
 from engine.editing import islands, morphology
 from engine.editing.brush import Brush, similar_part
 from engine.editing.cleanups import CLEANUPS
@@ -11,7 +12,6 @@ from engine.editing.editor import MaskEditor
 from engine.editing.edits import Edit
 from engine.editing.interpolation import interpolate
 from engine.editing.slices import copy_slice, fill, polygon
-from engine.errors import UserError
 from engine.imaging.grid import Grid
 
 CUBIC = (1, 1, 1)

@@ -6,7 +6,7 @@ import pydicom
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 
-from engine.imaging.reading import one_source, read_mask, read_scan
+from engine.imaging.io.reading import one_source, read_mask, read_scan
 
 AXIAL = (1, 0, 0, 0, 1, 0)
 CORONAL = (1, 0, 0, 0, 0, -1)

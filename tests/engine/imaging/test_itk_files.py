@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.imaging.grid import Grid
-from engine.imaging.volume import Overlap
+from engine.imaging.volume import StructureOverlap
 from tests.engine.imaging.made_files import SERIES_AFFINE, mask_at, noise, scan_at
 
 VOXELS = noise((15, 16, 17))
@@ -114,7 +114,7 @@ def test_cropped_layered_slicer_segmentation(tmp_path, is_old_style):
     expected[2:6, 3:7, 4:8], expected[3, 5, 7] = 1, 2
     assert np.array_equal(mask.volume.voxels, expected)
     assert (mask.names, mask.colours) == ({1: "Leber", 2: "Läsion"}, {1: "#ff0000"})
-    assert mask.overlaps == (Overlap("Läsion", "Leber", 1),)
+    assert mask.overlaps == (StructureOverlap("Läsion", "Leber", 1),)
 
 
 def test_value_that_the_slicer_header_does_not_list_is_kept(tmp_path):

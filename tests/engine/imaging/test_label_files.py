@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.errors import UserError
-from engine.imaging.label_files import parse_caret_labels, read_label_file
+from engine.core.errors import UserError
+from engine.imaging.io.label_files import parse_caret_labels, read_label_file
 
 ITK_SNAP = """\
 # IDX   -R-  -G-  -B-  -A--  VIS MSH  LABEL

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.errors import UserError
+from engine.core.errors import UserError
+from engine.core.notices import texts
 from engine.imaging.grid import Grid
 from engine.imaging.resampling import resample_mask
 from engine.imaging.structures import combine_structures
-from engine.imaging.volume import Mask, Overlap, Volume
+from engine.imaging.volume import Mask, StructureOverlap, Volume
 from tests.engine.imaging.made_files import SERIES_AFFINE, mask_at, noise, save_nifti, scan_at, write_series
 
 SCAN = Grid.from_affine((20, 22, 12), SERIES_AFFINE)
@@ -46,7 +47,7 @@ def test_nan_is_background(placed):
 def test_interpolated_binary_mask_is_cut_at_half(placed, full, dtype):
     mask = placed((ndimage.gaussian_filter(BINARY, 0.5) * full + 0.01 * (full > 1)).astype(dtype))
     assert np.array_equal(mask.volume.voxels, BINARY)
-    assert "fractions" in mask.warnings[0]
+    assert "fractions" in mask.warnings[0].text
 
 
 @pytest.mark.parametrize(
@@ -95,7 +96,7 @@ def test_finer_mask_is_resampled(placed):
     finer = SERIES_AFFINE @ nib.affines.from_matvec(np.eye(3) / 2, [-0.25] * 3)
     mask = placed(np.kron(LABELS, np.ones((2, 2, 2), np.uint8)), finer)
     assert np.array_equal(mask.volume.voxels, LABELS)
-    assert "resampled" in mask.warnings[0]
+    assert "resampled" in mask.warnings[0].text
 
 
 def test_oblique_resampling_agrees_with_scipy():
@@ -118,7 +119,7 @@ def test_mask_off_its_scan_is_refused(placed, affine, cause):
 
 
 def test_shifted_mask_says_what_was_cut_off(placed):
-    warnings = " ".join(placed(LABELS, moved((0, 0, 8))).warnings)
+    warnings = " ".join(texts(placed(LABELS, moved((0, 0, 8))).warnings))
     # The topmost of seven slices leaves the scan, and with it all of label 3.
     assert "16% of the mask lies outside" in warnings
     assert "8.0 mm apart" in warnings
@@ -128,7 +129,7 @@ def test_shifted_mask_says_what_was_cut_off(placed):
 def test_mask_without_a_position_is_paired_by_index_with_a_warning(placed):
     mask = placed(LABELS, None)
     assert np.array_equal(mask.volume.voxels, LABELS)
-    assert "voxel by voxel" in mask.warnings[-1]
+    assert "voxel by voxel" in mask.warnings[-1].text
 
 
 def test_mask_drawn_on_an_uneven_series_stacked_evenly_follows_its_slices(tmp_path):
@@ -148,8 +149,8 @@ def test_smaller_structure_wins_an_overlap():
     mask = combine_structures(structures())
     assert mask.names == {1: "organ", 2: "absent", 3: "lesion"}
     assert np.array_equal(mask.volume.voxels, np.array([0, 1, 3, 0])[LABELS])
-    assert mask.overlaps == (Overlap("lesion", "organ", 18),)
-    assert mask.warnings == (
+    assert mask.overlaps == (StructureOverlap("lesion", "organ", 18),)
+    assert tuple(texts(mask.warnings)) == (
         "'lesion' and 'organ' overlap in 18 voxels. These went to 'lesion', the smaller structure.",
     )
 
@@ -157,5 +158,5 @@ def test_smaller_structure_wins_an_overlap():
 def test_priority_decides_and_a_vanished_structure_is_named():
     mask = combine_structures(structures(), ["Organ"])
     assert mask.volume.voxels.max() == 1
-    assert mask.overlaps == (Overlap("organ", "lesion", 18),)
-    assert "Nothing is left of 'lesion'" in mask.warnings[1]
+    assert mask.overlaps == (StructureOverlap("organ", "lesion", 18),)
+    assert "Nothing is left of 'lesion'" in mask.warnings[1].text

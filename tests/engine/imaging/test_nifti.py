@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.imaging.grid import Grid
-from engine.imaging.nifti import read_nifti, write_nifti
+from engine.imaging.io.nifti import read_nifti, write_nifti
 from engine.imaging.volume import Volume
 from tests.engine.imaging.made_files import SERIES_AFFINE, mask_at, noise, save_nifti, scan_at
 
@@ -74,7 +74,7 @@ def test_disagreeing_qform_is_reported_and_the_sform_used(tmp_path):
         nib.affines.from_matvec(np.eye(3), (10, 0, 0)) @ SERIES_AFFINE, "scanner", update_affine=False
     )
     scan = reread(made, tmp_path / "a.nii")
-    assert "10.0 mm" in scan.warnings[0]
+    assert "10.0 mm" in scan.warnings[0].text
     assert scan.volumes[0].grid.affine[0, 3] == -10
 
 
@@ -100,7 +100,7 @@ def test_files_without_orientation_say_so_even_after_a_copy(tmp_path, kind, name
     made = image(affine=None, kind=kind)
     made.header.set_zooms((0.5, 1, 3))
     scan = reread(made, tmp_path / name)
-    assert "left and right" in scan.warnings[0]
+    assert "left and right" in scan.warnings[0].text
     write_nifti(scan.volumes[0], tmp_path / "copy.nii")
     for volume in (scan.volumes[0], read_nifti(tmp_path / "copy.nii").volumes[0]):
         assert (volume.grid.spacing_ijk_mm, volume.grid.sides_known) == ((0.5, 1, 3), False)
@@ -113,7 +113,7 @@ def test_big_endian_with_nan_becomes_native_and_finite(tmp_path):
     scan = reread(made, tmp_path / "a.nii")
     assert scan.volumes[0].voxels.dtype.isnative
     assert scan.volumes[0].voxels[0, 0, :4].tolist() == [-7, -7, -7, VOXELS[0, 0, 3]]
-    assert scan.warnings[0].startswith("2 voxels")
+    assert scan.warnings[0].text.startswith("2 voxels")
 
 
 @pytest.mark.parametrize("shape", [(4, 5, 6, 3), (4, 5, 6, 1, 3)])

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from engine.errors import UserError
-from engine.imaging.reading import one_source, read_scan
-from engine.imaging.sources import find_sources
+from engine.core.errors import UserError
+from engine.imaging.io.reading import one_source, read_scan
+from engine.imaging.io.sources import find_sources
 from tests.engine.imaging.made_files import (
     ct_image,
     noise,
@@ -95,7 +95,7 @@ def test_archive_that_reaches_outside_its_folder_is_refused(tmp_path, name):
         archive.writestr(name, b"")
     sources, (problem,) = find_sources(tmp_path)
     assert sources == []
-    assert "outside its folder" in problem.message
+    assert "outside its folder" in problem.text
 
 
 def test_missing_path_is_a_problem(tmp_path):
@@ -138,8 +138,8 @@ def write_absurd_files(folder):
 REFUSE_ALL = """
 import pathlib, resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
-from engine.errors import UserError
-from engine.imaging.reading import one_source, read_scan
+from engine.core.errors import UserError
+from engine.imaging.io.reading import one_source, read_scan
 for path in pathlib.Path(sys.argv[1]).iterdir():
     try:
         read_scan(one_source(path))
@@ -158,7 +158,7 @@ def test_absurd_sizes_are_refused_from_the_header_under_a_2_gb_cap(tmp_path):
 
 def test_nifti_needs_none_of_the_heavy_libraries(tmp_path):
     code = (
-        "import pathlib, sys; from engine.imaging.reading import *; import engine.imaging.writing; "
+        "import pathlib, sys; from engine.imaging.io.reading import *; import engine.imaging.io.writing; "
         "read_mask(one_source(pathlib.Path(sys.argv[1]))); "
         "print(*{'SimpleITK', 'highdicom', 'scipy.ndimage', 'skimage', 'engine.imaging.dicom'} & "
         "set(sys.modules))"

@@ -8,10 +8,11 @@ import pytest
 import SimpleITK as sitk
 from matplotlib.path import Path as Outline
 
-from engine.errors import UserError
-from engine.imaging.reading import one_source, read_scan
+from engine.core.errors import UserError
+from engine.core.notices import texts
+from engine.imaging.io.reading import one_source, read_scan
+from engine.imaging.io.writing import DICOM_FORMATS, MASK_SUFFIXES, write_mask
 from engine.imaging.volume import Mask, Volume
-from engine.imaging.writing import DICOM_FORMATS, MASK_SUFFIXES, write_mask
 from tests.engine.imaging.made_files import OBLIQUE, edit_dicom, mask_at, noise, write_enhanced, write_series
 
 # Indexed [slice, row, column]: speckle, so holes and islands abound, and a label on every other slice only.
@@ -50,7 +51,7 @@ def test_every_format_comes_back_the_same(tmp_path, format, make_series):
     for value, name in NAMES.items():
         assert np.array_equal(value_of[name] == mask.volume.voxels.T, value == LABELS)
     assert [mask.colours[value_of[NAMES[value]]] for value in COLOURS] == list(COLOURS.values())
-    assert all("skips slices" in warning for warning in mask.warnings)
+    assert all("skips slices" in warning for warning in texts(mask.warnings))
 
 
 @pytest.mark.parametrize("format", MASK_SUFFIXES)

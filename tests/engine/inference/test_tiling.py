@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.inference.tiling import SecondLook, Tiling, predict_probabilities
+from engine.inference.tiling import TestTimeAugmentation, Tiling, predict_probabilities
 
 
 def two_classes(foreground):
@@ -13,7 +13,7 @@ def two_classes(foreground):
     st.tuples(*[st.integers(1, 40)] * 3),
     st.sampled_from([(8, 8, 8), (1, 16, 4)]),
     st.integers(0, 2),
-    st.none() | st.builds(SecondLook, shift_zyx=st.just((0, 3, 1)), mirrored=st.booleans()),
+    st.none() | st.builds(TestTimeAugmentation, shift_zyx=st.just((0, 3, 1)), mirrored=st.booleans()),
     st.booleans(),
 )
 def test_windows_put_every_voxel_back_in_its_place(shape, patch, context, look, searches):
@@ -22,8 +22,8 @@ def test_windows_put_every_voxel_back_in_its_place(shape, patch, context, look, 
         patch_zyx=patch,
         multiple_zyx=(1, 4, 4),
         context_slices=context,
-        second_look=look,
-        searches_first=searches,
+        test_time_augmentation=look,
+        coarse_to_fine=searches,
     )
 
     def echo(window):
@@ -36,8 +36,8 @@ def test_windows_put_every_voxel_back_in_its_place(shape, patch, context, look, 
 
 
 def test_a_second_look_evens_out_what_depends_on_a_voxels_place_in_its_window():
-    look = SecondLook(shift_zyx=(0, 1, 0), mirrored=False)
-    tiling = Tiling(patch_zyx=(4, 8, 8), multiple_zyx=(1, 1, 1), second_look=look)
+    look = TestTimeAugmentation(shift_zyx=(0, 1, 0), mirrored=False)
+    tiling = Tiling(patch_zyx=(4, 8, 8), multiple_zyx=(1, 1, 1), test_time_augmentation=look)
 
     def striped(window):
         return two_classes(np.indices(window.shape, np.float32)[3] % 2 * 0.8)
@@ -57,7 +57,7 @@ def test_a_search_finds_one_voxel_anywhere_and_spares_most_windows(place):
         windows.append(window)
         return two_classes((window > 0).astype(np.float32))
 
-    tiling = Tiling(patch_zyx=(8, 8, 8), multiple_zyx=(1, 1, 1), searches_first=True)
+    tiling = Tiling(patch_zyx=(8, 8, 8), multiple_zyx=(1, 1, 1), coarse_to_fine=True)
     probabilities = predict_probabilities(threshold, image, tiling)
     np.testing.assert_array_equal(probabilities, 255 * two_classes(1 * (image[None] > 0))[0])
     assert len(windows) <= 5**3 + 8  # without the search, 7 ** 3

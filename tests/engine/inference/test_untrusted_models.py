@@ -8,15 +8,16 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from engine.storage.checksums import CHECKSUM_PLACEHOLDER, with_checksum
 from tests.cohorts import blob_case
 from tests.releases.stored import unpack
 
 
 @pytest.fixture
 def model(tmp_path):
-    """Without its seal, as someone who changes a model on purpose would leave it."""
+    """With its checksum blank, for `refusal` to renew, as someone who changes a model on purpose can."""
     loaded = onnx.load(unpack(tmp_path).parent / "model.onnx")
-    helper.set_model_props(loaded, {"segladder": loaded.metadata_props[0].value})
+    loaded.metadata_props[1].value = json.dumps(CHECKSUM_PLACEHOLDER)
     return loaded
 
 
@@ -28,7 +29,7 @@ def refusal(cli, tmp_path, monkeypatch):
 
     def segment(content):
         (tmp_path / "theirs.onnx").write_bytes(
-            content if isinstance(content, bytes) else content.SerializeToString()
+            content if isinstance(content, bytes) else with_checksum(content.SerializeToString())
         )
         outcome = cli("segment", "theirs.onnx", "new_T1.nii.gz", "new_T2.nii.gz", "--out", "out")
         assert outcome.code == 2
@@ -55,7 +56,12 @@ def test_files_that_are_no_model(refusal, model):
 
 def test_a_foreign_model(refusal, model):
     del model.metadata_props[:]
-    assert "not one of segladder's" in refusal(model)
+    assert "not one of segladder's" in refusal(model.SerializeToString())
+
+
+def test_a_model_whose_checksum_was_removed(refusal, model):
+    del model.metadata_props[1]
+    assert "has changed since it was exported" in refusal(model.SerializeToString())
 
 
 def test_one_changed_bit_in_the_weights(refusal, model, tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.imaging.grid import Grid
 from engine.imaging.volume import Volume
 from engine.preprocessing.pipeline import Preprocessing, finish_classes, from_zyx, prepare_image, to_zyx
@@ -75,5 +75,7 @@ def test_a_resized_mask_invents_no_label_between_two_others():
 def test_islands_go_only_from_structures_that_are_always_one_piece():
     classes = np.array([1, 1, 0, 1, 0, 2, 2, 0, 2]).reshape(1, 1, 9)
     probabilities = (255 * (classes == np.arange(3).reshape(3, 1, 1, 1))).astype(np.uint8)
-    finished = finish_classes(probabilities, (1, 1, 9), MR.model_copy(update={"single_piece_classes": (1,)}))
+    finished = finish_classes(
+        probabilities, (1, 1, 9), MR.model_copy(update={"single_component_classes": (1,)})
+    )
     assert finished.ravel().tolist() == [1, 1, 0, 0, 0, 2, 2, 0, 2]

@@ -10,8 +10,7 @@ import time
 import numpy as np
 import pytest
 
-from engine.project.journals import settle_journals
-from engine.project.session import EditSession
+from engine.project.session import EditSession, settle_journals
 from tests.engine.editing.projects import dot, small_project, stored
 
 KILLS = 50

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from engine.errors import UserError
-from engine.project.journals import settle_journals
+from engine.core.errors import UserError
 from engine.project.review_state import set_state
-from engine.project.session import EditSession, OutdatedSession, journal_path
+from engine.project.session import EditSession, OutdatedSession, journal_path, settle_journals
 from tests.engine.editing.projects import dot, small_project, stored
 from tests.engine.editing.random_edits import act, actions, starting_mask
 

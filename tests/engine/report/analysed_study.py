@@ -6,7 +6,7 @@ from engine.imaging.grid import Grid
 from engine.metrics.overlap import count_overlaps
 from engine.project.project import Project
 from engine.project.records import Channel, Label
-from engine.studies.designing import draft_study, outline_study, plan_study, store_study
+from engine.studies.design import draft_study, outline_study, plan_study, store_study
 from engine.studies.prepared import pack_classes
 from engine.studies.records import StudyRequest
 from engine.studies.runs import RunResult

@@ -3,8 +3,8 @@
 from engine.metrics.overlap import Overlap
 from engine.project.project import Project
 from engine.project.records import Label
-from engine.studies.designing import draft_study, outline_study, plan_study, store_study
-from engine.studies.records import Budget, Probe, StudyRequest
+from engine.studies.design import draft_study, outline_study, plan_study, store_study
+from engine.studies.records import PilotRun, StudyRequest, TrainingLength
 from engine.studies.runs import RunResult
 from tests.cohorts import add_blob
 
@@ -13,12 +13,12 @@ TEST_CASES = ("case32", "case33", "case34", "case35")
 CASE_SHIFTS = (0.006, -0.018, 0.018, -0.006)
 REPEAT_SHIFTS = (0.002, -0.002)
 LABEL_SHIFTS = (0.02, -0.02)
-CONVERGED = Budget(
+CONVERGED = TrainingLength(
     steps=400,
     source="probe",
     converged=True,
     checked_size=32,
-    probes=(Probe(steps=200, dice=0.81), Probe(steps=400, dice=0.812)),
+    pilots=(PilotRun(steps=200, dice=0.81), PilotRun(steps=400, dice=0.812)),
 )
 
 
@@ -39,11 +39,11 @@ def made_project(folder, names=("Gland", "Core")):
     return project
 
 
-def made_study(project, budget=CONVERGED, finished=True, **asked):
+def made_study(project, training_length=CONVERGED, finished=True, **asked):
     defaults = {"name": "First", "sizes": SIZES, "repeats": 2, "target": 0.83, "test_cases": TEST_CASES}
     outline = outline_study(project, StudyRequest(**defaults | asked))
     study = store_study(draft_study(project, outline, plan_study(project, outline)))
-    study = study.update(lambda record: record.model_copy(update={"budget": budget}))
+    study = study.update(lambda record: record.model_copy(update={"training_length": training_length}))
     for run in study.runs if finished else ():
         write_result(run)
     return study

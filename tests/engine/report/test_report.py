@@ -10,14 +10,14 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.project.project import Project, current_user
 from engine.report.composing import compose
 from engine.report.document import Paragraph, Table
 from engine.report.figures import save_curve_picture
 from engine.report.scores import scores_by_size
 from engine.report.writing import write_report
-from engine.studies.records import Budget
+from engine.studies.records import TrainingLength
 from engine.studies.study import Study
 from tests.engine.report.made_studies import (
     CASE_SHIFTS,
@@ -116,7 +116,7 @@ def test_the_bill_and_the_methods_follow_the_stored_study(study):
 
 
 def test_a_shortened_unfinished_outdated_study_says_so(project):
-    study = made_study(project, Budget(steps=50, source="time_limit"), finished=False, name="Short")
+    study = made_study(project, TrainingLength(steps=50, source="time_limit"), finished=False, name="Short")
     write_result(study.runs[0], score=0)
     write_result(study.runs[1], failure="it diverged.")
     write_result(study.runs[2])
@@ -142,7 +142,11 @@ def test_runs_on_cases_that_a_model_picked_are_kept_apart(project, tmp_path):
 
 
 def test_the_papers_recipes_are_described_as_they_are(project):
-    options = {"budget": Budget(steps=96_000, source="recipe"), "test_cases": None, "sizes": (2, 4, 8)}
+    options = {
+        "training_length": TrainingLength(steps=96_000, source="recipe"),
+        "test_cases": None,
+        "sizes": (2, 4, 8),
+    }
     prostate = sections(made_study(project, name="P", recipe="prostate", **options))
     assert warnings_of(prostate["Answer"]) == ["No fixed test set."]
     methods = prostate["Methods"][0].text

@@ -3,8 +3,9 @@ import math
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.curves.answer import Ladder, answer
+from engine.curves.answer import answer_from
 from engine.curves.curve import METHOD_TITLES
+from engine.curves.ladder import Ladder
 from engine.report.traces import score_limits, size_limits, size_ticks, trace_of
 
 SIZES = [4, 8, 16, 32, 64]
@@ -12,7 +13,9 @@ RISING = [0.7, 0.77, 0.82, 0.85, 0.87]
 
 
 def trace(scores, target, method="auto"):
-    return trace_of(answer(Ladder("x", SIZES[: len(scores)], scores), target, method=method), "x", "blue")
+    return trace_of(
+        answer_from(Ladder("x", SIZES[: len(scores)], scores), target, method=method), "x", "blue"
+    )
 
 
 def test_the_extrapolation_starts_where_the_measurements_end():

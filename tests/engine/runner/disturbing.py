@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from engine.maintenance.integrity import check_integrity
 from engine.project.project import Project
-from engine.upkeep.checking import find_damage
 from tests.cohorts import write_blob_files
 
 STAGES = ("import", "study", "export")
@@ -70,7 +70,7 @@ class Job:
 
     def require_sound(self):
         if (self.root / "project.json").exists():
-            assert find_damage(Project.open(self.root)) == []
+            assert check_integrity(Project.open(self.root)) == []
 
     def finish(self, stage):
         self.run(stage)

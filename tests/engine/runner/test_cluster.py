@@ -13,7 +13,7 @@ import psutil
 import pytest
 from distributed import Security
 
-from engine.runner.launching import pause_study
+from engine.runner.launch import pause_study
 from engine.studies.study import Study
 from tests.cohorts import blob_project
 

@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 from engine.project.project import Project
-from engine.runner.launching import launch_study, pause_study
-from engine.runner.pool import Hardware
-from engine.studies.designing import draft_study, outline_study, plan_study, store_study
+from engine.runner.launch import launch_study, pause_study
+from engine.runner.local_workers import Hardware
+from engine.studies.design import draft_study, outline_study, plan_study, store_study
 from engine.studies.records import StudyRequest
 from engine.studies.study import Study
 from tests.cohorts import add_blob, blob_project, write_blob_files

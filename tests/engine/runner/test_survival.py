@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from engine.errors import Cancelled, UserError
+from engine.core.errors import Cancelled, UserError
 from engine.project.project import Project
 from engine.runner.coordinator import run_study
-from engine.runner.launching import last_hardware, launch_study, pause_study
-from engine.runner.pool import Hardware, LocalPool
+from engine.runner.launch import last_hardware, launch_study, pause_study
+from engine.runner.local_workers import Hardware, LocalPool
 from engine.storage.leftovers import temporary_prefix
 from engine.studies import preparing
 from engine.studies.study import Study

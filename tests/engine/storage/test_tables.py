@@ -3,7 +3,7 @@ import csv
 import pytest
 from openpyxl import Workbook
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.storage import tables
 from engine.storage.tables import read_table, write_csv
 

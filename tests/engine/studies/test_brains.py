@@ -2,13 +2,14 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from engine.errors import UserError
-from engine.imaging.nifti import write_nifti
+from engine.core.errors import UserError
+from engine.core.notices import texts
+from engine.imaging.io.nifti import write_nifti
 from engine.preprocessing.pipeline import prepare_image
 from engine.project.review_state import set_state
 from engine.studies.cohort import load_channels
-from engine.studies.designing import draft_study, outline_study, plan_study, store_study
-from engine.studies.extending import extended
+from engine.studies.design import draft_study, outline_study, plan_study, store_study
+from engine.studies.extension import extended
 from engine.studies.prepared import PreparedCase
 from engine.studies.preparing import prepare_case
 from engine.studies.records import StudyRequest
@@ -74,13 +75,13 @@ def test_failed_cases_are_flagged_named_and_left_out(tmp_path):
         project, StudyRequest(preprocessing="ms-brain", sizes=(1,), test_cases=("case1", "swapped"))
     )
     assert (outline.split.pool, outline.split.test) == (("case0",), ("case1",))
-    assert any("failed: approved, swapped" in warning for warning in outline.warnings)
+    assert any("failed: approved, swapped" in warning for warning in texts(outline.warnings))
     assert [project.case(each).state for each in ("swapped", "approved", "case0")] == [
         "flagged",
         "approved",
         "new",
     ]
-    assert "Registration of FLAIR to T2 failed" in project.case("approved").warnings[0]
+    assert "Registration of FLAIR to T2 failed" in project.case("approved").warnings[0].text
     with pytest.raises(UserError, match="failed: swapped"):
         drafted(project, pool_cases=("case0",), test_cases=("swapped",))
 

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.metrics.overlap import Overlap
-from engine.studies.answers import study_answers
-from engine.studies.budget import judge_probes, probe_cases
-from engine.studies.designing import draft_study, outline_study, plan_study, store_study
-from engine.studies.extending import extended
-from engine.studies.records import Budget, StudyRequest
+from engine.studies.design import draft_study, outline_study, plan_study, store_study
+from engine.studies.extension import extended
+from engine.studies.records import StudyRequest, TrainingLength
+from engine.studies.results import study_answers
 from engine.studies.runs import RunResult
 from engine.studies.selection import read_case_list
+from engine.studies.training_length import length_from_pilots, pilot_cases
 from tests.cohorts import add_blob, blob_case, blob_project
 
 
@@ -65,7 +65,7 @@ def test_one_scan_under_two_names_stays_on_one_side(project):
 
 def test_the_probe_never_sees_the_test_set_or_scores_a_patient_that_it_trained_on(project):
     study = design(project)
-    train, held_out = probe_cases(study.record, study.groups)
+    train, held_out = pilot_cases(study.record, study.groups)
     assert {*train, *held_out} <= set(study.record.split.pool)
     assert not {project.case(case).patient for case in train} & {
         project.case(case).patient for case in held_out
@@ -84,17 +84,21 @@ def test_the_probe_never_sees_the_test_set_or_scores_a_patient_that_it_trained_o
 def test_the_probe_doubles_until_doubling_gains_nothing(project, shorter, longer, goes_on):
     record = design(project).record
     steps = record.plan.steps
-    budget = judge_probes(
+    training_length = length_from_pilots(
         record, {steps // 2: result_with("ab", *shorter), steps: result_with("ab", *longer)}
     )
-    assert budget is None if goes_on else (budget.steps, budget.converged) == (steps, True)
+    assert (
+        training_length is None
+        if goes_on
+        else (training_length.steps, training_length.converged) == (steps, True)
+    )
 
 
 def test_a_time_limit_ends_the_probe_unconverged(project):
     record = design(project).record
     steps = record.plan.steps
     results = {steps // 2: result_with("ab", 0.5, 0.5), steps: result_with("ab", 0.7, 0.7)}
-    assert not judge_probes(record.model_copy(update={"max_steps": steps + 1}), results).converged
+    assert not length_from_pilots(record.model_copy(update={"max_steps": steps + 1}), results).converged
 
 
 def test_a_flat_curve_is_a_plateau_only_if_training_converged(project):
@@ -105,9 +109,11 @@ def test_a_flat_curve_is_a_plateau_only_if_training_converged(project):
     assert hurried.required.verdict == "too_early"
     assert "training time" in " ".join((hurried.sentence, *hurried.notes))
 
-    budget = Budget(steps=20, source="probe", converged=True, checked_size=16)
+    training_length = TrainingLength(steps=20, source="probe", converged=True, checked_size=16)
     checked = study_answers(
-        study.update(lambda record: record.model_copy(update={"budget": budget})), results, 0.95
+        study.update(lambda record: record.model_copy(update={"training_length": training_length})),
+        results,
+        0.95,
     )[0]
     assert checked.plateau is not None
     assert checked.required.verdict == "out_of_reach"

@@ -6,7 +6,7 @@ import pytest
 from engine.imaging.grid import Grid
 from engine.project.project import Project
 from engine.project.records import Channel
-from engine.studies.designing import outline_study, plan_study
+from engine.studies.design import outline_study, plan_study
 from engine.studies.records import StudyRequest
 
 
@@ -40,13 +40,13 @@ def test_a_small_crop_is_taken_whole_at_its_own_spacing(tmp_path):
     assert plan.preprocessing.windows_hu == (None,)
     assert plan.rotation_axes_zyx == (0, 1, 2)
     assert plan.mirror_left_right
-    assert plan.network.levelling_cells and not plan.tiling.searches_first
+    assert plan.network.local_normalisation_cells and not plan.tiling.coarse_to_fine
 
 
 def test_only_a_run_that_saw_mirrored_patches_looks_at_mirrored_scans(tmp_path):
     plan = plan_for(tmp_path, (32, 48, 32), (1, 1, 1), [(1, MIDDLE, 6)])
-    assert not plan.tiling_after(200).second_look.mirrored
-    assert plan.tiling_after(2000).second_look.mirrored
+    assert not plan.tiling_after(200).test_time_augmentation.mirrored
+    assert plan.tiling_after(2000).test_time_augmentation.mirrored
 
 
 def test_a_structure_in_the_middle_that_slants_one_way_is_not_mirrored(tmp_path):
@@ -67,8 +67,8 @@ def test_a_large_organ_in_ct_is_windowed_and_coarsened(tmp_path):
     assert -300 < low_hu < 60 < high_hu < 400
     assert min(plan.preprocessing.spacing_zyx_mm) > 1.5
     assert math.prod(plan.tiling.patch_zyx) < 700_000
-    assert not plan.mirror_left_right and not plan.tiling.second_look.mirrored
-    assert not plan.network.levelling_cells
+    assert not plan.mirror_left_right and not plan.tiling.test_time_augmentation.mirrored
+    assert not plan.network.local_normalisation_cells
 
 
 def test_small_lesions_keep_the_scans_resolution(tmp_path):
@@ -76,8 +76,8 @@ def test_small_lesions_keep_the_scans_resolution(tmp_path):
     plan = plan_for(tmp_path, (128, 128, 96), (1, 1, 1), [(1, MIDDLE, 8), *lesions])
     assert plan.preprocessing.spacing_zyx_mm == (1, 1, 1)
     assert plan.network.strides_zyx[0] == (2, 2, 2)
-    assert plan.preprocessing.single_piece_classes == ()
-    assert plan.tiling.searches_first
+    assert plan.preprocessing.single_component_classes == ()
+    assert plan.tiling.coarse_to_fine
 
 
 @pytest.mark.parametrize("shape", [(64, 64, 1), (5, 7, 3), (200, 20, 9)])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.imaging.grid import Grid
 from engine.project.records import Channel
 from engine.studies.predictions import load_prediction

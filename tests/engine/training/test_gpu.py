@@ -9,16 +9,16 @@ import torch
 
 from engine.imaging.grid import Grid
 from engine.imaging.volume import Volume
-from engine.inference.familiarity import ChannelRange, TrainingRange
+from engine.inference.out_of_distribution import ChannelRange, TrainingRange
 from engine.preprocessing.pipeline import prepare_image
-from engine.studies.fingerprint import Fingerprint, Structure
+from engine.studies.fingerprint import Fingerprint, StructureMeasures
 from engine.studies.plan import make_plan
 from engine.studies.prepared import PreparedCase
 from engine.studies.recipes import load_recipe
 from engine.studies.runs import Job, Run
-from engine.training import hardware, optimisers, updates
+from engine.training import hardware, optimisers, steps
 from engine.training.jobs import run_job
-from engine.training.loop import Trainer
+from engine.training.trainer import Trainer
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 EDGE = 32
@@ -28,7 +28,7 @@ def box_job(folder, recipe="fast", steps=60):
     ones, extent = np.ones((1, 3)), (EDGE,) * 3
     channel = ChannelRange(modality=None, is_hounsfield=False, zero_share=(0, 0))
     seen = TrainingRange(spacing_zyx_mm=((1, 1, 1),) * 2, extent_zyx_mm=(extent,) * 2, channels=(channel,))
-    pool = Fingerprint(ones, EDGE * ones, [[Structure(6, 6, 1, 0, (0, 0), [])]], seen)
+    pool = Fingerprint(ones, EDGE * ones, [[StructureMeasures(6, 6, 1, 0, (0, 0), [])]], seen)
     plan = make_plan(pool, load_recipe("fast", network=recipe), 4)
     cases = tuple(PreparedCase(folder / str(number)) for number in range(6))
     for number, case in enumerate(cases):
@@ -91,6 +91,6 @@ def test_the_same_seed_gives_the_same_weights(tmp_path):
 def test_a_graph_trains_as_plain_calls_do(tmp_path, monkeypatch, recipe):
     job = box_job(tmp_path, recipe, steps=12)
     graphed = trained(job, "cuda:0", "graphed")
-    monkeypatch.setattr(updates, "_EAGER_STEPS", job.run.steps)
+    monkeypatch.setattr(steps, "_EAGER_STEPS", job.run.steps)
     plain = trained(job, "cuda:0", "plain")
     np.testing.assert_allclose(np.load(graphed.history_path), np.load(plain.history_path), atol=0.02)

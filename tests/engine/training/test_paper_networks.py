@@ -9,7 +9,7 @@ from torch import nn
 
 from engine.demo.cohorts import COHORTS, add_phantoms
 from engine.project.project import Project
-from engine.studies.designing import outline_study, plan_study
+from engine.studies.design import outline_study, plan_study
 from engine.studies.records import StudyRequest
 from engine.training.losses import loss_and_dice
 from engine.training.networks.building import build_network

@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 import torch
 
-from engine.progress import no_progress
+from engine.core.progress import no_progress
 from engine.project.project import Project
-from engine.studies.designing import draft_study, outline_study, plan_study
+from engine.studies.design import draft_study, outline_study, plan_study
 from engine.studies.plan import NetworkShape
 from engine.studies.predictions import load_prediction
 from engine.studies.preparing import prepare_cases
 from engine.studies.recipes import load_recipe
 from engine.studies.records import StudyRequest
-from engine.studies.splitting import default_sizes, split_cases
+from engine.studies.split import default_sizes, split_cases
 from engine.studies.study import Study
-from engine.training import loop
+from engine.training import trainer as trainer_module
 from engine.training.schedule import plateau_reduction
 from engine.training.weights import load_network
 from tests.cohorts import blob_project, write_blob_files
@@ -101,7 +101,7 @@ def test_the_rate_falls_after_15_epochs_without_a_lower_loss(epoch_losses, facto
 def narrow_ms_job(project, tmp_path):
     """Two thin stages, since only the loop is under test."""
     study = drafted(project, protocol="ms-brain", network="ms-brain", sizes=(2,), steps=60)
-    prepare_cases(study, study.record.cases, 1, no_progress)
+    prepare_cases(study, study.record.cases, no_progress)
     job = study.job(study.runs[0])
     plan = job.plan.model_copy(update={"network": NetworkShape(widths=(4, 8), strides_zyx=((1, 2, 2),))})
     return replace(job, plan=plan, run=replace(job.run, folder=tmp_path))
@@ -113,20 +113,20 @@ def test_the_loop_lowers_the_rate_on_a_plateau(narrow_ms_job, monkeypatch):
     def stuck(network, optimiser, *_):
         return lambda *batch: rates.append(optimiser.rate.item()) or torch.ones(2)
 
-    monkeypatch.setattr(loop, "make_update", stuck)
-    loop.Trainer(narrow_ms_job, torch.device("cpu")).train()
+    monkeypatch.setattr(trainer_module, "make_training_step", stuck)
+    trainer_module.Trainer(narrow_ms_job, torch.device("cpu")).train()
     # An epoch is 3 updates, and the first sets the loss to beat.
     assert rates == pytest.approx([0.01] * 48 + [0.004] * 12)
 
 
 def test_the_weights_that_did_best_on_validation_are_kept(narrow_ms_job, monkeypatch):
-    trainer, seen = loop.Trainer(narrow_ms_job, torch.device("cpu")), []
+    trainer, seen = trainer_module.Trainer(narrow_ms_job, torch.device("cpu")), []
 
     def best_at_update_21(network, *_):
         seen.append((done := int(trainer._optimiser.state["count"]), network.head.bias.clone()))
         return torch.tensor(abs(done - 21.0)), None
 
-    monkeypatch.setattr(loop, "batch_loss", best_at_update_21)
+    monkeypatch.setattr(trainer_module, "batch_loss", best_at_update_21)
     trainer.train()
     kept = load_network(narrow_ms_job.plan, 2, narrow_ms_job.run.weights_path).head.bias
     assert torch.equal(kept, dict(seen)[21])

@@ -7,22 +7,22 @@ import pytest
 import torch
 from onnx.reference import ReferenceEvaluator
 
+from engine.core.progress import no_progress
 from engine.inference.card import ModelCard
-from engine.progress import no_progress
-from engine.studies.designing import draft_study, outline_study, plan_study
+from engine.studies.design import draft_study, outline_study, plan_study
 from engine.studies.preparing import prepare_cases
 from engine.studies.recipes import load_recipe
 from engine.studies.records import StudyRequest
-from engine.training import loop
-from engine.training.exporting import write_model
-from engine.training.intensities import vary_intensity
+from engine.training import trainer as trainer_module
+from engine.training.intensity_augmentation import augment_intensity
 from engine.training.jobs import run_job
 from engine.training.losses import loss_and_dice
 from engine.training.networks.building import build_network
+from engine.training.onnx_export import write_model
 from engine.training.optimisers import Optimiser
 from engine.training.sampling import Sampler
 from engine.training.scoring import score_case, scoring_seconds
-from engine.training.warping import draw_warp
+from engine.training.spatial_augmentation import random_spatial_transform
 from engine.training.weights import load_network
 from tests.cohorts import blob_project
 
@@ -34,7 +34,7 @@ def job(tmp_path_factory):
     project = blob_project(tmp_path_factory.mktemp("project"), count=6)
     outline = outline_study(project, StudyRequest(sizes=(4,), steps=12))
     study = draft_study(project, outline, plan_study(project, outline))
-    prepare_cases(study, study.record.cases, 1, no_progress)
+    prepare_cases(study, study.record.cases, no_progress)
     return study.job(study.runs[0])
 
 
@@ -80,9 +80,9 @@ def test_training_and_inference_order_the_voxels_alike(job):
 def test_a_warp_moves_scan_and_mask_together(job):
     random = np.random.default_rng(0)
     for _ in range(20):
-        warp = draw_warp(random, job.plan, job.plan.tiling.patch_zyx, strength=1)
-        classes = torch.randint(2, (2, 1, *warp.source_zyx)).half()
-        images, shares = warp.apply(classes, classes, torch.ones(1, 1, 1, 1, 1))
+        transform = random_spatial_transform(random, job.plan, job.plan.tiling.patch_zyx, strength=1)
+        classes = torch.randint(2, (2, 1, *transform.source_zyx)).half()
+        images, shares = transform.apply(classes, classes, torch.ones(1, 1, 1, 1, 1))
         assert images.shape[2:] == job.plan.tiling.patch_zyx
         torch.testing.assert_close(images, shares)
 
@@ -90,10 +90,12 @@ def test_a_warp_moves_scan_and_mask_together(job):
 def test_a_warp_keeps_the_middle_of_the_patch_near_the_middle(job):
     random, patch = np.random.default_rng(0), np.array(job.plan.tiling.patch_zyx)
     for _ in range(20):
-        warp = draw_warp(random, job.plan, tuple(patch), strength=1)
-        offsets = np.moveaxis(np.indices(warp.source_zyx), 0, -1) - (np.array(warp.source_zyx) - 1) / 2
+        transform = random_spatial_transform(random, job.plan, tuple(patch), strength=1)
+        offsets = (
+            np.moveaxis(np.indices(transform.source_zyx), 0, -1) - (np.array(transform.source_zyx) - 1) / 2
+        )
         ramps = torch.from_numpy(offsets / patch).movedim(-1, 0).expand(2, -1, -1, -1, -1)
-        warped, _ = warp.apply(ramps, ramps[:, :1], torch.ones(1, 1, 1, 1, 1))
+        warped, _ = transform.apply(ramps, ramps[:, :1], torch.ones(1, 1, 1, 1, 1))
         assert warped.mean(dim=(2, 3, 4)).abs().max() < 0.05
 
 
@@ -101,7 +103,7 @@ def test_a_warp_keeps_the_middle_of_the_patch_near_the_middle(job):
 def test_blank_and_tiny_patches_stay_numbers_when_their_intensity_changes(job, shape):
     random = np.random.default_rng(0)
     for _ in range(30):
-        assert vary_intensity(torch.full((2, 1, *shape), -2.0), job.plan, random, 1).isfinite().all()
+        assert augment_intensity(torch.full((2, 1, *shape), -2.0), job.plan, random, 1).isfinite().all()
 
 
 def test_levelling_shows_a_dim_scan_like_a_bright_one(job):
@@ -152,9 +154,9 @@ def test_cases_streamed_from_disk_give_the_same_batches(job, monkeypatch):
 def test_an_interrupted_run_resumes_to_the_same_weights(job, tmp_path, monkeypatch):
     whole, interrupted = in_folder(job, tmp_path / "whole"), in_folder(job, tmp_path / "interrupted")
     run_job("cpu", whole)
-    monkeypatch.setattr(loop, "CHECKPOINT_INTERVAL_S", -1)
-    monkeypatch.setattr(loop, "_REPORT_INTERVAL_S", -1)
-    step, taken = loop.Trainer.step, []
+    monkeypatch.setattr(trainer_module, "CHECKPOINT_INTERVAL_S", -1)
+    monkeypatch.setattr(trainer_module, "_REPORT_INTERVAL_S", -1)
+    step, taken = trainer_module.Trainer.step, []
 
     def step_but_fail_once(trainer, index):
         taken.append(index)
@@ -162,7 +164,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(job, tmp_path, monkeypat
             raise KeyboardInterrupt
         step(trainer, index)
 
-    monkeypatch.setattr(loop.Trainer, "step", step_but_fail_once)
+    monkeypatch.setattr(trainer_module.Trainer, "step", step_but_fail_once)
     with pytest.raises(KeyboardInterrupt):
         run_job("cpu", interrupted)
     run_job("cpu", interrupted)

@@ -3,11 +3,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextDocument
 from PySide6.QtWidgets import QLabel, QPushButton
 
+from engine.core.notices import Notice
 from engine.project.cleaning import clean_case
 from engine.project.project import Project
 from engine.project.review_state import set_note, set_state
 from gui.cases.screen import CasesScreen
-from gui.workspace import Workspace
+from gui.common.workspace import Workspace
 from tests.engine.editing.projects import small_project
 from tests.gui.importing.dropping import drop
 
@@ -77,7 +78,7 @@ def test_marking_several_cases(qtbot, screen):
 def test_import_warnings_are_shown_as_plain_text(qtbot, screen, workspace):
     warning = "<b>2 slices</b> are missing"
     case = workspace.project.update_case(
-        "case1", lambda case: case.model_copy(update={"warnings": (warning,)})
+        "case1", lambda case: case.model_copy(update={"warnings": (Notice("overlap", warning),)})
     )
     change(qtbot, screen, workspace, case)
     screen.table.selectRow(0)

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QApplication
 
 from engine.project.project import Project
 from gui.cases.screen import CasesScreen
-from gui.workspace import Workspace
+from gui.common.workspace import Workspace
 
 
 def test_a_dropped_folder_is_imported_as_a_copy_even_if_dragged_as_a_move(qtbot, tmp_path):

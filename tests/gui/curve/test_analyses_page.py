@@ -1,5 +1,5 @@
+from gui.common.workspace import Workspace
 from gui.curve.analyses import AnalysesPage
-from gui.workspace import Workspace
 from tests.engine.report.analysed_study import analysed_study, write_run
 
 

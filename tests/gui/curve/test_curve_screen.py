@@ -5,15 +5,14 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QFileDialog, QLabel, QMessageBox
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.project.project import Project
 from engine.storage.events import append_event
 from engine.storage.locks import locked
-from engine.studies.deleting import delete_study
 from engine.studies.records import StudyProgress
-from engine.studies.study import Study
+from engine.studies.study import Study, delete_study
+from gui.common.workspace import Workspace
 from gui.curve.screen import CurveScreen
-from gui.workspace import Workspace
 from tests.engine.report.made_studies import CONVERGED, made_project, made_study, write_result
 
 LEFT = Qt.MouseButton.LeftButton
@@ -64,7 +63,7 @@ def test_it_opens_on_the_answer_for_the_mean_and_each_structure(open_screen):
     assert "&lt;b&gt;Gland" in listed and listed.count("The target is reached") == 2
 
     screen.view.series.setCurrentIndex(2)
-    screen.until(lambda: screen.view.reading.traces[0].name == "Core")
+    screen.until(lambda: screen.view.fit.traces[0].name == "Core")
     assert screen.worst.cases.topLevelItem(0).text(1) == f"{0.879 - 0.02 - 0.018 + 0.002:.3f}"
 
 
@@ -107,17 +106,17 @@ def test_a_papers_fit_predicts_the_later_sizes_from_the_first(open_screen):
     methods = screen.view.methods
     methods.method.setCurrentIndex(methods.method.findData("power"))
     methods.first_sizes.setCurrentIndex(methods.first_sizes.findData(4))
-    screen.until(lambda: screen.view.reading.holdout)
+    screen.until(lambda: screen.view.fit.holdout)
     assert "b2\N{NBSP}=\N{NBSP}-0.5" in methods.parameters.text() and "RMSE" in methods.parameters.text()
     row = methods.comparisons.topLevelItem(0)
     assert [row.text(column).split()[0] for column in range(3)] == ["32", "0.879", "0.879"]
 
-    screen.view.facts.gain.setValue(0.05)
-    screen.until(lambda: "less than 0.05" in screen.view.facts.plateau.sentence.text())
+    screen.view.summary.gain.setValue(0.05)
+    screen.until(lambda: "less than 0.05" in screen.view.summary.plateau.sentence.text())
 
 
 def test_it_finds_a_running_study_and_follows_it_from_the_probe_to_the_end(open_screen, project):
-    study = made_study(project, budget=None, finished=False, name="Live")
+    study = made_study(project, training_length=None, finished=False, name="Live")
     made_study(project, finished=False, name="Later")
     with locked(study.lock_path, ""):
         event = StudyProgress(state="running", activity="Probing", seconds_left=600, devices="2 on CPU")
@@ -130,7 +129,7 @@ def test_it_finds_a_running_study_and_follows_it_from_the_probe_to_the_end(open_
         with pytest.raises(UserError, match="is running"):
             delete_study(study)
 
-        study = study.update(lambda record: record.model_copy(update={"budget": CONVERGED}))
+        study = study.update(lambda record: record.model_copy(update={"training_length": CONVERGED}))
         write_result(study.runs[0], failure="it diverged.")
         screen.until(lambda: "Size 2, repeat 1 failed: it diverged." in status.failure.label.text())
     screen.until(actions.resume.isVisible)
@@ -138,7 +137,7 @@ def test_it_finds_a_running_study_and_follows_it_from_the_probe_to_the_end(open_
         write_result(run)
     screen.until(lambda: "The target is reached" in screen.answer.text())
     assert not actions.resume.isVisible() and not status.bar.isVisible()
-    assert screen.view.reading.traces[0].unscored_sizes == [2]
+    assert screen.view.fit.traces[0].unscored_sizes == [2]
 
 
 def test_a_corrected_mask_marks_the_study_outdated(qtbot, open_screen, project):
@@ -157,8 +156,8 @@ def test_another_study_is_drawn_over_it_with_a_word_on_its_test_set(open_screen,
     made_study(project, name="Other", test_cases=("case00", "case01"))
     screen = open_screen()
     screen.compare_menu.actions()[0].trigger()
-    screen.until(lambda: [trace.name for trace in screen.view.reading.traces] == ["Mean", "First"])
-    assert "First has other test cases" in screen.view.facts.notes.sentence.text()
+    screen.until(lambda: [trace.name for trace in screen.view.fit.traces] == ["Mean", "First"])
+    assert "First has other test cases" in screen.view.summary.notes.sentence.text()
 
 
 def test_the_report_button_writes_the_report(open_screen, tmp_path):

@@ -23,7 +23,7 @@ def test_a_table_in_percent_gets_an_answer_without_a_project(qtbot, tmp_path):
     # 0.95 - 0.4 / sqrt(n) is 0.92 at 177.8 cases.
     wait_for(qtbot, view.answers.answer, "0.92 at 178 cases")
     window.stopped_early.setChecked(True)
-    wait_for(qtbot, view.facts.plateau.figure, "withheld")
+    wait_for(qtbot, view.summary.plateau.figure, "withheld")
 
 
 def test_any_series_of_a_long_table_can_be_chosen(qtbot, tmp_path):

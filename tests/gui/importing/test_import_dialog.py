@@ -7,11 +7,11 @@ from PySide6.QtWidgets import QLineEdit, QMessageBox
 
 from engine.project.project import Project
 from gui.cases.exporting import ExportDialog
-from gui.cases.importing import pairing
-from gui.cases.importing.dialog import CohortCheckDialog, ImportDialog
-from gui.workspace import Workspace
-from tests.engine.exchange.cohorts import imported, mask_voxels, save, scan_voxels, write_cohort, write_dicom
+from gui.common.workspace import Workspace
+from gui.importing import pairing
+from gui.importing.dialog import CohortCheckDialog, ImportDialog
 from tests.engine.imaging.made_files import SERIES_AFFINE
+from tests.engine.importing.cohorts import imported, mask_voxels, save, scan_voxels, write_cohort, write_dicom
 from tests.gui.importing.dropping import drop
 
 

@@ -4,10 +4,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QMessageBox
 
 from engine.project.project import Project
-from gui.cases.importing.pairing import CASE, NAME, PairingTable
+from gui.common.workspace import Workspace
+from gui.importing.pairing import CASE, NAME, PairingTable
 from gui.segment.screen import SegmentScreen
-from gui.workspace import Workspace
-from tests.engine.exchange.cohorts import (
+from tests.engine.importing.cohorts import (
     mask_voxels,
     save,
     scan_voxels,

@@ -1,8 +1,8 @@
 import pytest
 from PySide6.QtGui import QCursor
 
+from gui.common.workspace import CaseRequest, Workspace
 from gui.viewer.screen import ViewerScreen
-from gui.workspace import CaseRequest, Workspace
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ from engine.imaging.grid import Grid
 from engine.imaging.volume import Volume
 from engine.project.project import Project
 from engine.project.records import Channel, Label
-from gui.viewer.annotations import Bearings, scale_bar_mm
-from gui.viewer.geometry import AXIAL, CORONAL, SAGITTAL
 from gui.viewer.preview import ScanPreview
+from gui.viewer.views.annotations import OrientationLabels, scale_bar_mm
+from gui.viewer.views.geometry import AXIAL, CORONAL, SAGITTAL
 from tests.gui.viewer.driver import drag, keys, pixels
 
 RAS_AFFINE = np.array([[1, 0, 0, -10], [0, 1.5, 0, -12], [0, 0, 3, -15], [0, 0, 0, 1.0]])
@@ -74,7 +74,7 @@ def test_all_48_arrangements_look_the_same_and_paint_the_same_place(tmp_path, op
             assert [side_of(views[SAGITTAL], 2), side_of(views[SAGITTAL], 3)] == ["left", "top"]
         assert all(map(np.array_equal, pictures, first_pictures)), case.id
         for plane, view in views.items():
-            assert Bearings.of(screen.state.grid, plane).letters == LETTERS[plane]
+            assert OrientationLabels.of(screen.state.grid, plane).letters == LETTERS[plane]
             # 3 mm to the screen's right of the origin, and 6 mm below it.
             origin = view.projection.position_of((10, 8, 5))
             drag(view, origin + QPointF(3, 6) * view.projection.pixels_per_mm)
@@ -105,13 +105,13 @@ def test_a_sphere_on_thick_slices_looks_round(qtbot):
 def test_an_oblique_scan_says_so_with_compound_letters():
     affine = np.eye(4)
     affine[:3, :3] = Rotation.from_euler("z", 25, degrees=True).as_matrix()  # turns anterior towards the left
-    bearings = Bearings.of(Grid.from_affine(SHAPE, affine), AXIAL)
-    assert (bearings.title, bearings.letters) == ("Axial (oblique)", ("RA", "LP", "AL", "PR"))
+    orientation = OrientationLabels.of(Grid.from_affine(SHAPE, affine), AXIAL)
+    assert (orientation.title, orientation.letters) == ("Axial (oblique)", ("RA", "LP", "AL", "PR"))
 
 
 def test_an_unknown_orientation_shows_no_letters():
-    bearings = Bearings.of(Grid.from_affine(SHAPE, np.eye(4), sides_known=False), AXIAL)
-    assert (bearings.title, bearings.letters) == ("Orientation unknown", None)
+    orientation = OrientationLabels.of(Grid.from_affine(SHAPE, np.eye(4), sides_known=False), AXIAL)
+    assert (orientation.title, orientation.letters) == ("Orientation unknown", None)
 
 
 def test_the_scale_bar_has_a_round_length():

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from gui.common.workspace import Workspace
 from gui.viewer.preprocessing_dialog import PreprocessingDialog
-from gui.workspace import Workspace
 from tests.engine.preprocessing.brain import heads
 
 

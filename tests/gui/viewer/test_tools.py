@@ -10,9 +10,9 @@ from engine.project.project import Project
 from engine.project.records import Channel
 from gui.viewer.bindings import BINDINGS
 from gui.viewer.dialogs import show_shortcut_sheet
-from gui.viewer.geometry import AXIAL, CORONAL
-from gui.viewer.label_panel import LOCK, VISIBLE, VOLUME
-from gui.viewer.picture import SlicePicture
+from gui.viewer.panels.label_panel import LOCK, VISIBLE, VOLUME
+from gui.viewer.views.geometry import AXIAL, CORONAL
+from gui.viewer.views.picture import SlicePicture
 from tests.gui.viewer.driver import MOVE, PRESS, RELEASE, RIGHT, drag, drag_voxels, keys, mouse, pixels, wheel
 
 SQUARE = [(9.5, 9.5, 5), (19.5, 9.5, 5), (19.5, 19.5, 5), (9.5, 19.5, 5)]

@@ -5,12 +5,12 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QMessageBox, QStackedWidget, QWidget
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.imaging.volume import Volume
 from engine.project.cleaning import clean_case
-from engine.project.journal_file import Journal
+from engine.project.journal import Journal
 from engine.project.session import EditSession
-from gui.viewer.geometry import AXIAL
+from gui.viewer.views.geometry import AXIAL
 from tests.engine.editing.projects import dot, small_project, stored
 from tests.engine.editing.random_edits import GRID, starting_mask
 from tests.gui.viewer.driver import drag_voxels, keys, pixels

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.imaging.grid import Grid
-from engine.imaging.volume import Overlap
+from engine.imaging.volume import StructureOverlap
 from tests.engine.imaging.made_files import mask_at, noise, scan_at, write_rtstruct, write_series
 
 # Voxel (i, j, k) lies at LPS (i, j, 2k).
@@ -32,7 +32,7 @@ def test_centres_inside_with_holes_and_several_rois(read):
     expected[2:13, 2:13, 2], expected[5:9, 5:9, 2], expected[12:14, 12:14, 2:4] = 1, 0, 2
     assert np.array_equal(mask.volume.voxels, expected)
     assert (mask.names, mask.colours[1]) == ({1: "Wall", 2: "Node", 3: "Undrawn"}, "#ff8000")
-    assert mask.overlaps == (Overlap("Node", "Wall", 1),)
+    assert mask.overlaps == (StructureOverlap("Node", "Wall", 1),)
 
 
 def test_scan_in_any_axis_order_gives_the_same_mask_in_the_world(read):
@@ -47,7 +47,7 @@ def test_scan_in_any_axis_order_gives_the_same_mask_in_the_world(read):
 def test_contours_from_thicker_slices_leave_no_stripes(read):
     mask = read({"GTV": [square(1.5, 4.5, z) for z in (2, 8, 14)]})
     assert mask.volume.voxels[3, 3].tolist() == [1] * 9 + [0]
-    assert "6.00 mm apart" in mask.warnings[0]
+    assert "6.00 mm apart" in mask.warnings[0].text
 
 
 def test_contours_from_another_orientation_keep_volume_and_place(read):
@@ -74,7 +74,7 @@ def test_slice_missing_from_the_scan_leaves_no_stripe(read, tmp_path):
 def test_points_are_reported(read):
     mask = read({"Isocentre": [[(1, 2, 4)]]}, kind="POINT")
     assert mask.names == {}
-    assert "'Isocentre' holds points" in mask.warnings[0]
+    assert "'Isocentre' holds points" in mask.warnings[0].text
 
 
 @pytest.mark.parametrize(("z", "like", "cause"), [(304, SCAN, "off its scan"), (4, None, "Give the scan")])

@@ -4,9 +4,9 @@ import pydicom
 import pytest
 from pydicom.sr.codedict import codes
 
-from engine.errors import UserError
-from engine.imaging.reading import one_source
-from engine.imaging.volume import Overlap
+from engine.core.errors import UserError
+from engine.imaging.io.reading import one_source
+from engine.imaging.volume import StructureOverlap
 from tests.engine.imaging.made_files import mask_at, noise, scan_at, write_series
 
 # Indexed [slice, row, column]. Frames of 5 x 7 bits do not end on a byte.
@@ -62,8 +62,8 @@ def test_fractions_are_cut_at_half_and_overlaps_reported(tmp_path):
     path, grid = write_seg(tmp_path, shares, "FRACTIONAL")
     mask = mask_at(path, grid)
     assert np.array_equal(mask.volume.voxels, LABELS.T)
-    assert mask.overlaps == (Overlap("Lesion", "Liver", 1),)
-    assert "fractions" in mask.warnings[0]
+    assert mask.overlaps == (StructureOverlap("Lesion", "Liver", 1),)
+    assert "fractions" in mask.warnings[0].text
     assert mask_at(path, grid, priority=["Liver"]).volume.voxels.max() == 1
 
 

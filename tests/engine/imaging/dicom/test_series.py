@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from tests.engine.imaging.made_files import (
     CORONAL,
     OBLIQUE,
@@ -63,7 +63,7 @@ def test_one_missing_slice_is_interpolated_and_reported(tmp_path):
     expected[2] = (expected[1] + expected[3]) / 2
     scan = scan_at(tmp_path)
     assert_is_plain_series(scan, expected)
-    assert "missing" in scan.warnings[0]
+    assert "missing" in scan.warnings[0].text
 
 
 def test_thin_then_thick_slices_keep_their_places(tmp_path):
@@ -86,7 +86,7 @@ def test_repeated_slice_is_used_once(tmp_path, changes):
     edit_dicom(shutil.copy(write_series(tmp_path, PIXELS)[1], tmp_path / "copy"), **changes)
     scan = scan_at(tmp_path)
     assert_is_plain_series(scan)
-    assert "repeat" in scan.warnings[0]
+    assert "repeat" in scan.warnings[0].text
 
 
 def test_mixed_orientations_are_refused(tmp_path):
@@ -101,7 +101,7 @@ def test_planning_image_inside_a_series_is_left_out(tmp_path):
     edit_dicom(planning, SOPInstanceUID="1.9", ImageOrientationPatient=list(CORONAL))
     scan = scan_at(tmp_path)
     assert_is_plain_series(scan)
-    assert "left out" in scan.warnings[0]
+    assert "left out" in scan.warnings[0].text
 
 
 def test_4d_series_gives_a_volume_for_each_time_point(tmp_path):
@@ -228,7 +228,7 @@ def test_half_copied_slice_is_refused(tmp_path, syntax):
 def test_slice_cut_within_its_header_is_reported(tmp_path):
     file = write_series(tmp_path, PIXELS)[-1]
     file.write_bytes(file.read_bytes()[:500])
-    assert "Slices may be missing" in scan_at(tmp_path).warnings[0]
+    assert "Slices may be missing" in scan_at(tmp_path).warnings[0].text
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from engine.errors import Cancelled, UserError
+from engine.core.errors import Cancelled, UserError
 from engine.imaging.volume import Volume
 from engine.preprocessing.brain.anatomy import stripped_brain
 from engine.preprocessing.brain.geometry import moved, positions_mm

@@ -1,0 +1,121 @@
+"""Active learning: which cases to label next, at random or by the model's uncertainty and embedding."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.assist.batch import Batch, BatchOrder
+from engine.assist.drafts import drafting_model, needs_mask
+from engine.assist.goal import has_channels, labelling_goal
+from engine.assist.leakage_guard import reserved_for_testing
+from engine.assist.predictions import Prediction
+from engine.core import Progress, UserError, no_progress
+from engine.editing import bounds, padded, whole
+from engine.imaging import Volume
+from engine.preprocessing import resize
+from engine.project import Case, Project, group_by_case, settle_journals
+from engine.studies import take_patients
+
+_FIRST_BATCH = 10
+# Beyond this many, more labelled cases hardly change which unlabelled ones are unlike them.
+_MOST_COMPARED = 200
+_THUMBNAIL_SHAPE = (6, 6, 6)
+_MARGIN_VOXELS = (4, 4, 4)
+
+
+def choose_batch(
+    project: Project, order: BatchOrder = "random", count: int | None = None, progress: Progress = no_progress
+) -> Batch:
+    """Replaces the last batch. By default its size follows the forecast."""
+    if count is not None and count < 1:
+        raise UserError(f"The batch is to hold {count} cases; it must hold at least 1.")
+    settle_journals(project)
+    cases = project.cases()
+    groups, reserved = group_by_case(cases), reserved_for_testing(project, cases)
+    waiting = [case for case in cases if needs_mask(case)]
+    goal = labelling_goal(project, cases)
+    count = count or (goal.batch_size if goal else _FIRST_BATCH)
+    if goal:  # more cases of its test patients would add nothing to its pool
+        tested = {groups.get(case) for case in goal.study.record.split.test}
+        waiting = [case for case in waiting if groups[case.id] not in tested]
+    if not waiting:
+        raise UserError(
+            "no case that a study could learn from lacks a mask. Import more scans.", path=project.root
+        )
+    drawn = take_patients((case.id for case in waiting), groups, len(waiting), "next")
+    if goal:  # those that can have a draft come first; which they are is itself a random draw
+        drawn.sort(key=reserved.__contains__)
+    picks = []
+    if order == "model":
+        free = [case for case in waiting if case.id not in reserved]
+        picks = _model_picks(project, cases, free, count, progress)
+    for case in waiting:
+        if case.chosen_by_model != (chosen := case.id in picks):
+            mark = {"chosen_by_model": chosen}
+            project.update_case(case.id, lambda now, mark=mark: now.model_copy(update=mark))  # type: ignore[misc]
+    batch = Batch(order=order, cases=tuple(dict.fromkeys([*picks, *drawn]))[:count])
+    batch.save(project)
+    return batch
+
+
+def _model_picks(
+    project: Project, cases: Sequence[Case], free: Sequence[Case], count: int, progress: Progress
+) -> list[str]:
+    predictor = drafting_model(project)
+    channels = predictor.model.card.channels
+    free = [case for case in free if has_channels(case, channels)]
+    labelled = [case for case in cases if case.has_ground_truth and has_channels(case, channels)]
+    labelled = labelled[:: len(labelled) // _MOST_COMPARED + 1]
+    embeddings: dict[str, CaseEmbedding] = {}
+    for case in (*free, *labelled):
+        progress(len(embeddings), len(free) + len(labelled), "Asking the model about each case")
+        embeddings[case.id] = embed_case(project.load_channel(case, 0), predictor.predict(case, "draft"))
+    candidates = {case.id: embeddings.pop(case.id) for case in free}
+    return order_by_need(candidates, list(embeddings.values()), group_by_case(cases), count) if free else []
+
+
+class CaseEmbedding(NamedTuple):
+    uncertainty: float
+    embedding: NDArray[np.float32]  # a thumbnail of the scan around them, and of their shape
+
+
+def embed_case(scan: Volume, prediction: Prediction) -> CaseEmbedding:
+    """`scan` is on the case's grid."""
+    labels = prediction.labels
+    box = bounds(labels)
+    around = padded(box, _MARGIN_VOXELS, labels.shape) if box else whole(labels.shape)
+    image = resize(scan.to_ras().voxels[around], _THUMBNAIL_SHAPE).ravel()
+    shape = resize(labels[around] > 0, _THUMBNAIL_SHAPE).ravel()
+    embedding = np.concatenate([(image - image.mean()) / (image.std() or 1), 2 * shape])
+    return CaseEmbedding(prediction.uncertainty, embedding)
+
+
+def order_by_need(
+    candidates: Mapping[str, CaseEmbedding],
+    labelled: Sequence[CaseEmbedding],
+    groups: Mapping[str, str],
+    count: int,
+) -> list[str]:
+    """Each pick has the largest product of its uncertainty and its distance from all cases before it.
+
+    A patient's second case waits until every other patient has had one.
+    """
+    ids = list(candidates)
+    uncertainty = np.array([each.uncertainty for each in candidates.values()]) + 1e-6
+    embedding = np.array([each.embedding for each in candidates.values()])
+    patients = np.array([groups[case] for case in ids])
+    distance = np.full(len(ids), np.inf)
+    for known in labelled:
+        distance = np.minimum(distance, np.linalg.norm(embedding - known.embedding, axis=1))
+    turns = np.zeros(len(ids))
+    picks = []
+    for _ in range(min(count, len(ids))):
+        need = uncertainty * (distance if np.isfinite(distance).all() else 1)
+        pick = int(np.lexsort((-need, turns))[0])
+        picks.append(ids[pick])
+        distance = np.minimum(distance, np.linalg.norm(embedding - embedding[pick], axis=1))
+        turns[patients == patients[pick]] += 1
+        turns[pick] = np.inf
+    return picks

@@ -1,0 +1,80 @@
+"""Sets a sample of cases aside for a second reader."""
+
+from typing import NamedTuple
+
+from engine.core import Progress, UserError, no_progress
+from engine.project import Project, group_by_case
+from engine.studies import (
+    MIN_CASES,
+    Agreement,
+    Study,
+    is_finished,
+    reader_agreement,
+    second_reader_folder,
+    second_readings,
+    take_patients,
+)
+
+SAMPLE_SIZE = 10
+
+
+class SecondReading(NamedTuple):
+    sample: list[str]
+    finished: set[str]
+    agreement: Agreement | None
+
+    @property
+    def sentence(self) -> str:
+        if not self.sample:
+            return "No cases have been set aside for a second reader."
+        done = f"{len(self.finished)} of {len(self.sample)} cases have been read twice."
+        waiting = f"Agreement is measured once {MIN_CASES} with a structure in them are approved."
+        return f"{done} {self.agreement.sentence if self.agreement else waiting}"
+
+
+def read_twice(project: Project) -> SecondReading:
+    readings = second_readings(project)
+    agreement = reader_agreement(project, [label.value for label in project.info.labels])
+    finished = {case.id for case in readings if is_finished(case)}
+    return SecondReading([case.id for case in readings], finished, agreement)
+
+
+def draw_sample(project: Project, size: int = SAMPLE_SIZE, progress: Progress = no_progress) -> Project:
+    """Copies scans, without masks or notes, into the second reader's project until it holds `size`.
+
+    The latest study's test cases come first, since its curve is measured on them; one case a patient.
+    """
+    if size < MIN_CASES:
+        raise UserError(f"A sample of {size} says too little about agreement. Ask for {MIN_CASES} or more.")
+    cases = project.cases()
+    groups = group_by_case(cases)
+    # A mask made from a draft would measure the model, not the first reader.
+    fit = {
+        case.id: case for case in cases if case.has_ground_truth and case.versions[-1].model_help != "draft"
+    }
+    if len({groups[case] for case in fit}) < MIN_CASES:
+        raise UserError(
+            f"a second reading needs {MIN_CASES} labelled patients. Label more.", path=project.root
+        )
+    tested = {case for study in Study.all(project)[-1:] for case in study.record.split.test}
+    order = sorted(take_patients(fit, groups, len(fit), "second reader"), key=lambda case: case not in tested)
+    second = Project.open_or_create(second_reader_folder(project))
+    # With the same salt, masks can be imported into it from the same source folders.
+    second.update_info(lambda _: project.info)
+    taken = [groups.get(case.id) for case in second.cases()]
+    for case in map(fit.__getitem__, order):
+        if len(taken) < size and groups[case.id] not in taken:
+            progress(len(taken), size, "Copying the scans")
+            images = [
+                (channel, project.load_channel(case, index).voxels)
+                for index, channel in enumerate(case.channels)
+            ]
+            second.add_case(
+                case.id,
+                case.patient,
+                images,
+                series_digest=case.series_digest,
+                series_trail=case.series_trail,
+            )
+            taken.append(groups[case.id])
+    return second

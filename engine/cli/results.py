@@ -1,0 +1,71 @@
+"""`segladder report` and `export`: what a finished study gives."""
+
+from pathlib import Path
+
+from engine.cli.output import print_json, terminal_progress
+from engine.core import UserError
+
+
+def report(
+    project: Path, /, *, out: Path, name: str | None = None, plateau_gain: float = 0.02, json: bool = False
+) -> None:
+    """Write a study's report, with its figures and per-case results beside it.
+
+    Parameters
+    ----------
+    project
+        The project's folder.
+    out
+        The .html or .pdf file to write.
+    name
+        The study; by default, the latest.
+    plateau_gain
+        The plateau starts where doubling the cases adds less than this.
+    json
+        Print one JSON object.
+    """
+    from engine.project import Project
+    from engine.report import write_report
+    from engine.studies import Study
+
+    if not 0 < plateau_gain < 1:
+        raise UserError(f"--plateau-gain {plateau_gain:g}: must lie between 0 and 1, such as 0.02.")
+    study = Study.open(Project.open(project), name)
+    with terminal_progress() as progress:
+        files = write_report(study, out, plateau_gain, progress)
+    if json:
+        figures = list(map(str, files.figures))
+        print_json({"name": study.name, "report": str(out), "figures": figures, "cases": str(files.cases)})
+    else:
+        print(f"Report: {out}\nFigures: {files.figures[0].parent}\nPer-case results: {files.cases}")
+
+
+def export(
+    project: Path, out: Path, /, *, name: str | None = None, size: int | None = None, json: bool = False
+) -> None:
+    """Write a study's model as one self-contained ONNX file.
+
+    Parameters
+    ----------
+    project
+        The project's folder.
+    out
+        The .onnx file to write.
+    name
+        The study; by default, the latest.
+    size
+        The training size; by default, the largest.
+    json
+        Print one JSON object.
+    """
+    from engine.project import Project
+    from engine.runner import export_model, model_run
+    from engine.studies import Study
+
+    study = Study.open(Project.open(project), name)
+    run, result = model_run(study, size)
+    export_model(study, out, run.size)
+    if json:
+        print_json({"model": str(out), "name": study.name, "size": run.size, "dice": result.dice()})
+    else:
+        print(f"{out}: trained on {run.size} cases; Dice {result.dice() or 0:.3f} on the test set.")

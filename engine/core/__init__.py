@@ -1,0 +1,5 @@
+"""What every other package uses: errors, notices, progress, threads and wording."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

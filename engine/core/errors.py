@@ -1,0 +1,44 @@
+"""The errors that users see."""
+
+import traceback
+
+from engine.core.notices import Notice
+
+DAMAGED = "damaged"
+CHECK_REMEDY = "`segladder check PROJECT` says what can be restored."
+
+
+class UserError(Exception):
+    """An error that the user can mend. Its message names the file or case, the cause and the remedy."""
+
+    def __init__(self, text: str, *, path: object = "", case: str = "", code: str = "bad-input") -> None:
+        self.notice = Notice(code, text, str(path), case)
+        super().__init__(str(self.notice))
+
+    def about(self, path: object = "", case: str = "") -> Notice:
+        """This error as a notice on one file or case, for a job that goes on without it."""
+        own = self.notice
+        names_another = own.subject not in (str(path), case)
+        return Notice(own.code, str(own) if names_another else own.text, str(path), case)
+
+
+class Cancelled(Exception):
+    """The user stopped the work."""
+
+
+def damaged(cause: str, *, path: object = "", case: str = "") -> UserError:
+    """The error for a stored file that `segladder check` can look into."""
+    return UserError(f"{cause}. {CHECK_REMEDY}", path=path, case=case, code=DAMAGED)
+
+
+def own_frames(error: BaseException) -> list[str]:
+    """Where in segladder it was raised, innermost last, by module: a file's path would name its user."""
+    places = [
+        (frame.f_globals.get("__name__", ""), frame.f_code.co_name, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    return [
+        f"{module}.{function}:{line}"
+        for module, function, line in places
+        if module.startswith(("engine.", "gui."))
+    ]

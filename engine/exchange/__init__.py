@@ -1,1 +1,0 @@
-"""Cohorts in and out."""

@@ -1,0 +1,5 @@
+"""Writes what a project holds in the forms that other programs read."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

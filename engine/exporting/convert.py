@@ -1,0 +1,155 @@
+"""Any scan or mask that can be read, written in another format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from engine.core import Notice, UserError
+from engine.imaging import (
+    MASK_SUFFIXES,
+    Grid,
+    Mask,
+    MaskFormat,
+    Scan,
+    Source,
+    combine_structures,
+    file_exists,
+    find_sources,
+    label_values,
+    one_source,
+    only_source,
+    read_label_file,
+    read_mask,
+    read_scan,
+    read_scan_or_mask,
+    resample_scan,
+    write_mask,
+    write_nifti,
+)
+
+SourceRole = Literal["scan", "mask"]
+
+_FORMAT_BY_SUFFIX: dict[str, MaskFormat] = {".nii": "nifti", **{s: f for f, s in MASK_SUFFIXES.items()}}
+_LABEL_FILE_SUFFIXES = (".label", ".ctbl")
+
+
+@dataclass(frozen=True, slots=True)
+class Converted:
+    grid: Grid
+    labels: dict[int, str] | None  # None for a scan
+    warnings: tuple[Notice, ...]
+
+
+def convert_file(
+    path: Path,
+    out: Path,
+    like: Path | None = None,
+    role: SourceRole | None = None,
+    label_file: Path | None = None,
+    priority: Sequence[str] = (),
+    volume_number: int = 1,
+) -> Converted:
+    format = _format_of(out)
+    sources, problems = find_sources(path)
+    series = one_source(like) if like else None
+    if out.exists() and any(
+        out.resolve() == source.path.resolve() for source in [*sources, *filter(None, [series])]
+    ):
+        raise UserError("is one of the inputs, and those are never changed. Choose another name.", path=out)
+    reference = read_scan(series).volumes[0].grid if series else None
+    role = role or ("mask" if like or label_file or priority or format != "nifti" else None)
+    masks = [source for source in sources if source.role == "mask"]
+    chosen = masks if role == "mask" and masks else sources
+
+    if len(chosen) > 1 and role != "scan" and all(source.role != "scan" for source in chosen):
+        warnings = list(problems)
+        found: Scan | Mask = combine_structures(
+            (_structure(s, reference, priority) for s in chosen), priority
+        )
+    else:
+        source = only_source(path, chosen, problems)
+        warnings = _pairing_warnings(source, series)
+        label_file = label_file or _label_file_beside(source)
+        if role == "scan":
+            found = read_scan(source)
+        else:
+            found = (
+                read_mask(source, reference, priority) if role or label_file else read_scan_or_mask(source)
+            )
+
+    if isinstance(found, Scan):
+        if format != "nifti":
+            raise UserError("this format holds masks only. End the name in .nii.gz.", path=out)
+        return _write_scan(found, out, reference, volume_number, warnings)
+    if label_file:
+        table = read_label_file(label_file)
+        used = label_values(found.volume.voxels)
+        found = replace(
+            found,
+            names=found.names | {value: table.names[value] for value in used if value in table.names},
+            colours=found.colours | {value: table.colours[value] for value in used if value in table.colours},
+        )
+    known = {name.casefold() for name in found.names.values()}
+    if unknown := [name for name in priority if name.strip().casefold() not in known]:
+        raise UserError(
+            f"has no structure named '{unknown[0]}'. It has: {', '.join(found.names.values())}.", path=path
+        )
+    write_mask(found, out, format, series)
+    labels = {value: f"Label {value}" for value in label_values(found.volume.voxels)} | found.names
+    return Converted(found.volume.grid, dict(sorted(labels.items())), (*warnings, *found.warnings))
+
+
+def _format_of(out: Path) -> MaskFormat:
+    for suffix, format in _FORMAT_BY_SUFFIX.items():
+        if out.name.lower().endswith(suffix):
+            return format
+    raise UserError(f"its ending names no format. End it in one of {', '.join(_FORMAT_BY_SUFFIX)}.", path=out)
+
+
+def _structure(source: Source, like: Grid | None, priority: Sequence[str]) -> tuple[str, Mask]:
+    mask = read_mask(source, like, priority)
+    return next(iter(mask.names.values())) if len(mask.names) == 1 else source.name, mask
+
+
+def _label_file_beside(source: Source) -> Path | None:
+    candidates = (source.path.parent / f"{source.name}{suffix}" for suffix in _LABEL_FILE_SUFFIXES)
+    return next(filter(file_exists, candidates), None) if source.role == "unknown" else None
+
+
+def _pairing_warnings(source: Source, series: Source | None) -> list[Notice]:
+    if series and source.patient_key and series.patient_key not in (None, source.patient_key):
+        return [
+            Notice("other-patient", "The two files name different patients. Check that they belong together.")
+        ]
+    if (
+        series
+        and source.frame_of_reference_uid
+        and series.frame_of_reference_uid not in (None, source.frame_of_reference_uid)
+    ):
+        return [
+            Notice(
+                "other-frame-of-reference",
+                "The two files have different frames of reference. Check that they line up.",
+            )
+        ]
+    return []
+
+
+def _write_scan(
+    scan: Scan, out: Path, like: Grid | None, volume_number: int, warnings: list[Notice]
+) -> Converted:
+    count = len(scan.volumes)
+    if not 1 <= volume_number <= count:
+        raise UserError(f"The scan has no volume {volume_number}. Choose one from 1 to {count}.")
+    if count > 1:
+        warnings.append(
+            Notice(
+                "one-volume-written",
+                f"The scan holds {count} volumes. Only volume {volume_number} was written; see --volume.",
+            )
+        )
+    volume = scan.volumes[volume_number - 1]
+    volume = resample_scan(volume, like) if like else volume
+    write_nifti(volume, out)
+    return Converted(volume.grid, None, (*warnings, *scan.warnings))

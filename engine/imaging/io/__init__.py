@@ -1,0 +1,1 @@
+"""Readers and writers of scans and masks. `formats` lists them."""

@@ -1,0 +1,128 @@
+"""The stored values of a DICOM file's frames, before slope and intercept."""
+
+import contextlib
+import functools
+import io
+import struct
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import uid
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.encaps import encapsulate, generate_frames
+
+from engine.core import UserError
+from engine.imaging.io.dicom.headers import Header, PixelFormat
+from engine.imaging.io.dicom.tags import UNDEFINED_LENGTH, read_dataset
+from engine.imaging.io.files import blaming, cut_short, file_size, open_file
+
+_FRAGMENT = b"\xfe\xff\0\xe0"
+_END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
+
+
+def is_compressed(header: Header) -> bool:
+    return header.pixel_bytes == UNDEFINED_LENGTH
+
+
+def stored_dtype(pixels: PixelFormat) -> np.dtype[Any]:
+    return np.dtype(f"{pixels.kind}{max(pixels.bits_allocated // 8, 1)}")
+
+
+def read_files(headers: Sequence[Header]) -> list[NDArray[Any]]:
+    """Each file's frames. Compressed slices are decoded together, as a call to the decoder is costly."""
+    pixels = headers[0].pixels
+    if pixels.frame_count == 1 and all(
+        is_compressed(header) and header.pixels == pixels for header in headers
+    ):
+        with contextlib.suppress(Exception):  # one by one, the message names the file at fault
+            slices = [b"".join(generate_frames(read_pixel_bytes(h), number_of_frames=1)) for h in headers]
+            content = encapsulate(slices) + _END_OF_FRAGMENTS
+            frames = _decompress(headers[0].path, pixels._replace(frame_count=len(slices)), content)
+            return list(_without_spare_bits(frames, pixels)[:, np.newaxis])
+    return [read_frames(header) for header in headers]
+
+
+def read_frames(header: Header) -> NDArray[Any]:
+    """Indexed [frame, row, column]."""
+    pixels = header.pixels
+    with blaming(header.path):
+        content = read_pixel_bytes(header)
+        if is_compressed(header):
+            return _without_spare_bits(_decompress(header.path, pixels, content), pixels)
+        dtype = stored_dtype(pixels).newbyteorder(">" if pixels.syntax == uid.ExplicitVRBigEndian else "<")
+        shape = (pixels.frame_count, pixels.rows, pixels.columns)
+        return _without_spare_bits(np.frombuffer(content, dtype, np.prod(shape)).reshape(shape), pixels)
+
+
+def _without_spare_bits(frames: NDArray[Any], pixels: PixelFormat) -> NDArray[Any]:
+    """The high bits may hold an overlay, or lack the sign."""
+    spare = pixels.bits_allocated - pixels.bits_stored
+    if spare <= 0 or pixels.kind == "f":
+        return frames
+    return frames & (1 << pixels.bits_stored) - 1 if pixels.kind == "u" else frames << spare >> spare
+
+
+def read_pixel_bytes(header: Header) -> bytes:
+    pixels = header.pixels
+    if pixels.syntax == uid.DeflatedExplicitVRLittleEndian:
+        content = read_dataset(header.path, with_pixels=True).PixelData
+    else:
+        with open_file(header.path) as stream:
+            stream.seek(header.pixel_offset)
+            content = stream.read(min(header.pixel_bytes, file_size(header.path) - header.pixel_offset))
+    if not is_compressed(header):
+        if 8 * len(content) < pixels.bit_count:
+            raise cut_short(header.path)
+        return content
+    end = 0
+    while content.startswith(_FRAGMENT, end):
+        end += 8 + int.from_bytes(content[end + 4 : end + 8], "little")
+    if not content.startswith(_END_OF_FRAGMENTS, end):
+        raise cut_short(header.path)
+    return content[: end + len(_END_OF_FRAGMENTS)]
+
+
+def _decompress(path: Path, pixels: PixelFormat, content: bytes) -> NDArray[Any]:
+    """SimpleITK has the codecs but reads only files. It gets one with the pixels and nothing else.
+
+    So no identity reaches the disk, and it cannot rescale or invert the values.
+    """
+    import SimpleITK as sitk
+
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    with tempfile.TemporaryDirectory() as folder:
+        bare = Path(folder, "pixels.dcm")
+        bare.write_bytes(_bare_header(pixels) + content)
+        try:
+            frames = sitk.GetArrayFromImage(sitk.ReadImage(str(bare), imageIO="GDCMImageIO"))
+        except RuntimeError as error:
+            raise UserError(
+                f"its pixels ({uid.UID(pixels.syntax).name}) could not be decoded. "
+                "Export it again, uncompressed.",
+                path=path,
+            ) from error
+    return frames.reshape(pixels.frame_count, pixels.rows, pixels.columns).astype(
+        stored_dtype(pixels), copy=False
+    )
+
+
+@functools.lru_cache(maxsize=8)
+def _bare_header(pixels: PixelFormat) -> bytes:
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.UID(pixels.syntax)
+    dataset.SOPClassUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage
+    dataset.SOPInstanceUID = uid.generate_uid(None)
+    dataset.SamplesPerPixel = 1
+    dataset.PhotometricInterpretation = "MONOCHROME2"
+    dataset.NumberOfFrames, dataset.Rows, dataset.Columns = pixels.frame_count, pixels.rows, pixels.columns
+    dataset.BitsAllocated, dataset.BitsStored = pixels.bits_allocated, pixels.bits_stored
+    dataset.HighBit = pixels.bits_stored - 1
+    dataset.PixelRepresentation = int(pixels.kind == "i")
+    written = io.BytesIO()
+    dataset.save_as(written, enforce_file_format=True)
+    return written.getvalue() + struct.pack("<HH4sI", 0x7FE0, 0x0010, b"OB", UNDEFINED_LENGTH)

@@ -1,0 +1,119 @@
+"""Reads a DICOM series as a scan."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.core import parallel_map, usable_processors
+from engine.imaging.grid import Grid
+from engine.imaging.io.dicom.headers import read_header
+from engine.imaging.io.dicom.pixels import is_compressed, read_files, stored_dtype
+from engine.imaging.io.dicom.stacking import DicomFrame, Stack, stack
+from engine.imaging.io.sources import Source
+from engine.imaging.io.stored import Stored
+from engine.imaging.limits import checked_bytes
+from engine.imaging.volume import Scan
+
+_MOST_FILES_AT_ONCE = 16
+_DECODING_THREADS = min(8, usable_processors())
+
+
+def stack_of(source: Source) -> Stack:
+    return stack(source.path, [read_header(file) for file in source.files])
+
+
+def read_series(source: Source) -> Scan:
+    stored, (header, frame) = load_series(source, interpolate=True)
+    return replace(
+        stored.to_scan(),
+        modality=header.modality or None,
+        window_width_level=frame.window_width_level if frame.window_width_level[0] > 0 else None,
+        shown_inverted=header.photometric == "MONOCHROME1",
+    )
+
+
+def load_series(source: Source, interpolate: bool = False) -> tuple[Stored, DicomFrame]:
+    """The values after slope and intercept, and the middle slice's header."""
+    stacked = stack_of(source)
+    dtype = _value_dtype([picture for pictures in stacked.slices for picture in pictures])
+    checked_bytes(source.path, (*stacked.grid.shape_ijk, len(stacked.slices[0])), dtype.itemsize)
+    try:
+        values = _read_values(stacked.slices, dtype)
+    except OverflowError:
+        values = _read_values(stacked.slices, np.dtype(np.float32))
+    if stacked.grid.acquired_k:
+        values = _evenly_spaced(values, stacked.grid, interpolate)
+    warnings = tuple(dict.fromkeys((*source.warnings, *stacked.warnings)))
+    return Stored(values.T, stacked.grid, warnings), stacked.slices[len(stacked.slices) // 2][0]
+
+
+def _value_dtype(pictures: list[DicomFrame]) -> np.dtype[Any]:
+    """The stored type if nothing is rescaled, 16 bits for whole-number shifts as in CT, else float."""
+    scalings = {(header.pixels, frame.slope, frame.intercept) for header, frame in pictures}
+    if all((slope, intercept) == (1, 0) for _, slope, intercept in scalings):
+        return np.result_type(*(stored_dtype(pixels) for pixels, _, _ in scalings))
+    for pixels, slope, intercept in scalings:
+        if slope != 1 or intercept % 1 or pixels.kind == "f" or pixels.bits_allocated > 16:
+            return np.dtype(np.float32)
+    return np.dtype(np.int16)
+
+
+def _read_values(slices: list[list[DicomFrame]], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Indexed [volume, slice, row, column]."""
+    first = slices[0][0].header
+    values = np.empty((len(slices[0]), len(slices), first.pixels.rows, first.pixels.columns), dtype)
+    by_file: dict[Path, list[tuple[DicomFrame, NDArray[Any]]]] = defaultdict(list)
+    for k, pictures in enumerate(slices):
+        for volume, picture in enumerate(pictures):
+            by_file[picture.header.path].append((picture, values[volume, k]))
+
+    def fill_from(files: list[Path]) -> None:
+        for file, frames in zip(
+            files, read_files([by_file[file][0][0].header for file in files]), strict=True
+        ):
+            for (_, frame), target in by_file[file]:
+                _rescale(frames[frame.number], frame.slope, frame.intercept, target)
+
+    files = list(by_file)
+    at_once = min(_MOST_FILES_AT_ONCE, -(-len(files) // _DECODING_THREADS))
+    batches = (files[start : start + at_once] for start in range(0, len(files), at_once))
+    list(parallel_map(fill_from, batches, threads=_DECODING_THREADS if is_compressed(first) else 1))
+    return values
+
+
+def _rescale(stored: NDArray[Any], slope: float, intercept: float, target: NDArray[Any]) -> None:
+    if target.dtype.kind == "f":
+        np.multiply(stored, slope, out=target, dtype=target.dtype)
+        target += intercept
+        return
+    room = np.iinfo(target.dtype)
+    if (
+        intercept
+        and not room.min <= int(stored.min()) + intercept <= int(stored.max()) + intercept <= room.max
+    ):
+        raise OverflowError
+    # Whole numbers wrap around, so the sum is right even where a stored value alone does not fit.
+    np.add(
+        stored,
+        np.array(int(intercept)).astype(target.dtype),
+        out=target,
+        dtype=target.dtype,
+        casting="unsafe",
+    )
+
+
+def _evenly_spaced(values: NDArray[Any], grid: Grid, interpolate: bool) -> NDArray[Any]:
+    even = np.empty(
+        (len(values), grid.shape_ijk[2], *values.shape[2:]), np.float32 if interpolate else values.dtype
+    )
+    for k, place in enumerate(grid.acquired_slice_at_k):
+        below, share = divmod(float(place), 1)
+        if interpolate and 1e-3 < share < 1 - 1e-3:
+            even[:, k] = (1 - share) * values[:, int(below)] + share * values[:, int(below) + 1]
+        else:
+            even[:, k] = values[:, round(place)]
+    return even

@@ -1,0 +1,187 @@
+"""NIfTI-1, NIfTI-2 and Analyze files."""
+
+import io
+import itertools
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from isal import igzip
+from numpy.typing import NDArray
+
+from engine.core import Notice, UserError
+from engine.imaging.grid import Grid
+from engine.imaging.io.files import COPY_AGAIN, blaming, cut_short, file_exists, file_size, open_file
+from engine.imaging.io.label_files import LabelTable, caret_labels_xml, parse_caret_labels
+from engine.imaging.io.sources import split_name
+from engine.imaging.io.stored import Stored, checked_grid, is_usable, not_grey, unknown_sides
+from engine.imaging.io.voxel_files import gzipped, slice_bytes, write_chunks
+from engine.imaging.limits import MAX_DEFLATE_RATIO, MAX_HEADER_BYTES, checked_bytes
+from engine.imaging.volume import Scan, Volume
+
+_CARET_EXTENSION_CODE = 30
+_CHUNK_BYTES = 1 << 20
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and microns, by NIfTI's code
+_LARGEST_CREDIBLE_VOXEL_MM = 100
+# NIfTI cannot say "placed like this, but the sides are a guess", so our files say it in words.
+_SIDES_UNKNOWN = b"left and right unknown"
+
+
+def read_nifti(path: Path) -> Scan:
+    return load_nifti(path).to_scan()
+
+
+def load_nifti(path: Path) -> Stored:
+    with blaming(path):
+        with _opened(path) as (stream, _):
+            header = _read_header(path, stream)
+            labels = _read_labels(header, stream)
+        voxels = _read_voxels(_voxel_file(path), header)
+        grid, warnings = _read_grid(path, header, voxels.shape)
+    return Stored(voxels, grid, warnings, *labels)
+
+
+def write_nifti(volume: Volume, path: Path, labels: LabelTable | None = None) -> None:
+    """Writes voxels, geometry and `labels` only, so no text from a source header is passed on."""
+    voxels = volume.voxels.view(np.uint8) if volume.voxels.dtype == bool else volume.voxels
+    affine = volume.grid.affine
+    header: Any = nib.Nifti1Header()
+    header.set_data_shape(voxels.shape)
+    header.set_data_dtype(voxels.dtype)
+    header.set_xyzt_units("mm")
+    header.set_slope_inter(1, 0)
+    cosines = affine[:3, :3] / volume.grid.spacing_ijk_mm
+    is_sheared = abs(cosines.T @ cosines - np.eye(3)).max() > 1e-4
+    header.set_qform(affine, "unknown" if is_sheared else "scanner")  # a qform cannot hold a shear
+    header.set_sform(affine, "scanner")
+    if not volume.grid.sides_known:
+        header["descrip"] = _SIDES_UNKNOWN
+    if labels and labels.names:
+        xml = caret_labels_xml(labels).encode()
+        header.extensions.append(nib.nifti1.Nifti1Extension(_CARET_EXTENSION_CODE, xml))
+    start = io.BytesIO()
+    header.write_to(start)
+    chunks = itertools.chain([start.getvalue()], slice_bytes(voxels))
+    write_chunks(path, gzipped(chunks) if path.suffix.lower() == ".gz" else chunks)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, int]]:
+    """The content, and the most bytes it can hold. Names often lie about compression."""
+    with open_file(path) as stream:
+        is_gzip = stream.read(3) == b"\x1f\x8b\x08"
+        stream.seek(0)
+        content = igzip.IGzipFile(fileobj=stream) if is_gzip else stream
+        yield content, file_size(path) * (MAX_DEFLATE_RATIO if is_gzip else 1)
+
+
+def _voxel_file(path: Path) -> Path:
+    stem, suffix = split_name(path)
+    if not suffix.startswith(".hdr"):
+        return path
+    endings = [".img", ".IMG", ".img.gz", ".IMG.GZ"]
+    for ending in reversed(endings) if suffix.endswith(".gz") else endings:
+        if file_exists(partner := path.with_name(stem + ending)):
+            return partner
+    raise UserError(f"its voxels are in {stem}.img, which is missing. Put that file beside it.", path=path)
+
+
+def _read_header(path: Path, stream: Any) -> Any:
+    block = stream.read(348)
+    if len(block) < 348:
+        raise cut_short(path)
+    for order in "<>":
+        (size,) = struct.unpack_from(f"{order}i", block)
+        if size == 540:
+            return nib.Nifti2Header(block + stream.read(540 - 348), order, check=False)
+        if size == 348:
+            kind = nib.Nifti1Header if block[344:347] in (b"n+1", b"ni1") else nib.Spm2AnalyzeHeader
+            return kind(block, order, check=False)
+    raise UserError(f"is not a NIfTI or Analyze file. {COPY_AGAIN}", path=path)
+
+
+def _is_single_file(header: Any) -> bool:
+    return isinstance(header, nib.Nifti1Header) and b"+" in header["magic"].item()
+
+
+def _read_labels(header: Any, stream: Any) -> LabelTable:
+    room = int(header["vox_offset"]) - stream.tell() if _is_single_file(header) else MAX_HEADER_BYTES
+    extensions = stream.read(min(max(room, 0), MAX_HEADER_BYTES))
+    # Writers disagree on the extension's code, so the table is found by its text.
+    return parse_caret_labels(extensions.decode(errors="replace"))
+
+
+def _read_voxels(path: Path, header: Any) -> NDArray[Any]:
+    shape = (*header.get_data_shape(), 1, 1)[: max(3, header["dim"][0])]
+    dtype = header.get_data_dtype()
+    if dtype.kind not in "iuf":
+        raise not_grey(path)
+    size_bytes = checked_bytes(path, shape, dtype.itemsize)
+    offset = max(header.get_data_offset(), header.sizeof_hdr + 4 if _is_single_file(header) else 0)
+    with blaming(path), _opened(path) as (stream, capacity):
+        if offset + size_bytes > capacity or offset > MAX_HEADER_BYTES:
+            raise cut_short(path)
+        content = np.empty(size_bytes, np.uint8)
+        stream.seek(offset)
+        for start in range(0, size_bytes, _CHUNK_BYTES):
+            chunk = content[start : start + _CHUNK_BYTES]
+            if stream.readinto(chunk) < len(chunk):
+                raise cut_short(path)
+        stream.read(_CHUNK_BYTES)  # reaching the end makes gzip compare its checksum
+    voxels = content.view(dtype).astype(dtype.newbyteorder("="), copy=False)
+    slope, intercept = header.get_slope_inter()
+    if slope is not None and (slope, intercept or 0) != (1, 0):
+        voxels = voxels.astype(np.float32, copy=False)
+        voxels *= slope
+        voxels += intercept or 0
+    return voxels.reshape(*shape[:3], -1, order="F")
+
+
+def _read_grid(path: Path, header: Any, shape: tuple[int, ...]) -> tuple[Grid, tuple[Notice, ...]]:
+    sizes = header["pixdim"][1:4]
+    unset = ~np.isfinite(sizes) | (sizes == 0)
+    sizes[:] = np.where(unset, 1, abs(sizes))
+    no_size = (Notice("no-voxel-size", "The file gives no voxel size, so 1 mm was assumed."),) * bool(
+        unset[np.array(shape[:3]) > 1].any()
+    )
+    if not isinstance(header, nib.Nifti1Header):
+        warning = unknown_sides("Analyze files hold no orientation")
+        return checked_grid(path, shape, header.get_best_affine(), sides_known=False), (warning, *no_size)
+
+    header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
+    forms = [header.get_sform()] if header["sform_code"] > 0 else []
+    if header["qform_code"] > 0 and np.linalg.norm([header[f"quatern_{part}"] for part in "bcd"]) < 1 + 1e-7:
+        forms.append(header.get_qform())
+    forms = [form for form in forms if is_usable(form)]
+    affine = forms[0].copy() if forms else np.diag([*sizes, 1]).astype(float)
+    warnings = [] if forms else [unknown_sides("The file holds no orientation (no qform or sform)"), *no_size]
+
+    mm_per_unit = _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1)
+    voxel_size = np.linalg.norm(affine[:3, :3], axis=0).min()
+    if mm_per_unit > 1 and voxel_size * mm_per_unit > _LARGEST_CREDIBLE_VOXEL_MM:
+        warnings.append(
+            Notice(
+                "implausible-units",
+                f"The header claims voxels of {voxel_size:g} metres. They were read as millimetres.",
+            )
+        )
+        mm_per_unit = 1
+    affine[:3] *= mm_per_unit
+
+    if len(forms) == 2:
+        corners = np.array(list(itertools.product(*((0, side - 1) for side in shape[:3]), [1])))
+        apart = np.linalg.norm(corners @ (forms[0] - forms[1]).T, axis=1).max()
+        if apart > voxel_size / 2:
+            warnings.append(
+                Notice(
+                    "sform-qform-differ",
+                    f"The header's two positions (sform and qform) differ by up to {apart * mm_per_unit:.1f} "
+                    f"mm. The sform was used. Check that scan and mask line up.",
+                )
+            )
+    sides_known = bool(forms) and header["descrip"].item() != _SIDES_UNKNOWN
+    return checked_grid(path, shape, affine, sides_known), tuple(warnings)

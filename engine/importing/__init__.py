@@ -1,0 +1,5 @@
+"""Brings cohorts into a project: layouts, labels, patients and the cohort check."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -1,0 +1,215 @@
+"""The one check of a whole cohort."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from engine.core import Notice, Progress, UserError, no_progress
+from engine.inference import Intensities, measure_intensities
+from engine.project import UNCODED, Case, Project
+
+_FEWEST_TO_COMPARE = 5
+# A case stands out if no more than this share of the others lies within a factor of it. A cohort from
+# two kinds of scanner thus raises no alarm, where a distance from the median would flag the smaller kind.
+_RARE_SHARE = 0.02
+_SPACING_FACTOR = 1.8
+_INTENSITY_FACTOR = 10
+_VOLUME_FACTOR = 2.5
+# Lesions vary a hundredfold and organs twofold, so a volume must also be far out for its own structure.
+_VOLUME_DEVIATIONS = 4
+
+_Anomaly = tuple[Case, Notice]
+
+
+def check_cohort(project: Project, progress: Progress = no_progress) -> list[Notice]:
+    """What needs a look, by case. Excluded cases are passed over."""
+    cases = [case for case in project.cases() if case.state != "excluded"]
+    names = defaultdict(str, {label.value: label.name for label in project.info.labels})
+    findings = [
+        *_duplicates(cases),
+        *_channels(cases),
+        *_masks(cases, names),
+        *_spacings(cases),
+        *_intensities(project, cases, progress),
+        *_reading_warnings(cases),
+    ]
+    findings.sort(key=lambda finding: finding[0].id)
+    return [replace(notice, case=case.id) for case, notice in findings]
+
+
+def _reading_warnings(cases: Sequence[Case]) -> Iterator[_Anomaly]:
+    """The warnings from the import. One that holds for much of the cohort is given once, to bury nothing."""
+    by_kind: dict[object, list[_Anomaly]] = defaultdict(list)
+    for case in cases:
+        for place, warning in enumerate(case.warnings):
+            # A case may have several with one code, such as one for each pair of structures that overlap.
+            earlier = sum(each.code == warning.code for each in case.warnings[:place])
+            by_kind[warning if warning.code == UNCODED else (warning.code, earlier)].append((case, warning))
+    for alike in by_kind.values():
+        if len(alike) >= max(_FEWEST_TO_COMPARE, len(cases) / 3):
+            case, first = alike[0]
+            yield case, replace(first, text=f"{first.text} The like holds for {len(alike) - 1:,} more cases.")
+        else:
+            yield from alike
+
+
+def _duplicates(cases: Sequence[Case]) -> Iterator[_Anomaly]:
+    first_with_scan: dict[str, Case] = {}
+    first_with_mask: dict[str, Case] = {}
+    for case in cases:
+        if (first := first_with_scan.setdefault(case.scan_digest, case)) is not case:
+            yield (
+                case,
+                Notice(
+                    "duplicate-scan",
+                    f"It is the same image as {first.id}. Studies keep the two on one side; exclude one.",
+                ),
+            )
+        elif case.mask and case.mask.voxels_by_label:
+            first = first_with_mask.setdefault(case.mask.digest, case)
+            if first.patient != case.patient:
+                yield (
+                    case,
+                    Notice(
+                        "duplicate-mask",
+                        f"Its mask is the same as that of {first.id}, though the scans differ.",
+                    ),
+                )
+
+
+def _channels(cases: Sequence[Case]) -> Iterator[_Anomaly]:
+    counts = Counter(channel.name for case in cases for channel in case.channels)
+    usual = [name for name, count in counts.items() if 2 * count >= len(cases)]
+    for case in cases:
+        own = [channel.name for channel in case.channels]
+        if missing := [name for name in usual if name not in own]:
+            yield (
+                case,
+                Notice(
+                    "missing-channel", f"It has no {' or '.join(missing)} channel, only {', '.join(own)}."
+                ),
+            )
+
+
+def _masks(cases: Sequence[Case], names: dict[int, str]) -> Iterator[_Anomaly]:
+    counts = [(case, case.mask.voxels_by_label) for case in cases if case.mask]
+    if len(counts) >= 0.8 * len(cases):
+        yield from (
+            (case, Notice("no-mask", "It has no mask, unlike most cases.")) for case in cases if not case.mask
+        )
+    yield from ((case, Notice("empty-mask", "Its mask is empty.")) for case, voxels in counts if not voxels)
+    counts = [(case, voxels) for case, voxels in counts if voxels]
+    if len(counts) < _FEWEST_TO_COMPARE:
+        return
+    few = max(1, _RARE_SHARE * len(counts))
+    cases_with = Counter(value for _, voxels in counts for value in voxels)
+    for case, voxels in counts:
+        if rare := [f"'{names[v]}' (value {v})" for v in voxels if cases_with[v] <= few]:
+            yield (
+                case,
+                Notice("rare-label", f"Its mask holds {', '.join(rare)}, which hardly any other mask does."),
+            )
+        if lacking := [
+            f"'{names[v]}'" for v, n in cases_with.items() if v not in voxels and len(counts) - n <= few
+        ]:
+            yield (
+                case,
+                Notice(
+                    "missing-label",
+                    f"Its mask lacks {', '.join(lacking)}, which nearly every other mask has.",
+                ),
+            )
+    for value in sorted(cases_with):
+        name = names[value]
+        volumes_ml = [
+            (case, case.grid.volume_ml(voxels[value])) for case, voxels in counts if value in voxels
+        ]
+        logs = np.log([ml for _, ml in volumes_ml])
+        deviations = abs(logs - np.median(logs))
+        far = deviations > _VOLUME_DEVIATIONS * 1.4826 * np.median(deviations)
+        for index in np.flatnonzero(far & _isolated(np.exp(logs), _VOLUME_FACTOR)):
+            case, ml = volumes_ml[index]
+            yield (
+                case,
+                Notice(
+                    "outlying-volume",
+                    f"Its '{name}' measures {ml:.3g} ml; the median is {np.exp(np.median(logs)):.3g} ml.",
+                ),
+            )
+
+
+def _spacings(cases: Sequence[Case]) -> Iterator[_Anomaly]:
+    spacings_mm = np.array([sorted(case.grid.spacing_ijk_mm) for case in cases]).reshape(-1, 3)
+    odd = _isolated(spacings_mm[:, 0], _SPACING_FACTOR) | _isolated(spacings_mm[:, 2], _SPACING_FACTOR)
+    for index in np.flatnonzero(odd).tolist():
+        usual_mm = np.median(spacings_mm, axis=0)
+        yield (
+            cases[index],
+            Notice(
+                "outlying-spacing",
+                f"Its voxels measure {_sizes(spacings_mm[index])} mm; the median is {_sizes(usual_mm)} mm.",
+            ),
+        )
+
+
+def _sizes(sizes_mm: NDArray[np.float64]) -> str:
+    return " × ".join(f"{size_mm:.3g}" for size_mm in sizes_mm)
+
+
+def _intensities(project: Project, cases: Sequence[Case], progress: Progress) -> Iterator[_Anomaly]:
+    by_channel: dict[str, list[tuple[Case, Intensities]]] = defaultdict(list)
+    for done, case in enumerate(cases):
+        progress(done, len(cases), f"Checking {case.id}")
+        for index, channel in enumerate(case.channels):
+            try:
+                volume = project.load_channel(case, index)
+            except UserError as error:
+                yield case, error.about()
+                continue
+            measured = measure_intensities(volume)
+            if _holds_only_labels(volume.voxels):
+                yield (
+                    case,
+                    Notice(
+                        "scan-like-mask",
+                        f"Its {channel.name} holds only a few values, as a mask does. Were they swapped?",
+                    ),
+                )
+            elif measured.high > measured.low:
+                by_channel[channel.name].append((case, measured))
+            elif volume.voxels.min() == volume.voxels.max():
+                yield (
+                    case,
+                    Notice("blank-scan", f"Its {channel.name} is blank: every voxel is {measured.low:g}."),
+                )
+    for name, measures in by_channel.items():
+        odd = _isolated([own.high - own.low for _, own in measures], _INTENSITY_FACTOR)
+        is_ct = np.array([own.shows_air_in_hounsfield for _, own in measures])
+        if len(measures) >= _FEWEST_TO_COMPARE and is_ct.mean() >= 0.8:
+            odd |= [not own.could_be_hounsfield for _, own in measures]
+        low, high = np.median([own[:2] for _, own in measures], axis=0)
+        for case, own in (measures[index] for index in np.flatnonzero(odd)):
+            message = f"The values of its {name} run from {own.low:.4g} to {own.high:.4g}"
+            yield (
+                case,
+                Notice("outlying-intensity", f"{message}; in a typical case, from {low:.4g} to {high:.4g}."),
+            )
+
+
+def _holds_only_labels(voxels: NDArray[Any]) -> bool:
+    sample = voxels[tuple(slice(None, None, max(1, length // 16)) for length in voxels.shape)]
+    values = np.unique(sample)
+    return 1 < len(values) <= 4 and values[0] == 0 and values[-1] < 8 and not (values % 1).any()
+
+
+def _isolated(values: ArrayLike, factor: float) -> NDArray[np.bool_]:
+    logs = np.log(np.asarray(values, float))
+    if len(logs) < _FEWEST_TO_COMPARE:
+        return np.zeros(len(logs), bool)
+    ordered, reach = np.sort(logs), np.log(factor)
+    neighbours = np.searchsorted(ordered, logs + reach, "right") - np.searchsorted(ordered, logs - reach) - 1
+    return neighbours <= _RARE_SHARE * len(logs)

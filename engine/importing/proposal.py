@@ -1,0 +1,81 @@
+"""What an import would do: one editable entry for each file or series."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from engine.core import Notice
+from engine.imaging import Source
+
+EntryRole = Literal["scan", "mask", "ignore"]
+
+LONE_CHANNEL = "image"
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    source: Source
+    role: EntryRole
+    case_id: str
+    # A scan's channel, or the structure in a mask that holds only one. Empty where nothing says.
+    name: str = ""
+    patient: str = ""  # as the files or a table spell it, so possibly identifying; empty if unknown
+    reason: str = ""  # why it is ignored
+    by_model: bool = False  # a mask that is ground truth only once someone approves it
+
+
+@dataclass(frozen=True, slots=True)
+class ProposedCase:
+    """Without scans, its masks are for a case that the project already has, or for none."""
+
+    id: str
+    scans: tuple[Entry, ...]
+    masks: tuple[Entry, ...]
+
+    @property
+    def patient(self) -> str:
+        return next((entry.patient for entry in (*self.scans, *self.masks) if entry.patient), "")
+
+    @property
+    def path(self) -> Path:
+        return (*self.scans, *self.masks)[0].source.path
+
+
+@dataclass(slots=True)
+class ImportProposal:
+    entries: list[Entry] = field(default_factory=list)
+    problems: list[Notice] = field(default_factory=list)  # files that are no entry, being unreadable
+    channels: tuple[str, ...] = ()  # in the order that cases get them
+    channels_by_number: tuple[str, ...] = ()  # the names of `_0000`, `_0001`, or of a 4D file's volumes
+    modalities: dict[str, str] = field(default_factory=dict)  # by channel name
+    label_names: dict[int, str] = field(default_factory=dict)
+    label_colours: dict[int, str] = field(default_factory=dict)
+
+    def cases(self) -> tuple[list[ProposedCase], list[Notice]]:
+        """The entries as they now stand, grouped by case, and every file that is left out."""
+        problems = list(self.problems)
+        scans: dict[str, dict[str, Entry]] = defaultdict(dict)
+        masks: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self.entries:
+            case_id, channel = entry.case_id, entry.name or LONE_CHANNEL
+            if entry.role == "ignore" or not case_id:
+                if entry.reason:
+                    problems.append(Notice("skipped", entry.reason, str(entry.source.path), case_id))
+            elif entry.role == "mask":
+                masks[case_id].append(entry)
+            elif scans[case_id].setdefault(channel.casefold(), entry) is not entry:
+                reason = (
+                    f"Not used: {case_id} already has a scan for the channel '{channel}'. "
+                    "Give this one another case or channel in the import window, or in a manifest."
+                )
+                problems.append(Notice("repeated-channel", reason, str(entry.source.path), case_id))
+        order = {name.casefold(): index for index, name in enumerate(self.channels)}
+
+        def in_order(by_channel: dict[str, Entry]) -> tuple[Entry, ...]:
+            return tuple(
+                by_channel[name] for name in sorted(by_channel, key=lambda n: order.get(n, len(order)))
+            )
+
+        ids = sorted({*scans, *masks})
+        return [ProposedCase(id, in_order(scans[id]), tuple(masks[id])) for id in ids], problems

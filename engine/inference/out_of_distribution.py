@@ -1,0 +1,108 @@
+"""Whether a new scan resembles those that a model was trained on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.core import Notice
+from engine.imaging import Triple, Volume
+from engine.preprocessing import extent_zyx_mm, spacing_zyx_mm, to_zyx
+from engine.storage import Frozen
+
+_SPACING_TOLERANCE = 1.6
+_EXTENT_TOLERANCE = 2.0
+_SAMPLE_EDGE = 48
+
+
+class Intensities(NamedTuple):
+    low: float
+    high: float
+    zero_share: float
+
+    @property
+    def could_be_hounsfield(self) -> bool:
+        return self.low < -20 and 20 < self.high < 5000
+
+    @property
+    def shows_air_in_hounsfield(self) -> bool:
+        return -3100 < self.low < -700 and self.could_be_hounsfield
+
+
+class ChannelRange(Frozen):
+    modality: str | None
+    is_hounsfield: bool
+    zero_share: tuple[float, float]
+
+
+class TrainingRange(Frozen):
+    """Each pair is the least and the most among the training scans."""
+
+    spacing_zyx_mm: tuple[Triple, Triple]
+    extent_zyx_mm: tuple[Triple, Triple]
+    channels: tuple[ChannelRange, ...]
+
+
+def measure_intensities(volume: Volume) -> Intensities:
+    voxels = to_zyx(volume)
+    sample = voxels[tuple(slice(None, None, max(1, length // _SAMPLE_EDGE)) for length in voxels.shape)]
+    # NumPy sorts with vector instructions, several times as fast as `quantile` selects.
+    ordered = np.sort(sample.astype(np.float32), axis=None)
+    low, high = ordered[[len(ordered) // 200, -1 - len(ordered) // 200]]
+    return Intensities(float(low), float(high), float((ordered == 0).mean()))
+
+
+def distribution_shifts(
+    known: TrainingRange, channels: Sequence[Volume], modality: str | None
+) -> list[Notice]:
+    """One sentence for each way in which the scan is unlike the training scans."""
+    grid = channels[0].grid
+    found = [
+        Notice(
+            "other-geometry",
+            f"Its {what} is {_millimetres(measured)}; the training scans had "
+            f"{_millimetres(least)}{'' if np.allclose(least, most) else f' to {_millimetres(most)}'}.",
+        )
+        for what, measured, (least, most), tolerance in (
+            ("voxel size", spacing_zyx_mm(grid), known.spacing_zyx_mm, _SPACING_TOLERANCE),
+            ("field of view", extent_zyx_mm(grid), known.extent_zyx_mm, _EXTENT_TOLERANCE),
+        )
+        if any(measured * tolerance < least) or any(measured / tolerance > most)
+    ]
+    modalities = sorted({channel.modality for channel in known.channels if channel.modality})
+    if modality and modalities and modality not in modalities:
+        found.append(
+            Notice(
+                "other-modality", f"It is {modality}; the model was trained on {' and '.join(modalities)}."
+            )
+        )
+    for volume, expected in zip(channels, known.channels, strict=True):
+        found += _intensity_differences(measure_intensities(volume), expected)
+    return list(dict.fromkeys(found))
+
+
+def _intensity_differences(measured: Intensities, expected: ChannelRange) -> list[Notice]:
+    if expected.is_hounsfield and not measured.could_be_hounsfield:
+        return [
+            Notice(
+                "not-hounsfield",
+                f"Its values run from {measured.low:.3g} to {measured.high:.3g}, which are not Hounsfield "
+                f"units. The model needs CT that has not been rescaled.",
+            )
+        ]
+    if not expected.is_hounsfield and measured.shows_air_in_hounsfield:
+        return [Notice("looks-like-ct", "Its values look like CT; the training scans did not.")]
+    least, most = expected.zero_share
+    if not least - 0.35 <= measured.zero_share <= most + 0.35:
+        return [
+            Notice(
+                "other-blank-share",
+                f"{measured.zero_share:.0%} of it is blank, against {least:.0%} to {most:.0%} in training. "
+                "It may have been masked or skull-stripped differently.",
+            )
+        ]
+    return []
+
+
+def _millimetres(zyx: Sequence[float] | np.ndarray) -> str:
+    return " × ".join(f"{value:.3g}" if value < 100 else f"{value:.0f}" for value in zyx[::-1]) + " mm"

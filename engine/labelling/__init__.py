@@ -1,1 +1,0 @@
-"""Puts a project's models to work on its labels: review, drafts, and what to label next."""

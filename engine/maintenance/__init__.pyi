@@ -1,0 +1,13 @@
+from .disk_space import CLEARABLE as CLEARABLE
+from .disk_space import Clearable as Clearable
+from .disk_space import DiskUse as DiskUse
+from .disk_space import clear_study as clear_study
+from .disk_space import disk_use as disk_use
+from .doctor import Finding as Finding
+from .doctor import examine as examine
+from .fault_report import describe_fault as describe_fault
+from .fault_report import findings_text as findings_text
+from .integrity import check_integrity as check_integrity
+from .integrity import repair_project as repair_project
+from .repair import ASIDE_FOLDER as ASIDE_FOLDER
+from .repair import IntegrityIssue as IntegrityIssue

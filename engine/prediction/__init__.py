@@ -1,0 +1,5 @@
+"""Segments new scans with an exported model, and scores masks against references."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -1,0 +1,27 @@
+"""Which cases must stay on one side of any split."""
+
+from collections.abc import Sequence
+
+from engine.project.records import Case
+
+
+def group_by_case(cases: Sequence[Case]) -> dict[str, str]:
+    """For each case, a name that it shares with its relatives."""
+    return {case.id: group[0].patient for group in cases_by_group(cases) for case in group}
+
+
+def cases_by_group(cases: Sequence[Case]) -> list[list[Case]]:
+    """Cases joined by a patient or an image, directly or through others, in the order of `cases`."""
+    leaders: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def leader(key: tuple[str, str]) -> tuple[str, str]:
+        while (above := leaders.setdefault(key, key)) != key:
+            leaders[key], key = leaders[above], above
+        return key
+
+    for case in cases:
+        leaders[leader(("image", case.scan_digest))] = leader(("patient", case.patient))
+    groups: dict[tuple[str, str], list[Case]] = {}
+    for case in cases:
+        groups.setdefault(leader(("patient", case.patient)), []).append(case)
+    return list(groups.values())

@@ -1,0 +1,13 @@
+from .analyses.sections import analysis_sections as analysis_sections
+from .document import Block as Block
+from .document import Bullets as Bullets
+from .document import Paragraph as Paragraph
+from .document import Picture as Picture
+from .document import Table as Table
+from .figures import save_curve_picture as save_curve_picture
+from .traces import Trace as Trace
+from .traces import score_limits as score_limits
+from .traces import size_limits as size_limits
+from .traces import size_ticks as size_ticks
+from .traces import trace_of as trace_of
+from .writing import write_report as write_report

@@ -1,0 +1,71 @@
+"""A study's model as an ONNX file."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from engine.core import UserError
+from engine.inference import ModelCard, ModelLabel
+from engine.runner.worker import Worker, WorkerLost
+from engine.storage import checksum_matches, clear_if_abandoned, write_bytes
+from engine.studies import Run, RunResult, Study
+
+
+def model_run(study: Study, size: int | None = None) -> tuple[Run, RunResult]:
+    """The first repeat of a size, by default the largest. The best would be chosen by the test set."""
+    trained = [(run, result) for run, result in study.results() if not result.failure]
+    if not trained:
+        raise UserError(f"Study {study.name!r} has no finished run yet. Let it run, or resume it.")
+    sizes = sorted({run.size for run, _ in trained})
+    if size is not None and size not in sizes:
+        choices = ", ".join(map(str, sizes))
+        raise UserError(f"Study {study.name!r} has no finished run of size {size}. Choose from: {choices}.")
+    return next((run, result) for run, result in trained if run.size == (size or sizes[-1]))
+
+
+def study_model(study: Study, size: int | None = None) -> Path:
+    """The model's file inside the study. The first call takes a few seconds, in a child process."""
+    return run_model(study, *model_run(study, size))
+
+
+def run_model(study: Study, run: Run, result: RunResult) -> Path:
+    path = run.folder / f"model-{run.scoring_key}.onnx"
+    if not path.exists() or not checksum_matches(path.read_bytes()):
+        if run.cleared_path.exists() and not run.weights_path.exists():
+            raise UserError(f"The weights of size {run.size} have been cleared. Export the largest size.")
+        worker = Worker()
+        try:
+            worker.call(
+                "export_onnx", "cpu", study.record.plan, _card(study, run, result), run.weights_path, path
+            )
+        except WorkerLost as error:
+            raise UserError(f"The model could not be exported: {error}. Try again.") from error
+        finally:
+            worker.kill()
+    return path
+
+
+def export_model(study: Study, destination: Path, size: int | None = None) -> None:
+    if destination.suffix.lower() != ".onnx":
+        raise UserError("a model's file name must end in .onnx.", path=destination)
+    for leftover in destination.parent.glob(".partial-*.onnx"):
+        clear_if_abandoned(leftover)
+    write_bytes(destination, study_model(study, size).read_bytes())
+
+
+def _card(study: Study, run: Run, result: RunResult) -> ModelCard:
+    record = study.record
+    return ModelCard(
+        segladder_version=version("segladder"),
+        recipe=record.recipe.name,
+        channels=record.channels,
+        labels=tuple(
+            ModelLabel(value=label.value, name=label.name, colour=label.colour, dice=result.dice(index))
+            for index, label in enumerate(record.labels)
+        ),
+        dice=result.dice() or 0,
+        training_case_count=run.size,
+        test_case_count=len(run.test_cases),
+        preprocessing=record.plan.preprocessing,
+        tiling=record.plan.tiling_after(run.steps),
+        training_range=record.plan.training_range,
+    )

@@ -1,0 +1,111 @@
+"""A study's results as learning curves, and the answers that they give."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from engine.core import cases_text
+from engine.curves import PLATEAU_GAIN, Answer, Ladder, Method, answer_from
+from engine.studies.inter_rater import reader_agreement
+from engine.studies.runs import Run, RunResult
+from engine.studies.study import Study
+from engine.studies.training_length import is_converged
+
+Results = Sequence[tuple[Run, RunResult]]
+MEAN_NAME = "Mean"
+
+
+@dataclass(frozen=True, slots=True)
+class StudyAnswer(Answer):
+    """With what is drawn beside the curve but takes no part in the fit."""
+
+    ceiling: float | None = None  # a second reader's agreement
+    # Size and score of each run that trained on cases picked by a model.
+    chosen_runs: tuple[tuple[int, float], ...] = ()
+
+
+def ladder_of(study: Study, results: Results, label_index: int | None = None) -> Ladder:
+    """For one label, or for the mean over labels."""
+    labels = study.record.labels
+    name = MEAN_NAME if label_index is None and len(labels) > 1 else labels[label_index or 0].name
+    runs = [
+        (run, {case: (dice, 1) for case, dice in result.case_dice(label_index).items()})
+        for run, result in results
+    ]
+    return pooled_ladder(study, name, runs)
+
+
+def pooled_ladder(
+    study: Study, name: str, runs: Sequence[tuple[Run, Mapping[str, tuple[float, int]]]]
+) -> Ladder:
+    """Takes, for each run and case, a sum of scores and their number."""
+    runs = [(run, sums) for run, sums in runs if study.is_random_draw(run)]
+    column_of = {group: column for column, group in enumerate(sorted(set(study.groups.values())))}
+    totals, counts = np.zeros((2, len(runs), len(column_of)))
+    for row, (_, sums) in enumerate(runs):
+        for case, (total, count) in sums.items():
+            totals[row, column_of[study.groups[case]]] += total
+            counts[row, column_of[study.groups[case]]] += count
+    with np.errstate(invalid="ignore"):
+        return Ladder(
+            name=name,
+            sizes=[run.size for run, _ in runs],
+            scores=totals.sum(axis=1) / counts.sum(axis=1),
+            patient_scores=totals / counts,
+            patient_weights=counts,
+        )
+
+
+def study_answers(
+    study: Study,
+    results: Results,
+    target: float | None,
+    method: Method = "auto",
+    plateau_gain: float = PLATEAU_GAIN,
+) -> list[Answer]:
+    """The mean over labels first; then, if there are several, one for each label."""
+    values = study.record.label_values
+    converged = is_converged(study.record)
+    failures = [
+        f"Size {run.size}, repeat {run.repeat} failed: {each.failure}"
+        for run, each in results
+        if each.failure
+    ]
+
+    def answer_for(label: int | None) -> Answer:
+        agreement = reader_agreement(study.project, values if label is None else [values[label]])
+        ceiling = agreement.dice if agreement else None
+        plain = answer_from(
+            ladder_of(study, results, label),
+            target,
+            method=method,
+            converged=converged,
+            plateau_gain=plateau_gain,
+            rater_agreement=ceiling,
+        )
+        scores = ((run.size, each.dice(label)) for run, each in results if not study.is_random_draw(run))
+        notes = (*failures, *plain.notes, *_model_notes(study), *([agreement.sentence] if agreement else []))
+        noted = replace(plain, notes=notes)
+        return StudyAnswer(
+            **{field.name: getattr(noted, field.name) for field in fields(noted)},
+            ceiling=ceiling,
+            chosen_runs=tuple((size, dice) for size, dice in scores if dice is not None),
+        )
+
+    return [answer_for(label) for label in [None, *(range(len(values)) if len(values) > 1 else ())]]
+
+
+def _model_notes(study: Study) -> Iterator[str]:
+    """Where a model had a hand in the study's own data."""
+    record = study.record
+    if assisted := len(record.assisted_test_cases):
+        yield (
+            f"Test masks made or changed with a model's help: {assisted} of {len(record.split.test)}. "
+            "They may flatter the scores."
+        )
+    if not all(map(study.is_random_draw, study.runs)):
+        yield (
+            f"A model picked {cases_text(len(record.chosen_by_model))} for labelling. Runs that use them "
+            "are drawn apart and left out of the fit, which assumes random draws."
+        )

@@ -1,0 +1,112 @@
+"""How many updates a study gives each size. Too few flatten the curve, and fake a plateau."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from engine.studies.plan import Plan
+from engine.studies.records import PilotRun, StudyRecord, TrainingLength
+from engine.studies.runs import RunResult
+from engine.studies.split import Groups, apart_from, take_patients
+
+# Training has converged when doubling the updates gains less than this, on the mean and on any one label.
+_MEAN_GAIN = 0.005
+_LABEL_GAIN = 0.02
+# Two runs that both learned nothing also agree.
+_LEARNED_DICE = 0.1
+_MAX_PLAN_MULTIPLE = 8
+_HELD_OUT_SHARE = 0.2
+_MAX_HELD_OUT_CASES = 40
+
+
+def length_without_pilot(
+    steps: int | None, max_steps: int | None, plan: Plan, sizes: Sequence[int], patients: int
+) -> TrainingLength | None:
+    """None where a probe has to find it."""
+    if steps:
+        return TrainingLength(steps=steps, source="user")
+    wanted = _prescribed_steps(plan, sizes[-1], sizes) if plan.training.prescribes_length else plan.steps
+    if max_steps and max_steps < wanted:
+        return TrainingLength(steps=max_steps, source="time_limit")
+    if plan.training.prescribes_length:
+        return TrainingLength(steps=wanted, source="recipe")
+    # One size draws no curve, and one patient leaves none to hold out.
+    return TrainingLength(steps=wanted, source="plan") if len(sizes) == 1 or patients == 1 else None
+
+
+def steps_for_size(record: StudyRecord, size: int) -> int:
+    if record.training_length is None:
+        return record.plan.steps
+    if record.training_length.source == "recipe":
+        return _prescribed_steps(record.plan, size, record.sizes)
+    return record.training_length.steps
+
+
+def is_converged(record: StudyRecord) -> bool:
+    """A probe speaks for sizes up to about twice the one that it tried."""
+    training_length = record.training_length
+    return (
+        training_length is not None
+        and training_length.converged
+        and record.sizes[-1] <= 2 * training_length.checked_size
+    )
+
+
+def pilot_cases(record: StudyRecord, groups: Groups) -> tuple[list[str], list[str]]:
+    """Cases to train on, as near the largest size as can be, and other patients of the pool to score on."""
+    pool, largest = record.orders[0], record.sizes[-1]
+    wanted = min(_MAX_HELD_OUT_CASES, max(math.ceil(_HELD_OUT_SHARE * len(pool)), len(pool) - largest))
+    held_out = take_patients(pool, groups, wanted, "probe")
+    if len(held_out) == len(pool):
+        held_out = take_patients(pool, groups, 1, "probe")
+    return apart_from(held_out, pool, groups)[:largest], held_out
+
+
+def first_pilot_steps(plan: Plan) -> list[int]:
+    return [plan.steps // 2, plan.steps]
+
+
+def length_from_pilots(record: StudyRecord, results: dict[int, RunResult]) -> TrainingLength | None:
+    """Takes each probe's result by its number of updates. None asks for another, twice as long."""
+    steps = max(results)
+    converged = not _still_learning(results[steps // 2], results[steps], len(record.labels))
+    limit = min(_MAX_PLAN_MULTIPLE * record.plan.steps, record.max_steps or math.inf)
+    if not converged and 2 * steps <= limit:
+        return None
+    pilots = tuple(PilotRun(steps=each, dice=results[each].dice() or 0) for each in sorted(results))
+    return TrainingLength(
+        steps=steps, source="probe", converged=converged, checked_size=record.sizes[-1], pilots=pilots
+    )
+
+
+def epoch_steps(plan: Plan, size: int) -> int:
+    return math.ceil(size * plan.patches_per_scan / plan.training.batch_size)
+
+
+def _prescribed_steps(plan: Plan, size: int, sizes: Sequence[int]) -> int:
+    if plan.training.steps_smallest_to_largest is None:
+        return (plan.training.epochs or 1) * epoch_steps(plan, size)
+    fewest, most = plan.training.steps_smallest_to_largest
+    share = (size - sizes[0]) / (sizes[-1] - sizes[0]) if len(sizes) > 1 else 1
+    return round(fewest + share * (most - fewest))
+
+
+def _still_learning(shorter: RunResult, longer: RunResult, label_count: int) -> bool:
+    if shorter.failure or longer.failure:
+        return True
+    if _gains(shorter.case_dice(), longer.case_dice(), _MEAN_GAIN):
+        return True
+    for label in range(label_count):
+        present = any(row[label].truth_voxels for row in longer.overlaps.values())
+        if present and (longer.dice(label) or 0) < _LEARNED_DICE:
+            return True
+        if _gains(shorter.case_dice(label), longer.case_dice(label), _LABEL_GAIN):
+            return True
+    return False
+
+
+def _gains(before: dict[str, float], after: dict[str, float], threshold: float) -> bool:
+    """Whether the mean gain passes both the threshold and its own standard error."""
+    gains = [after[case] - before[case] for case in before.keys() & after.keys()]
+    error = statistics.stdev(gains) / math.sqrt(len(gains)) if len(gains) > 1 else 0
+    return bool(gains) and statistics.fmean(gains) > max(threshold, error)

@@ -1,0 +1,66 @@
+"""One update of the weights. It never waits for the device, so a GPU can replay it as a CUDA graph."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from engine.training.hardware import mixed_precision
+from engine.training.losses import loss_and_dice
+from engine.training.networks.base import Segmenter
+from engine.training.optimisers import Optimiser
+
+# Takes images and targets; gives the tensor [loss, soft Dice].
+TrainingStep = Callable[[Tensor, Tensor], Tensor]
+_EAGER_STEPS = 3
+
+
+def batch_loss(network: Segmenter, kind: str, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    with mixed_precision(images.device):
+        logits = network.logits(images)
+    return loss_and_dice(kind, logits, network.arrange(targets))
+
+
+def make_training_step(
+    network: Segmenter, optimiser: Optimiser, loss_kind: str, device: torch.device
+) -> TrainingStep:
+    def step(images: Tensor, targets: Tensor) -> Tensor:
+        network.zero_grad()
+        loss, dice = batch_loss(network, loss_kind, images, targets)
+        loss.backward()
+        optimiser.step()
+        return torch.stack([loss.detach(), dice])
+
+    return _Graphed(step) if device.type == "cuda" else step
+
+
+class _Graphed:
+    """A small network spends a GPU's time on launching kernels; a graph launches them all at once."""
+
+    def __init__(self, step: TrainingStep) -> None:
+        self._step = step
+        self._calls = 0
+        self._stream = torch.cuda.Stream()
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self, images: Tensor, targets: Tensor) -> Tensor:
+        self._calls += 1
+        if self._calls <= _EAGER_STEPS:
+            return self._warm_up(images, targets)
+        if self._graph is None:
+            self._images, self._targets = images.clone(), targets.clone()
+            self._graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self._graph, stream=self._stream):
+                self._figures = self._step(self._images, self._targets)
+        self._images.copy_(images)
+        self._targets.copy_(targets)
+        self._graph.replay()
+        return self._figures
+
+    def _warm_up(self, images: Tensor, targets: Tensor) -> Tensor:
+        """Libraries set themselves up on first use, which must happen on the capturing stream, before it."""
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            figures = self._step(images, targets)
+        torch.cuda.current_stream().wait_stream(self._stream)
+        return figures

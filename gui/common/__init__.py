@@ -1,0 +1,1 @@
+"""What every screen uses: theme, widgets, background tasks and the workspace."""

@@ -1,0 +1,42 @@
+"""Dialogs that report a failure."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QMessageBox, QWidget
+
+from engine.core import UserError
+
+_MOST_CHARACTERS = 600
+
+
+def show_failure(parent: QWidget | None, error: BaseException) -> QMessageBox:
+    """Returns at once, so that no nested event loop runs inside the caller."""
+    box = QMessageBox(parent)
+    box.setWindowTitle("segladder")
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if isinstance(error, UserError):
+        box.setIcon(QMessageBox.Icon.Warning)
+        box.setText(str(error))
+    else:
+        _offer_report(box, error)
+    box.open()
+    return box
+
+
+def _offer_report(box: QMessageBox, error: BaseException) -> None:
+    from engine.maintenance import describe_fault
+
+    report = describe_fault(error)
+    box.setIcon(QMessageBox.Icon.Critical)
+    box.setText(
+        "segladder met an error that it did not expect:\n"
+        f"{str(error)[:_MOST_CHARACTERS] or type(error).__name__}"
+        "\n\nYour edits are kept. The report leaves this message out and names no patient, "
+        "so you can send it to whoever looks after segladder."
+    )
+    box.setDetailedText(report)
+    copy = box.addButton("Copy report and close", QMessageBox.ButtonRole.AcceptRole)
+    copy.clicked.connect(lambda: QGuiApplication.clipboard().setText(report))
+    box.setEscapeButton(box.addButton(QMessageBox.StandardButton.Close))

@@ -1,0 +1,57 @@
+"""The list of what needs a look. Each row opens its case."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QTableWidget, QTableWidgetItem
+
+from engine.core import Notice
+from gui.common.theme import ACCENT, MUTED, icon
+from gui.common.widgets import arrange_rows, plain_tooltip
+from gui.common.workspace import CaseRequest, Workspace
+
+
+class NoticeList(QTableWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(0, 2)
+        self._workspace = workspace
+        self._case_ids: list[str] = []  # by row; empty for a file that did not come in
+        self.setHorizontalHeaderLabels(["Case or file", "What needs a look"])
+        arrange_rows(self)
+        self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.setAlternatingRowColors(True)
+        self.setColumnWidth(0, 200)
+        self.horizontalHeader().sectionResized.connect(self.resizeRowsToContents)
+        self.cellActivated.connect(self._open)
+
+    def show_problems(self, problems: Sequence[Notice]) -> None:
+        project = self._workspace.project
+        self._case_ids = [p.case if p.case and project.has_case(p.case) else "" for p in problems]
+        icons = {True: icon("eye-outline", ACCENT), False: icon("file-remove-outline", MUTED)}
+        self.setRowCount(len(problems))
+        for row, problem in enumerate(problems):
+            name = QTableWidgetItem(icons[bool(self._case_ids[row])], problem.case or Path(problem.path).name)
+            name.setToolTip(plain_tooltip(problem.subject))
+            self.setItem(row, 0, name)
+            self.setItem(row, 1, QTableWidgetItem(problem.text[:1].upper() + problem.text[1:]))
+        self.resizeRowsToContents()
+
+    def _open(self, row: int) -> None:
+        if case_id := self._case_ids[row]:
+            dialog = self.window()
+            if isinstance(dialog, QDialog) and dialog.isModal():
+                # The list stays at hand while its cases are mended. Modality changes only when hidden.
+                dialog.hide()
+                dialog.setWindowModality(Qt.WindowModality.NonModal)
+                dialog.show()
+            worklist = tuple(dict.fromkeys(filter(None, self._case_ids)))
+            self._workspace.case_requested.emit(CaseRequest(case_id, worklist))
+
+
+def findings_hint(count: int) -> str:
+    if not count:
+        return "The check of the whole cohort found nothing that stands out."
+    return (
+        f"{count:,} {'thing needs' if count == 1 else 'things need'} a look. Double-click a case to open it."
+    )

@@ -1,0 +1,114 @@
+"""Small widgets that every screen uses. Their looks are in the stylesheet, keyed by `role`."""
+
+import html
+from collections.abc import Callable
+
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QDialog,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QTableView,
+    QToolButton,
+    QTreeWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from gui.common.theme import MUTED, icon
+
+ModelIndex = QModelIndex | QPersistentModelIndex
+
+
+def text_label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """Never reads its text as HTML. Roles: title, heading, answer, muted, warning, error."""
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setText(text)
+    label.setWordWrap(wrap)
+    label.setProperty("role", role)
+    return label
+
+
+def plain_tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is HTML; this one always shows `text` as it is."""
+    return f"<qt style='white-space: pre-wrap'>{html.escape(text)}</qt>" if text else ""
+
+
+def button(
+    text: str, on_click: Callable[[], object], icon_name: str = "", primary: bool = False
+) -> QPushButton:
+    widget = QPushButton(text)
+    if icon_name:
+        widget.setIcon(icon(icon_name))
+    widget.setAutoDefault(primary)  # Enter in a dialog goes ahead; it never cancels
+    widget.setProperty("role", "primary" if primary else "")
+    widget.clicked.connect(lambda: on_click())
+    return widget
+
+
+def opened(dialog: QDialog) -> QDialog:
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.open()
+    return dialog
+
+
+def card() -> QFrame:
+    frame = QFrame()
+    frame.setProperty("role", "card")
+    return frame
+
+
+def empty_state(icon_name: str, title: str, explanation: str, *buttons: QPushButton) -> QWidget:
+    """What a screen shows before it has anything: what goes here, and how to get it."""
+    page = QWidget()
+    layout = QVBoxLayout(page)
+    layout.setSpacing(12)
+    layout.addStretch()
+    picture = QLabel()
+    picture.setPixmap(icon(icon_name, MUTED).pixmap(64, 64))
+    for label in (picture, text_label(title, "title"), text_label(explanation, "muted", wrap=True)):
+        label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        layout.addWidget(label)
+    row = QHBoxLayout()
+    row.addStretch()
+    for widget in buttons:
+        row.addWidget(widget)
+    row.addStretch()
+    layout.addLayout(row)
+    layout.addStretch()
+    return page
+
+
+def action_button(action: QAction, parent: QWidget | None = None) -> QToolButton:
+    widget = QToolButton(parent)
+    widget.setDefaultAction(action)
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return widget
+
+
+class SideList(QTreeWidget):
+    def __init__(self, columns: int) -> None:
+        super().__init__(columnCount=columns)
+        self.setProperty("role", "sidebar")
+        self.setRootIsDecorated(False)
+        self.setHeaderHidden(True)
+        self.setUniformRowHeights(True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.header().setMinimumSectionSize(20)
+
+
+def arrange_rows(table: QTableView) -> None:
+    table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+    table.setShowGrid(False)
+    table.verticalHeader().hide()
+    table.verticalHeader().setMinimumSectionSize(26)
+    table.verticalHeader().setDefaultSectionSize(26)
+    table.horizontalHeader().setStretchLastSection(True)
+    table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)

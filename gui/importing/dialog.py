@@ -1,0 +1,131 @@
+"""The dialogs that import a cohort and check it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QStackedLayout, QVBoxLayout, QWidget
+
+from engine.core import Notice, Progress
+from engine.importing import ImportProposal, ImportResult, check_cohort, import_cohort, propose
+from gui.common.busy_page import BusyPage
+from gui.common.file_choosers import DropTarget, ask_files, ask_folder
+from gui.common.notice_list import NoticeList, findings_hint
+from gui.common.widgets import button, empty_state, text_label
+from gui.common.workspace import Workspace
+from gui.importing.pairing_page import PairingPage
+from gui.importing.result_page import ResultPage
+
+
+class ImportDialog(QDialog):
+    def __init__(self, workspace: Workspace, paths: list[Path], parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Import scans and masks")
+        self.resize(1060, 640)
+        self._workspace = workspace
+        self._paths: list[Path] = []
+        self._is_closing = False
+        self.start_page = empty_state(
+            "folder-download-outline",
+            "Drop scans and masks here",
+            "Folders as they are: DICOM, NIfTI, NRRD, BIDS, nnU-Net, a zip archive or a CSV manifest.\n"
+            "You see how the files pair up before anything is copied.",
+            button(
+                "Choose a folder…", lambda: ask_folder(self, "Import", self.add_paths), "folder-outline", True
+            ),
+            button("Choose files…", lambda: ask_files(self, "Import", self.add_paths), "file-outline"),
+        )
+        self.busy_page = BusyPage()
+        self.pairing_page = PairingPage(workspace.project)
+        self.pairing_page.confirmed.connect(self._import)
+        self.pairing_page.abandoned.connect(self.reject)
+        self.result_page = ResultPage(workspace)
+        self.result_page.closed.connect(self.accept)
+        self.result_page.priority_chosen.connect(self._import)
+        self.pages = QStackedLayout(self)
+        for page in (self.start_page, self.busy_page, self.pairing_page, self.result_page):
+            self.pages.addWidget(page)
+        DropTarget(self, self.add_paths)
+        if paths:
+            self.add_paths(paths)
+
+    def add_paths(self, paths: list[Path]) -> None:
+        """Proposes a pairing for these together with any chosen before."""
+        project, chosen, before = self._workspace.project, [*self._paths, *paths], self.pages.currentWidget()
+        if before is None or before is self.busy_page:
+            return
+
+        def work(progress: Progress) -> tuple[ImportProposal, set[str]]:
+            return propose(chosen, project, progress=progress), {case.id for case in project.cases()}
+
+        def show(found: tuple[ImportProposal, set[str]]) -> None:
+            if found[0].entries:
+                self._paths = chosen
+                self.pairing_page.show_proposal(*found)
+                self._turn_to(self.pairing_page)
+            else:
+                self._show_result((ImportResult(problems=found[0].problems), []))
+
+        self._turn_to(self.busy_page)
+        self.busy_page.run("Looking for scans and masks", work, show, lambda: self._turn_to(before))
+
+    def reject(self) -> None:
+        """Waits for running work to stop, so that the cases it has copied are announced."""
+        if self.busy_page.is_running:
+            self._is_closing = True
+            self.busy_page.cancel()
+        else:
+            super().reject()
+
+    def _import(self, priority: Sequence[str] = ()) -> None:
+        project, page = self._workspace.project, self.pairing_page
+
+        def work(progress: Progress) -> tuple[ImportResult, list[Notice]]:
+            result = import_cohort(project, page.proposal, page.patient_table, priority, progress)
+            return result, check_cohort(project, progress)
+
+        def stopped() -> None:
+            self._workspace.cases_changed.emit()
+            page.error.setText("The import stopped early. What came in is kept; Import adds the rest.")
+            self._turn_to(page)
+
+        self._workspace.save_requested.emit()
+        self._turn_to(self.busy_page)
+        self.busy_page.run("Importing", work, self._show_result, stopped)
+
+    def _show_result(self, outcome: tuple[ImportResult, list[Notice]]) -> None:
+        self._workspace.cases_changed.emit()
+        self._workspace.status_posted.emit(outcome[0].summary)
+        self.result_page.show_result(*outcome)
+        self._turn_to(self.result_page)
+
+    def _turn_to(self, page: QWidget) -> None:
+        self.pages.setCurrentWidget(page)
+        if self._is_closing:
+            super().reject()
+
+
+class CohortCheckDialog(QDialog):
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Check the cohort")
+        self.resize(860, 480)
+        self.hint = text_label(role="heading")
+        self.findings = NoticeList(workspace)
+        busy, done = BusyPage(), QWidget()
+        layout = QVBoxLayout(done)
+        layout.addWidget(self.hint)
+        layout.addWidget(self.findings)
+        layout.addWidget(button("Close", self.accept), alignment=Qt.AlignmentFlag.AlignRight)
+        pages = QStackedLayout(self)
+        pages.addWidget(busy)
+        pages.addWidget(done)
+
+        def show(problems: list[Notice]) -> None:
+            self.hint.setText(findings_hint(len(problems)))
+            self.findings.show_problems(problems)
+            pages.setCurrentWidget(done)
+
+        self.finished.connect(busy.cancel)
+        workspace.save_requested.emit()
+        busy.run("Checking", lambda progress: check_cohort(workspace.project, progress), show, self.close)

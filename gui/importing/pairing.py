@@ -1,0 +1,158 @@
+"""The proposed pairing as a table that the user can correct."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QAbstractItemModel, QAbstractTableModel, QModelIndex, Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QComboBox, QStyledItemDelegate, QStyleOptionViewItem, QTableView, QWidget
+
+from engine.importing import LONE_CHANNEL, Entry, EntryRole, ImportProposal, ProposedCase
+from gui.common.theme import BACKGROUND, MUTED, WARNING
+from gui.common.widgets import ModelIndex, arrange_rows, plain_tooltip
+
+CASE, ROLE, NAME, PATIENT, FILE, NOTE = range(6)
+_TITLES = ("Case", "Use as", "Channel or structure", "Patient", "File or series", "Note")
+_WIDTHS = (170, 70, 150, 105, 330)
+_ROLE_TEXTS: dict[EntryRole, str] = {"scan": "Scan", "mask": "Mask", "ignore": "Skip"}
+
+
+class PairingModel(QAbstractTableModel):
+    """Edits the proposal's entries in place. `dataChanged` follows every edit."""
+
+    def __init__(
+        self,
+        proposal: ImportProposal,
+        patient_of: Callable[[ProposedCase], str] = lambda case: "",
+        is_known: Callable[[str], bool] = lambda case_id: False,
+    ) -> None:
+        super().__init__()
+        self._proposal, self._patient_of, self._is_known = proposal, patient_of, is_known
+        self._reveals_folders = False
+        folders = {entry.source.path.parent for entry in proposal.entries}
+        one_drive = len({folder.anchor for folder in folders}) == 1
+        self._common = Path(os.path.commonpath(folders)) if one_drive else None
+        self.refresh()
+
+    def refresh(self) -> None:
+        self.cases = {case.id: case for case in self._proposal.cases()[0]}
+        self._shaded = set(list(self.cases)[1::2])
+        self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, NOTE))
+
+    def reveal_folders(self, reveal: bool) -> None:
+        """A DICOM folder is often named after its patient, so it is shown only on request."""
+        self._reveals_folders = reveal
+        self.refresh()
+
+    def rowCount(self, parent: ModelIndex = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self._proposal.entries)
+
+    def columnCount(self, parent: ModelIndex = QModelIndex()) -> int:  # noqa: B008
+        return len(_TITLES)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        is_title = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
+        return _TITLES[section] if is_title else None
+
+    def flags(self, index: ModelIndex) -> Qt.ItemFlag:
+        editable = Qt.ItemFlag.ItemIsEditable if index.column() <= NAME else Qt.ItemFlag.NoItemFlags
+        return super().flags(index) | editable
+
+    def data(self, index: ModelIndex, role: int = 0) -> Any:
+        entry, column = self._proposal.entries[index.row()], index.column()
+        if role == Qt.ItemDataRole.EditRole and column == NAME:
+            return entry.name
+        if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):
+            return self._text(entry, column)
+        if role == Qt.ItemDataRole.ToolTipRole and column >= FILE:
+            return plain_tooltip(self._text(entry, column))
+        if role == Qt.ItemDataRole.BackgroundRole and entry.case_id in self._shaded:
+            return QColor(BACKGROUND)
+        if role == Qt.ItemDataRole.ForegroundRole:
+            if column == NOTE:
+                return QColor(WARNING)
+            return QColor(MUTED) if entry.role == "ignore" or (column == NAME and not entry.name) else None
+        return None
+
+    def setData(self, index: ModelIndex, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:
+        self.set_all([index.row()], index.column(), str(value).strip())
+        return True
+
+    def set_all(self, rows: Iterable[int], column: int, text: str) -> None:
+        for entry in (self._proposal.entries[row] for row in rows):
+            if column == CASE:
+                entry.case_id = text
+            elif column == NAME:
+                entry.name = text
+            elif text != _ROLE_TEXTS[entry.role]:
+                role = next(role for role, title in _ROLE_TEXTS.items() if title == text)
+                if "ignore" not in (entry.role, role):
+                    entry.name = ""  # a channel is no structure
+                entry.role, entry.reason = role, ""
+        self.refresh()
+
+    def _text(self, entry: Entry, column: int) -> str:
+        case = self.cases.get(entry.case_id) if entry.role != "ignore" else None
+        if column == CASE:
+            return entry.case_id
+        if column == ROLE:
+            return _ROLE_TEXTS[entry.role]
+        if column == NAME:
+            return entry.name or {"scan": LONE_CHANNEL, "mask": "all its labels", "ignore": ""}[entry.role]
+        if column == PATIENT:
+            return self._patient_of(case) if case else ""
+        return self._file_text(entry) if column == FILE else self._note(entry, case)
+
+    def _file_text(self, entry: Entry) -> str:
+        source = entry.source
+        path = str(source.path.relative_to(self._common) if self._common else source.path)
+        if not source.series_uid:
+            return path
+        count = f"{len(source.files)} files" if len(source.files) > 1 else ""
+        parts = (path if self._reveals_folders else "", source.modality, source.description, count)
+        return " · ".join(filter(None, parts))
+
+    def _note(self, entry: Entry, case: ProposedCase | None) -> str:
+        if case is None:
+            return entry.reason if entry.role == "ignore" else "Give it a case"
+        if entry.role == "scan" and entry not in case.scans:
+            return "The case has this channel already"
+        if self._is_known(case.id):
+            return "Already in the project" if entry.role == "scan" else ""
+        return "" if case.scans else "No scan for this mask"
+
+
+class PairingTable(QTableView):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setItemDelegateForColumn(ROLE, _RoleDelegate(self))
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setWordWrap(False)
+        arrange_rows(self)
+
+    def show_pairing(self, model: PairingModel) -> None:
+        model.setParent(self)
+        self.setModel(model)
+        for column, width in enumerate(_WIDTHS):
+            self.setColumnWidth(column, width)
+
+    def commitData(self, editor: QWidget) -> None:
+        """A role or name given to one of several selected rows goes to them all."""
+        super().commitData(editor)
+        edited, model = self.currentIndex(), self.model()
+        if edited.column() in (ROLE, NAME) and isinstance(model, PairingModel):
+            rows = [index.row() for index in self.selectionModel().selectedRows()]
+            model.set_all(rows, edited.column(), edited.data(Qt.ItemDataRole.EditRole))
+
+
+class _RoleDelegate(QStyledItemDelegate):
+    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: ModelIndex) -> QWidget:
+        editor = QComboBox(parent)
+        editor.addItems(list(_ROLE_TEXTS.values()))
+        editor.activated.connect(lambda: self.commitData.emit(editor))
+        return editor
+
+    def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: ModelIndex) -> None:
+        model.setData(index, editor.property("currentText"))

@@ -1,0 +1,147 @@
+"""Shows a model's opinion of the open case, as a layer of its own: a draft, or a doubt from the review."""
+
+from importlib import import_module
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from engine.assist import Prediction, record_help
+from engine.core import UserError
+from engine.imaging import Box, Labels
+from engine.project import ModelHelp
+from gui.common import theme
+from gui.common.tasks import Task
+from gui.common.workspace import Workspace
+from gui.viewer.assist.advice import Advice, Adviser
+from gui.viewer.editing import Editing
+from gui.viewer.views.overlays import Overlay, comparison_overlays, outline_overlay
+from gui.viewer.views.state import starting_voxel
+
+_UNSURE_BELOW = 0.8
+_UNSURE_OPACITY = 0.45
+_DRAFT_OPACITY = 0.14
+
+
+class Assistant(QObject):
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace, editing: Editing, owner: QWidget) -> None:
+        super().__init__(owner)
+        self.advice = Advice()
+        self.draft_shown = False
+        self.unsure_shown = True
+        self.remark = ""  # what is going on, or why there is no draft
+        self._project = workspace.project
+        self._editing = editing
+        self._owner = owner
+        self._adviser = Adviser(workspace.project)
+        self._task: Task | None = None
+        self._reviewing = False
+        self._next_id: str | None = None
+        editing.labels.changed.connect(self._show)
+        # Loading it takes longer than a click may.
+        Task(owner, lambda _: import_module("scipy.ndimage"))
+
+    @property
+    def prediction(self) -> Prediction | None:
+        return self.advice.prediction
+
+    def start_case(self, reviewing: bool, next_id: str | None) -> None:
+        """A mask that already counts as the truth gets no opinion unless one is asked for."""
+        self.leave_case()
+        self._reviewing, self._next_id = reviewing, next_id
+        session = self._editing.session
+        if session and session.case.state != "excluded" and (reviewing or not session.case.has_ground_truth):
+            self._fetch(asked=False, even_if_test=False)
+
+    def leave_case(self) -> None:
+        if self._task:
+            self._task.cancel()
+        self.advice, self.draft_shown, self.remark, self._task = Advice(), False, "", None
+        self._show()
+
+    def show_draft(self, shown: bool) -> None:
+        self.draft_shown, self.remark = shown and self.prediction is not None, ""
+        if shown and self.prediction is None and not self.advice.withheld:
+            self._fetch(asked=True, even_if_test=False)
+        self._show()
+
+    def show_despite_test(self) -> None:
+        self._fetch(asked=True, even_if_test=True)
+
+    def show_unsure(self, shown: bool) -> None:
+        self.unsure_shown = shown
+        self._show()
+
+    def record(self, given: ModelHelp) -> bool:
+        """Call it before the model's opinion enters the mask; False means that it must not."""
+        assert self._editing.session
+        try:
+            record_help(self._project, self._editing.session.case.id, given)
+        except UserError as error:
+            self._editing.failed.emit(error)
+            return False
+        return True
+
+    def _fetch(self, asked: bool, even_if_test: bool) -> None:
+        if (session := self._editing.session) is None:
+            return
+        case, adviser, reviewing = session.case, self._adviser, self._reviewing
+
+        def say(remark: str) -> None:
+            self.remark = remark
+            self._show()
+
+        def arrive(advice: Advice) -> None:
+            self.advice, self.draft_shown = advice, advice.prediction is not None
+            if not asked:
+                self._go_to_advice()
+            lacking = asked and not (advice.prediction or advice.withheld)
+            say("There is no model to draft with yet. Run a study first." if lacking else "")
+            if next_id := self._next_id:  # a failure is reported if that case is opened
+                Task(self._owner, lambda progress: adviser.prepare(next_id, progress), None, lambda _: None)
+
+        if self._task:
+            self._task.cancel()
+        self._task = task = Task(
+            self._owner,
+            lambda progress: adviser.advise(case, reviewing, even_if_test, progress),
+            arrive,
+            lambda error: say(f"No draft: {error}"),
+        )
+        task.progressed.connect(lambda _, __, step: say("Drafting…") if step and task is self._task else None)
+
+    def _go_to_advice(self) -> None:
+        """Unless the reader has begun meanwhile."""
+        session, state = self._editing.session, self._editing.state
+        if session is None or session.is_claimed:
+            return
+        if self.advice.entry:
+            state.move_cursor(self.advice.entry.voxel)
+        elif self.prediction and session.case.mask is None:
+            state.move_cursor(starting_voxel(self.prediction.labels))
+
+    def _show(self) -> None:
+        editing, prediction = self._editing, self.prediction
+        overlays = []
+        if editing.session and prediction and self.draft_shown:
+            overlays = self._overlays(prediction)
+        editing.state.set_overlay("draft", *overlays)
+        self.changed.emit()
+
+    def _overlays(self, prediction: Prediction) -> list[Overlay]:
+        editing = self._editing
+        if self.advice.entry:
+            return comparison_overlays(lambda box: editing.mask[box], prediction.labels)
+
+        def not_taken(box: Box) -> Labels:
+            return prediction.labels[box] * (editing.mask[box] == 0)
+
+        def unsure(box: Box) -> Labels:
+            return (prediction.confidence(box) < _UNSURE_BELOW).view(np.uint8)
+
+        tints = [Overlay.coloured(not_taken, editing.labels.visible_colours, _DRAFT_OPACITY, outlined=False)]
+        if self.unsure_shown:
+            tints.append(Overlay.coloured(unsure, {1: theme.WARNING}, _UNSURE_OPACITY, outlined=False))
+        return [*tints, outline_overlay(prediction.labels.__getitem__)]

@@ -1,0 +1,61 @@
+"""The line above the views that says what the model's layer is, and offers to accept it."""
+
+from collections.abc import Mapping
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QToolButton
+
+from gui.common.widgets import action_button, button, text_label
+from gui.viewer.assist.assistant import Assistant
+
+_TAKING = {"accept_all": "All", "accept_label": "Label", "accept_slice": "Slice", "region": "Region"}
+_WITHHELD = "Reserved for testing, so the model's opinion is hidden."
+
+
+class AssistantBar(QFrame):
+    def __init__(self, assistant: Assistant, actions: Mapping[str, QAction]) -> None:
+        super().__init__()
+        self._assistant = assistant
+        self._actions = actions
+        self.setProperty("role", "assistant")
+        self.label = text_label(wrap=True)
+        self.reveal_button = button("Show it anyway", assistant.show_despite_test)
+        self.reveal_button.setToolTip("If you then change this mask, it is marked, and the report counts it")
+        self.reveal_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._taking = [text_label("Accept:", "muted"), *map(self._text_button, _TAKING)]
+        self._unsure = action_button(actions["unsure"])
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(10, 3, 6, 3)
+        layout.addWidget(self.label, 1)
+        for widget in (self.reveal_button, *self._taking, self._unsure):
+            layout.addWidget(widget)
+        assistant.changed.connect(self._follow)
+        self._follow()
+
+    def _text_button(self, name: str) -> QToolButton:
+        self._actions[name].setIconText(_TAKING[name])
+        widget = action_button(self._actions[name])
+        widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
+        widget.setProperty("role", "framed")
+        return widget
+
+    def _follow(self) -> None:
+        assistant, advice = self._assistant, self._assistant.advice
+        shown = assistant.draft_shown
+        self._actions["draft"].setChecked(shown)
+        self._actions["unsure"].setChecked(assistant.unsure_shown)
+        parts = [advice.entry.reason if advice.entry else "", assistant.remark]
+        if advice.withheld:
+            parts.append(_WITHHELD)
+        elif shown and advice.entry:
+            parts.append(f"White: {advice.source}. Magenta: where it disagrees.")
+        elif shown:
+            parts.append(f"White: the draft by {advice.source}.")
+            parts.append("Amber: where it is unsure." if assistant.unsure_shown else "")
+        self.label.setText("  ".join(filter(None, parts)))
+        self.reveal_button.setVisible(advice.withheld)
+        self._unsure.setVisible(shown and not advice.entry)
+        for widget in self._taking:
+            widget.setVisible(shown)
+        self.setVisible(any(parts))

@@ -1,0 +1,123 @@
+"""Click to correct: the clicks build a preview, and Enter makes it one step."""
+
+import numpy as np
+from PySide6.QtCore import QPointF
+from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
+
+from engine.assist import help_in_part
+from engine.editing import Correction, Stroke, Voxel
+from engine.imaging import Box, Labels
+from gui.common import theme
+from gui.viewer.assist.assistant import Assistant
+from gui.viewer.editing import Editing
+from gui.viewer.tools.brushes import PROTECTED_HINT
+from gui.viewer.views.navigation import Drag, Pointer, Tool
+from gui.viewer.views.overlays import Overlay
+from gui.viewer.views.slice_view import SliceView
+
+_GAINED, _LOST = 1, 2
+_PREVIEW_COLOURS = {_GAINED: "#2ee6d6", _LOST: "#ff2bd6"}
+_PREVIEW_OPACITY = 0.4
+_MARK_PX = 4
+
+
+class ClickTool(Tool):
+    hint = "Click or scribble inside; right button for outside. Enter accepts"
+
+    def __init__(self, editing: Editing, assistant: Assistant) -> None:
+        self._editing = editing
+        self._assistant = assistant
+        self._correction: Correction | None = None
+        self._drawing: list[Voxel] = []
+        self._inside = True
+        # A preview belongs to the mask as it was.
+        editing.step_made.connect(self.reset)
+
+    def press(self, pointer: Pointer) -> Drag | None:
+        editing = self._editing
+        if self._correction and self._correction.label != editing.labels.active:
+            self.accept()
+        if not (pointer.on_scan and editing.begin()):
+            return None
+        self._drawing, self._inside = [pointer.voxel], not pointer.right_button
+        return Drag(self._extend, self._end_stroke, self._drop_stroke)
+
+    def accept(self) -> None:
+        if not self._editing.busy_with:
+            self.keep_work()
+
+    def keep_work(self) -> None:
+        editing, correction = self._editing, self._correction
+        self.reset()
+        if correction is None or not editing.begin(needs_label=False):
+            return
+        given = help_in_part(correction.editor.voxels_by_label, [correction.label])
+        if correction.opinion is None or self._assistant.record(given):
+            editing.perform(correction.edit(), PROTECTED_HINT)
+
+    def step_back(self) -> None:
+        if self._correction:
+            self._correction.remove_last()
+            self._show_preview(self._correction) if self._correction.strokes else self.reset()
+
+    def reset(self) -> bool:
+        correction, self._correction = self._correction, None
+        if correction:
+            self._editing.state.set_overlay("clicks")
+        return correction is not None
+
+    def paint(self, painter: QPainter, view: SliceView) -> None:
+        strokes = self._correction.strokes if self._correction else []
+        drawing = [Stroke(np.array(self._drawing), self._inside)] if self._drawing else []
+        axis = view.plane.normal
+        for voxels, inside in (*strokes, *drawing):
+            on_slice = voxels[voxels[:, axis] == view.state.cursor[axis]].tolist()
+            if positions := [view.projection.position_of(tuple(voxel)) for voxel in on_slice]:
+                _paint_mark(painter, positions, inside)
+
+    def _extend(self, pointer: Pointer) -> None:
+        if pointer.on_scan and pointer.voxel != self._drawing[-1]:
+            steps = abs(np.subtract(pointer.voxel, self._drawing[-1])).max()
+            line = np.rint(np.linspace(self._drawing[-1], pointer.voxel, steps + 1)).astype(int)
+            self._drawing += map(tuple, line[1:].tolist())
+            pointer.view.update()
+
+    def _drop_stroke(self) -> None:
+        self._drawing = []
+        self._editing.state.changed.emit()
+
+    def _end_stroke(self) -> None:
+        editing, state = self._editing, self._editing.state
+        voxels, self._drawing = np.array(self._drawing), []
+        if editing.session is None:
+            return
+        scan = state.channels[state.channel_index].voxels
+        if self._correction is None:
+            label, prediction = editing.labels.active, self._assistant.prediction
+            opinion = prediction.opinion_of(label) if prediction else None
+            self._correction = Correction(
+                editing.session.editor, label, scan, state.grid.spacing_ijk_mm, opinion
+            )
+        self._correction.scan = scan
+        self._correction.add(Stroke(voxels, self._inside))
+        self._show_preview(self._correction)
+
+    def _show_preview(self, correction: Correction) -> None:
+        def changes(box: Box) -> Labels:
+            before, after = correction.mask[box] == correction.label, correction.region_in(box)
+            return ((after & ~before) * _GAINED + (before & ~after) * _LOST).astype(np.uint8)
+
+        self._editing.state.set_overlay(
+            "clicks", Overlay.coloured(changes, _PREVIEW_COLOURS, _PREVIEW_OPACITY)
+        )
+
+
+def _paint_mark(painter: QPainter, positions: list[QPointF], inside: bool) -> None:
+    """A plus for inside and a minus for outside, so that colour is not the only difference."""
+    colour, start = QColor(theme.GOOD if inside else theme.ERROR), positions[0]
+    painter.setPen(QPen(colour, 2))
+    painter.drawPolyline(QPolygonF(positions))
+    painter.setBrush(QColor(theme.BACKGROUND))
+    painter.drawEllipse(start, 1.8 * _MARK_PX, 1.8 * _MARK_PX)
+    for arm in (QPointF(_MARK_PX, 0), QPointF(0, _MARK_PX))[: 1 + inside]:
+        painter.drawLine(start - arm, start + arm)

@@ -1,0 +1,105 @@
+"""The list of labels: visibility, lock, colour, name and live volume."""
+
+from functools import cache
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QColorDialog, QHeaderView, QTreeWidgetItem
+
+from gui.common import theme
+from gui.common.widgets import SideList
+from gui.viewer.editing import Editing
+
+VISIBLE, LOCK, COLOUR, NAME, VOLUME = range(5)
+_TIPS = {
+    VISIBLE: "Show or hide. A hidden label is not painted over",
+    LOCK: "Lock against every tool",
+    COLOUR: "Change the colour",
+    NAME: "Click to draw with it; double-click to rename",
+}
+
+
+class LabelPanel(SideList):
+    def __init__(self, editing: Editing) -> None:
+        super().__init__(columns=5)
+        self._editing = editing
+        self._labels = editing.labels
+        self._items: dict[int, QTreeWidgetItem] = {}
+        self._counts: dict[int, int] = {}
+        self._icon = cache(theme.icon)
+        header = self.header()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
+        for column, width_px in ((VISIBLE, 23), (LOCK, 23), (COLOUR, 23), (VOLUME, 76)):
+            header.resizeSection(column, width_px)
+        self.itemClicked.connect(self._click)
+        self.itemDoubleClicked.connect(self._double_click)
+        self.itemChanged.connect(self._rename)
+        self._labels.changed.connect(self._show_labels)
+        editing.counts_changed.connect(self._show_volumes)
+
+    def add_label(self) -> None:
+        self._labels.add()
+        self.editItem(self._items[self._labels.active], NAME)
+
+    def _show_labels(self) -> None:
+        labels = self._labels
+        with QSignalBlocker(self):
+            if list(self._items) != list(labels.by_value):
+                self.clear()
+                self._items = {value: self._new_item(value) for value in labels.by_value}
+            for value, item in self._items.items():
+                hidden, locked = value in labels.hidden, value in labels.locked
+                eye = ("eye-off-outline", theme.DISABLED) if hidden else ("eye-outline", theme.TEXT)
+                lock = ("lock", theme.WARNING) if locked else ("lock-open-variant-outline", theme.MUTED)
+                item.setIcon(VISIBLE, self._icon(*eye))
+                item.setIcon(LOCK, self._icon(*lock))
+                item.setIcon(COLOUR, self._icon("square-rounded", labels.by_value[value].colour))
+                item.setText(NAME, labels.by_value[value].name)
+            self.setCurrentItem(self._items[labels.active])
+        self._counts = dict.fromkeys(self._items, -1)
+        self._show_volumes()
+
+    def _new_item(self, value: int) -> QTreeWidgetItem:
+        item = QTreeWidgetItem(self)
+        item.setData(NAME, Qt.ItemDataRole.UserRole, value)
+        item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
+        item.setTextAlignment(VOLUME, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        for column, tip in _TIPS.items():
+            item.setToolTip(column, tip)
+        return item
+
+    def _show_volumes(self) -> None:
+        session = self._editing.session
+        counts = session.editor.voxels_by_label if session else {}
+        for value, item in self._items.items():
+            if (count := counts.get(value, 0)) != self._counts[value]:
+                self._counts[value] = count
+                ml = self._editing.state.grid.volume_ml(count)
+                item.setText(VOLUME, f"{ml:.{0 if ml >= 100 or not count else 2 if ml >= 0.1 else 3}f} ml")
+
+    def _click(self, item: QTreeWidgetItem, column: int) -> None:
+        value = item.data(NAME, Qt.ItemDataRole.UserRole)
+        if column == VISIBLE:
+            self._labels.toggle_hidden(value)
+        elif column == LOCK:
+            self._labels.toggle_locked(value)
+        else:
+            self._labels.select(value)
+        if column == COLOUR:
+            label = self._labels.by_value[value]
+            dialog = QColorDialog(QColor(label.colour), self)
+            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            dialog.colorSelected.connect(
+                lambda colour: self._labels.put(label.model_copy(update={"colour": colour.name()}))
+            )
+            dialog.open()
+
+    def _double_click(self, item: QTreeWidgetItem, column: int) -> None:
+        if column == NAME:
+            self.editItem(item, NAME)
+
+    def _rename(self, item: QTreeWidgetItem, column: int) -> None:
+        if column == NAME:
+            label = self._labels.by_value[item.data(NAME, Qt.ItemDataRole.UserRole)]
+            self._labels.put(label.model_copy(update={"name": item.text(NAME).strip() or label.name}))

@@ -1,0 +1,1 @@
+"""The tools that edit a mask by hand."""

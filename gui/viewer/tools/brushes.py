@@ -1,0 +1,103 @@
+"""The brushes and the one-click tools. A new tool subclasses `Tool` and gets a row in `bindings`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from engine.editing import Brush, Edit, Point, fill, relabel_island, similar_part, typical_intensity
+from gui.common import theme
+from gui.viewer.editing import Editing
+from gui.viewer.views.navigation import Drag, Pointer, Tool
+from gui.viewer.views.slice_view import SliceView
+
+PROTECTED_HINT = "Nothing changed. Locked and hidden labels are protected."
+
+
+@dataclass(slots=True)
+class BrushOptions:
+    diameter_mm: float
+    ball: bool = False
+    tolerance_of_window: float = 0.15
+
+
+class BrushTool(Tool):
+    follows_pointer = True
+
+    def __init__(
+        self, editing: Editing, options: BrushOptions, kind: Literal["plain", "smart", "eraser"]
+    ) -> None:
+        self._editing = editing
+        self._options = options
+        self._kind = kind
+        self.hint = {
+            "plain": "Drag to paint, right-drag to erase this label",
+            "smart": "Paints only what looks like the place where you press",
+            "eraser": "Drag to erase every unlocked label",
+        }[kind]
+
+    def press(self, pointer: Pointer) -> Drag | None:
+        editing, options, view = self._editing, self._options, pointer.view
+        smart, eraser = self._kind == "smart", self._kind == "eraser"
+        if (smart and not pointer.on_scan) or not editing.begin(needs_label=not eraser):
+            return None
+        grid, label = view.state.grid, editing.labels.active
+        value = 0 if eraser or pointer.right_button else label
+        only_over = label if pointer.right_button and not eraser else None
+        scan = view.state.channels[view.channel_index].voxels
+        intensity = typical_intensity(scan, pointer.voxel, view.plane.normal) if smart else 0
+        tolerance = options.tolerance_of_window * view.state.windows[view.channel_index].width
+        last: Point = pointer.point
+
+        def move(moved: Pointer) -> None:
+            nonlocal last
+            brush = Brush(
+                options.diameter_mm, grid.spacing_ijk_mm, None if options.ball else view.plane.normal
+            )
+            for footprint in brush.sweep(grid.shape_ijk, last, moved.point):
+                where = similar_part(scan, footprint, intensity, tolerance) if smart else footprint.covered
+                editing.apply(Edit(footprint.box, where, value, only_over))
+            last = moved.point
+
+        move(pointer)
+        return Drag(move, editing.finish, editing.abort)
+
+    def paint(self, painter: QPainter, view: SliceView) -> None:
+        if view.hover is None:
+            return
+        labels = self._editing.labels
+        colour = theme.TEXT if self._kind == "eraser" else labels.by_value[labels.active].colour
+        radius_px = self._options.diameter_mm / 2 * view.projection.pixels_per_mm
+        style = Qt.PenStyle.DashLine if self._options.ball else Qt.PenStyle.SolidLine
+        painter.setPen(QPen(QColor(colour).lighter(130), 1, style))
+        painter.drawEllipse(view.hover, radius_px, radius_px)
+
+
+class FillTool(Tool):
+    hint = "Click inside an outline to fill it; right-click clears a patch"
+
+    def __init__(self, editing: Editing) -> None:
+        self._editing = editing
+
+    def press(self, pointer: Pointer) -> None:
+        editing = self._editing
+        if pointer.on_scan and editing.begin(needs_label=not pointer.right_button):
+            value = 0 if pointer.right_button else editing.labels.active
+            editing.perform(
+                fill(editing.mask, pointer.view.plane.normal, pointer.voxel, value), PROTECTED_HINT
+            )
+
+
+class IslandTool(Tool):
+    hint = "Click an island to give it this label; right-click deletes it"
+
+    def __init__(self, editing: Editing) -> None:
+        self._editing = editing
+
+    def press(self, pointer: Pointer) -> None:
+        editing, voxel, deleting = self._editing, pointer.voxel, pointer.right_button
+        if pointer.on_scan and editing.begin(needs_label=not deleting):
+            mask, value = editing.mask, 0 if deleting else editing.labels.active
+            title = "Delete island" if deleting else "Relabel island"
+            editing.perform_later(title, lambda: relabel_island(mask, voxel, value))

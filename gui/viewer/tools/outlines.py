@@ -1,0 +1,121 @@
+"""The polygon and the lasso."""
+
+from PySide6.QtCore import QLineF, QPointF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
+
+from engine.editing import Edit, Point, polygon
+from gui.viewer.editing import Editing
+from gui.viewer.tools.brushes import PROTECTED_HINT
+from gui.viewer.views.geometry import AXIAL
+from gui.viewer.views.navigation import Drag, Pointer, Tool
+from gui.viewer.views.slice_view import SliceView
+
+_GRAB_PX = 7
+_FREEHAND_STEP_PX = 8
+
+
+class _OutlineTool(Tool):
+    """An unfinished outline follows the view from slice to slice, and lands on the one shown."""
+
+    follows_pointer = True
+
+    def __init__(self, editing: Editing) -> None:
+        self._editing = editing
+        self._corners: list[Point] = []
+        self._plane = AXIAL
+        self._erasing = False
+
+    def accept(self) -> None:
+        editing, axis = self._editing, self._plane.normal
+        if len(self._corners) < 3 or not editing.begin():
+            return
+        index, label = editing.state.cursor[axis], editing.labels.active
+        corners = [(*corner[:axis], index, *corner[axis + 1 :]) for corner in self._corners]
+        box, inside = polygon(editing.mask.shape, axis, corners)
+        self.reset()
+        editing.perform(
+            Edit(box, inside, 0, label) if self._erasing else Edit(box, inside, label), PROTECTED_HINT
+        )
+
+    def reset(self) -> bool:
+        corners, self._corners = self._corners, []
+        self._editing.state.changed.emit()
+        return bool(corners)
+
+    def paint(self, painter: QPainter, view: SliceView) -> None:
+        if not (positions := self._positions(view)):
+            return
+        labels = self._editing.labels
+        colour = QColor("white" if self._erasing else labels.by_value[labels.active].colour).lighter(120)
+        painter.setPen(QPen(colour, 1, Qt.PenStyle.DotLine))
+        painter.drawPolyline(
+            [positions[-1], positions[-1] if view.hover is None else view.hover, positions[0]]
+        )
+        painter.setPen(QPen(colour, 1))
+        painter.drawPolyline(QPolygonF(positions))
+
+    def _positions(self, view: SliceView) -> list[QPointF]:
+        return list(map(view.projection.position_of, self._corners)) if view.plane == self._plane else []
+
+    def _start(self, pointer: Pointer) -> None:
+        self._corners, self._plane, self._erasing = [], pointer.view.plane, pointer.right_button
+
+    def _add_corner(self, pointer: Pointer) -> None:
+        self._corners.append(pointer.point)
+        pointer.view.update()
+
+
+class LassoTool(_OutlineTool):
+    hint = "Draw around an area to fill it; right-drag erases"
+
+    def press(self, pointer: Pointer) -> Drag:
+        self._start(pointer)
+        self._add_corner(pointer)
+        return Drag(self._add_corner, self._close, self.reset)
+
+    def _close(self) -> None:
+        self.accept()
+        self.reset()
+
+
+class PolygonTool(_OutlineTool):
+    hint = "Click corners, then Enter; start with the right button to erase"
+
+    def press(self, pointer: Pointer) -> Drag | None:
+        if not self._corners or pointer.view.plane != self._plane:
+            self._start(pointer)
+        distances_px = [QLineF(each, pointer.position).length() for each in self._positions(pointer.view)]
+        if min(distances_px, default=_GRAB_PX) < _GRAB_PX:
+            return self._drag_corner(distances_px.index(min(distances_px)), pointer)
+        self._add_corner(pointer)
+        return Drag(self._trace)
+
+    def double_click(self, pointer: Pointer) -> Drag | None:
+        self.accept()
+        return None
+
+    def step_back(self) -> None:
+        self._corners = self._corners[:-1]
+        self._editing.state.changed.emit()
+
+    def paint(self, painter: QPainter, view: SliceView) -> None:
+        super().paint(painter, view)
+        for number, position in enumerate(self._positions(view)):
+            radius_px = 2.5 if number else 4.5
+            painter.drawEllipse(position, radius_px, radius_px)
+
+    def _trace(self, pointer: Pointer) -> None:
+        positions = self._positions(pointer.view)
+        if positions and QLineF(positions[-1], pointer.position).length() > _FREEHAND_STEP_PX:
+            self._add_corner(pointer)
+
+    def _drag_corner(self, number: int, start: Pointer) -> Drag:
+        dragged = False
+
+        def move(pointer: Pointer) -> None:
+            nonlocal dragged
+            dragged = dragged or QLineF(start.position, pointer.position).length() > _GRAB_PX / 2
+            if dragged and number < len(self._corners):
+                self._corners[number] = pointer.point
+
+        return Drag(move, lambda: self.accept() if number == 0 and not dragged else None)

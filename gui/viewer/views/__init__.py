@@ -1,0 +1,1 @@
+"""The slice and surface views, and the state that they share."""

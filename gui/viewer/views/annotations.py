@@ -1,0 +1,107 @@
+"""The text, crosshair and scale bar over a slice."""
+
+import math
+from dataclasses import dataclass
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from engine.editing import Voxel, Window
+from engine.imaging import Grid
+from gui.common import theme
+from gui.viewer.views.geometry import PLANES, EdgeLetters, Plane, Projection, edge_letters, is_oblique
+
+_CROSSHAIR_GAP_PX = 12
+_CROSSHAIR_ALPHA = 130
+_INSET_PX = 7
+_PLATE = QColor(0, 0, 0, 190)
+
+
+@dataclass(frozen=True, slots=True)
+class OrientationLabels:
+    """What a view says about its direction; fixed for a scan."""
+
+    title: str
+    letters: EdgeLetters | None
+
+    @classmethod
+    def of(cls, grid: Grid, plane: Plane) -> "OrientationLabels":
+        letters = edge_letters(grid, plane)
+        if letters is None:
+            return cls("Orientation unknown", None)
+        return cls(f"{plane.name} (oblique)" if is_oblique(grid, plane) else plane.name, letters)
+
+
+def paint_crosshair(painter: QPainter, area: QRectF, projection: Projection, cursor: Voxel) -> None:
+    """Each line has the colour of the view that shows its slice."""
+    x, y = projection.position_of(cursor).toTuple()
+    gap = _CROSSHAIR_GAP_PX
+    for axis, lines in (
+        (projection.plane.across, [QLineF(x, area.top(), x, y - gap), QLineF(x, y + gap, x, area.bottom())]),
+        (projection.plane.down, [QLineF(area.left(), y, x - gap, y), QLineF(x + gap, y, area.right(), y)]),
+    ):
+        colour = QColor(PLANES[axis].colour)
+        colour.setAlpha(_CROSSHAIR_ALPHA)
+        painter.setPen(QPen(colour, 1))
+        painter.drawLines(lines)
+
+
+def paint_annotations(
+    painter: QPainter,
+    area: QRectF,
+    projection: Projection,
+    orientation: OrientationLabels,
+    channel: str,
+    window: Window,
+) -> None:
+    inner = area.adjusted(_INSET_PX, _INSET_PX - 2, -_INSET_PX, 2 - _INSET_PX)
+    plane = projection.plane
+    title = f"{orientation.title}\n{projection.index + 1} / {projection.shape[plane.normal]}"
+    write(painter, inner, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop, title, plane.colour)
+    levels = f"{channel}\nW {format_intensity(window.width)}  L {format_intensity(window.level)}"
+    write(painter, inner, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom, levels, theme.MUTED)
+    _paint_scale_bar(painter, inner, projection.pixels_per_mm)
+    if orientation.letters:
+        font = painter.font()
+        font.setBold(True)
+        painter.setFont(font)
+        sides = (
+            Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter,
+            Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter,
+            Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignHCenter,
+            Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignHCenter,
+        )
+        for side, letters in zip(sides, orientation.letters, strict=True):
+            write(painter, inner, side, letters, theme.TEXT)
+
+
+def write(painter: QPainter, area: QRectF, alignment: Qt.AlignmentFlag, text: str, colour: str) -> None:
+    """On a dark plate, to be legible over bright tissue."""
+    painter.fillRect(painter.boundingRect(area, alignment, text).adjusted(-3, 0, 3, 0), _PLATE)
+    painter.setPen(QColor(colour))
+    painter.drawText(area, alignment, text)
+
+
+def format_intensity(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def scale_bar_mm(longest_mm: float) -> float:
+    """The longest round length that fits."""
+    decade = 10.0 ** math.floor(math.log10(longest_mm))
+    return max(step * decade for step in (1, 2, 5) if step == 1 or step * decade <= longest_mm)
+
+
+def _paint_scale_bar(painter: QPainter, area: QRectF, pixels_per_mm: float) -> None:
+    length_mm = scale_bar_mm(max(area.width(), 1) / 4 / pixels_per_mm)
+    right = area.bottomRight() - QPointF(0, 2)
+    left, tick = right - QPointF(length_mm * pixels_per_mm, 0), QPointF(0, -4)
+    write(
+        painter,
+        area.adjusted(0, 0, 0, -7),
+        Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignBottom,
+        f"{length_mm:g} mm",
+        theme.MUTED,
+    )
+    painter.fillRect(QRectF(left + tick, right).adjusted(-3, -1, 3, 3), _PLATE)
+    painter.drawPolyline([left + tick, left, right, right + tick])

@@ -1,0 +1,129 @@
+"""What a tool is, and the ones that only move the view."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QPainter
+
+from engine.editing import Point, Voxel, Window, contains, nearest_voxel
+
+if TYPE_CHECKING:
+    from gui.viewer.views.slice_view import SliceView
+
+_DRAG_PX_PER_DOUBLING = 150
+_NARROWEST_WINDOW = 1e-4  # of the automatic one
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    view: "SliceView"
+    position: QPointF
+    point: Point
+    right_button: bool = False
+
+    @property
+    def voxel(self) -> Voxel:
+        return nearest_voxel(self.point)
+
+    @property
+    def on_scan(self) -> bool:
+        return contains(self.view.state.grid.shape_ijk, self.voxel)
+
+
+@dataclass(frozen=True, slots=True)
+class Drag:
+    """What happens from a press until its release."""
+
+    move: Callable[[Pointer], object]
+    finish: Callable[[], object] = lambda: None
+    cancel: Callable[[], object] = lambda: None
+
+
+class Tool:
+    """Gets the left and right buttons. The wheel, panning and Shift work the same under every tool."""
+
+    hint = ""
+    cursor = Qt.CursorShape.CrossCursor
+    follows_pointer = False  # whether `paint` depends on where the pointer is
+
+    def press(self, pointer: Pointer) -> Drag | None:
+        return None
+
+    def double_click(self, pointer: Pointer) -> Drag | None:
+        return self.press(pointer)
+
+    def paint(self, painter: QPainter, view: "SliceView") -> None:
+        """Draws over the finished picture."""
+
+    def accept(self) -> None:
+        """Enter."""
+
+    def keep_work(self) -> None:
+        """The tool is being put down, or the case saved: a result that is on show must not be lost."""
+
+    def step_back(self) -> None:
+        """Backspace."""
+
+    def reset(self) -> bool:
+        """Drops unfinished work, and says whether there was any."""
+        return False
+
+
+class NavigateTool(Tool):
+    hint = "Drag the crosshair, right-drag to zoom, double-click to maximise"
+
+    def press(self, pointer: Pointer) -> Drag:
+        if pointer.right_button:
+            return zoom_drag(pointer)
+        state = pointer.view.state
+        state.move_cursor(pointer.voxel)
+        return Drag(lambda moved: state.move_cursor(moved.voxel))
+
+    def double_click(self, pointer: Pointer) -> None:
+        pointer.view.maximise_requested.emit()
+
+
+class WindowTool(Tool):
+    hint = "Drag sideways for the width, up and down for the level"
+    cursor = Qt.CursorShape.SizeAllCursor
+
+    def press(self, pointer: Pointer) -> Drag:
+        return zoom_drag(pointer) if pointer.right_button else window_drag(pointer)
+
+
+def pan_drag(start: Pointer) -> Drag:
+    view = start.view
+    camera = view.state.cameras[view.plane]
+
+    def move(pointer: Pointer) -> None:
+        shift_mm = (pointer.position - start.position) / view.projection.pixels_per_mm
+        view.state.set_camera(view.plane, camera.panned(shift_mm))
+
+    return Drag(move)
+
+
+def zoom_drag(start: Pointer) -> Drag:
+    view = start.view
+    zoom = view.state.cameras[view.plane].zoom
+
+    def move(pointer: Pointer) -> None:
+        rise_px = start.position.y() - pointer.position.y()
+        view.zoom_to(zoom * math.exp2(rise_px / _DRAG_PX_PER_DOUBLING), start.position)
+
+    return Drag(move)
+
+
+def window_drag(start: Pointer) -> Drag:
+    state, channel_index = start.view.state, start.view.channel_index
+    width, level = state.windows[channel_index]
+    narrowest = state.channels[channel_index].automatic.width * _NARROWEST_WINDOW
+
+    def move(pointer: Pointer) -> None:
+        shift = (pointer.position - start.position) / _DRAG_PX_PER_DOUBLING
+        window = Window(max(width * math.exp2(shift.x()), narrowest), level + shift.y() * width / 2)
+        state.set_window(channel_index, window)
+
+    return Drag(move)

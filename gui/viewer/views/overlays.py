@@ -1,0 +1,112 @@
+"""Label maps drawn over the scan. To add a layer, give `ViewState.set_overlay` an `Overlay`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QRect, QRectF
+from PySide6.QtGui import QColor, QImage, QPainter, qRgba
+
+from engine.editing import bounds
+from engine.imaging import Box, Labels
+from gui.viewer.views.geometry import Projection
+
+COMPARISON_COLOUR = "#ffffff"
+DIFFERENCE_COLOUR = "#ff2bd6"
+_DIFFERENCE_OPACITY = 0.55
+_LABEL_VALUES = 2**16
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Overlay:
+    labels_in: Callable[[Box], Labels]  # boxes are in the shown grid's RAS order; 0 is never drawn
+    fills: NDArray[np.uint32]  # premultiplied ARGB, by label value
+    outlines: NDArray[np.uint32]
+
+    @classmethod
+    def coloured(
+        cls,
+        labels_in: Callable[[Box], Labels],
+        colours: Mapping[int, str],
+        opacity: float,
+        outlined: bool = True,
+    ) -> "Overlay":
+        """Labels without a colour are hidden."""
+        return cls(labels_in, _palette(colours, opacity), _palette(colours, float(outlined)))
+
+
+def comparison_overlays(mask_in: Callable[[Box], Labels], other: Labels) -> list[Overlay]:
+    """Tints the voxels where the two masks disagree, and outlines the other one."""
+    differing = Overlay.coloured(
+        lambda box: (mask_in(box) != other[box]).view(np.uint8),
+        {1: DIFFERENCE_COLOUR},
+        _DIFFERENCE_OPACITY,
+        outlined=False,
+    )
+    return [differing, outline_overlay(other.__getitem__)]
+
+
+def outline_overlay(labels_in: Callable[[Box], Labels]) -> Overlay:
+    """For a mask that is not the case's own: every label outlined in one colour."""
+    outlines = np.full(_LABEL_VALUES, QColor(COMPARISON_COLOUR).rgba(), np.uint32)
+    outlines[0] = 0
+    return Overlay(labels_in, np.zeros_like(outlines), outlines)
+
+
+def paint_overlay(
+    painter: QPainter, overlay: Overlay, projection: Projection, area: QRect, line_px: int
+) -> None:
+    """Each screen pixel shows the one voxel under it, so a mask is never blurred."""
+    margins = (-line_px, -line_px, line_px, line_px)
+    if (box := projection.box_in(QRectF(area.adjusted(*margins)))) is None:
+        return
+    plane = projection.plane
+    labels = np.ascontiguousarray(plane.flatten(overlay.labels_in(box)))
+    if (used := bounds(labels)) is None:
+        return
+    seen = projection.rect_of(box)
+    width, height = projection.voxel_width, projection.voxel_height
+    labels = np.pad(labels[used], 1)
+    left, top = seen.left() + used[1].start * width, seen.top() + used[0].start * height
+    labelled = QRectF(left, top, (labels.shape[1] - 2) * width, (labels.shape[0] - 2) * height)
+    area = area.intersected(labelled.toAlignedRect())
+    if area.isEmpty():
+        return
+    wider = area.adjusted(*margins)
+    columns = _voxel_under(wider.left() - left, wider.width(), width, labels.shape[1])
+    rows = _voxel_under(wider.top() - top, wider.height(), height, labels.shape[0])
+
+    inner, before, after = slice(line_px, -line_px), slice(None, -2 * line_px), slice(2 * line_px, None)
+    pixels = overlay.fills.take(labels).take(columns[inner], axis=1).take(rows[inner], axis=0)
+    on_screen = labels.take(columns, axis=1).take(rows, axis=0)
+    centre = on_screen[inner, inner]
+    edge = centre != on_screen[before, inner]
+    for neighbour in (on_screen[after, inner], on_screen[inner, before], on_screen[inner, after]):
+        edge |= centre != neighbour
+    edge_at = np.flatnonzero(edge)
+    outline = overlay.outlines.take(centre[np.divmod(edge_at, area.width())])
+    pixels.ravel()[edge_at[outline > 0]] = outline[outline > 0]
+    painter.drawImage(area.topLeft(), argb_image(pixels))
+
+
+def argb_image(pixels: NDArray[np.uint32]) -> QImage:
+    """Shares the array's memory."""
+    height, width = pixels.shape
+    return QImage(pixels.data, width, height, 4 * width, QImage.Format.Format_ARGB32_Premultiplied)
+
+
+def _voxel_under(offset_px: float, pixel_count: int, voxel_px: float, voxel_count: int) -> NDArray[Any]:
+    """Counts from the ring of background that pads the labels."""
+    voxels = np.floor((np.arange(pixel_count) + offset_px + 0.5) / voxel_px).astype(np.intp) + 1
+    return voxels.clip(0, voxel_count - 1)
+
+
+def _palette(colours: Mapping[int, str], opacity: float) -> NDArray[np.uint32]:
+    palette = np.zeros(_LABEL_VALUES, np.uint32)
+    for value, name in colours.items():
+        colour = QColor(name)
+        parts = (colour.red(), colour.green(), colour.blue(), 255)
+        palette[value] = qRgba(*(round(part * opacity) for part in parts))
+    return palette

@@ -1,0 +1,66 @@
+"""One view's scan and overlays, kept in device pixels and redrawn only where they changed."""
+
+from PySide6.QtCore import QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QImage, QPainter
+
+from engine.editing import Window
+from engine.imaging import Box
+from gui.viewer.views.channels import ShownChannel
+from gui.viewer.views.geometry import Projection
+from gui.viewer.views.overlays import Overlay, paint_overlay
+
+
+class SlicePicture:
+    def __init__(self) -> None:
+        self._scan = QImage()
+        self._picture = QImage()
+        self._scan_key: object = None
+        self._overlays: tuple[Overlay, ...] = ()
+        self._stale: list[Box] = []
+
+    def mark_stale(self, box: Box) -> None:
+        self._stale.append(box)
+
+    def current(
+        self,
+        size: QSize,
+        pixel_ratio: float,
+        projection: Projection,
+        channel: ShownChannel,
+        window: Window,
+        overlays: tuple[Overlay, ...],
+    ) -> QImage:
+        size, projection = size * pixel_ratio, projection.scaled(pixel_ratio)
+        line_px = max(round(pixel_ratio), 1)
+        area = QRect()
+        for box in self._stale:
+            area |= projection.rect_of(box).toAlignedRect().adjusted(-line_px, -line_px, line_px, line_px)
+        scan_key = (size, projection, channel, window)
+        if scan_key != self._scan_key:
+            self._draw_scan(size, projection, channel, window)
+        if scan_key != self._scan_key or overlays != self._overlays:
+            area = self._scan.rect()
+        self._scan_key, self._overlays, self._stale = scan_key, overlays, []
+        area &= self._scan.rect()
+        if not area.isEmpty():
+            with QPainter(self._picture) as painter:
+                painter.drawImage(area, self._scan, area)
+                for overlay in overlays:
+                    paint_overlay(painter, overlay, projection, area, line_px)
+        return self._picture
+
+    def _draw_scan(self, size: QSize, projection: Projection, channel: ShownChannel, window: Window) -> None:
+        if self._scan.size() != size:
+            self._scan = QImage(size, QImage.Format.Format_RGB32)
+            self._picture = QImage(size, QImage.Format.Format_RGB32)
+        self._scan.fill(Qt.GlobalColor.black)
+        if (box := projection.box_in(QRectF(self._scan.rect()))) is None:
+            return
+        values = projection.plane.flatten(channel.voxels[box])
+        grey = window.grey(values, channel.record.shown_inverted)
+        rows, columns = grey.shape
+        image = QImage(grey.data, columns, rows, columns, QImage.Format.Format_Grayscale8)
+        with QPainter(self._scan) as painter:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            # Qt has a fast path for scaling 32-bit images, and none for grey ones.
+            painter.drawImage(projection.rect_of(box), image.convertToFormat(QImage.Format.Format_RGB32))

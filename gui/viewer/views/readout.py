@@ -1,0 +1,54 @@
+"""The position, intensity and label under the pointer, or else under the crosshair."""
+
+from collections.abc import Callable, Mapping
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel, QSizePolicy
+
+from engine.editing import Voxel
+from engine.imaging import Labels
+from gui.viewer.views.annotations import format_intensity
+from gui.viewer.views.state import ViewState
+
+
+class Readout(QLabel):
+    def __init__(self, state: ViewState) -> None:
+        super().__init__()
+        self._state = state
+        self._hovered: Voxel | None = None
+        self._mask: Callable[[], Labels] | None = None
+        self._names: Mapping[int, str] = {}
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        state.hovered.connect(self._follow_pointer)
+        state.scan_changed.connect(self._forget_scan)
+        state.changed.connect(self._describe)
+
+    def describe_labels(self, mask: Callable[[], Labels] | None, names: Mapping[int, str]) -> None:
+        self._mask, self._names = mask, names
+        self._describe()
+
+    def _follow_pointer(self, hovered: Voxel | None) -> None:
+        self._hovered = hovered
+        self._describe()
+
+    def _forget_scan(self) -> None:
+        self._hovered = self._mask = None
+
+    def _describe(self) -> None:
+        state = self._state
+        if not state.channels:
+            self.clear()
+            return
+        voxel = self._hovered or state.cursor
+        position_mm = (state.grid.affine @ (*voxel, 1))[:3].tolist()
+        if state.grid.sides_known:
+            sides = zip(position_mm, ("LR", "PA", "IS"), strict=True)
+            parts = ["  ".join(f"{letters[mm >= 0]} {abs(mm):.1f}" for mm, letters in sides) + " mm"]
+        else:
+            parts = [", ".join(f"{mm:.1f}" for mm in position_mm) + " mm"]
+        channel = state.channels[state.channel_index]
+        parts.append(f"{channel.record.name}: {format_intensity(float(channel.voxels[voxel]))}{channel.unit}")
+        if self._mask and (label := int(self._mask()[voxel])):
+            parts.append(self._names.get(label, f"Label {label}"))
+        self.setText("   ·   ".join(parts))

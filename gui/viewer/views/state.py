@@ -1,0 +1,121 @@
+"""What the linked views show. They watch this and never each other."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from engine.editing import Voxel, Window
+from engine.imaging import Grid, Labels
+from engine.project import SavedWindow
+from gui.viewer.views.channels import ShownChannel
+from gui.viewer.views.geometry import AXIAL, PLANES, Camera, Plane, acquired_plane
+from gui.viewer.views.navigation import NavigateTool, Tool
+from gui.viewer.views.overlays import Overlay
+
+
+class ViewState(QObject):
+    scan_changed = Signal()
+    changed = Signal()  # anything that alters a view's picture
+    voxels_changed = Signal(object)  # a Box of some overlay
+    cursor_moved = Signal()
+    channel_changed = Signal()
+    window_changed = Signal(int)  # by the user, for this channel
+    hovered = Signal(object)  # a Voxel, or None
+    touched = Signal()  # the user did something in a view
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.grid = Grid.from_spacing((1, 1, 1), (1, 1, 1))
+        self.channels: Sequence[ShownChannel] = ()
+        self.windows: list[Window] = []
+        self.channel_index = 0
+        self.cursor: Voxel = (0, 0, 0)
+        self.cameras = dict.fromkeys(PLANES, Camera())
+        self.active_plane = AXIAL  # the one last under the pointer; keys act on it
+        self.overlays: tuple[Overlay, ...] = ()
+        self.overlays_shown = True
+        self.crosshair_shown = True
+        self.window_key_held = False
+        self.tool: Tool = NavigateTool()
+        self._layers: dict[str, Sequence[Overlay]] = {}
+
+    def show_scan(
+        self,
+        grid: Grid,
+        channels: Sequence[ShownChannel],
+        cursor: Voxel,
+        remembered: Mapping[str, SavedWindow],
+    ) -> None:
+        """Drops every overlay, and stays on the channel of the same name."""
+        shown_name = self.channels[self.channel_index].record.name if self.channels else None
+        names = [channel.record.name for channel in channels]
+        self.channel_index = names.index(shown_name) if shown_name in names else 0
+        self.grid, self.channels, self.cursor = grid, channels, cursor
+        self.windows = [channel.first_window(remembered.get(channel.window_key)) for channel in channels]
+        self.cameras = dict.fromkeys(PLANES, Camera())
+        self.active_plane = acquired_plane(grid)
+        self._layers, self.overlays = {}, ()
+        self.scan_changed.emit()
+        self.changed.emit()
+
+    def clear(self) -> None:
+        self.show_scan(self.grid, (), self.cursor, {})
+
+    def set_overlay(self, name: str, *overlays: Overlay) -> None:
+        """Replaces the layer of this name; with no overlays, empties it. Later names lie on top."""
+        self._layers[name] = overlays
+        self.show_overlays(self.overlays_shown)
+
+    def show_overlays(self, shown: bool) -> None:
+        self.overlays_shown = shown
+        self.overlays = tuple(each for layer in self._layers.values() for each in layer) if shown else ()
+        self.changed.emit()
+
+    def show_crosshair(self, shown: bool) -> None:
+        self.crosshair_shown = shown
+        self.changed.emit()
+
+    def move_cursor(self, voxel: Voxel) -> None:
+        shape = self.grid.shape_ijk
+        voxel = tuple(min(max(index, 0), size - 1) for index, size in zip(voxel, shape, strict=True))
+        if voxel != self.cursor:
+            self.cursor = voxel
+            self.cursor_moved.emit()
+            self.changed.emit()
+
+    def go_to_slice(self, plane: Plane, index: int) -> None:
+        self.move_cursor((*self.cursor[: plane.normal], index, *self.cursor[plane.normal + 1 :]))
+
+    def step_slice(self, plane: Plane, steps: int) -> None:
+        self.go_to_slice(plane, self.cursor[plane.normal] + steps)
+
+    def set_camera(self, plane: Plane, camera: Camera) -> None:
+        self.cameras[plane] = camera
+        self.changed.emit()
+
+    def fit(self) -> None:
+        for plane in PLANES:
+            self.set_camera(plane, Camera())
+
+    def show_channel(self, index: int) -> None:
+        if self.channels:
+            self.channel_index = index % len(self.channels)
+            self.channel_changed.emit()
+            self.changed.emit()
+
+    def set_window(self, channel_index: int, window: Window) -> None:
+        self.windows[channel_index] = window
+        self.window_changed.emit(channel_index)
+        self.changed.emit()
+
+
+def starting_voxel(mask: Labels) -> Voxel:
+    """A labelled voxel in the middle of the most labelled slice, or else the middle of the scan."""
+    counts = [np.count_nonzero(mask[:, :, index]) for index in range(mask.shape[2])]
+    index = int(np.argmax(counts))
+    if not counts[index]:
+        return tuple(size // 2 for size in mask.shape)
+    labelled = np.argwhere(mask[:, :, index])
+    central = labelled[((labelled - labelled.mean(axis=0)) ** 2).sum(axis=1).argmin()]
+    return (*central.tolist(), index)

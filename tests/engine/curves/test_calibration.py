@@ -1,0 +1,29 @@
+import json
+
+import numpy as np
+
+from engine.curves import calibration as refit
+from engine.curves.constants import CONSTANTS_FILE
+
+
+def test_the_shipped_constants_keep_their_accuracy(real_data):
+    tasks = refit.tasks_of(sorted((real_data / "curves").glob("seg_*.csv")))
+    results = refit.measure_forecasts(json.loads(CONSTANTS_FILE.read_bytes()), tasks)
+    assert len(tasks) == 85
+    assert results[:, refit.ERROR].mean() <= 0.0175
+    assert results[:, refit.COVER].mean() >= 0.88
+    assert np.median(results[:, refit.WIDTH]) < 0.06
+
+
+def test_a_refit_finds_that_straight_curves_keep_rising(tmp_path, monkeypatch):
+    constants = tmp_path / "forecaster.json"
+    constants.write_bytes(CONSTANTS_FILE.read_bytes())
+    monkeypatch.setattr(refit, "CONSTANTS_FILE", constants)
+    rows = [
+        f"{dataset}/unet,{4 * 2**step},{1 / (1 + np.exp(-slope * step)):.4f}"
+        for dataset, slope in (("a", 0.3), ("b", 0.4))
+        for step in range(6)
+    ]
+    (tmp_path / "curves.csv").write_text("\n".join(["series,size,score", *rows]))
+    refit.main([str(tmp_path / "curves.csv"), "--try", "smooth.future_decay=9,0.1", "--write"])
+    assert json.loads(constants.read_bytes())["smooth.future_decay"] == 0.1

@@ -1,0 +1,201 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from engine.core.errors import Cancelled
+from engine.core.notices import texts
+from engine.importing.labels import parse_label_names
+from engine.project.project import Project
+from tests.engine.importing.cohorts import (
+    AFFINE,
+    BLOCK,
+    imported,
+    mask_voxels,
+    save,
+    scan_voxels,
+    write_cohort,
+)
+
+
+def label_names(project):
+    return {label.value: label.name for label in project.info.labels}
+
+
+def voxels_by_name(project, case_id):
+    return {label_names(project)[value]: n for value, n in project.case(case_id).mask.voxels_by_label.items()}
+
+
+def test_one_bad_case_stops_no_other(tmp_path, cli):
+    source = write_cohort(tmp_path / "cohort", 5)
+    cut = source / "images/case0.nii.gz"
+    cut.write_bytes(cut.read_bytes()[:500])
+    save(source / "labels/case1.nii.gz", scan_voxels(1))
+    far = AFFINE.copy()
+    far[0, 3] = 300
+    save(source / "labels/case2.nii.gz", mask_voxels(), far)
+    (source / "images/case3.nii.gz").unlink()
+
+    result = cli("import", tmp_path / "project", source, "--json").json
+
+    assert (result["cases"], result["labelled"]) == (3, ["case4"])
+    messages = {problem["path"]: problem["message"] for problem in result["problems"]}
+    assert "cut short" in messages[str(cut)]
+    assert "looks like a scan" in messages[str(source / "labels/case1.nii.gz")]
+    assert "off its scan" in messages[str(source / "labels/case2.nii.gz")]
+    assert "No scan" in messages[str(source / "labels/case3.nii.gz")]
+
+
+def test_nothing_to_import_exits_2_and_makes_no_project(tmp_path, cli):
+    (tmp_path / "empty").mkdir()
+    for source in ("empty", "absent"):
+        outcome = cli("import", tmp_path / "project", tmp_path / source)
+        assert outcome.code == 2
+        assert source in outcome.err
+    assert not (tmp_path / "project").exists()
+
+
+def test_a_flipped_mask_is_placed_by_world_position(tmp_path):
+    save(tmp_path / "in/a.nii.gz", scan_voxels(0))
+    flipped = AFFINE @ np.array([[-1, 0, 0, 11], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    save(tmp_path / "in/a_seg.nii.gz", mask_voxels()[::-1], flipped)
+    project, _ = imported(tmp_path / "project", tmp_path / "in")
+    assert np.array_equal(project.load_mask(project.case("a")).voxels, mask_voxels())
+
+
+def test_importing_again_adds_only_what_is_new(tmp_path):
+    source = write_cohort(tmp_path / "cohort", 3)
+    shutil.move(source / "labels/case2.nii.gz", tmp_path / "case2_seg.nii.gz")
+    project, _ = imported(tmp_path / "project", source)
+    project.save_mask("case0", mask_voxels(2), "edited", parent=1)
+    save(source / "labels/case1.nii.gz", mask_voxels(block=np.s_[:2]))
+    save(source / "images/case3.nii.gz", scan_voxels(3))
+    before = project.cases()
+
+    _, again = imported(project.root, source)
+    assert (again.added, again.labelled, again.unchanged) == (["case3"], [], ["case0", "case1", "case2"])
+    assert [(problem.case, "was kept" in problem.text) for problem in again.problems] == [("case1", True)]
+    assert project.cases()[:3] == before
+
+    _, later = imported(project.root, tmp_path / "case2_seg.nii.gz")
+    assert later.labelled == ["case2"]
+    assert project.case("case2").has_ground_truth
+
+
+def test_a_namesake_with_another_scan_gives_no_mask_to_the_first(tmp_path):
+    project, _ = imported(tmp_path / "project", write_cohort(tmp_path / "north", 1, masks=False))
+    south = write_cohort(tmp_path / "south", 1)
+    save(south / "images/case0.nii.gz", scan_voxels("another"))
+    _, result = imported(project.root, south)
+    assert "another scan" in result.problems[0].text
+    assert project.case("case0").mask is None
+
+
+def test_stopping_leaves_whole_cases_and_importing_again_finishes(tmp_path):
+    def stop_at_three(done, total, activity):
+        if done == 3:
+            raise Cancelled
+
+    source = write_cohort(tmp_path / "cohort", 8)
+    with pytest.raises(Cancelled):
+        imported(tmp_path / "project", source, progress=stop_at_three)
+    assert [case.has_ground_truth for case in Project.open(tmp_path / "project").cases()] == [True] * 3
+    assert len(imported(tmp_path / "project", source)[1].added) == 5
+
+
+def test_labels_match_by_name_across_imports(tmp_path):
+    both = mask_voxels(1) + mask_voxels(2, np.s_[8:10, :2, :2])
+    for name in ("a", "b"):
+        save(tmp_path / name / f"{name}.nii.gz", scan_voxels(name))
+        save(tmp_path / name / f"{name}_seg.nii.gz", both)
+    imported(tmp_path / "project", tmp_path / "a", labels={1: "Liver", 2: "Spleen"})
+    project, _ = imported(tmp_path / "project", tmp_path / "b", labels={1: "spleen", 2: "Aorta"})
+    assert label_names(project) == {1: "Liver", 2: "Spleen", 3: "Aorta"}
+    assert voxels_by_name(project, "a") == {"Liver": 48, "Spleen": 8}
+    assert voxels_by_name(project, "b") == {"Spleen": 48, "Aorta": 8}
+
+
+@pytest.mark.parametrize(("named", "bare"), [("a", "b"), ("b", "a")])
+def test_a_bare_value_is_not_taken_for_another_files_structure(tmp_path, named, bare):
+    for case in (named, bare):
+        save(tmp_path / "in" / f"{case}1/ct.nii.gz", scan_voxels(case))
+    save(tmp_path / "in" / f"{bare}1/seg.nii.gz", mask_voxels())
+    save(tmp_path / "in" / f"{named}1/masks/liver.nii.gz", mask_voxels())
+    save(tmp_path / "in" / f"{named}1/masks/ribs.nii.gz", mask_voxels(block=0))
+    project, _ = imported(tmp_path / "project", tmp_path / "in")
+    assert voxels_by_name(project, f"{bare}1") == {"Label 1": 48}
+    assert voxels_by_name(project, f"{named}1") == {"liver": 48, "ribs": 80}
+    project, _ = imported(tmp_path / "told", tmp_path / "in", labels={1: "Ribs"})
+    assert voxels_by_name(project, f"{bare}1") == {"Ribs": 48}
+    assert voxels_by_name(project, f"{named}1") == {"liver": 48, "Ribs": 80}
+
+
+@pytest.mark.parametrize(
+    ("values", "stored"),
+    [((255, 1, 1), (1, 1, 1)), ((255, 255, 255), (255, 255, 255)), ((255, 1, 2), (None, 1, 2))],
+)
+def test_a_mask_of_255(tmp_path, values, stored):
+    source = write_cohort(tmp_path / "cohort", 3)
+    for number, value in enumerate(values):
+        save(source / f"labels/case{number}.nii.gz", mask_voxels(value))
+    project, result = imported(tmp_path / "project", source)
+    assert tuple(case.mask and next(iter(case.mask.voxels_by_label)) for case in project.cases()) == stored
+    assert set(label_names(project)) == set(stored) - {None}
+    told = " ".join(texts([*project.case("case0").warnings, *result.problems]))
+    assert ("255" in told) == (stored[0] != 255)
+
+
+def test_overlaps_are_reported_and_can_be_resolved_again_but_not_over_an_edit(tmp_path, cli):
+    for case in ("p1", "p2"):
+        save(tmp_path / "in" / case / "ct.nii.gz", scan_voxels(case))
+        save(tmp_path / "in" / case / "masks/liver.nii.gz", mask_voxels())
+        save(tmp_path / "in" / case / "masks/tumour.nii.gz", mask_voxels(block=np.s_[5:7, 3:5, 2:4]))
+    project, result = imported(tmp_path / "project", tmp_path / "in")
+    assert result.overlaps == {("tumour", "liver"): 2}
+    assert voxels_by_name(project, "p1") == {"liver": 44, "tumour": 8}
+    project.save_mask("p2", mask_voxels(1, np.s_[:1]), "edited", parent=1)
+
+    assert cli("import", project.root, tmp_path / "in", "--priority", "Liver").code == 0
+    assert voxels_by_name(project, "p1") == {"liver": 48, "tumour": 4}
+    assert ["went to 'liver'" in warning.text for warning in project.case("p1").warnings] == [True]
+    assert voxels_by_name(project, "p2") == {"liver": 80}
+
+
+def test_the_volumes_of_a_4d_file_take_the_projects_order(tmp_path):
+    for name, modality in (("a", {"0": "CT", "1": "PET"}), ("b", {"0": "PET", "1": "CT"})):
+        volumes = [scan_voxels(name + channel) for channel in modality.values()]
+        save(tmp_path / name / f"imagesTr/{name}1.nii.gz", np.stack(volumes, axis=3))
+        (tmp_path / name / "dataset.json").write_text(json.dumps({"modality": modality}))
+        project, _ = imported(tmp_path / "project", tmp_path / name)
+    case = project.case("b1")
+    assert [(channel.name, channel.modality) for channel in case.channels] == [("CT", "CT"), ("PET", "PT")]
+    assert np.array_equal(project.load_channel(case, 0).voxels, scan_voxels("bCT"))
+
+
+def test_masks_stay_on_the_grid_that_they_were_drawn_on(tmp_path):
+    save(tmp_path / "p1/flair.nii.gz", scan_voxels(0)[::2], AFFINE @ np.diag([2, 1, 1, 1]))
+    save(tmp_path / "p1/t1.nii.gz", scan_voxels(1))
+    save(tmp_path / "p1/seg.nii.gz", mask_voxels())
+    project, _ = imported(tmp_path / "project", tmp_path / "p1")
+    case = project.case("p1")
+    assert [channel.name for channel in case.channels] == ["T1", "FLAIR"]
+    assert project.load_mask(case).voxels[BLOCK].all()
+
+
+def test_label_names_as_typed():
+    assert parse_label_names(" 0=none; 1 = Lobe, left ,2:Rest,") == {1: "Lobe, left", 2: "Rest"}
+
+
+@pytest.mark.parametrize("text", ["Anterior", "1=", "1=a,1=b", "70000=a", "1=a 2=b"])
+def test_bad_label_names_exit_2(tmp_path, cli, text):
+    assert cli("import", tmp_path / "project", write_cohort(tmp_path / "in", 1), "--labels", text).code == 2
+
+
+def test_hippocampus_with_its_strays(tmp_path, cli, real_data):
+    sources = (real_data / "hippocampus", real_data / "hippocampus-strays")
+    table = real_data / "splits/hippocampus-patients.csv"
+    result = cli("import", tmp_path, *sources, "--patients", table, "--json").json
+    assert (result["cases"], len(result["labelled"])) == (261, 260)
+    assert {problem["case_id"][-3:] for problem in result["problems"]} == {"010", "281", "118"}
+    assert len({case.patient for case in Project.open(tmp_path).cases() if case.mask}) == 170

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from engine.core.notices import texts
+from engine.imaging.grid import Grid
+from engine.imaging.volume import Volume
+from engine.inference.out_of_distribution import ChannelRange, TrainingRange, distribution_shifts
+
+CT_MODEL = TrainingRange(
+    spacing_zyx_mm=((1, 1, 1), (2, 1, 1)),
+    extent_zyx_mm=((20, 20, 20), (40, 40, 40)),
+    channels=(ChannelRange(modality="CT", is_hounsfield=True, zero_share=(0, 0)),),
+)
+HOUNSFIELD = np.random.default_rng(0).uniform(-1000, 400, (20, 20, 20))
+
+
+@pytest.mark.parametrize(
+    ("voxels", "slice_mm", "modality", "complaint"),
+    [
+        (HOUNSFIELD, 2, "CT", None),
+        ((HOUNSFIELD + 1000) / 1400, 2, None, "not Hounsfield"),
+        (HOUNSFIELD[:, :, :8], 5, None, "voxel size is 1 × 1 × 5 mm"),
+        (HOUNSFIELD, 2, "MR", "It is MR"),
+    ],
+)
+def test_each_difference_is_named_once(voxels, slice_mm, modality, complaint):
+    found = distribution_shifts(
+        CT_MODEL, [Volume(voxels, Grid.from_spacing(voxels.shape, (1, 1, slice_mm)))], modality
+    )
+    assert [complaint in sentence for sentence in texts(found)] == ([True] if complaint else [])

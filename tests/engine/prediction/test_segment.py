@@ -1,0 +1,144 @@
+import csv
+import subprocess
+import sys
+
+import nibabel as nib
+import numpy as np
+import pydicom
+import pytest
+
+from engine.core.errors import Cancelled
+from engine.importing.discovery import propose
+from engine.inference.model import Model
+from engine.prediction.segment import segment_scans
+from engine.prediction.segment_queue import plan_queue
+from tests.engine.importing.cohorts import (
+    AFFINE,
+    imported,
+    mask_voxels,
+    save,
+    scan_voxels,
+    write_cohort,
+    write_dicom,
+    write_model,
+)
+
+
+@pytest.fixture
+def model(tmp_path):
+    return write_model(tmp_path / "model.onnx")
+
+
+def volumes(folder):
+    with (folder / "volumes.csv").open(encoding="utf-8-sig") as stream:
+        return {row["case"]: row for row in csv.DictReader(stream)}
+
+
+def test_writes_masks_on_each_scans_grid_and_their_volumes(tmp_path, cli, model):
+    source = write_cohort(tmp_path / "in", 2)
+    turned = AFFINE[:, [2, 0, 1, 3]]
+    save(source / "images/turned.nii.gz", scan_voxels(9).transpose(2, 0, 1), turned)
+    outcome = cli("segment", model, source, "--out", tmp_path / "out")
+    assert outcome.code == 0
+    assert "Dice 0.875" in outcome.err
+    assert np.array_equal(nib.load(tmp_path / "out/case1.nii.gz").dataobj, mask_voxels(3))
+    written = nib.load(tmp_path / "out/turned.nii.gz")
+    assert np.array_equal(written.dataobj, mask_voxels(3).transpose(2, 0, 1))
+    assert np.allclose(written.affine, turned)
+    rows = volumes(tmp_path / "out")
+    assert list(rows) == ["case0", "case1", "turned"]
+    assert list(rows["case0"].values()) == ["case0", "3", "Block", "48", "0.096", ""]
+
+
+def test_imports_nothing_slow(tmp_path, model):
+    arguments = ["segment", str(model), str(write_cohort(tmp_path / "in", 1)), "--out", str(tmp_path / "out")]
+    slow = "{'torch', 'scipy.ndimage', 'SimpleITK', 'highdicom', 'PySide6'}"
+    code = f"import sys, main; main.main({arguments}); print({slow} & set(sys.modules))"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert run.stdout.splitlines()[-1] == "set()"
+
+
+def test_channels_go_by_name_and_a_missing_one_is_named_before_starting(tmp_path, cli):
+    model = write_model(tmp_path / "two.onnx", ("T1", "FLAIR"))
+    for name in ("a_t1w", "b_T1", "plain"):
+        save(tmp_path / f"in/{name}.nii.gz", scan_voxels(name))
+    for name in ("a_flair", "a_T2"):
+        save(tmp_path / f"in/{name}.nii.gz", scan_voxels(name)[::-1])
+    save(tmp_path / "in/four.nii.gz", np.stack([scan_voxels(1), scan_voxels(2)[::-1]], axis=3))
+    outcome = cli("segment", model, tmp_path / "in", "--out", tmp_path / "out")
+    assert outcome.code == 2
+    before_starting = outcome.err.partition("Measured accuracy")[0]
+    assert "b_T1.nii.gz: It lacks FLAIR" in before_starting
+    assert "plain.nii.gz: It lacks T1 and FLAIR" in before_starting
+    for case_id in ("a", "four"):
+        assert np.array_equal(nib.load(tmp_path / f"out/{case_id}.nii.gz").dataobj, mask_voxels(3))
+
+
+def test_more_numbered_channels_than_the_model_takes_are_refused(tmp_path, cli, model):
+    for name in ("a_01_0000", "a_01_0001"):
+        save(tmp_path / f"in/{name}.nii.gz", scan_voxels(name))
+    outcome = cli("segment", model, tmp_path / "in", "--out", tmp_path / "out")
+    assert (outcome.code, "2 channels" in outcome.err, (tmp_path / "out").exists()) == (2, True, False)
+
+
+def test_a_bad_scan_is_named_and_stops_no_other(tmp_path, cli, model):
+    source = write_cohort(tmp_path / "in", 3, masks=False)
+    (source / "images/case0.nii.gz").write_bytes(b"not a scan")
+    save(source / "images/case1.nii.gz", np.stack([scan_voxels(1)] * 2, axis=3))
+    outcome = cli("segment", model, source, "--out", tmp_path / "out")
+    assert outcome.code == 2
+    assert "case0.nii.gz" in outcome.err
+    assert "2 channels" in outcome.err
+    assert list(volumes(tmp_path / "out")) == ["case2"]
+
+
+@pytest.mark.parametrize("folder", ["images", "labels"])
+def test_never_overwrites_a_scan_or_anyones_mask(tmp_path, cli, model, folder):
+    source = write_cohort(tmp_path / "in", 1)
+    before = (source / folder / "case0.nii.gz").read_bytes()
+    outcome = cli("segment", model, source / "images", "--out", source / folder)
+    assert (outcome.code, "overwritten" in outcome.err) == (2, True)
+    assert (source / folder / "case0.nii.gz").read_bytes() == before
+
+
+def test_results_beside_the_scans_are_not_taken_for_scans_nor_for_ground_truth(tmp_path, cli, model):
+    source = write_cohort(tmp_path / "in", 2, masks=False)
+    cli("segment", model, source / "images/case0.nii.gz", "--out", source / "out")
+    cli("segment", model, source / "images/case1.nii.gz", "--out", source / "out")
+    assert list(volumes(source / "out")) == ["case0", "case1"]
+    assert len(cli("segment", model, source, "--out", source / "out", "--json").json["cases"]) == 2
+    project, _ = imported(tmp_path / "project", source)
+    assert [(case.mask.origin, case.has_ground_truth) for case in project.cases()] == [("model", False)] * 2
+
+
+def test_flags_scans_unlike_the_training_data_and_writes_dicom_seg(tmp_path, cli, model):
+    write_dicom(tmp_path / "in/ct7")
+    result = cli(
+        "segment", model, tmp_path / "in", "--out", tmp_path / "out", "--format", "dicom-seg", "--json"
+    )
+    flags = " ".join(result.json["cases"][0]["flags"])
+    assert "voxel size" in flags
+    assert "It is CT" in flags
+    assert volumes(tmp_path / "out")["ct7"]["flags"] == flags
+    written = pydicom.dcmread(tmp_path / "out/ct7.seg.dcm")
+    assert written.ReferencedSeriesSequence[0].SeriesInstanceUID == "1.2.3.1"
+    assert written.SegmentSequence[0].SegmentAlgorithmType == "AUTOMATIC"
+
+
+def test_a_case_id_cannot_lead_out_of_the_folder(tmp_path, cli, model):
+    write_cohort(tmp_path / "in", 1, masks=False)
+    (tmp_path / "in/list.csv").write_text("case,image\n../escaped,images/case0.nii.gz\n")
+    assert cli("segment", model, tmp_path / "in/list.csv", "--out", tmp_path / "out").code == 0
+    assert [path.parent.name for path in tmp_path.rglob("*escaped*")] == ["out"]
+
+
+def test_a_stopped_queue_lists_what_it_wrote(tmp_path, model):
+    def stop(outcome):
+        raise Cancelled
+
+    queue = plan_queue(propose([write_cohort(tmp_path / "in", 12, masks=False)]), ["image"])
+    with pytest.raises(Cancelled):
+        segment_scans(Model.open(model), queue, tmp_path / "out", on_outcome=stop)
+    written = {path.name.removesuffix(".nii.gz") for path in (tmp_path / "out").glob("*.nii.gz")}
+    assert 0 < len(written) < 12
+    assert set(volumes(tmp_path / "out")) == written

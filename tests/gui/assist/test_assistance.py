@@ -1,0 +1,151 @@
+"""Drafts, clicks and the second reader in the window."""
+
+import numpy as np
+import pytest
+
+from engine.imaging.volume import Volume
+from engine.project.session import settle_case
+from gui.cases.screen import CasesScreen
+from gui.common.workspace import Workspace
+from gui.viewer.views.geometry import AXIAL
+from tests.engine.assist.modelled import dice, free_and_reserved, put_mask, stored, truth
+from tests.gui.viewer.driver import RIGHT, drag_voxels, keys
+
+PATIENCE_MS = 60_000
+
+
+def axial(screen):
+    return next(view for view in screen.views.slice_views if view.plane == AXIAL)
+
+
+def middle_of(case):
+    return tuple(np.argwhere(truth(case) == 5).mean(axis=0).astype(int).tolist())
+
+
+@pytest.fixture
+def drafted(qtbot, project, open_viewer):
+    screen = open_viewer(project, free_and_reserved(project)[0][0])
+    qtbot.waitUntil(lambda: screen.assistant.draft_shown, timeout=PATIENCE_MS)
+    return screen
+
+
+def test_a_draft_is_a_layer_that_is_accepted_in_parts_and_undone(drafted, project):
+    screen, case = drafted, drafted.worklist.case_id
+    mask, draft = screen.editing.mask, screen.assistant.prediction.labels
+    assert "the draft by First" in screen.assistant_bar.label.text()
+    assert not mask.any()
+
+    screen.state.move_cursor(voxel := middle_of(case))
+    keys(screen, "K")
+    assert np.flatnonzero(mask.any(axis=(0, 1))).tolist() == [voxel[2]]
+    keys(screen, "Ctrl+Z", "L")
+    assert np.array_equal(mask, draft * (draft == 1))
+    keys(screen, "Ctrl+Z", "E")
+    drag_voxels(axial(screen), voxel)
+    assert dice(mask > 0, truth(case) == 5) > 0.9
+    keys(screen, "Ctrl+Z", "H", "Ctrl+Return")
+    assert not mask.any()
+    keys(screen, "H", "Ctrl+Return")
+    assert np.array_equal(mask, draft)
+
+    settle_case(project, case)  # as another process would, had this window been killed
+    assert project.case(case).mask.model_help == "draft"
+    assert not project.case(case).has_ground_truth
+
+
+def test_a_test_case_gets_no_draft_and_no_mark_unless_the_reader_insists(qtbot, project, open_viewer):
+    case = free_and_reserved(project)[1][0]
+    screen = open_viewer(project, case)
+    qtbot.waitUntil(screen.assistant_bar.reveal_button.isVisible, timeout=PATIENCE_MS)
+    screen.state.move_cursor(middle_of(case))
+    keys(screen, "H", "Ctrl+Return", "0")
+    assert screen.assistant.prediction is None
+    drag_voxels(axial(screen), middle_of(case))
+    screen.worklist.save_now()
+    assert project.case(case).mask.model_help == "none"
+
+    screen.assistant_bar.reveal_button.click()
+    qtbot.waitUntil(
+        lambda: screen.assistant.draft_shown and not screen.editing.busy_with, timeout=PATIENCE_MS
+    )
+    keys(screen, "4")
+    drag_voxels(axial(screen), (15, 15, middle_of(case)[2]))
+    screen.worklist.save_now()
+    assert project.case(case).mask.model_help == "hint"
+
+
+def test_a_test_cases_prediction_leaves_the_screen_when_editing_begins(qtbot, project, open_viewer):
+    prediction = Volume(np.roll(truth("case33"), 1, axis=0), project.case("case33").grid)
+    screen = open_viewer(project, "case33", load_comparison=lambda: prediction)
+    qtbot.waitUntil(screen.layers.legend.isVisible, timeout=PATIENCE_MS)
+    keys(screen, "4")
+    drag_voxels(axial(screen), (15, 15, screen.state.cursor[2]))
+    assert len(screen.state.overlays) == 1
+    screen.worklist.save_now()
+    assert project.case("case33").mask.model_help == "hint"
+
+
+def test_clicks_are_previewed_then_land_as_one_step(project, open_viewer):
+    whole = (truth("case02") > 0).astype(np.uint8)
+    x, y, z = middle_of("case02")
+    bitten = whole.copy()
+    bitten[x + 2 :, :, :] = 0
+    put_mask(project, "case02", bitten)
+    screen = open_viewer(project, "case02")
+    screen.state.move_cursor((x, y, z))
+    view, mask = axial(screen), screen.editing.mask
+
+    keys(screen, "0")
+    drag_voxels(view, (x, y, z), button=RIGHT)
+    keys(screen, "Backspace")
+    drag_voxels(view, (x + 3, y - 2, z), (x + 3, y + 3, z))
+    drag_voxels(view, (x + 6, y, z), button=RIGHT)
+    assert np.array_equal(mask, bitten)
+    assert len(screen.state.overlays) == 2
+    keys(screen, "Return")
+    assert (mask != whole).sum() < 0.6 * (bitten != whole).sum()
+    assert mask[x + 3, y - 2 : y + 4, z].all()
+    keys(screen, "Ctrl+Z")
+    assert np.array_equal(mask, bitten)
+
+    drag_voxels(view, (x + 3, y, z))
+    keys(screen, "Esc")
+    assert np.array_equal(mask, bitten)
+    drag_voxels(view, (x + 3, y, z))
+    keys(screen, "N")  # a preview is not lost by moving on
+    screen.store.wait()
+    assert stored(project, "case02")[x + 3, y, z]
+
+
+def test_the_second_reader_gets_a_window_without_masks(qtbot, project):
+    screen = CasesScreen(Workspace(project))
+    qtbot.addWidget(screen)
+    dialog = screen.labelling.open_second_reader()
+    dialog.sample_size.setValue(4)
+    dialog.sample_button.click()
+    qtbot.waitUntil(dialog.open_button.isEnabled, timeout=PATIENCE_MS)
+    assert dialog.sentence.text().startswith("0 of 4 cases")
+    window = dialog.open_window()
+    qtbot.waitUntil(lambda: len(window.view.cases.model.rows) == 4, timeout=PATIENCE_MS)
+    assert not any(case.mask for case in window.view.cases.model.rows)
+    window.close()
+
+
+@pytest.mark.parametrize(
+    ("key", "options", "expected"),
+    [("K", ["--slices", 6], "hint"), ("L", ["--labels", 1], "draft"), ("Ctrl+Return", [], "draft")],
+)
+def test_the_window_and_the_command_record_one_use_of_a_model_alike(
+    qtbot, cli, project, open_viewer, key, options, expected
+):
+    in_window, by_command = free_and_reserved(project)[0][:2]
+    for case in (in_window, by_command):
+        put_mask(project, case, np.roll(truth(case), 2, axis=0))
+    screen = open_viewer(project, in_window)
+    keys(screen, "H")
+    qtbot.waitUntil(lambda: screen.assistant.draft_shown, timeout=PATIENCE_MS)
+    screen.state.move_cursor((8, 8, 5))
+    keys(screen, key)
+    screen.worklist.save_now()
+    assert cli("draft", project.root, by_command, "--accept", *options).code == 0
+    assert [project.case(case).mask.model_help for case in (in_window, by_command)] == [expected] * 2
