@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gui.project_view import ProjectView
 
 _STATUS_MS = 8000
+_FURTHER_WINDOWS: list[QMainWindow] = []
 
 
 class MainWindow(QMainWindow):
@@ -49,6 +50,7 @@ class MainWindow(QMainWindow):
         self._leave_project()
         self.view = view = ProjectView(project)
         view.workspace.status_posted.connect(self._post_status)
+        view.workspace.window_requested.connect(self.open_further_window)
         self.setCentralWidget(view)
         self.setWindowTitle(f"{project.root.name} – segladder")
         for action in self._project_actions:
@@ -78,6 +80,18 @@ class MainWindow(QMainWindow):
             if error.notice.code == DAMAGED:
                 verify = box.addButton("Verify the files…", QMessageBox.ButtonRole.AcceptRole)
                 verify.clicked.connect(lambda: self.open_check(Project.locate(folder)))
+
+    def open_further_window(self, folder: Path) -> None:
+        """Opens another project, such as the second reader's, in a window that covers this one."""
+        window = MainWindow()
+        # It stands on its own, so that closing this window does not end it unsaved.
+        _FURTHER_WINDOWS.append(window)
+        window.destroyed.connect(lambda: _FURTHER_WINDOWS.remove(window))
+        window.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if self.view:
+            window.destroyed.connect(self.view.workspace.studies_changed)
+        window.open_folder(folder)
+        window.showMaximized()
 
     def start_demo(self, folder: Path, cohort: str = "organ") -> None:
         from engine.demo import OUTPUT_NAMES, open_demo_project, run_demo

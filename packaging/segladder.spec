@@ -23,6 +23,8 @@ resources = [
     for path in (ROOT / "resources").rglob("*.*")
     if path.suffix not in (".py", ".pyc")
 ]
+# Each front door reads its stub when it is imported.
+stubs = [(str(path), str(path.parent.relative_to(ROOT))) for path in (ROOT / "engine").rglob("*.pyi")]
 # Those whose versions segladder reports.
 reported = "segladder torch numpy scipy SimpleITK nibabel pydicom PySide6-Essentials typst onnxruntime".split()
 
@@ -30,7 +32,7 @@ analysis = Analysis(
     [str(ROOT / "main.py")],
     pathex=[str(ROOT)],
     hiddenimports=[*own_modules, "resources", *collect_submodules("isal"), "PySide6.QtSvg"],
-    datas=[*resources, *(entry for name in reported for entry in copy_metadata(name))],
+    datas=[*resources, *stubs, *(entry for name in reported for entry in copy_metadata(name))],
     hooksconfig={"matplotlib": {"backends": ["Agg", "SVG"]}},
     excludes=[
         # The extras: a cluster needs one environment on every machine, which only pip gives.

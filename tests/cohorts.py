@@ -6,6 +6,7 @@ import numpy as np
 from engine.imaging.grid import Grid
 from engine.project.project import Project
 from engine.project.records import Channel
+from engine.project.snapshot import why_unusable
 
 
 def blob_case(number, shape=(16, 16, 12)):
@@ -45,3 +46,7 @@ def write_blob_files(folder, count):
             image = image.as_reoriented([[2, -1], [0, 1], [1, 1]]) if number % 2 else image
             nib.save(image, folder / kind / f"case{number:02}.nii.gz")
     return folder
+
+
+def is_ground_truth(case):
+    return why_unusable(case) is None

@@ -2,13 +2,15 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sys
 
 import pytest
 
 from tests.cohorts import write_blob_files
+from tests.tools import needs_tool
+
+pytestmark = [pytest.mark.slow, needs_tool("strace"), needs_tool("pdftotext")]
 
 LABEL = '<img src=x>=1+1 #read("x")'
 SCRIPT = "import json, sys, main; sys.exit(max(map(main.main, json.loads(sys.argv[1]))))"
@@ -16,8 +18,6 @@ SCRIPT = "import json, sys, main; sys.exit(max(map(main.main, json.loads(sys.arg
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    if not shutil.which("strace"):
-        pytest.skip("needs strace")
     folder = tmp_path_factory.mktemp("Mustermann")
     source, project = write_blob_files(folder / "source", 10), folder / "project"
     for path in list(source.glob("*/*")):

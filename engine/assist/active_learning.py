@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.assist.batch import Batch, BatchOrder
-from engine.assist.drafts import drafting_model, needs_mask
-from engine.assist.goal import has_channels, labelling_goal
+from engine.assist.goal import labelling_goal
 from engine.assist.leakage_guard import reserved_for_testing
+from engine.assist.model_choice import drafting_model
 from engine.assist.predictions import Prediction
 from engine.core import Progress, UserError, no_progress
 from engine.editing import bounds, padded, whole
 from engine.imaging import Volume
 from engine.preprocessing import resize
-from engine.project import Case, Project, group_by_case, settle_journals
+from engine.project import Case, Project, Snapshot
 from engine.studies import take_patients
 
 _FIRST_BATCH = 10
@@ -31,11 +31,9 @@ def choose_batch(
     """Replaces the last batch. By default its size follows the forecast."""
     if count is not None and count < 1:
         raise UserError(f"The batch is to hold {count} cases; it must hold at least 1.")
-    settle_journals(project)
-    cases = project.cases()
-    groups, reserved = group_by_case(cases), reserved_for_testing(project, cases)
-    waiting = [case for case in cases if needs_mask(case)]
-    goal = labelling_goal(project, cases)
+    snapshot = project.snapshot()
+    groups, reserved, waiting = snapshot.groups, reserved_for_testing(project, snapshot), snapshot.unlabelled
+    goal = labelling_goal(project, snapshot)
     count = count or (goal.batch_size if goal else _FIRST_BATCH)
     if goal:  # more cases of its test patients would add nothing to its pool
         tested = {groups.get(case) for case in goal.study.record.split.test}
@@ -46,11 +44,11 @@ def choose_batch(
         )
     drawn = take_patients((case.id for case in waiting), groups, len(waiting), "next")
     if goal:  # those that can have a draft come first; which they are is itself a random draw
-        drawn.sort(key=reserved.__contains__)
+        drawn.sort(key=lambda case: case in reserved)
     picks = []
     if order == "model":
         free = [case for case in waiting if case.id not in reserved]
-        picks = _model_picks(project, cases, free, count, progress)
+        picks = _model_picks(project, snapshot, free, count, progress)
     for case in waiting:
         if case.chosen_by_model != (chosen := case.id in picks):
             mark = {"chosen_by_model": chosen}
@@ -61,19 +59,19 @@ def choose_batch(
 
 
 def _model_picks(
-    project: Project, cases: Sequence[Case], free: Sequence[Case], count: int, progress: Progress
+    project: Project, snapshot: Snapshot, free: Sequence[Case], count: int, progress: Progress
 ) -> list[str]:
     predictor = drafting_model(project)
     channels = predictor.model.card.channels
-    free = [case for case in free if has_channels(case, channels)]
-    labelled = [case for case in cases if case.has_ground_truth and has_channels(case, channels)]
+    free = [case for case in free if not case.missing_channels(channels)]
+    labelled = list(snapshot.labelled(channels).values())
     labelled = labelled[:: len(labelled) // _MOST_COMPARED + 1]
     embeddings: dict[str, CaseEmbedding] = {}
     for case in (*free, *labelled):
         progress(len(embeddings), len(free) + len(labelled), "Asking the model about each case")
         embeddings[case.id] = embed_case(project.load_channel(case, 0), predictor.predict(case, "draft"))
     candidates = {case.id: embeddings.pop(case.id) for case in free}
-    return order_by_need(candidates, list(embeddings.values()), group_by_case(cases), count) if free else []
+    return order_by_need(candidates, list(embeddings.values()), snapshot.groups, count) if free else []
 
 
 class CaseEmbedding(NamedTuple):

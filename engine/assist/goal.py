@@ -1,11 +1,10 @@
 """How far the labelling has come toward the size that a study asks for."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from engine.core import cases_text
-from engine.project import Case, Project, group_by_case
-from engine.studies import Study, apart_from, study_answers
+from engine.project import Project, Snapshot
+from engine.studies import Study, growable_pool, study_answers
 
 _SMALLEST_BATCH = 5
 
@@ -19,7 +18,7 @@ class Goal:
     required: int | None
     verdict: str
     new: int  # of `labelled`, not yet in the study
-    changed: int  # masks corrected or withdrawn since it took them in
+    changed: int  # cases corrected, withdrawn or regrouped since it took them in
 
     @property
     def batch_size(self) -> int:
@@ -45,26 +44,13 @@ class Goal:
         return f"{state} Not yet in the study: {' and '.join(news)}." if news else state
 
 
-def labelling_goal(project: Project, cases: Sequence[Case]) -> Goal | None:
-    """None before the first study."""
+def labelling_goal(project: Project, snapshot: Snapshot) -> Goal | None:
+    """The latest study's goal; None before the first study."""
     if not (studies := Study.all(project)):
         return None
     study = studies[-1]
-    record, groups = study.record, group_by_case(cases)
-    held_out = [case for case in (*record.split.test, *record.split.validation) if case in groups]
-    usable = [
-        case.id
-        for case in cases
-        if case.has_ground_truth
-        and has_channels(case, record.channels)
-        and (case.state == "approved" or not record.request.approved_only)
-        and record.admits(case)
-    ]
-    pool = apart_from(held_out, usable, groups)
+    record, validity = study.record, study.validity(snapshot)
+    pool = growable_pool(record, snapshot)
     required = study_answers(study, study.results(), record.target)[0].required
     new = len(set(pool) - set(record.split.pool))
-    return Goal(study, len(pool), required.size, required.verdict, new, len(study.changed_cases(cases)))
-
-
-def has_channels(case: Case, names: Sequence[str]) -> bool:
-    return set(names) <= {channel.name for channel in case.channels}
+    return Goal(study, len(pool), required.size, required.verdict, new, len(validity.outdated_cases))

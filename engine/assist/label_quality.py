@@ -3,40 +3,45 @@
 import statistics
 from collections.abc import Iterable
 
+from engine.assist.assistance import Assistance
 from engine.assist.label_error_features import Feature, label_error_features_of
 from engine.assist.label_error_ranking import SUSPECT_SCORE, Suspicion, rank_cohort
-from engine.assist.leakage_guard import record_help
 from engine.assist.out_of_fold import assign_out_of_fold_models
 from engine.assist.predictions import Predictor
 from engine.assist.review_queue import ReviewEntry, ReviewQueue, review_folder
-from engine.core import Progress, UserError, no_progress
-from engine.project import Case, Project, label_volumes_ml, settle_journals
+from engine.core import Progress, UserError, no_progress, texts
+from engine.project import Case, Project, label_volumes_ml
 from engine.runner import Hardware
 from engine.storage import locked
-from engine.studies import StudyRequest, check_numbers, select_cases, select_labels
+from engine.studies import (
+    StudyRequest,
+    check_numbers,
+    choose_channels,
+    choose_labels,
+    missing_channel_notices,
+)
 
 
 def review_masks(
     project: Project, hardware: Hardware, steps: int | None = None, progress: Progress = no_progress
 ) -> ReviewQueue:
-    """With `steps`, the quick models are trained afresh for that many updates."""
+    """With `steps`, the quick models are trained afresh for that many steps."""
     check_numbers(StudyRequest(steps=steps))
-    settle_journals(project)
-    selection = select_cases(project, project.cases(), StudyRequest())
-    cases = selection.cases
-    labels = select_labels(project, list(cases.values()), None)
+    snapshot = project.snapshot()
+    channels = choose_channels(snapshot, StudyRequest())
+    cases = snapshot.labelled(channels)
+    labels = choose_labels(snapshot, list(cases.values()), None)
     names = {label.value: label.name for label in labels}
     usual_ml = _usual_volumes_ml(cases.values(), names)
     features: dict[str, list[Feature]] = {}
     uncertainties: dict[str, float] = {}
-    notes = list(selection.notes)
+    notes = texts(missing_channel_notices(snapshot, channels))
     busy = f"{project.root}: its masks are being reviewed elsewhere. Let that finish."
     with locked(review_folder(project) / ".lock", busy, wait_s=1):
-        for model, case_ids in assign_out_of_fold_models(
-            project, selection, labels, hardware, steps, progress
-        ).items():
+        models = assign_out_of_fold_models(project, snapshot, channels, labels, hardware, steps, progress)
+        for model, case_ids in models.items():
             predictor = Predictor(project, model)
-            for case in map(cases.__getitem__, case_ids):
+            for case in (cases[case_id] for case_id in case_ids):
                 progress(len(features), len(cases), "Comparing the masks")
                 try:
                     mask, prediction = project.load_mask(case).to_ras(), predictor.predict(case, "review")
@@ -53,7 +58,7 @@ def review_masks(
         queue = ReviewQueue(entries=tuple(entries), notes=tuple(notes))
         # A place at the head is a prompt to change the mask, even if the case is then opened another way.
         for entry in queue.head:
-            record_help(project, entry.id, "hint")
+            Assistance(project).record_hint(entry.id)
         queue.save(project)
     return queue
 

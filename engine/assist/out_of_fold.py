@@ -4,26 +4,23 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.assist.review_queue import review_folder
 from engine.core import Progress, UserError
-from engine.project import Label, Project
+from engine.project import Case, Label, Project, Snapshot
 from engine.runner import Hardware, LocalPool, run_model
 from engine.storage import Record, write_bytes
 from engine.studies import (
-    Outline,
     Run,
-    Selection,
     Split,
     Study,
     StudyRequest,
     apart_from,
-    draft_study,
-    load_recipe,
-    plan_study,
+    assemble_study,
     prepare_cases,
     take_patients,
 )
@@ -45,39 +42,41 @@ class _OutOfFoldModel(NamedTuple):
 
 def assign_out_of_fold_models(
     project: Project,
-    selection: Selection,
-    labels: Sequence[Label],
+    snapshot: Snapshot,
+    channels: tuple[str, ...],
+    labels: tuple[Label, ...],
     hardware: Hardware,
     steps: int | None,
     progress: Progress,
 ) -> dict[Path, list[str]]:
     """Cases by model file. A study's models come first, then earlier folds; the rest are trained now.
 
-    With `steps`, earlier folds are dropped and the new ones get that many updates.
+    With `steps`, earlier folds are dropped and the new ones get that many steps.
     """
-    if len({selection.groups[case] for case in selection.cases}) < 2:
+    cases, groups = snapshot.labelled(channels), snapshot.groups
+    if len({groups[case] for case in cases}) < 2:
         raise UserError("a review needs masks from at least two patients. Label more.", path=project.root)
     values = tuple(label.value for label in labels)
     for model, fold in stored_folds(project).items():
-        fits = (fold.channels, fold.label_values) == (selection.channels, values)
-        if steps or not (fits and _knows_enough(fold.mask_digests, selection)):
+        fits = (fold.channels, fold.label_values) == (channels, values)
+        if steps or not (fits and _knows_enough(fold.mask_digests, cases)):
             delete_fold(model)
     assigned: dict[Path, list[str]] = {}
-    left = list(selection.cases)
+    left = list(cases)
 
     def assign(models: Iterator[_OutOfFoldModel]) -> None:
         nonlocal left
         for candidate in models:
-            seen = [case for case in candidate.mask_digests if case in selection.groups]
-            if unseen := apart_from(seen, left, selection.groups):
+            seen = [case for case in candidate.mask_digests if case in groups]
+            if unseen := apart_from(seen, left, groups):
                 progress(0, 0, "Loading the models")
                 assigned.setdefault(candidate.model(), []).extend(unseen)
                 left = sorted(set(left) - set(unseen))
 
-    assign(_study_models(project, selection, values))
+    assign(_study_models(project, cases, channels, values))
     assign(_fold_models(project))
     if left:
-        train_folds(project, selection, labels, left, hardware, steps, progress)
+        train_folds(project, snapshot, channels, labels, left, hardware, steps, progress)
         assign(_fold_models(project))
     return assigned
 
@@ -88,23 +87,23 @@ def _fold_models(project: Project) -> Iterator[_OutOfFoldModel]:
 
 
 def _study_models(
-    project: Project, selection: Selection, values: tuple[int, ...]
+    project: Project, cases: Mapping[str, Case], channels: tuple[str, ...], values: tuple[int, ...]
 ) -> Iterator[_OutOfFoldModel]:
     for study in reversed(Study.all(project)):
         record = study.record
-        if (record.channels, tuple(record.label_values)) != (selection.channels, values):
+        if (record.channels, tuple(record.label_values)) != (channels, values):
             continue
         for run, result in reversed(study.intact_results()):
             seen = (*run.train_cases, *record.split.validation)
             digests = {case: record.cases[case].mask_digest for case in seen}
             trained = run.steps >= MIN_FOLD_STEPS and (result.dice() or 0) >= _MIN_STUDY_DICE
-            if trained and not run.cleared_path.exists() and _knows_enough(digests, selection):
+            if trained and not run.cleared_path.exists() and _knows_enough(digests, cases):
                 yield _OutOfFoldModel(digests, partial(run_model, study, run, result))
 
 
-def _knows_enough(mask_digests: Mapping[str, str], selection: Selection) -> bool:
-    known = sum(mask_digests.get(case) == selection.pin(case).mask_digest for case in selection.cases)
-    return known >= _MIN_KNOWN_SHARE * len(selection.cases)
+def _knows_enough(mask_digests: Mapping[str, str], cases: Mapping[str, Case]) -> bool:
+    known = sum(mask_digests.get(case.id) == case.versions[-1].digest for case in cases.values())
+    return known >= _MIN_KNOWN_SHARE * len(cases)
 
 
 class Fold(Record):
@@ -113,14 +112,6 @@ class Fold(Record):
     channels: tuple[str, ...]
     label_values: tuple[int, ...]
     mask_digests: dict[str, str]  # by training case
-
-
-class _Folds(Study):
-    """Never stored, and kept apart from the project's studies."""
-
-    @cached_property
-    def folder(self) -> Path:
-        return review_folder(self.project) / "training"
 
 
 def stored_folds(project: Project) -> dict[Path, Fold]:
@@ -137,8 +128,9 @@ def delete_fold(model: Path) -> None:
 
 def train_folds(
     project: Project,
-    selection: Selection,
-    labels: Sequence[Label],
+    snapshot: Snapshot,
+    channels: tuple[str, ...],
+    labels: tuple[Label, ...],
     uncovered: Sequence[str],
     hardware: Hardware,
     steps: int | None,
@@ -146,22 +138,17 @@ def train_folds(
 ) -> None:
     """Afterwards each case of `uncovered` has a stored fold that never saw its patient."""
     with LocalPool(hardware) as pool:
-        cases = tuple(selection.cases)
-        outline = Outline(
-            StudyRequest(name="review"),
-            load_recipe("fast"),
-            selection,
-            Split(test=cases[:1], pool=cases[1:]),  # a record needs one; each fold makes its own
-            tuple(labels),
-            sizes=(len(cases) - 1,),
-            repeats=1,
+        cases = tuple(snapshot.labelled(channels))
+        request = StudyRequest(name="review", sizes=(len(cases) - 1,))
+        split = Split(test=cases[:1], pool=cases[1:])  # a record needs one; each fold makes its own
+        study = replace(
+            assemble_study(project, snapshot, request, split, channels, labels, progress),
+            scratch_folder=review_folder(project) / "training",
         )
-        plan = plan_study(project, outline, progress)
-        study = _Folds(project, draft_study(project, outline, plan).record)
-        steps = steps or max(MIN_FOLD_STEPS, round(plan.steps * _SHARE_OF_PLAN_STEPS))
+        steps = steps or max(MIN_FOLD_STEPS, round(study.record.plan.steps * _SHARE_OF_PLAN_STEPS))
         runs = [
-            study.make_run(number, steps, apart_from(held_out, cases, selection.groups), ())
-            for number, held_out in enumerate(_held_out_parts(uncovered, selection), start=1)
+            study.make_run(number, steps, apart_from(held_out, cases, study.groups), ())
+            for number, held_out in enumerate(_held_out_parts(uncovered, study.groups), start=1)
         ]
         shutil.rmtree(study.folder, ignore_errors=True)  # what a killed review left followed another plan
         try:
@@ -171,10 +158,9 @@ def train_folds(
             shutil.rmtree(study.folder, ignore_errors=True)
 
 
-def _held_out_parts(uncovered: Sequence[str], selection: Selection) -> list[list[str]]:
+def _held_out_parts(uncovered: Sequence[str], groups: Mapping[str, str]) -> list[list[str]]:
     """As few parts as leave each fold three quarters of the cases to learn from."""
-    groups = selection.groups
-    count = min(FOLD_COUNT, -(-FOLD_COUNT * len(uncovered) // len(selection.cases)))
+    count = min(FOLD_COUNT, -(-FOLD_COUNT * len(uncovered) // len(groups)))
     parts: list[list[str]] = [[] for _ in range(count)]
     part_of: dict[str, list[str]] = {}
     for case in take_patients(uncovered, groups, len(uncovered), "review"):

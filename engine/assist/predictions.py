@@ -18,7 +18,6 @@ from engine.inference import Model
 from engine.preprocessing import classes_from_labels, finish_classes, labels_from_classes, native_shape_zyx
 from engine.project import Case, Project
 from engine.storage import replacing
-from engine.studies import load_channels
 
 Purpose = Literal["draft", "review"]
 
@@ -84,10 +83,6 @@ class Predictor:
         self._key = f"{_FORMAT}/{hashlib.sha256(path.read_bytes()).hexdigest()}"
         self.values = [label.value for label in self.model.card.labels]
 
-    def missing_channel(self, case: Case) -> str | None:
-        names = {channel.name for channel in case.channels}
-        return next((name for name in self.model.card.channels if name not in names), None)
-
     def predict(self, case: Case, purpose: Purpose, progress: Progress = no_progress) -> Prediction:
         path = _path(self.project, case.id, purpose)
         if stored := _read(path, self._key):
@@ -105,9 +100,11 @@ class Predictor:
 
     def _compute(self, case: Case, progress: Progress) -> Prediction:
         card = self.model.card
-        if missing := self.missing_channel(case):
-            raise UserError(f"lacks the channel {missing}, which the model needs. Import it.", case=case.id)
-        channels = load_channels(self.project, case, card.channels)
+        if missing := case.missing_channels(card.channels):
+            raise UserError(
+                f"lacks the channel {missing[0]}, which the model needs. Import it.", case=case.id
+            )
+        channels = self.project.load_channels(case, card.channels)
         # A model answers on its first channel's grid, which need not be the case's.
         channels[0] = resample_scan(channels[0], case.grid)
         try:

@@ -1,14 +1,41 @@
-"""Corrects a stored mask from clicks."""
+"""Changes to a stored mask from typed choices: a draft or a part of it, and clicks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 
-from engine.assist.leakage_guard import help_in_part, record_help
+from engine.assist.assistance import Assistance
 from engine.assist.predictions import Prediction
 from engine.core import UserError
-from engine.editing import Correction, Stroke, contains
-from engine.project import Case, DisplaySettings, EditSession, Project
+from engine.editing import Correction, Stroke, accept_labels, accept_slices, contains
+from engine.project import Case, Project, edit_stored_mask
+
+_AXIAL = 2
+
+
+def accept_draft(
+    project: Project,
+    case_id: str,
+    draft: Prediction,
+    values: Collection[int] = (),
+    slices: Sequence[int] = (),
+) -> Case:
+    """Saves the draft, or some of its labels on some axial slices (from 1), as a version."""
+    depth = draft.labels.shape[_AXIAL]
+    if unknown := sorted(set(values) - set(draft.values)):
+        raise UserError(
+            f"The model has no label {unknown[0]}. Choose from: {', '.join(map(str, draft.values))}."
+        )
+    if not all(1 <= number <= depth for number in slices):
+        raise UserError(f"has axial slices 1 to {depth}. Choose among those.", case=case_id)
+    with edit_stored_mask(project, case_id) as session:
+        edit = accept_labels(session.editor.voxels, draft.labels, values or draft.values)
+        if edit and slices:
+            edit = accept_slices(edit, _AXIAL, np.subtract(slices, 1).tolist())
+        if edit and Assistance(project).apply(session, edit):
+            session.save("Accepted draft")
+        return session.case
 
 
 def correct_by_clicks(
@@ -18,21 +45,14 @@ def correct_by_clicks(
     clicks: Sequence[tuple[Sequence[int], bool]],
     prediction: Prediction | None,
 ) -> Case:
-    """A click is three slice numbers, from 1, and whether it lies inside. The result becomes a version."""
-    values = [each.value for each in project.info.labels] or [1]
-    label = values[0] if label is None else label
-    locked_labels = DisplaySettings.load(project).locked_labels
-    if label not in values:
-        raise UserError(
-            f"has no label {label}. Choose from: {', '.join(map(str, values))}.", path=project.root
-        )
-    if label in locked_labels:
-        raise UserError(f"label {label} is locked. Unlock it in the viewer.", path=project.root)
-    with EditSession(project, case_id) as session:
-        session.save()  # strokes that a killed window left get a version of their own
-        session.claim()
+    """Corrects a label, by default the first, and saves the result as a version.
+
+    A click is three slice numbers, from 1, and whether it lies inside.
+    """
+    if label is None:
+        label = next((each.value for each in project.info.labels), 1)
+    with edit_stored_mask(project, case_id, label) as session:
         editor, shape = session.editor, session.grid.shape_ijk
-        editor.locked = locked_labels
         opinion = prediction.opinion_of(label) if prediction else None
         scan = project.load_channel(session.case, 0).to_ras().voxels
         correction = Correction(editor, label, scan, session.grid.spacing_ijk_mm, opinion)
@@ -45,9 +65,7 @@ def correct_by_clicks(
                     case=case_id,
                 )
             correction.add(Stroke(np.array([voxel]), inside))
-        given = help_in_part(editor.voxels_by_label, [label])
-        if (edit := correction.edit()) and editor.apply(edit):
-            if opinion:
-                record_help(project, case_id, given)
+        apply = partial(Assistance(project).apply, session) if opinion else editor.apply
+        if (edit := correction.edit()) and apply(edit):
             session.save("Corrected by clicks")
         return session.case

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from engine.core import Progress, UserError, no_progress
-from engine.project import Project, group_by_case
+from engine.project import Project
 from engine.studies import (
     MIN_CASES,
     Agreement,
@@ -46,12 +46,10 @@ def draw_sample(project: Project, size: int = SAMPLE_SIZE, progress: Progress = 
     """
     if size < MIN_CASES:
         raise UserError(f"A sample of {size} says too little about agreement. Ask for {MIN_CASES} or more.")
-    cases = project.cases()
-    groups = group_by_case(cases)
+    snapshot = project.snapshot()
+    groups = snapshot.groups
     # A mask made from a draft would measure the model, not the first reader.
-    fit = {
-        case.id: case for case in cases if case.has_ground_truth and case.versions[-1].model_help != "draft"
-    }
+    fit = {case.id: case for case in snapshot.labelled().values() if case.versions[-1].model_help != "draft"}
     if len({groups[case] for case in fit}) < MIN_CASES:
         raise UserError(
             f"a second reading needs {MIN_CASES} labelled patients. Label more.", path=project.root
@@ -62,7 +60,7 @@ def draw_sample(project: Project, size: int = SAMPLE_SIZE, progress: Progress = 
     # With the same salt, masks can be imported into it from the same source folders.
     second.update_info(lambda _: project.info)
     taken = [groups.get(case.id) for case in second.cases()]
-    for case in map(fit.__getitem__, order):
+    for case in (fit[case_id] for case_id in order):
         if len(taken) < size and groups[case.id] not in taken:
             progress(len(taken), size, "Copying the scans")
             images = [

@@ -149,9 +149,7 @@ def clean(
     if bool(case_ids) == every_case:
         raise UserError("Name the cases to clean, or give --all, but not both.")
     opened = Project.open(project)
-    chosen = [opened.case(case_id) for case_id in case_ids] or [
-        case for case in opened.cases() if case.state != "excluded"
-    ]
+    chosen = [opened.case(case_id) for case_id in case_ids] or opened.snapshot().included
     cleaned = []
     with terminal_progress() as progress:
         for done, case in enumerate(chosen):

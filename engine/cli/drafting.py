@@ -5,10 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from engine.cli.output import note, print_json, print_table, terminal_progress
-from engine.core import UserError
-
-_RESERVED = "is reserved for testing, so it should be labelled unaided. --include-test overrides that."
+from engine.cli.output import note, print_json, print_problems, print_table, terminal_progress
+from engine.core import Notice, UserError
 
 
 def draft(
@@ -43,46 +41,41 @@ def draft(
     json
         Print one JSON object.
     """
-    from engine.assist import accept_draft, drafting_model, needs_mask, reserved_for_testing
-    from engine.project import Project, settle_journals
+    from engine.assist import RESERVED, Assistance, accept_draft
+    from engine.project import Project
     from engine.studies import whole_numbers
 
     values, numbers = whole_numbers(labels, "--labels") or (), whole_numbers(slices, "--slices") or ()
     if (values or numbers) and not accept:
         raise UserError("--labels and --slices say what to accept. Add --accept.")
     opened = Project.open(project)
-    settle_journals(opened)
-    cases = opened.cases()
-    chosen = [opened.case(case_id) for case_id in case_ids] or list(filter(needs_mask, cases))
+    snapshot = opened.snapshot()
+    chosen = list(map(snapshot.case, case_ids)) or snapshot.unlabelled
     if not chosen:
         raise UserError("every case has a mask. Import more scans, or name the cases to draft.", path=project)
-    reserved = set() if include_test else reserved_for_testing(opened, cases)
     rows, problems = [], []
     with terminal_progress() as progress:
-        predictor = drafting_model(opened, model)
-        for done, case in enumerate(chosen):
-            progress(done, len(chosen), "Drafting")
+        for case, outcome in Assistance(opened).drafts(chosen, include_test, model, progress):
+            if isinstance(outcome, Notice):
+                problems.append(outcome)
+                continue
             try:
-                if case.id in reserved:
-                    raise UserError(f"{_RESERVED}", case=case.id)
-                prediction = predictor.predict(case, "draft")
                 if accept:
-                    accept_draft(opened, case.id, prediction, values, numbers)
+                    accept_draft(opened, case.id, outcome, values, numbers)
             except UserError as error:
-                problems.append({"id": case.id, "message": str(error)})
+                problems.append(error.about(case=case.id))
             else:
-                rows.append(
-                    (case.id, case.grid.volume_ml((prediction.labels > 0).sum()), prediction.uncertainty)
-                )
+                rows.append((case.id, case.grid.volume_ml((outcome.labels > 0).sum()), outcome.uncertainty))
     if not rows:
-        raise UserError(min(problems, key=lambda problem: problem["id"] in reserved)["message"])
-    for problem in problems:
-        note(problem["message"])
+        raise UserError(str(min(problems, key=lambda problem: problem.code == RESERVED)))
+    print_problems(problems)
     if json:
         listed = [
             {"id": case, "ml": ml, "uncertainty": doubt, "accepted": accept} for case, ml, doubt in rows
         ]
-        print_json({"cases": listed, "problems": problems})
+        print_json(
+            {"cases": listed, "problems": [{"id": each.case, "message": str(each)} for each in problems]}
+        )
         return
     print_table(
         ("case", "ml", "uncertainty"), ((case, f"{ml:.2f}", f"{doubt:.3f}") for case, ml, doubt in rows)
@@ -126,7 +119,7 @@ def click(
     json
         Print one JSON object.
     """
-    from engine.assist import best_run, correct_by_clicks, drafting_model, reserved_for_testing
+    from engine.assist import RESERVED, Assistance, correct_by_clicks
     from engine.project import Project, label_volumes_ml
     from engine.studies import whole_numbers
 
@@ -138,12 +131,15 @@ def click(
     if not clicks:
         raise UserError("There is nothing to correct from. Give --inside or --outside, such as 18,25,12.")
     opened = Project.open(project)
-    case, prediction = opened.case(case_id), None
-    if not image_only and best_run(opened):
-        if include_test or case.id not in reserved_for_testing(opened, opened.cases()):
-            prediction = drafting_model(opened).predict(case, "draft")
+    case, assistance, prediction = opened.case(case_id), Assistance(opened), None
+    if not image_only and assistance.has_model:
+        ((_, outcome),) = assistance.drafts([case], include_test)
+        if not isinstance(outcome, Notice):
+            prediction = outcome
+        elif outcome.code == RESERVED:
+            note(f"No model was used. {case.id} {outcome.text}")
         else:
-            note(f"No model was used. {case.id} {_RESERVED}")
+            raise UserError(str(outcome))
     case = correct_by_clicks(opened, case_id, label, clicks, prediction)
     volumes = label_volumes_ml(case)
     if json:

@@ -14,15 +14,6 @@ if TYPE_CHECKING:
     from engine.prediction import Evaluation, MaskPair
 
 # JSON key: heading and number format.
-_COLUMNS = {
-    "dice": ("Dice", ".3f"),
-    "hd95_mm": ("HD95 mm", ".2f"),
-    "surface_dice": ("Surface Dice", ".3f"),
-    "truth_ml": ("True ml", ".3f"),
-    "predicted_ml": ("Predicted ml", ".3f"),
-    "volume_error_ml": ("Error ml", "+.3f"),
-    "volume_error_percent": ("Error %", "+.1f"),
-}
 _LESION_COLUMNS = {
     "true": ("True", "d"),
     "predicted": ("Predicted", "d"),
@@ -60,8 +51,9 @@ def evaluate(
         Print one JSON object.
     """
     from engine.core import parallel_map
+    from engine.metrics import METRICS
     from engine.prediction import evaluate_pair, find_mask_pairs
-    from engine.storage import write_csv
+    from engine.storage import OutputWriter
 
     if not 0 <= tolerance_mm < math.inf:
         raise UserError(f"--tolerance-mm is {tolerance_mm}; it must be a distance of 0 or more.")
@@ -96,21 +88,26 @@ def evaluate(
     result.update(tolerance_mm=tolerance_mm, problems=problems_json(problems))
     rows = [(case["id"], value, each) for case in result["cases"] for value, each in case["labels"].items()]
     if csv:
-        cells = ([case, value, each["name"], *map(each.get, _COLUMNS)] for case, value, each in rows)
-        write_csv(csv, ["case", "label", "name", *_COLUMNS], cells)
+        writer = OutputWriter([csv], replaceable=[csv], inputs=[predicted, truth])
+        cells = ([case, value, each["name"], *map(each.get, METRICS)] for case, value, each in rows)
+        writer.write_csv(csv, ["case", "label", "name", *METRICS], cells)
     if json:
         print_json(result)
         return
     if len(cases) > 1:
         rows += [("Mean", value, means) for value, means in result["mean"].items()]
-    _print(("Case", "Label"), rows, _COLUMNS)
+    _print(
+        ("Case", "Label"),
+        rows,
+        {key: (metric.title, metric.number_format) for key, metric in METRICS.items()},
+    )
     if bins := [(value, each["bin"], each) for value, own in result["lesions"].items() for each in own]:
         print()
         _print(("Label", "Lesion volume"), bins, _LESION_COLUMNS)
 
 
 def _result(cases: Sequence["Evaluation"], lesion_values: Sequence[int]) -> dict[str, Any]:
-    from engine.metrics import BIN_NAMES, add_tallies, mean_of_defined
+    from engine.metrics import BIN_NAMES, METRICS, add_tallies, pooled
 
     def fields(source: object, columns: dict[str, tuple[str, str]]) -> dict[str, Any]:
         return {key: getattr(source, key) for key in columns}
@@ -130,17 +127,14 @@ def _result(cases: Sequence["Evaluation"], lesion_values: Sequence[int]) -> dict
                 "predicted": str(case.pair.predicted.path),
                 "truth": str(case.pair.truth.path),
                 "labels": {
-                    value: {"name": case.names.get(value)} | fields(scores, _COLUMNS)
+                    value: {"name": case.names.get(value)} | scores.metrics
                     for value, scores in case.labels.items()
                 },
                 "warnings": texts(case.warnings),
             }
             for case in cases
         ],
-        "mean": {
-            value: {key: mean_of_defined(getattr(each, key) for each in scores) for key in _COLUMNS}
-            for value, scores in by_value.items()
-        },
+        "mean": {value: {key: pooled(key, scores) for key in METRICS} for value, scores in by_value.items()},
         "lesions": {value: bins(by_value.get(value, [])) for value in lesion_values},
     }
 

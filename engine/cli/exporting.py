@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from engine.cli.options import MaskFormatName
 from engine.cli.output import note, print_json, print_problems, print_table, problems_json, terminal_progress
 from engine.core import UserError
 
@@ -17,7 +18,7 @@ def export_masks_command(
     out: Path,
     /,
     *,
-    format: Literal["nifti", "seg.nrrd", "dicom-seg", "rtstruct"] = "nifti",
+    format: MaskFormatName = "nifti",
     case: list[str] | None = None,
     dicom: list[Path] | None = None,
     json: bool = False,
@@ -174,11 +175,10 @@ def preprocess(
 
     opened = Project.open(project)
     steps = load_recipe(recipe, skip_steps=parse_steps(skip_steps)).preprocessing.brain_steps
-    every_case = {case.id: case for case in opened.cases()}
-    if cases:
-        chosen = [every_case[case] for case in read_case_list(cases, list(every_case))]
-    else:
-        chosen = [case for case in every_case.values() if case.state != "excluded"]
+    snapshot = opened.snapshot()
+    chosen = (
+        list(map(snapshot.case, read_case_list(cases, list(snapshot.cases)))) if cases else snapshot.included
+    )
     if steps is None:
         raise UserError(
             f"The {recipe} recipe only resizes and rescales scans, as each study's plan decides, so there is "

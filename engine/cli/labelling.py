@@ -22,7 +22,7 @@ def review(
     project
         The project folder.
     steps
-        Train the quick models afresh, for this many updates. By default, earlier ones are used again.
+        Train the quick models afresh, for this many steps. By default, earlier ones are used again.
     workers
         Models to train at a time. By default, as many as the machine has room for.
     devices
@@ -81,7 +81,7 @@ def next_cases(
     opened = Project.open(project)
     with terminal_progress() as progress:
         batch = choose_batch(opened, order, count, progress)
-    goal = labelling_goal(opened, opened.cases())
+    goal = labelling_goal(opened, opened.snapshot())
     if json:
         standing = {"labelled": goal and goal.labelled, "required": goal and goal.required}
         print_json({"order": batch.order, "cases": [{"id": case} for case in batch.cases]} | standing)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from engine.cli.output import print_json, terminal_progress
-from engine.core import UserError
+from engine.cli.output import note, print_json, terminal_progress
+from engine.core import UserError, texts
 
 
 def report(
@@ -59,13 +59,24 @@ def export(
         Print one JSON object.
     """
     from engine.project import Project
-    from engine.runner import export_model, model_run
+    from engine.runner import model_run
     from engine.studies import Study
+    from engine.workflows import export_model
 
     study = Study.open(Project.open(project), name)
     run, result = model_run(study, size)
-    export_model(study, out, run.size)
+    warnings = export_model(study, out, run.size)
+    for warning in warnings:
+        note(f"Warning: {warning}")
     if json:
-        print_json({"model": str(out), "name": study.name, "size": run.size, "dice": result.dice()})
+        print_json(
+            {
+                "model": str(out),
+                "name": study.name,
+                "size": run.size,
+                "dice": result.dice(),
+                "warnings": texts(warnings),
+            }
+        )
     else:
         print(f"{out}: trained on {run.size} cases; Dice {result.dice() or 0:.3f} on the test set.")

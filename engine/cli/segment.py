@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
+from engine.cli.options import MaskFormatName
 from engine.cli.output import note, print_json, print_problems, problems_json, terminal_progress
 from engine.core import Notice, UserError, texts
 
@@ -13,7 +13,7 @@ def segment(
     /,
     *sources: Path,
     out: Path,
-    format: Literal["nifti", "seg.nrrd", "dicom-seg", "rtstruct"] = "nifti",
+    format: MaskFormatName = "nifti",
     json: bool = False,
 ) -> None:
     """Segment new scans with an exported model.

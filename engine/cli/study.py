@@ -33,10 +33,11 @@ def study(
     slurm: Path | None = None,
     protocol: RecipeName | None = None,
     preprocessing: RecipeName | None = None,
-    network: RecipeName | None = None,
+    network: str | None = None,
     skip_steps: str | None = None,
     minutes_per_case: float | None = None,
     refresh: bool = False,
+    retrain: bool = False,
     estimate: bool = False,
     json: bool = False,
 ) -> None:
@@ -57,7 +58,7 @@ def study(
     recipe
         How to train: fast (the default), or as one of the two papers did.
     steps
-        The exact number of updates for every run. By default the study finds it.
+        The exact number of steps for every run. By default the study finds it.
     minutes
         A time limit. Training is shortened to fit, and the answer says if that may have limited it.
     cases
@@ -89,13 +90,15 @@ def study(
     preprocessing
         Take the preprocessing from another recipe.
     network
-        Take the network and its training from another recipe.
+        Train another network, with its own training settings: fast, ms-brain or prostate.
     skip_steps
         Steps of the ms-brain preprocessing to leave out, such as skull-stripping,diffusion.
     minutes_per_case
         How long labelling one case takes, for the cost of more cases.
     refresh
-        With an existing name: take in corrected masks and newly labelled cases.
+        With an existing name: take in corrected masks, newly labelled cases, exclusions and patient tables.
+    retrain
+        With an existing name: train its runs again if they come from another version of the training code.
     estimate
         Only say how long the study would take.
     json
@@ -111,7 +114,7 @@ def study(
         from engine.project import Project
         from engine.runner import estimate_cost, remember_hardware, run_study, time_trial
         from engine.studies import StudyRequest, read_case_list, whole_numbers
-        from engine.workflows import commit_study, study_for
+        from engine.workflows import study_for, study_warnings
 
         opened = Project.open(project)
         known_ids = [case.id for case in opened.cases()] if cases or test_cases else []
@@ -140,14 +143,14 @@ def study(
         request = StudyRequest.model_validate(
             {key: value for key, value in given.items() if value is not None}
         )
-        planned, warnings = study_for(opened, request, pool, refresh, progress)
-        for warning in warnings:
+        planned = study_for(opened, request, pool, refresh, retrain, progress)
+        for warning in study_warnings(planned):
             note(f"Warning: {warning}")
         if estimate:
             trial = time_trial(planned, pool, progress)
             print_estimate(planned, estimate_cost(planned, trial), pool.description, json)
             return
-        stored = commit_study(planned)
+        stored = planned.store()
         remember_hardware(stored, hardware)
         finished = run_study(stored, pool, progress, announce_run)
     print_study(finished, json)

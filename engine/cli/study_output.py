@@ -1,10 +1,11 @@
 """A study's results as text or JSON."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from engine.cli.output import note, print_json, print_table
-from engine.core import disk_text, duration_text
+from engine.core import Notice, disk_text, duration_text, texts
 from engine.curves import Answer
 from engine.runner import Estimate
 from engine.studies import Run, RunResult, Study, labelling_sentence, study_answers, training_length_sentence
@@ -32,16 +33,21 @@ def print_estimate(study: Study, estimate: Estimate, devices: str, as_json: bool
 def print_study(study: Study, as_json: bool) -> None:
     record, results = study.record, study.results()
     answers = study_answers(study, results, record.target)
+    snapshot = study.project.snapshot()
+    outdated = study.validity(snapshot).notices()
     if as_json:
         print_json(
             {
                 "name": study.name,
                 "test_cases": record.split.test,
-                "budget": record.training_length and record.training_length.model_dump(),
+                "budget": record.training_length
+                and record.training_length.model_dump(exclude={"scaled_between_sizes"}),
                 "runs": [_run_json(study, run, result) for run, result in results],
-                **_answer_json(answers[0]),
+                "training_revision": record.training_revision,
+                "outdated": [{"code": each.code, "message": each.text} for each in outdated],
+                **_answer_json(answers[0], outdated),
                 "labels": {
-                    label.value: {"name": label.name, **_answer_json(each)}
+                    label.value: {"name": label.name, **_answer_json(each, outdated)}
                     for label, each in zip(record.labels, answers[-len(record.labels) :], strict=True)
                 },
             }
@@ -58,12 +64,14 @@ def print_study(study: Study, as_json: bool) -> None:
         ],
     )
     print()
+    if outdated:
+        print("Outdated.", *texts(outdated))
     for each in answers:
         print(f"{each.ladder.name}: {each.sentence}")
     mean = answers[0]
     extras = (
         mean.doubling_sentence,
-        labelling_sentence(study, mean),
+        labelling_sentence(study, mean, snapshot.cases.values()),
         mean.plateau_sentence,
         mean.backtest_sentence,
     )
@@ -90,11 +98,11 @@ def _run_json(study: Study, run: Run, result: RunResult) -> dict[str, Any]:
     }
 
 
-def _answer_json(answer: Answer) -> dict[str, Any]:
+def _answer_json(answer: Answer, outdated: Sequence[Notice]) -> dict[str, Any]:
     return {
         "required": asdict(answer.required),
         "answer": answer.sentence,
-        "notes": answer.notes,
+        "notes": [*texts(outdated), *answer.notes],
         "plateau": answer.plateau and asdict(answer.plateau),
     }
 

@@ -35,23 +35,25 @@ LEAST_COVER = 0.89
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class ForecastTask:
     dataset: str
     seen: Ladder
     hidden: list[CurvePoint]
 
 
-def tasks_of(paths: Sequence[Path]) -> list[Task]:
+def tasks_of(paths: Sequence[Path]) -> list[ForecastTask]:
     tasks = []
     for ladder in (ladder for path in paths for ladder in read_curves(path).ladders):
         for share in (2, 4, 8):
             seen = ladder.up_to(1.02 * ladder.points[-1].size / share)
             if len(seen.usable) >= MIN_SIZES:
-                tasks.append(Task(ladder.name.split("/")[0], seen, list(ladder.points[len(seen.points) :])))
+                tasks.append(
+                    ForecastTask(ladder.name.split("/")[0], seen, list(ladder.points[len(seen.points) :]))
+                )
     return tasks
 
 
-def measure(curve: Curve, task: Task) -> list[float]:
+def measure(curve: Curve, task: ForecastTask) -> list[float]:
     """Error, cover, width, and the interval score: width plus 20 times any miss."""
     observed = np.array([point.score for point in task.hidden])
     band = curve.predict([point.size for point in task.hidden])
@@ -63,7 +65,7 @@ def measure(curve: Curve, task: Task) -> list[float]:
     return [error, np.mean(miss == 0), width.mean(), np.mean(width + 20 * miss)]
 
 
-def measure_forecasts(values: Mapping[str, float], tasks: Sequence[Task]) -> Floats:
+def measure_forecasts(values: Mapping[str, float], tasks: Sequence[ForecastTask]) -> Floats:
     constants = constants_of(values)
     return np.array([measure(Forecast(task.seen, constants), task) for task in tasks])
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from engine.core import Progress, UserError
 from engine.demo.cohorts import CASE_PREFIX, COHORTS, add_phantoms
 from engine.project import Project
-from engine.runner import Hardware, LocalPool, export_model, run_study
+from engine.runner import Hardware, LocalPool, run_study
 from engine.studies import Run, Study
-from engine.workflows import commit_study, study_for
+from engine.workflows import export_model, study_for
 
 OUTPUT_NAMES = _CURVE, _MODEL, _REPORT = "curve.png", "model.onnx", "report.html"
 _STUDY_NAME = "Demo"
@@ -37,7 +37,7 @@ def run_demo(
     with LocalPool(Hardware()) as pool:
         add_phantoms(project, COHORTS[cohort], progress=progress)
         request = COHORTS[cohort].study.model_copy(update={"name": _STUDY_NAME})
-        study = commit_study(study_for(project, request, pool, progress=progress)[0])
+        study = study_for(project, request, pool, progress=progress).store()
         if on_start:
             on_start(study)
         study = run_study(study, pool, progress, on_result)

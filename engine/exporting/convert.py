@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from engine.core import Notice, UserError
 from engine.imaging import (
-    MASK_SUFFIXES,
     Grid,
     Mask,
-    MaskFormat,
     Scan,
     Source,
     combine_structures,
     file_exists,
     find_sources,
     label_values,
+    mask_formats,
     one_source,
     only_source,
     read_label_file,
@@ -24,13 +24,14 @@ from engine.imaging import (
     read_scan,
     read_scan_or_mask,
     resample_scan,
+    split_name,
     write_mask,
     write_nifti,
 )
+from engine.storage import OutputWriter
 
 SourceRole = Literal["scan", "mask"]
 
-_FORMAT_BY_SUFFIX: dict[str, MaskFormat] = {".nii": "nifti", **{s: f for f, s in MASK_SUFFIXES.items()}}
 _LABEL_FILE_SUFFIXES = (".label", ".ctbl")
 
 
@@ -53,10 +54,8 @@ def convert_file(
     format = _format_of(out)
     sources, problems = find_sources(path)
     series = one_source(like) if like else None
-    if out.exists() and any(
-        out.resolve() == source.path.resolve() for source in [*sources, *filter(None, [series])]
-    ):
-        raise UserError("is one of the inputs, and those are never changed. Choose another name.", path=out)
+    inputs = [source.path for source in (*sources, series) if source]
+    writer = OutputWriter([out], replaceable=[out], inputs=inputs)
     reference = read_scan(series).volumes[0].grid if series else None
     role = role or ("mask" if like or label_file or priority or format != "nifti" else None)
     masks = [source for source in sources if source.role == "mask"]
@@ -81,7 +80,7 @@ def convert_file(
     if isinstance(found, Scan):
         if format != "nifti":
             raise UserError("this format holds masks only. End the name in .nii.gz.", path=out)
-        return _write_scan(found, out, reference, volume_number, warnings)
+        return _write_scan(found, writer, out, reference, volume_number, warnings)
     if label_file:
         table = read_label_file(label_file)
         used = label_values(found.volume.voxels)
@@ -95,16 +94,16 @@ def convert_file(
         raise UserError(
             f"has no structure named '{unknown[0]}'. It has: {', '.join(found.names.values())}.", path=path
         )
-    write_mask(found, out, format, series)
+    writer.write(out, partial(write_mask, found, format=format, series=series))
     labels = {value: f"Label {value}" for value in label_values(found.volume.voxels)} | found.names
     return Converted(found.volume.grid, dict(sorted(labels.items())), (*warnings, *found.warnings))
 
 
-def _format_of(out: Path) -> MaskFormat:
-    for suffix, format in _FORMAT_BY_SUFFIX.items():
-        if out.name.lower().endswith(suffix):
-            return format
-    raise UserError(f"its ending names no format. End it in one of {', '.join(_FORMAT_BY_SUFFIX)}.", path=out)
+def _format_of(out: Path) -> str:
+    by_suffix = {suffix: name for name, each in mask_formats().items() for suffix in each.suffixes}
+    if (format := by_suffix.get(split_name(out)[1])) is None:
+        raise UserError(f"its ending names no format. End it in one of {', '.join(by_suffix)}.", path=out)
+    return format
 
 
 def _structure(source: Source, like: Grid | None, priority: Sequence[str]) -> tuple[str, Mask]:
@@ -137,7 +136,7 @@ def _pairing_warnings(source: Source, series: Source | None) -> list[Notice]:
 
 
 def _write_scan(
-    scan: Scan, out: Path, like: Grid | None, volume_number: int, warnings: list[Notice]
+    scan: Scan, writer: OutputWriter, out: Path, like: Grid | None, volume_number: int, warnings: list[Notice]
 ) -> Converted:
     count = len(scan.volumes)
     if not 1 <= volume_number <= count:
@@ -151,5 +150,5 @@ def _write_scan(
         )
     volume = scan.volumes[volume_number - 1]
     volume = resample_scan(volume, like) if like else volume
-    write_nifti(volume, out)
+    writer.write(out, partial(write_nifti, volume))
     return Converted(volume.grid, None, (*warnings, *scan.warnings))

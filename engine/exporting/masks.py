@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from engine.core import Notice, Progress, UserError, no_progress
-from engine.imaging import DICOM_FORMATS, Mask, MaskFormat, Source, find_sources, mask_path, write_mask
+from engine.imaging import Mask, Source, find_sources, mask_format, mask_path, write_mask
 from engine.importing import follow_trail, series_trail, uid_digest
-from engine.project import Case, Project
+from engine.project import Case, Project, is_unapproved_draft
+from engine.storage import OutputWriter
 
 
 class SeriesMoved(UserError):
@@ -23,35 +25,39 @@ class ExportResult:
 def export_masks(
     project: Project,
     folder: Path,
-    format: MaskFormat = "nifti",
+    format: str = "nifti",
     case_ids: Sequence[str] | None = None,
     search: Sequence[Path] = (),
     progress: Progress = no_progress,
 ) -> ExportResult:
-    """The latest mask of each case; by default, of every case that is not excluded."""
-    chosen = [project.case(case_id) for case_id in case_ids] if case_ids is not None else project.cases()
-    cases = [case for case in chosen if case.mask and (case_ids is not None or case.state != "excluded")]
+    """Writes the latest mask of each case; by default, of every case that is not excluded."""
+    needs_series, snapshot = mask_format(format).needs_series, project.snapshot()
+    chosen = snapshot.included if case_ids is None else map(snapshot.case, case_ids)
+    cases = list({case.id: case for case in chosen if case.mask}.values())
     if not cases:
         raise UserError("has no masks to export. Import or draw some first.", path=project.root)
-    for case in cases:
-        if (target := mask_path(folder, case.id, format)).exists():
-            raise UserError("would be overwritten. Choose a new or empty folder.", path=target)
-    series = _find_series(project, cases, search, progress) if format in DICOM_FORMATS else {}
-    labels = project.info.labels
-    names = {label.value: label.name for label in labels}
-    colours = {label.value: label.colour for label in labels}
+    writer = OutputWriter(mask_path(folder, case.id, format) for case in cases)
+    series = _find_series(project, cases, search, progress) if needs_series else {}
+    names = {label.value: label.name for label in snapshot.labels}
+    colours = {label.value: label.colour for label in snapshot.labels}
     result = ExportResult()
     for done, case in enumerate(cases):
         progress(done, len(cases), f"Exporting {case.id}")
         try:
-            if format in DICOM_FORMATS and case.id not in series:
+            if needs_series and case.id not in series:
                 cause = (
                     "Its DICOM series was not found" if case.series_digest else "It did not come from DICOM"
                 )
                 raise UserError(f"{cause}, so {format} cannot refer to it. Export it in another format.")
-            mask, path = Mask(project.load_mask(case), names, colours), mask_path(folder, case.id, format)
-            unchecked = case.state != "approved" and case.versions[-1].model_help == "draft"
-            write_mask(mask, path, format, series.get(case.id), automatic=unchecked)
+            mask = Mask(project.load_mask(case), names, colours)
+            save = partial(
+                write_mask,
+                mask,
+                format=format,
+                series=series.get(case.id),
+                automatic=is_unapproved_draft(case),
+            )
+            writer.write(mask_path(folder, case.id, format), save)
             result.written.append(case.id)
         except UserError as error:
             result.problems.append(error.about(case=case.id))

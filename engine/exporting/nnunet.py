@@ -1,17 +1,18 @@
 """Writes a project's labelled cases as an nnU-Net dataset."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from engine.core import Notice, Progress, UserError, no_progress, parallel_map
 from engine.exporting.masks import ExportResult
-from engine.imaging import Volume, resample_scan, write_nifti
-from engine.importing import usual_channels
-from engine.project import Case, Project, cases_by_group
-from engine.storage import file_stem, write_csv, write_text
+from engine.imaging import MAX_LABEL, Volume, resample_scan, write_nifti
+from engine.project import Case, Project, Snapshot, usual_channels, why_unusable
+from engine.storage import OutputWriter, file_stem
 
 _FOLDS = 5
 
@@ -19,74 +20,84 @@ _FOLDS = 5
 def export_nnunet(
     project: Project, folder: Path, test_ids: Collection[str] = (), progress: Progress = no_progress
 ) -> ExportResult:
-    """`test_ids` go to imagesTs and labelsTs, and no case of their patients goes to training."""
+    """Writes the dataset. `test_ids` go to imagesTs and labelsTs, and their patients stay out of training."""
+    # nnU-Net would train on whatever else lay there.
     if folder.is_file() or any(folder.glob("*")):
         raise UserError(
             "already holds files. Choose a new or empty folder, such as Dataset501_Name.", path=folder
         )
-    everyone = project.cases()
-    channels = usual_channels(case for case in everyone if case.has_ground_truth)
+    snapshot, result = project.snapshot(), ExportResult()
+    channels = usual_channels(snapshot.labelled().values())
     if not channels:
         raise UserError("has no labelled cases. Import masks, or approve some.", path=project.root)
-    result = ExportResult()
-    training: list[list[Case]] = []
-    test: list[Case] = []
-    for group in cases_by_group(everyone):
-        is_test_group = any(case.id in test_ids for case in group)
-        usable = []
-        for case in (case for case in group if case.has_ground_truth or case.id in test_ids):
-            if cause := _unfit(case, channels, is_test_group and case.id not in test_ids):
-                result.problems.append(Notice("left-out", f"Left out: {cause}.", case=case.id))
-            else:
-                usable.append(case)
-        if is_test_group:
-            test += usable
-        elif usable:
-            training.append(usable)
-    jobs = [*((case, "Tr") for group in training for case in group), *((case, "Ts") for case in test)]
-    values = sorted({value for case, _ in jobs if case.mask for value in case.mask.voxels_by_label})
+    training, test = _split(snapshot, channels, test_ids, result.problems)
+    cases = [*(case for group in training for case in group), *test]
+    labels = snapshot.labels_in(cases)
     # nnU-Net takes only consecutive label values.
-    consecutive = np.zeros(max(values, default=0) + 1, np.min_scalar_type(len(values)))
-    consecutive[values] = range(1, len(values) + 1)
+    consecutive = np.zeros(MAX_LABEL + 1, np.min_scalar_type(len(labels)))
+    consecutive[[label.value for label in labels]] = range(1, len(labels) + 1)
+    paths = {
+        case.id: _case_paths(folder, case, "Ts" if case.id in test_ids else "Tr", channels) for case in cases
+    }
+    patients, splits, description = (
+        folder / name for name in ("patients.csv", "splits_final.json", "dataset.json")
+    )
+    writer = OutputWriter([patients, splits, description, *(path for own in paths.values() for path in own)])
 
-    def write_case(job: tuple[Case, str]) -> str:
-        case, split = job
-        stem, own = file_stem(case.id), [channel.name for channel in case.channels]
-        for number, name in enumerate(channels):
-            scan = resample_scan(project.load_channel(case, own.index(name)), case.grid)
-            write_nifti(scan, folder / f"images{split}" / f"{stem}_{number:04}.nii.gz")
-        mask = Volume(consecutive[project.load_mask(case).voxels], case.grid)
-        write_nifti(mask, folder / f"labels{split}" / f"{stem}.nii.gz")
+    def write_case(case: Case) -> str:
+        *scan_paths, mask_file = paths[case.id]
+        for channel, path in zip(project.load_channels(case, channels), scan_paths, strict=True):
+            writer.write(path, partial(write_nifti, resample_scan(channel, case.grid)))
+        writer.write(
+            mask_file, partial(write_nifti, Volume(consecutive[project.load_mask(case).voxels], case.grid))
+        )
         return case.id
 
-    for case_id in parallel_map(write_case, jobs):
+    for case_id in parallel_map(write_case, cases):
         result.written.append(case_id)
-        progress(len(result.written), len(jobs), f"Exporting {case_id}")
-    write_csv(folder / "patients.csv", ("case", "patient"), [(file_stem(c.id), c.patient) for c, _ in jobs])
-    write_text(folder / "splits_final.json", json.dumps(_folds(training), indent=1))
-    names = {label.value: label.name for label in project.info.labels}
-    labels = {"background": 0}
-    for number, value in enumerate(values, start=1):
-        labels[names[value] if names[value] not in labels else f"{names[value]} {value}"] = number
+        progress(len(result.written), len(cases), f"Exporting {case_id}")
+    writer.write_csv(patients, ("case", "patient"), [(file_stem(case.id), case.patient) for case in cases])
+    writer.write_bytes(splits, json.dumps(_folds(training), indent=1).encode())
+    numbers = {"background": 0}
+    for number, label in enumerate(labels, start=1):
+        numbers[label.name if label.name not in numbers else f"{label.name} {label.value}"] = number
     # nnU-Net picks its CT normalisation by the channel's name.
-    ct = {channel.name for case, _ in jobs for channel in case.channels if channel.modality == "CT"}
-    description = {
-        "channel_names": {str(i): "CT" if name in ct else name for i, name in enumerate(channels)},
-        "labels": labels,
-        "numTraining": len(jobs) - len(test),
+    names = ["CT" if cases and snapshot.channel_profile(name, cases).is_ct else name for name in channels]
+    dataset = {
+        "channel_names": dict(enumerate(names)),
+        "labels": numbers,
+        "numTraining": len(cases) - len(test),
         "file_ending": ".nii.gz",
     }
-    write_text(folder / "dataset.json", json.dumps(description, indent=1))
+    writer.write_bytes(description, json.dumps(dataset, indent=1).encode())
     return result
 
 
-def _unfit(case: Case, channels: Sequence[str], is_related_to_test: bool) -> str:
-    if not case.has_ground_truth:
-        return "it is a test case, but is now excluded or awaits approval"
-    if is_related_to_test:
-        return "it shares its patient or its image with a test case"
-    missing = set(channels) - {channel.name for channel in case.channels}
-    return f"it lacks {' and '.join(sorted(missing))}" if missing else ""
+def _split(
+    snapshot: Snapshot, channels: Sequence[str], test_ids: Collection[str], problems: list[Notice]
+) -> tuple[list[list[Case]], list[Case]]:
+    """The training cases by patient group, and the test cases. What is left out goes to `problems`."""
+    tested_groups = {snapshot.groups[case] for case in test_ids if case in snapshot.cases}
+    training: dict[str, list[Case]] = defaultdict(list)
+    test, labelled = [], snapshot.labelled()
+    for case in (case for case in snapshot.cases.values() if case.id in labelled or case.id in test_ids):
+        cause = why_unusable(case, channels)
+        if case.id not in test_ids and snapshot.groups[case.id] in tested_groups:
+            cause = "shares its patient or its image with a test case"
+        if cause:
+            problems.append(Notice("left-out", f"Left out: it {cause}.", case=case.id))
+        elif case.id in test_ids:
+            test.append(case)
+        else:
+            training[snapshot.groups[case.id]].append(case)
+    return list(training.values()), test
+
+
+def _case_paths(folder: Path, case: Case, part: str, channels: Sequence[str]) -> list[Path]:
+    """The file of each channel, and then the mask's."""
+    stem = file_stem(case.id)
+    scans = (folder / f"images{part}" / f"{stem}_{number:04}.nii.gz" for number in range(len(channels)))
+    return [*scans, folder / f"labels{part}" / f"{stem}.nii.gz"]
 
 
 def _folds(groups: Sequence[Sequence[Case]]) -> list[dict[str, list[str]]]:

@@ -1,14 +1,15 @@
 """Writes preprocessed brains as NIfTI files, in each one's reference channel's space."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from engine.core import Progress, UserError, no_progress
+from engine.core import Progress, no_progress
 from engine.imaging import write_nifti
 from engine.preprocessing import BrainSettings, BrainStep, Head
 from engine.project import Case, Project, for_each_head
-from engine.storage import Frozen, Record, file_stem
+from engine.storage import Frozen, OutputWriter, Record, file_stem
 
 BRAIN_MASK_FILE = "brain_mask.nii.gz"
 RECORD_FILE = "preprocessing.json"
@@ -29,7 +30,7 @@ class _Preprocessed(Record):
 
 
 def case_settings(case: Case, steps: tuple[BrainStep, ...]) -> BrainSettings:
-    return BrainSettings(channels=tuple(channel.name for channel in case.channels), steps=steps)
+    return BrainSettings(channels=case.channel_names, steps=steps)
 
 
 def export_preprocessed(
@@ -40,7 +41,7 @@ def export_preprocessed(
     progress: Progress = no_progress,
 ) -> tuple[list[dict[str, Any]], dict[str, str]]:
     """What was done to each written case, and why each of the others failed."""
-    _require_safe_targets(cases, out)
+    writer = _writer(cases, out)
     written: dict[str, dict[str, Any]] = {}
 
     def write(case: Case, head: Head) -> None:
@@ -58,13 +59,13 @@ def export_preprocessed(
                 for index, found in head.registrations.items()
             },
         )
-        record.write(folder / RECORD_FILE)
+        writer.write(folder / RECORD_FILE, record.write)
         if mask := head.brain_mask(space):
-            write_nifti(mask, folder / BRAIN_MASK_FILE)
+            writer.write(folder / BRAIN_MASK_FILE, partial(write_nifti, mask))
         else:
-            (folder / BRAIN_MASK_FILE).unlink(missing_ok=True)
+            writer.remove(folder / BRAIN_MASK_FILE)
         for name, volume in zip(names, channels, strict=True):
-            write_nifti(volume, folder / _channel_file(name))
+            writer.write(folder / _channel_file(name), partial(write_nifti, volume))
         written[case.id] = {"id": case.id, "folder": str(folder)} | record.model_dump(
             exclude={"format", "steps"}
         )
@@ -78,14 +79,11 @@ def _channel_file(name: str) -> str:
     return f"channel_{file}" if file.casefold() == BRAIN_MASK_FILE else file
 
 
-def _require_safe_targets(cases: Sequence[Case], out: Path) -> None:
+def _writer(cases: Sequence[Case], out: Path) -> OutputWriter:
     """Only earlier results may be replaced. Source scans are often laid out in just this way."""
-    if out.exists() and not out.is_dir():
-        raise UserError("is a file. Name a folder for the results.", path=out)
-    for case in cases:
-        folder = out / file_stem(case.id)
-        for name in (BRAIN_MASK_FILE, *(_channel_file(channel.name) for channel in case.channels)):
-            if (folder / name).exists() and not (folder / RECORD_FILE).exists():
-                raise UserError(
-                    "would be overwritten. Choose another folder for the results.", path=folder / name
-                )
+    paths = [
+        out / file_stem(case.id) / name
+        for case in cases
+        for name in (RECORD_FILE, BRAIN_MASK_FILE, *map(_channel_file, case.channel_names))
+    ]
+    return OutputWriter(paths, replaceable=(path for path in paths if path.with_name(RECORD_FILE).exists()))

@@ -2,7 +2,6 @@ from .channels import CaseScans as CaseScans
 from .channels import numbered_channel as numbered_channel
 from .channels import read_channels as read_channels
 from .channels import settle_channels as settle_channels
-from .channels import usual_channels as usual_channels
 from .cohort_checks import check_cohort as check_cohort
 from .deidentification import follow_trail as follow_trail
 from .deidentification import series_trail as series_trail

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -19,18 +19,13 @@ from engine.imaging import (
 )
 from engine.importing.file_names import CHANNELS, MODALITY_BY_CHANNEL, name_key, usual_spelling
 from engine.importing.proposal import LONE_CHANNEL, Entry, ImportProposal, ProposedCase
-from engine.project import Case, Channel
+from engine.project import Channel
 
 _NUMBERED = re.compile(r"channel (\d+)")
 
 
 def numbered_channel(index: int) -> str:
     return f"channel {index}"
-
-
-def usual_channels(cases: Iterable[Case]) -> tuple[str, ...]:
-    counts = Counter(tuple(channel.name for channel in case.channels) for case in cases)
-    return counts.most_common(1)[0][0] if counts else ()
 
 
 def settle_channels(proposal: ImportProposal, expected: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from engine.core import Notice, Progress, UserError, no_progress
-from engine.inference import Intensities, measure_intensities
+from engine.imaging import ChannelProfile, Intensities, measure_intensities
 from engine.project import UNCODED, Case, Project
 
 _FEWEST_TO_COMPARE = 5
@@ -27,8 +27,8 @@ _Anomaly = tuple[Case, Notice]
 
 def check_cohort(project: Project, progress: Progress = no_progress) -> list[Notice]:
     """What needs a look, by case. Excluded cases are passed over."""
-    cases = [case for case in project.cases() if case.state != "excluded"]
-    names = defaultdict(str, {label.value: label.name for label in project.info.labels})
+    snapshot = project.snapshot()
+    cases, names = snapshot.included, defaultdict(str, {label.value: label.name for label in snapshot.labels})
     findings = [
         *_duplicates(cases),
         *_channels(cases),
@@ -188,8 +188,8 @@ def _intensities(project: Project, cases: Sequence[Case], progress: Progress) ->
                 )
     for name, measures in by_channel.items():
         odd = _isolated([own.high - own.low for _, own in measures], _INTENSITY_FACTOR)
-        is_ct = np.array([own.shows_air_in_hounsfield for _, own in measures])
-        if len(measures) >= _FEWEST_TO_COMPARE and is_ct.mean() >= 0.8:
+        in_hounsfield = [ChannelProfile.of([None], [own]).is_hounsfield for _, own in measures]
+        if len(measures) >= _FEWEST_TO_COMPARE and np.mean(in_hounsfield) >= 0.8:
             odd |= [not own.could_be_hounsfield for _, own in measures]
         low, high = np.median([own[:2] for _, own in measures], axis=0)
         for case, own in (measures[index] for index in np.flatnonzero(odd)):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engine.core import Notice, Progress, UserError, no_progress
 from engine.imaging import find_sources
-from engine.importing.channels import settle_channels, usual_channels
+from engine.importing.channels import settle_channels
 from engine.importing.file_names import folder_role, key_of
 from engine.importing.layouts.bids import bids_entries, is_bids
 from engine.importing.layouts.descriptions import read_descriptions
@@ -19,7 +19,7 @@ from engine.importing.layouts.named_masks import pair_masks
 from engine.importing.layouts.named_scans import group_scans
 from engine.importing.proposal import Entry, ImportProposal
 from engine.importing.volume_table import read_volumes
-from engine.project import PROJECT_FILE, Project
+from engine.project import PROJECT_FILE, Project, usual_channels
 from engine.storage import file_stem
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 from engine.core import Notice, UserError
+from engine.imaging import split_name
 from engine.importing.file_names import Key, key_of, parse_name
 from engine.importing.proposal import ProposedCase
 from engine.project import Case, Project
@@ -31,7 +32,6 @@ PATIENT_HEADERS = (
 )
 _NO_PATIENT = {"", "na", "n/a", "nan", "none", "null", "unknown", "-", "?", "#n/a"}
 _ALREADY_A_CODE = re.compile(r"(patient|participant|subject|subj|sub|case|phantom|pat|pt|p|s)[-_ ]?\d{1,4}")
-FILE_EXTENSION = re.compile(r"(?i)(\.seg)?\.(nii|nrrd|nhdr|mha|mhd|hdr|img|gipl|dcm)(\.gz)?$")
 _EXAMPLES = 3
 
 
@@ -133,7 +133,7 @@ class _CaseFinder:
     def find(self, text: str) -> str | None:
         if text in self._ids:
             return text
-        name = FILE_EXTENSION.sub("", PureWindowsPath(text).name)
+        name = split_name(PureWindowsPath(text))[0]
         for spelling in (name, name.removesuffix("_0000"), parse_name(name).trimmed):
             for index in (self._by_id, self._by_alias):
                 if spelling and len(found := index.get(_loose_key(spelling), ())) == 1:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from engine.core import UserError
-from engine.storage import read_table, write_csv
+from engine.storage import OutputWriter, read_table
 
 VOLUMES_FILE = "volumes.csv"
 _COLUMNS = ("case", "label", "name", "voxels", "volume_ml", "flags")
@@ -25,6 +25,6 @@ def read_volumes(folder: Path) -> VolumeRows:
     return by_case
 
 
-def write_volumes(folder: Path, by_case: VolumeRows) -> None:
+def write_volumes(writer: OutputWriter, folder: Path, by_case: VolumeRows) -> None:
     rows = ((case_id, *cells) for case_id in sorted(by_case) for cells in by_case[case_id])
-    write_csv(folder / VOLUMES_FILE, _COLUMNS, rows)
+    writer.write_csv(folder / VOLUMES_FILE, _COLUMNS, rows)

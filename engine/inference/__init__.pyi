@@ -4,10 +4,7 @@ from .card import OUTPUT_NAME as OUTPUT_NAME
 from .card import ModelCard as ModelCard
 from .card import ModelLabel as ModelLabel
 from .model import Model as Model
-from .out_of_distribution import ChannelRange as ChannelRange
-from .out_of_distribution import Intensities as Intensities
 from .out_of_distribution import TrainingRange as TrainingRange
-from .out_of_distribution import measure_intensities as measure_intensities
 from .tiling import Network as Network
 from .tiling import Sizes as Sizes
 from .tiling import TestTimeAugmentation as TestTimeAugmentation

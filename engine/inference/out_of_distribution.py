@@ -1,38 +1,16 @@
 """Whether a new scan resembles those that a model was trained on."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from engine.core import Notice
-from engine.imaging import Triple, Volume
-from engine.preprocessing import extent_zyx_mm, spacing_zyx_mm, to_zyx
+from engine.imaging import ChannelProfile, Intensities, Triple, Volume, measure_intensities
+from engine.preprocessing import extent_zyx_mm, spacing_zyx_mm
 from engine.storage import Frozen
 
 _SPACING_TOLERANCE = 1.6
 _EXTENT_TOLERANCE = 2.0
-_SAMPLE_EDGE = 48
-
-
-class Intensities(NamedTuple):
-    low: float
-    high: float
-    zero_share: float
-
-    @property
-    def could_be_hounsfield(self) -> bool:
-        return self.low < -20 and 20 < self.high < 5000
-
-    @property
-    def shows_air_in_hounsfield(self) -> bool:
-        return -3100 < self.low < -700 and self.could_be_hounsfield
-
-
-class ChannelRange(Frozen):
-    modality: str | None
-    is_hounsfield: bool
-    zero_share: tuple[float, float]
 
 
 class TrainingRange(Frozen):
@@ -40,16 +18,7 @@ class TrainingRange(Frozen):
 
     spacing_zyx_mm: tuple[Triple, Triple]
     extent_zyx_mm: tuple[Triple, Triple]
-    channels: tuple[ChannelRange, ...]
-
-
-def measure_intensities(volume: Volume) -> Intensities:
-    voxels = to_zyx(volume)
-    sample = voxels[tuple(slice(None, None, max(1, length // _SAMPLE_EDGE)) for length in voxels.shape)]
-    # NumPy sorts with vector instructions, several times as fast as `quantile` selects.
-    ordered = np.sort(sample.astype(np.float32), axis=None)
-    low, high = ordered[[len(ordered) // 200, -1 - len(ordered) // 200]]
-    return Intensities(float(low), float(high), float((ordered == 0).mean()))
+    channels: tuple[ChannelProfile, ...]
 
 
 def distribution_shifts(
@@ -81,7 +50,7 @@ def distribution_shifts(
     return list(dict.fromkeys(found))
 
 
-def _intensity_differences(measured: Intensities, expected: ChannelRange) -> list[Notice]:
+def _intensity_differences(measured: Intensities, expected: ChannelProfile) -> list[Notice]:
     if expected.is_hounsfield and not measured.could_be_hounsfield:
         return [
             Notice(
@@ -90,7 +59,7 @@ def _intensity_differences(measured: Intensities, expected: ChannelRange) -> lis
                 f"units. The model needs CT that has not been rescaled.",
             )
         ]
-    if not expected.is_hounsfield and measured.shows_air_in_hounsfield:
+    if not expected.is_hounsfield and ChannelProfile.of([None], [measured]).is_ct:
         return [Notice("looks-like-ct", "Its values look like CT; the training scans did not.")]
     least, most = expected.zero_share
     if not least - 0.35 <= measured.zero_share <= most + 0.35:

@@ -1,5 +1,3 @@
-from .comparison import LabelScores as LabelScores
-from .comparison import compare_masks as compare_masks
 from .lesions import BIN_NAMES as BIN_NAMES
 from .lesions import LesionTally as LesionTally
 from .lesions import add_tallies as add_tallies
@@ -7,4 +5,8 @@ from .lesions import is_scattered as is_scattered
 from .overlap import Overlap as Overlap
 from .overlap import count_overlaps as count_overlaps
 from .overlap import mean_of_defined as mean_of_defined
-from .surfaces import DEFAULT_TOLERANCE_MM as DEFAULT_TOLERANCE_MM
+from .table import METRICS as METRICS
+from .table import LabelScores as LabelScores
+from .table import Metric as Metric
+from .table import compare_masks as compare_masks
+from .table import pooled as pooled

@@ -1,63 +1,67 @@
-"""Every measure of one label in one case."""
+"""One label in one case, as predicted and as in the reference: what every metric is computed from."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging import bounding_box
-from engine.metrics.lesions import LesionTally, tally_lesions
+from engine.imaging import Labels, Region, bounding_box
 from engine.metrics.overlap import Overlap
-from engine.metrics.surfaces import DEFAULT_TOLERANCE_MM, compare_surfaces
+from engine.metrics.surfaces import SurfaceScores, compare_surfaces
 
 
-class LabelScores(NamedTuple):
-    dice: float | None
-    hd95_mm: float | None
-    surface_dice: float | None
-    truth_ml: float
-    predicted_ml: float
-    lesions: tuple[LesionTally, ...] = ()  # by bin, where they were asked for
+@dataclass(frozen=True, eq=False)
+class MaskComparison:
+    """Two regions on one grid, cut to the box around both. What several metrics need is worked out once."""
+
+    predicted: Region
+    reference: Region
+    spacing_mm: Sequence[float]
+    voxel_ul: float
+    tolerance_mm: float  # how near the other surface counts as right
+
+    @cached_property
+    def overlap(self) -> Overlap:
+        regions = self.reference, self.predicted, self.predicted & self.reference
+        return Overlap(*(int(np.count_nonzero(region)) for region in regions))
+
+    @cached_property
+    def surfaces(self) -> SurfaceScores:
+        return compare_surfaces(self.predicted, self.reference, self.spacing_mm, self.tolerance_mm)
 
     @property
-    def volume_error_ml(self) -> float:
-        return self.predicted_ml - self.truth_ml
+    def reference_ml(self) -> float:
+        return self.overlap.truth_voxels * self.voxel_ul / 1000
+
+    @property
+    def predicted_ml(self) -> float:
+        return self.overlap.predicted_voxels * self.voxel_ul / 1000
 
     @property
     def volume_error_percent(self) -> float | None:
-        return 100 * self.volume_error_ml / self.truth_ml if self.truth_ml else None
-
-
-def compare_masks(
-    predicted: NDArray[np.unsignedinteger],
-    truth: NDArray[np.unsignedinteger],
-    spacing_mm: Sequence[float],
-    values: Sequence[int],
-    lesion_values: Collection[int] = (),
-    tolerance_mm: float = DEFAULT_TOLERANCE_MM,
-    voxel_ul: float | None = None,
-) -> tuple[LabelScores, ...]:
-    """For each of `values`. Both masks lie on one grid; `voxel_ul` is for one whose axes are slanted."""
-    voxel_ul = voxel_ul or float(np.prod(spacing_mm))
-    # In the order of memory, every pass that follows is several times as fast.
-    axes = np.argsort(np.abs(truth.strides))[::-1]
-    predicted, truth = _cut_to_both(predicted.transpose(axes), truth.transpose(axes))
-    spacing_mm = [spacing_mm[axis] for axis in axes]
-    scores = []
-    for value in values:
-        said, true = _cut_to_both(predicted == value, truth == value)
-        overlap = Overlap(*(int(np.count_nonzero(each)) for each in (true, said, said & true)))
-        scores.append(
-            LabelScores(
-                overlap.dice,
-                *compare_surfaces(said, true, spacing_mm, tolerance_mm),
-                truth_ml=overlap.truth_voxels * voxel_ul / 1000,
-                predicted_ml=overlap.predicted_voxels * voxel_ul / 1000,
-                lesions=tally_lesions(said, true, voxel_ul) if value in lesion_values else (),
-            )
+        return (
+            100 * (self.predicted_ml - self.reference_ml) / self.reference_ml if self.reference_ml else None
         )
-    return tuple(scores)
+
+
+def label_comparisons(
+    predicted: Labels,
+    reference: Labels,
+    values: Sequence[int],
+    spacing_mm: Sequence[float],
+    voxel_ul: float,
+    tolerance_mm: float,
+) -> Iterator[MaskComparison]:
+    """The comparison of each of `values` in two masks on one grid."""
+    # In the order of memory, every pass that follows is several times as fast.
+    axes = np.argsort(np.abs(reference.strides))[::-1]
+    predicted, reference = _cut_to_both(predicted.transpose(axes), reference.transpose(axes))
+    spacing_mm = [spacing_mm[axis] for axis in axes]
+    for value in values:
+        regions = _cut_to_both(predicted == value, reference == value)
+        yield MaskComparison(*regions, spacing_mm, voxel_ul, tolerance_mm)
 
 
 def _cut_to_both(first: NDArray, second: NDArray) -> tuple[NDArray, NDArray]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.core import Notice, Progress, UserError
-from engine.imaging import Source, find_sources
+from engine.imaging import Source, find_sources, readable_formats_text
 from engine.importing import File, Found, Key, folder_role, key_of, parse_name, scans_and_masks
 
 _PREDICTION_WORD = re.compile(r"(?<![a-z])pred(icted|ictions?|s)?(?![a-z])|_0000$", re.IGNORECASE)
@@ -77,7 +77,7 @@ def _candidates(path: Path, problems: list[Notice], progress: Progress) -> list[
     candidates += [each for file in others if (each := _candidate(file, path)).case_key not in keys]
     if not candidates:
         cause = unreadable[0] if unreadable else f"{path}: holds no mask."
-        raise UserError(f"{cause} Masks may be NIfTI, NRRD, MetaImage, DICOM SEG or RTSTRUCT.")
+        raise UserError(f"{cause} These formats are read: {readable_formats_text()}.")
     return candidates
 
 

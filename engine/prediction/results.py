@@ -12,10 +12,9 @@ from engine.importing import (
     import_cohort,
     read_channels,
     settle_channels,
-    usual_channels,
 )
 from engine.prediction.segment import Segmented
-from engine.project import Project
+from engine.project import Project, usual_channels
 
 
 def load_result(result: Segmented, proposal: ImportProposal) -> tuple[dict[str, Volume], Mask]:

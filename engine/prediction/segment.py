@@ -1,13 +1,14 @@
 """Runs a model over a queue of scans, and writes the masks and their volumes."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from engine.core import Cancelled, Notice, Progress, UserError, no_progress, parallel_map, texts
-from engine.imaging import DICOM_FORMATS, Mask, MaskFormat, mask_path, write_mask
+from engine.imaging import Mask, mask_format, mask_path, write_mask
 from engine.importing import (
     LONE_CHANNEL,
     VOLUMES_FILE,
@@ -21,6 +22,7 @@ from engine.importing import (
 from engine.inference import Model, ModelCard
 from engine.prediction.segment_queue import Queue, channel_mismatch
 from engine.preprocessing import has_deepbet
+from engine.storage import OutputWriter
 
 # Larger scans fill every core on their own, and several at once would fill the memory.
 _LARGE_SCAN_VOXELS = 4_000_000
@@ -47,13 +49,13 @@ def segment_scans(
     model: Model,
     queue: Queue,
     folder: Path,
-    format: MaskFormat = "nifti",
+    format: str = "nifti",
     on_outcome: Callable[[Segmented | Notice], None] = lambda outcome: None,
     progress: Progress = no_progress,
 ) -> list[Segmented | Notice]:
     """One bad scan never stops the rest. The table of volumes is written even if the queue is stopped."""
     earlier_rows = read_volumes(folder)
-    _require_safe_targets(queue, folder, format, set(earlier_rows))
+    writer = _writer(queue, folder, format, earlier_rows)
     _require_skull_stripper(model.card, queue, progress)
     outcomes: list[Segmented | Notice] = []
     written: dict[str, Segmented] = {}
@@ -74,7 +76,7 @@ def segment_scans(
             scans = read_for_model(case, queue, model.card)
             with one_large_at_a_time if scans.volumes[0].voxels.size > _LARGE_SCAN_VOXELS else nullcontext():
                 written[case.id] = _segment(
-                    model, case, scans, mask_path(folder, case.id, format), format, report
+                    model, case, scans, writer, mask_path(folder, case.id, format), format, report
                 )
             return written[case.id]
         except UserError as error:
@@ -89,7 +91,7 @@ def segment_scans(
         results.close()
         if written:
             write_volumes(
-                folder, earlier_rows | {id: _volume_rows(model.card, r) for id, r in written.items()}
+                writer, folder, earlier_rows | {id: _volume_rows(model.card, r) for id, r in written.items()}
             )
     return outcomes
 
@@ -105,7 +107,13 @@ def read_for_model(case: ProposedCase, queue: Queue, card: ModelCard) -> CaseSca
 
 
 def _segment(
-    model: Model, case: ProposedCase, scans: CaseScans, path: Path, format: MaskFormat, progress: Progress
+    model: Model,
+    case: ProposedCase,
+    scans: CaseScans,
+    writer: OutputWriter,
+    path: Path,
+    format: str,
+    progress: Progress,
 ) -> Segmented:
     card, first = model.card, scans.channels[0]
     flags = [*scans.warnings, *model.out_of_distribution(scans.volumes, first.modality)]
@@ -122,8 +130,8 @@ def _segment(
         flags.append(Notice("empty-prediction", "The model found nothing in it."))
     names = {label.value: label.name for label in card.labels}
     colours = {label.value: label.colour for label in card.labels}
-    series = case.scans[0].source if format in DICOM_FORMATS else None
-    write_mask(Mask(volume, names, colours), path, format, series, automatic=True)
+    mask, series = Mask(volume, names, colours), case.scans[0].source
+    writer.write(path, partial(write_mask, mask, format=format, series=series, automatic=True))
     return Segmented(
         case, path, counts, {v: volume.grid.volume_ml(n) for v, n in counts.items()}, tuple(flags)
     )
@@ -145,23 +153,22 @@ def _require_skull_stripper(card: ModelCard, queue: Queue, progress: Progress) -
         head.require_deepbet_if_needed()
 
 
-def _require_safe_targets(queue: Queue, folder: Path, format: MaskFormat, earlier_ids: set[str]) -> None:
+def _writer(queue: Queue, folder: Path, format: str, earlier_ids: Collection[str]) -> OutputWriter:
     """Only an earlier run's results may be replaced: never a scan, nor anyone's mask."""
-    if folder.exists() and not folder.is_dir():
-        raise UserError("is a file. Name a folder for the results.", path=folder)
-    if (folder / VOLUMES_FILE).exists() and not earlier_ids:
-        raise UserError(
-            "would be overwritten. Choose another folder for the results.", path=folder / VOLUMES_FILE
-        )
-    sources = queue.source_paths
+    table, masks = (
+        folder / VOLUMES_FILE,
+        {case.id: mask_path(folder, case.id, format) for case in queue.cases},
+    )
+    earlier = (
+        [table, *(path for case_id, path in masks.items() if case_id in earlier_ids)] if earlier_ids else []
+    )
+    writer = OutputWriter([table, *masks.values()], replaceable=earlier, inputs=queue.source_paths)
     for case in queue.cases:
-        target = mask_path(folder, case.id, format)
-        if target.exists() and (case.id not in earlier_ids or target.resolve() in sources):
-            raise UserError("would be overwritten. Choose another folder for the results.", path=target)
-        if format in DICOM_FORMATS and not case.scans[0].source.series_uid:
+        if mask_format(format).needs_series and not case.scans[0].source.series_uid:
             raise UserError(
                 f"is not DICOM, so {format} cannot refer to it. Choose another format.", path=case.path
             )
+    return writer
 
 
 def _volume_rows(card: ModelCard, result: Segmented) -> list[Sequence[object]]:

@@ -11,6 +11,7 @@ from .brain.settings import without_steps as without_steps
 from .brain.stripping import has_deepbet as has_deepbet
 from .pipeline import Preprocessing as Preprocessing
 from .pipeline import classes_from_labels as classes_from_labels
+from .pipeline import classes_on_grid as classes_on_grid
 from .pipeline import extent_zyx_mm as extent_zyx_mm
 from .pipeline import finish_classes as finish_classes
 from .pipeline import from_zyx as from_zyx

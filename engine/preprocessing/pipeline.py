@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from engine.core import Progress, UserError, no_progress
-from engine.imaging import MAX_SIDE_VOXELS, Grid, Shape, Volume, connected_components, resample_scan
+from engine.imaging import (
+    MAX_SIDE_VOXELS,
+    Grid,
+    Shape,
+    Volume,
+    connected_components,
+    resample_mask,
+    resample_scan,
+)
 from engine.preprocessing.brain.settings import BrainSettings, Cache, no_cache
 from engine.preprocessing.scaling import most_likely_classes, resize, used_box
 from engine.storage import Frozen, stored_as
@@ -113,6 +121,11 @@ def classes_from_labels(labels: NDArray[np.unsignedinteger], values: Sequence[in
     table = np.zeros(65536, np.uint8)
     table[list(values)] = np.arange(1, len(values) + 1)
     return _look_up(table, labels)
+
+
+def classes_on_grid(mask: Volume, grid: Grid, values: Sequence[int]) -> NDArray[np.uint8]:
+    """A mask as a network's classes [z, y, x], on `grid`."""
+    return classes_from_labels(to_zyx(resample_mask(mask, grid)), values)
 
 
 def labels_from_classes(classes: NDArray[np.uint8], values: Sequence[int]) -> NDArray[np.unsignedinteger]:

@@ -14,17 +14,15 @@ import numpy as np
 from engine.core import Cancelled, Notice, Progress, UserError, no_progress, parallel_map
 from engine.imaging import Volume
 from engine.preprocessing import Arrays, BrainSettings, Cache, Head, PreprocessingFailed, has_deepbet
-from engine.project.project import Project
-from engine.project.records import UNCODED, Case
+from engine.project.records import PREPROCESSING_FAILED, UNCODED, Case
+from engine.project.store import ProjectStore
 from engine.storage import replacing
-from engine.studies import load_channels
 
 # Raise it when a step's method changes, as well as when the files' layout does.
 _FORMAT = 1
-PREPROCESSING_FAILED = "preprocessing-failed"
 
 
-def case_cache(project: Project, case: Case) -> Cache:
+def case_cache(project: ProjectStore, case: Case) -> Cache:
     """A case's scans never change, so channel names identify them."""
 
     def recall(key: tuple[str, ...], compute: Callable[[], Arrays]) -> Arrays:
@@ -43,21 +41,19 @@ def case_cache(project: Project, case: Case) -> Cache:
 
 
 def open_head(
-    project: Project, case: Case, settings: BrainSettings, progress: Progress = no_progress
+    project: ProjectStore, case: Case, settings: BrainSettings, progress: Progress = no_progress
 ) -> Head:
-    return Head(
-        load_channels(project, case, settings.channels), settings, progress, case_cache(project, case)
-    )
+    return Head(project.load_channels(case, settings.channels), settings, progress, case_cache(project, case))
 
 
-def aligned_mask(project: Project, case: Case, head: Head, version: int | None = None) -> Volume:
+def aligned_mask(project: ProjectStore, case: Case, head: Head, version: int | None = None) -> Volume:
     """On the head's first channel, even where the mask was drawn on another."""
     drawn_on = project.load_channel(case, 0)
     return head.mask_from(case.channels[0].name, drawn_on, project.load_mask(case, version), 0)
 
 
 def screen_cases(
-    project: Project, cases: Sequence[Case], settings: BrainSettings, progress: Progress
+    project: ProjectStore, cases: Sequence[Case], settings: BrainSettings, progress: Progress
 ) -> list[str]:
     """The cases that a study must leave out. Each is flagged in the project."""
 
@@ -69,15 +65,8 @@ def screen_cases(
     return list(for_each_head(project, cases, lambda _: settings, check, progress))
 
 
-def left_out_note(case_ids: Sequence[str]) -> str:
-    return (
-        f"Left out, because registration or skull stripping failed: {', '.join(sorted(case_ids))}. "
-        "The Cases screen and `segladder cases --json` say why."
-    )
-
-
 def for_each_head(
-    project: Project,
+    project: ProjectStore,
     cases: Sequence[Case],
     settings_of: Callable[[Case], BrainSettings],
     work: Callable[[Case, Head], None],
@@ -117,7 +106,7 @@ def for_each_head(
     return {case.id: cause for case, cause in zip(cases, causes, strict=True) if cause}
 
 
-def _flag(project: Project, case: Case, cause: str) -> None:
+def _flag(project: ProjectStore, case: Case, cause: str) -> None:
     """Flags a case once, so that a reviewer's later word stands. An approval is of the mask, and stays."""
     warning = Notice(PREPROCESSING_FAILED, f"Preprocessing: {cause}")
 

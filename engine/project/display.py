@@ -7,7 +7,7 @@ from pydantic import Field
 
 from engine.core import UserError
 from engine.editing import Window
-from engine.project.project import Project
+from engine.project.store import ProjectStore
 from engine.storage import Frozen, Record
 
 
@@ -40,16 +40,16 @@ class DisplaySettings(Record):
     last_case_id: str = ""
 
     @classmethod
-    def load(cls, project: Project) -> Self:
+    def load(cls, project: ProjectStore) -> Self:
         """These are only preferences, so a missing or damaged file gives the defaults."""
         try:
             return cls.read(display_path(project))
         except UserError:
             return cls()
 
-    def save(self, project: Project) -> None:
+    def save(self, project: ProjectStore) -> None:
         self.write(display_path(project))
 
 
-def display_path(project: Project) -> Path:
+def display_path(project: ProjectStore) -> Path:
     return project.root / "display.json"

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from engine.core import UserError
 from engine.imaging import Volume, write_nifti
 from engine.project.digests import mask_digest_and_counts, scan_digest
-from engine.project.project import Project
 from engine.project.records import Case, MaskVersion
+from engine.project.store import ProjectStore
 from engine.storage import replacing
 
 
-def scan_is_intact(project: Project, case: Case, index: int) -> bool:
+def scan_is_intact(project: ProjectStore, case: Case, index: int) -> bool:
     try:
         found = scan_digest(project.load_channel(case, index))
     except UserError:
@@ -21,14 +21,14 @@ def scan_is_intact(project: Project, case: Case, index: int) -> bool:
     return found == case.channel_digests[index]
 
 
-def mask_is_intact(project: Project, case: Case, version: MaskVersion) -> bool:
+def mask_is_intact(project: ProjectStore, case: Case, version: MaskVersion) -> bool:
     try:
         return mask_digest_and_counts(project.load_mask(case, version.number).voxels)[0] == version.digest
     except UserError:
         return False
 
 
-def repair_scans(project: Project, case: Case, originals: Sequence[Volume]) -> bool:
+def repair_scans(project: ProjectStore, case: Case, originals: Sequence[Volume]) -> bool:
     """Whether any damaged channel was among `originals`."""
     damaged = [index for index in range(len(case.channels)) if not scan_is_intact(project, case, index)]
     by_digest = {scan_digest(volume): volume for volume in originals} if damaged else {}
@@ -42,7 +42,9 @@ def repair_scans(project: Project, case: Case, originals: Sequence[Volume]) -> b
     return repaired
 
 
-def repair_masks(project: Project, case: Case, original: NDArray[np.unsignedinteger], digest: str) -> bool:
+def repair_masks(
+    project: ProjectStore, case: Case, original: NDArray[np.unsignedinteger], digest: str
+) -> bool:
     """Whether any damaged version had this digest."""
     damaged = [
         version

@@ -1,39 +1,20 @@
-"""A project folder: its cases, their scans and their mask versions."""
+"""The project: opening one, and taking a snapshot of it."""
 
-import getpass
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
-from numpy.typing import NDArray
-
-from engine.core import UserError, damaged
-from engine.imaging import Grid, Volume, resample_scan
-from engine.project.digests import mask_digest_and_counts, scan_digest
+from engine.core import UserError
 from engine.project.folder import inspect_folder
-from engine.project.records import Case, Channel, Label, MaskVersion, Origin, ProjectInfo, default_colour
-from engine.storage import backup_path, folder_name, locked, read_intact, replacing
-
-PROJECT_FILE = "project.json"
-CASE_FILE = "case.json"
-
-
-def current_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return ""
+from engine.project.records import Case, ProjectInfo
+from engine.project.session import settle_journals
+from engine.project.snapshot import Snapshot
+from engine.project.store import PROJECT_FILE, ProjectStore
+from engine.storage import backup_path
 
 
-@dataclass(frozen=True, slots=True)
-class Project:
-    """Holds no state: every call reads the folder, so windows and commands see each other's work."""
-
-    root: Path
+class Project(ProjectStore):
+    """A folder of cases, with their mask versions and studies."""
 
     @classmethod
     def open(cls, root: Path) -> Self:
@@ -66,177 +47,16 @@ class Project:
                     ProjectInfo().write(root / PROJECT_FILE)
         return cls.open(root)
 
-    @property
-    def info(self) -> ProjectInfo:
-        return ProjectInfo.read(self.root / PROJECT_FILE)
+    def snapshot(self) -> Snapshot:
+        """The project as it is now. Strokes that are still in a journal are first saved as versions."""
+        settle_journals(self)
+        return self.saved_snapshot()
 
-    def update_info(self, change: Callable[[ProjectInfo], ProjectInfo]) -> ProjectInfo:
-        with self._writing():
-            old = self.info
-            new = change(old)
-            if new != old:
-                new.write(self.root / PROJECT_FILE)
-        return new
+    def saved_snapshot(self, cases: Iterable[Case] | None = None) -> Snapshot:
+        """A snapshot of the saved versions alone, or of `cases` if they have been read already.
 
-    def put_labels(self, labels: Iterable[Label]) -> ProjectInfo:
-        """Adds labels, replacing any with the same value."""
-        return self.update_info(lambda info: _with_labels(info, [*info.labels, *labels]))
-
-    def case_folder(self, case_id: str) -> Path:
-        return self.root / "cases" / folder_name(case_id)
-
-    def has_case(self, case_id: str) -> bool:
-        return (self.case_folder(case_id) / CASE_FILE).exists()
-
-    def case(self, case_id: str) -> Case:
-        if not self.has_case(case_id):
-            raise UserError(f"has no case {case_id!r}. `segladder cases` lists them.", path=self.root)
-        return read_case(self.case_folder(case_id) / CASE_FILE)
-
-    def cases(self) -> list[Case]:
-        """Damaged ones are left out, with a warning."""
-        cases = read_intact(self.root.glob(f"cases/*/{CASE_FILE}"), read_case)
-        return sorted(cases, key=lambda case: case.id)
-
-    def add_case(
-        self,
-        case_id: str,
-        patient: str,
-        images: Sequence[tuple[Channel, NDArray[Any]]],
-        mask: NDArray[np.unsignedinteger] | None = None,
-        origin: Origin = "imported",
-        **details: Any,
-    ) -> Case:
-        """The record is written last, so an interrupted import leaves no half case."""
-        first_channel, first_voxels = images[0]
-        case = Case(
-            id=case_id,
-            patient=patient,
-            channels=tuple(channel for channel, _ in images),
-            scan_digest=scan_digest(Volume(first_voxels, first_channel.grid)),
-            further_digests=tuple(scan_digest(Volume(voxels, each.grid)) for each, voxels in images[1:]),
-            **details,
+        It writes nothing, so it suits what looks on while someone draws. No mask may leave through it.
+        """
+        return Snapshot(
+            self, self.info.labels, {case.id: case for case in (self.cases() if cases is None else cases)}
         )
-        with self._writing_case(case_id):
-            if self.has_case(case_id):
-                raise UserError(f"already has a case {case_id!r}. Rename the new one.", path=self.root)
-            for index, (_, voxels) in enumerate(images):
-                with replacing(self.scan_path(case_id, index)) as temporary:
-                    np.save(temporary, np.asfortranarray(voxels))
-            if mask is not None:
-                case = self._with_new_version(case, mask, origin, name="")
-            case.write(self.case_folder(case_id) / CASE_FILE)
-        return case
-
-    def update_case(self, case_id: str, change: Callable[[Case], Case]) -> Case:
-        """Applies `change` to the record as it now is on disk."""
-        with self._writing_case(case_id):
-            case = change(self.case(case_id))
-            case.write(self.case_folder(case_id) / CASE_FILE)
-        return case
-
-    def save_mask(
-        self,
-        case_id: str,
-        voxels: NDArray[np.unsignedinteger],
-        origin: Origin,
-        parent: int | None,
-        name: str = "",
-    ) -> Case:
-        """Adds a version. `parent` must be the latest one, so that no one's edit is overwritten."""
-
-        def add_version(case: Case) -> Case:
-            if parent != (case.mask.number if case.mask else None):
-                raise UserError(
-                    "its mask was changed elsewhere meanwhile. Open the case again.", case=case_id
-                )
-            case = self._with_new_version(case, voxels, origin, name)
-            reopened = origin == "edited" and case.state in ("new", "approved")
-            return case.model_copy(update={"state": "edited"}) if reopened else case
-
-        return self.update_case(case_id, add_version)
-
-    def load_channel(self, case: Case, index: int) -> Volume:
-        """Read-only and memory-mapped, on the channel's own grid."""
-        path = self.scan_path(case.id, index)
-        try:
-            voxels = np.asarray(np.lib.format.open_memmap(path, mode="r"))
-        except Exception as error:  # NumPy's header parser raises half a dozen kinds
-            raise damaged("is missing or damaged", path=path) from error
-        return _on_grid(voxels, case.channels[index].grid, np.typecodes["AllInteger"] + "?efd", path)
-
-    def load_scan(self, case: Case) -> list[Volume]:
-        """Every channel on the case's grid."""
-        channels = (self.load_channel(case, index) for index in range(len(case.channels)))
-        return [resample_scan(channel, case.grid) for channel in channels]
-
-    def load_mask(self, case: Case, number: int | None = None) -> Volume:
-        """A writable copy of a version, by default the latest; all background if there is none."""
-        from engine.imaging import read_nifti
-
-        if case.mask is None:
-            return Volume(np.zeros(case.grid.shape_ijk, np.uint8, order="F"), case.grid)
-        path = self.mask_path(case.id, number or case.mask.number)
-        try:
-            voxels = read_nifti(path).volumes[0].voxels
-        except UserError as error:
-            raise damaged("is missing or damaged", path=path) from error
-        return _on_grid(np.require(voxels, requirements=["F", "W"]), case.grid, "BH", path)
-
-    def mask_path(self, case_id: str, number: int) -> Path:
-        return self.case_folder(case_id) / f"mask-{number:04}.nii.gz"
-
-    def scan_path(self, case_id: str, index: int) -> Path:
-        return self.case_folder(case_id) / f"scan-{index}.npy"
-
-    def _with_new_version(
-        self, case: Case, voxels: NDArray[np.unsignedinteger], origin: Origin, name: str
-    ) -> Case:
-        from engine.imaging import write_nifti
-
-        if voxels.shape != case.grid.shape_ijk:
-            raise ValueError(f"a mask of {voxels.shape} voxels on a scan of {case.grid.shape_ijk}")
-        digest, counts = mask_digest_and_counts(voxels)
-        version = MaskVersion(
-            number=len(case.versions) + 1,
-            parent=case.mask.number if case.mask else None,
-            origin=origin,
-            author=current_user(),
-            time=datetime.now(UTC),
-            name=name,
-            model_help=case.help_behind(origin, digest),
-            digest=digest,
-            voxels_by_label=counts,
-        )
-        write_nifti(Volume(voxels, case.grid), self.mask_path(case.id, version.number))
-        unnamed = [
-            Label(value=value, name=f"Label {value}", colour=default_colour(value)) for value in counts
-        ]
-        self.update_info(lambda info: _with_labels(info, [*unnamed, *info.labels]))
-        return case.model_copy(update={"versions": (*case.versions, version)})
-
-    def _writing(self) -> AbstractContextManager[None]:
-        return locked(self.root / ".lock", f"{self.root}: another segladder is writing to it. Try again.")
-
-    def _writing_case(self, case_id: str) -> AbstractContextManager[None]:
-        busy = f"{case_id}: another segladder is writing to this case. Try again."
-        return locked(self.case_folder(case_id) / ".lock", busy)
-
-
-def read_case(path: Path, verify: bool = False) -> Case:
-    case = Case.read(path, verify)
-    if folder_name(case.id) != path.parent.name:
-        raise damaged("is damaged (it belongs in another folder)", path=path)
-    return case
-
-
-def _on_grid(voxels: NDArray[Any], grid: Grid, type_codes: str, path: Path) -> Volume:
-    if voxels.shape != grid.shape_ijk or voxels.dtype.char not in type_codes:
-        raise damaged("is damaged (it does not match its case)", path=path)
-    return Volume(voxels, grid)
-
-
-def _with_labels(info: ProjectInfo, labels: Iterable[Label]) -> ProjectInfo:
-    """The last label with each value wins."""
-    by_value = {label.value: label for label in labels}
-    return info.model_copy(update={"labels": tuple(by_value[value] for value in sorted(by_value))})

@@ -1,6 +1,7 @@
 """What a project stores about itself and each case."""
 
 import math
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, field_validator, model_validator
@@ -18,6 +19,7 @@ VoxelCount = Annotated[int, Field(ge=0, le=MAX_IMAGE_BYTES)]
 
 # The code of a warning from format 1, which stored only the text.
 UNCODED = "uncoded"
+PREPROCESSING_FAILED = "preprocessing-failed"
 _LABEL_COLOURS = ("#ff5c5c", "#3ddc84", "#4da3ff", "#ffd23f", "#2ee6d6", "#f27cff", "#ff9f43", "#b6e34b")
 
 
@@ -128,12 +130,12 @@ class Case(Record):
     def mask(self) -> MaskVersion | None:
         return self.versions[-1] if self.versions else None
 
-    @property
-    def has_ground_truth(self) -> bool:
-        """Whether a study may use it. A model's mask counts only once someone has approved it."""
-        if self.mask is None or self.state == "excluded":
-            return False
-        return self.state == "approved" or self.mask.model_help != "draft"
+    def missing_channels(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in self.channel_names]
+
+    def as_of_version(self, number: int) -> Self:
+        """The case with this version of its mask as the latest."""
+        return self.model_copy(update={"versions": self.versions[:number]})
 
     def help_behind(self, origin: Origin, digest: str) -> ModelHelp:
         """For a new version. One that restores an earlier mask is as unaided as that was."""

@@ -1,9 +1,10 @@
 """What a reviewer says about a case: its state, a note, and the names of its versions."""
 
 from engine.core import UserError
-from engine.project.project import Project, current_user
+from engine.project.project import Project
 from engine.project.records import Case, ReviewState
 from engine.project.session import settle_case
+from engine.project.store import current_user
 
 
 def set_state(project: Project, case_id: str, state: ReviewState, reviewer: str = "") -> Case:

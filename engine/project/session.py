@@ -15,8 +15,8 @@ from engine.editing import Edit, MaskEditor, PackedBox, whole
 from engine.imaging import Labels
 from engine.project.digests import mask_digest_and_counts
 from engine.project.journal import Journal, JournalHeader
-from engine.project.project import Project
 from engine.project.records import Case
+from engine.project.store import ProjectStore
 from engine.storage import folder_name, is_locked, locked
 
 IDLE_S = 30  # a longer pause between two actions is not editing time
@@ -29,19 +29,19 @@ class OutdatedSession(UserError):
     """The mask on disk is no longer the one that was loaded."""
 
 
-def journal_folder(project: Project) -> Path:
+def journal_folder(project: ProjectStore) -> Path:
     return project.root / "journals"
 
 
-def journal_path(project: Project, case_id: str) -> Path:
+def journal_path(project: ProjectStore, case_id: str) -> Path:
     return journal_folder(project) / f"{folder_name(case_id)}.journal"
 
 
-def is_being_edited(project: Project, case_id: str) -> bool:
+def is_being_edited(project: ProjectStore, case_id: str) -> bool:
     return is_locked(_lock_path(project, case_id))
 
 
-def _lock_path(project: Project, case_id: str) -> Path:
+def _lock_path(project: ProjectStore, case_id: str) -> Path:
     return project.case_folder(case_id) / ".editing"
 
 
@@ -52,7 +52,7 @@ class EditSession:
     editor left are replayed on opening; so are a live editor's, which this session then cannot add to.
     """
 
-    def __init__(self, project: Project, case_id: str) -> None:
+    def __init__(self, project: ProjectStore, case_id: str) -> None:
         self.project = project
         self._claim: ExitStack | None = None
         self._journal_path = journal_path(project, case_id)
@@ -201,7 +201,7 @@ def _extent(journal: Journal | None) -> tuple[JournalHeader, int] | None:
     return (journal.header, journal.size_bytes) if journal else None
 
 
-def settle_journals(project: Project) -> None:
+def settle_journals(project: ProjectStore) -> None:
     """Afterwards every stroke finished so far is in its case's latest version."""
     for path in sorted(journal_folder(project).glob("[!.]*.journal")):
         if found := Journal.read(path):
@@ -210,7 +210,7 @@ def settle_journals(project: Project) -> None:
                 settle_case(project, case_id)
 
 
-def settle_case(project: Project, case_id: str) -> None:
+def settle_case(project: ProjectStore, case_id: str) -> None:
     """A window that is editing the case is not disturbed: its later strokes make a later version."""
     if not journal_path(project, case_id).exists():
         return

@@ -5,6 +5,8 @@ from .document import Paragraph as Paragraph
 from .document import Picture as Picture
 from .document import Table as Table
 from .figures import save_curve_picture as save_curve_picture
+from .style import WIDTH_IN as WIDTH_IN
+from .style import figure_bytes as figure_bytes
 from .traces import Trace as Trace
 from .traces import score_limits as score_limits
 from .traces import size_limits as size_limits

@@ -8,34 +8,43 @@ from importlib.metadata import PackageNotFoundError, version
 
 from engine.core import counted, duration_text, listed
 from engine.curves import METHOD_TITLES, Answer, fit_curve
-from engine.project import Case
+from engine.project import Case, Snapshot
 from engine.report import figures, style
 from engine.report.document import Block, Bullets, Document, Paragraph, Picture, Section, Table
-from engine.report.limits import NOT_A_DEVICE, limits_section, study_warnings
-from engine.report.methods import methods_paragraph, patient_count
-from engine.report.scores import scores_by_size
+from engine.report.limits import NOT_A_DEVICE, limits_section, report_warnings
+from engine.report.methods import methods_paragraph
+from engine.report.scores import SizeScores, scores_by_size
 from engine.report.traces import Trace, trace_of
-from engine.studies import Results, Study, labelling_sentence, study_answers, training_length_sentence
+from engine.studies import (
+    Results,
+    Study,
+    Validity,
+    labelling_sentence,
+    study_answers,
+    training_length_sentence,
+)
 
 _PANELS_PER_FIGURE = 6
 _LIBRARIES = {"torch": "PyTorch", "numpy": "NumPy", "scipy": "SciPy"}
 
 
-def compose(study: Study, results: Results, plateau_gain: float, analyses: Sequence[Section]) -> Document:
-    record, cases = study.record, study.project.cases()
+def compose(
+    study: Study, snapshot: Snapshot, results: Results, plateau_gain: float, analyses: Sequence[Section]
+) -> Document:
+    record, cases, validity = study.record, list(snapshot.cases.values()), study.validity(snapshot)
     answers = study_answers(study, results, record.target, plateau_gain=plateau_gain)
     colours = [style.ACCENT, *(style.on_paper(label.colour) for label in record.labels)]
     mean, *structures = (
         trace_of(each, each.ladder.name, colour) for each, colour in zip(answers, colours, strict=False)
     )
-    warnings = list(study_warnings(study, results, cases))
+    warnings = list(report_warnings(study, validity, results))
     sections = [
         Section("Answer", [*warnings, *_answer(study, mean, structures, cases)]),
         Section("Each structure", list(_structures(mean.answer, structures))),
         Section("How far to trust it", list(_checks(study, mean))),
         Section("Results by size", list(_size_tables(study, results, answers))),
-        Section("Data and split", list(_data(study, mean.answer))),
-        Section("Methods", [Paragraph(methods_paragraph(study, results, mean.answer), "quotable")]),
+        Section("Data and split", list(_data(study, validity, mean.answer))),
+        Section("Methods", [Paragraph(methods_paragraph(study, validity, results, mean.answer), "quotable")]),
         limits_section(study, warnings),
         Section("Versions and seed", [_versions(study, results)]),
         *analyses,
@@ -127,12 +136,7 @@ def _size_tables(study: Study, results: Results, answers: Sequence[Answer]) -> I
     for label_index, answer in zip([None, *range(len(study.record.labels))], answers, strict=False):
         rows = [
             [
-                f"{row.size:,}"
-                + (
-                    " (picked by a model)"
-                    if row.chosen
-                    else " (collapsed)" * (row.size in answer.collapsed_sizes)
-                ),
+                f"{row.size:,}{_size_remark(row, answer)}",
                 str(row.runs),
                 f"{row.cases:,}",
                 *map(_score, (row.mean, row.case_sd, row.repeat_sd, row.standard_error)),
@@ -151,7 +155,13 @@ def _size_tables(study: Study, results: Results, answers: Sequence[Answer]) -> I
         yield Table([*header, "Standard error"], rows, caption)
 
 
-def _data(study: Study, mean: Answer) -> Iterator[Block]:
+def _size_remark(row: SizeScores, answer: Answer) -> str:
+    if row.chosen:
+        return " (picked by a model)"
+    return " (collapsed)" if row.size in answer.collapsed_sizes else ""
+
+
+def _data(study: Study, validity: Validity, mean: Answer) -> Iterator[Block]:
     record, split = study.record, study.record.split
     sides = {
         "Training pool": split.pool,
@@ -160,11 +170,12 @@ def _data(study: Study, mean: Answer) -> Iterator[Block]:
         "All labelled": tuple(record.cases),
     }
     rows = [
-        [name, f"{len(cases):,}", f"{patient_count(study, cases):,}"]
+        [name, f"{len(cases):,}", f"{record.patient_count(cases):,}"]
         for name, cases in sides.items()
         if cases
     ]
-    caption = "No patient is in two sets. Copies of one scan count as one patient."
+    overlap = "Some patients are on both sides." if validity.leaked else "No patient is in two sets."
+    caption = f"{overlap} Copies of one scan count as one patient."
     yield Table(["Set", "Cases", "Patients"], rows, caption)
     apart = len(split.test) + len(split.validation)
     kinds = "test and validation case" if split.validation else "test case"

@@ -13,7 +13,7 @@ from engine.core import UserError
 from engine.curves import Backtest, score_text
 from engine.report import style
 from engine.report.traces import Trace, score_limits, size_limits, size_ticks, trace_of
-from engine.storage import write_bytes
+from engine.storage import OutputWriter
 from engine.studies import Study, study_answers
 
 _SENTENCE_WIDTH = 82
@@ -30,7 +30,7 @@ def save_curve_picture(study: Study, path: Path) -> None:
     figure = curve_figure(trace_of(answer, answer.ladder.name, style.ACCENT), height_in=4.3)
     sentence = style.literal(textwrap.fill(answer.sentence, _SENTENCE_WIDTH))
     figure.suptitle(sentence, x=0.01, ha="left", fontsize=9.5, fontweight="bold", color=style.INK)
-    write_bytes(path, style.figure_bytes(figure, kind))
+    OutputWriter([path], replaceable=[path]).write_bytes(path, style.figure_bytes(figure, kind))
 
 
 def curve_figure(trace: Trace, height_in: float = 3.8) -> Figure:

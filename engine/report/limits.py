@@ -2,23 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from engine.core import counted
+from engine.core import texts
 from engine.curves import STANDING_LIMITS, TRAINING_LIMITED
-from engine.project import Case
 from engine.report.document import Bullets, Paragraph, Section
-from engine.studies import Results, Study, is_converged, training_length_sentence
+from engine.studies import Results, Study, Validity, is_converged, training_length_sentence
 
 NOT_A_DEVICE = "segladder is a research tool, not a medical device."
 
 
-def study_warnings(study: Study, results: Results, cases: Sequence[Case]) -> Iterator[Paragraph]:
+def report_warnings(study: Study, validity: Validity, results: Results) -> Iterator[Paragraph]:
     """These stand above the answer."""
     record = study.record
-    if changed := len(study.changed_cases(cases)):
-        text = (
-            f"{counted(changed, 'mask')} of this study {'has' if changed == 1 else 'have'} been corrected or "
-            "withdrawn since. The results are for the masks as they were."
-        )
+    if notices := validity.notices(naming_cases=False):
+        text = " ".join([*texts(notices), "The results are for the study as it was.", validity.remedy])
         yield Paragraph(text, "warning", "Outdated.")
     if len(results) < len(study.runs):
         text = f"Only {len(results)} of {len(study.runs)} runs have ended, so the answer may still change."

@@ -1,16 +1,11 @@
 """The methods paragraph, written from what the study stored and nothing else."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from engine.core import cases_text, counted, listed
 from engine.curves import HORIZON, Answer, range_text, score_text
-from engine.studies import Results, Study, StudyRecord, is_converged, steps_for_size
+from engine.studies import Results, Study, StudyRecord, Validity, is_converged, steps_for_size
 
-_NETWORKS = {
-    "fast": "a residual 3D U-Net with planar convolutions",
-    "ms-brain": "a 2D U-Net on axial slices, after Narayana et al. (2020)",
-    "prostate": "a hybrid 3D/2D U-Net on slabs of axial slices, after Bardis et al. (2020)",
-}
 _OPTIMISERS = {
     "muon": "Muon (Adam for the output layer and one-dimensional parameters)",
     "adam": "Adam",
@@ -22,10 +17,10 @@ _LOSSES = {
 }
 
 
-def methods_paragraph(study: Study, results: Results, mean: Answer) -> str:
+def methods_paragraph(study: Study, validity: Validity, results: Results, mean: Answer) -> str:
     record = study.record
     parts = (
-        _design(study, results),
+        _design(study, validity, results),
         _preprocessing(record),
         _training(record),
         _length(record, results),
@@ -35,15 +30,11 @@ def methods_paragraph(study: Study, results: Results, mean: Answer) -> str:
     return " ".join(sentence for part in parts for sentence in part)
 
 
-def patient_count(study: Study, case_ids: Iterable[str]) -> int:
-    return len({study.groups[case] for case in case_ids})
-
-
-def _design(study: Study, results: Results) -> Iterator[str]:
+def _design(study: Study, validity: Validity, results: Results) -> Iterator[str]:
     record, split = study.record, study.record.split
 
     def group(ids: Sequence[str]) -> str:
-        return f"{counted(len(ids), 'case')} from {counted(patient_count(study, ids), 'patient')}"
+        return f"{counted(len(ids), 'case')} from {counted(record.patient_count(ids), 'patient')}"
 
     yield (
         f"The number of labelled cases needed to segment {listed(label.name for label in record.labels)} "
@@ -56,6 +47,8 @@ def _design(study: Study, results: Results) -> Iterator[str]:
     }
     parts = listed(f"{name} ({group(ids)})" for name, ids in sides.items() if ids)
     yield f"The {len(record.cases):,} labelled cases were split by patient into {parts}."
+    if leaked := len(validity.leaked):
+        yield f"The patient of {counted(leaked, 'scored case')} was later found on both sides of the split."
     sizes, repeats = listed(f"{size:,}" for size in record.sizes), len(record.orders)
     subsets = f"nested random subsets of {sizes}" if len(record.sizes) > 1 else f"a random subset of {sizes}"
     again = f"in each of {repeats} repeats, drawn afresh each time" if repeats > 1 else "once"
@@ -98,7 +91,7 @@ def _training(record: StudyRecord) -> Iterator[str]:
     plan, training = record.plan, record.plan.training
     z, y, x = plan.tiling.patch_zyx
     yield (
-        f"One plan, derived from the training pool, served every size: {_NETWORKS[training.network]} "
+        f"One plan, derived from the training pool, served every size: {plan.architecture.methods_text} "
         f"(feature widths {', '.join(map(str, plan.network.widths))}), with patches of "
         f"{x} × {y} × {z + 2 * plan.tiling.context_slices} voxels in batches of {training.batch_size}."
     )
@@ -114,14 +107,14 @@ def _training(record: StudyRecord) -> Iterator[str]:
         f"Training minimised {_LOSSES[training.loss]} with {_OPTIMISERS[training.optimiser]}, at a learning "
         f"rate of {training.learning_rate:g} {schedule}."
     )
-    if training.augment:
+    if training.augmentation:
         mirroring = ", left-right mirroring" if plan.mirror_left_right else ""
         yield (
             f"Augmentation comprised rotation, scaling, deformation{mirroring}, changes of intensity and "
-            "contrast, blur, noise and hidden boxes."
+            "contrast, blur, noise and cutout."
         )
-    if look := plan.tiling_after(steps_for_size(record, record.sizes[-1])).test_time_augmentation:
-        pose = "shifted and mirrored" if look.mirrored else "shifted"
+    if poses := plan.tiling_after(steps_for_size(record, record.sizes[-1])).test_time_augmentation:
+        pose = "shifted and mirrored" if poses.mirrored else "shifted"
         yield f"Each prediction was averaged with that of a {pose} copy."
     if training.keep_best and record.split.validation:
         yield "The weights that did best on the validation set were kept."
@@ -133,27 +126,28 @@ def _length(record: StudyRecord, results: Results) -> Iterator[str]:
         return
     if training_length.source == "recipe":
         epochs = record.plan.training.epochs
-        updates = " to ".join(f"{each:,}" for each in sorted({min(steps), max(steps)})) + " updates"
+        length = " to ".join(f"{each:,}" for each in sorted({min(steps), max(steps)})) + " steps"
         yield (
-            f"As the recipe prescribes, runs lasted {f'{epochs} epochs ({updates})' if epochs else updates}, "
+            f"As the recipe prescribes, runs lasted {f'{epochs} epochs ({length})' if epochs else length}, "
             "so training length grew with the size."
         )
         return
     if training_length.source != "probe":
         verdict = "convergence was not checked"
     else:
-        verdict = "a probe on cases held out of the training pool found that doubling from half as many "
+        verdict = "a pilot run on cases held out of the training pool found that doubling from half as many "
         verdict += "brought no clear gain" if training_length.converged else "did not yet show convergence"
         if training_length.converged and not is_converged(record):
             verdict += f", but it covered only sizes up to {training_length.checked_size:,}"
     instead = ", in place of the recipe's own length" if record.plan.training.prescribes_length else ""
-    yield f"Every run had {training_length.steps:,} updates{instead}; {verdict}."
+    yield f"Every run had {training_length.steps:,} steps{instead}; {verdict}."
 
 
 def _scoring(record: StudyRecord) -> Iterator[str]:
     if single := record.plan.preprocessing.single_component_classes:
         names = listed(record.labels[index - 1].name for index in single)
-        yield f"Only the largest connected component of {'each of ' * (len(single) > 1)}{names} was kept."
+        each = "each of " if len(single) > 1 else ""
+        yield f"Only the largest connected component of {each}{names} was kept."
     scored = "the test set, which was never used to train, stop or select a model"
     if record.scored_on_remaining:
         scored = "the test set and every patient of the pool that it had not been trained on, so the scored "
@@ -189,4 +183,5 @@ def _forecast(mean: Answer) -> Iterator[str]:
     if required.verdict != "reached":
         yield f"The smallest training set with an {curve.planning_odds:.0%} chance of {goal} was {size}."
     else:
-        yield f"The fitted curve reached {goal} with {'at most ' * (required.size == curve.smallest)}{size}."
+        bound = "at most " if required.size == curve.smallest else ""
+        yield f"The fitted curve reached {goal} with {bound}{size}."

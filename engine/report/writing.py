@@ -5,12 +5,13 @@ from pathlib import Path
 
 from engine.core import Progress, UserError, no_progress
 from engine.curves import PLATEAU_GAIN
+from engine.report.analyses.example import EXAMPLE_PICTURE
 from engine.report.analyses.sections import analysis_sections
 from engine.report.composing import compose
 from engine.report.rendering import html_bytes, pdf_bytes
 from engine.report.scores import CASE_COLUMNS, case_rows
 from engine.report.style import figure_bytes
-from engine.storage import write_bytes, write_csv
+from engine.storage import OutputWriter
 from engine.studies import Study
 
 _RENDERERS = {".html": html_bytes, ".htm": html_bytes, ".pdf": pdf_bytes}
@@ -34,20 +35,24 @@ def write_report(
     if not results:
         raise UserError(f"Study {study.name!r} has no finished run yet. Let it run, or resume it.")
 
-    analyses = analysis_sections(study, progress)
+    snapshot = study.project.snapshot()
+    analyses = analysis_sections(study, study.validity(snapshot), progress)
     progress(0, 0, "Fitting the curves")
-    document = compose(study, results, plateau_gain, analyses)
+    document = compose(study, snapshot, results, plateau_gain, analyses)
     drawn: dict[str, dict[str, bytes]] = {"svg": {}, "png": {}}
     for done, picture in enumerate(document.pictures):
         progress(done, len(document.pictures), "Drawing the figures")
         for kind, by_name in drawn.items():
             by_name[picture.name] = figure_bytes(picture.figure, kind)
-    write_bytes(path, render(document, drawn["svg"]))
-
-    files = ReportFiles(path, [], path.with_name(f"{path.stem}-cases.csv"))
-    for kind, by_name in drawn.items():
-        for name, content in by_name.items():
-            files.figures.append(path.with_name(f"{path.stem}-figures") / f"{name}.{kind}")
-            write_bytes(files.figures[-1], content)
-    write_csv(files.cases, CASE_COLUMNS, case_rows(study, results))
-    return files
+    folder, table = path.with_name(f"{path.stem}-figures"), path.with_name(f"{path.stem}-cases.csv")
+    figures = {folder / f"{name}.{kind}": content for kind in drawn for name, content in drawn[kind].items()}
+    # An earlier report's slice may be of a case that has been excluded since.
+    stale = {folder / f"{EXAMPLE_PICTURE}.{kind}" for kind in drawn} - figures.keys()
+    paths = [path, table, *figures, *stale]
+    writer = OutputWriter(paths, replaceable=paths)
+    for file, content in {path: render(document, drawn["svg"]), **figures}.items():
+        writer.write_bytes(file, content)
+    for file in stale:
+        writer.remove(file)
+    writer.write_csv(table, CASE_COLUMNS, case_rows(study, results))
+    return ReportFiles(path, list(figures), table)

@@ -11,7 +11,6 @@ from .launch import remember_hardware as remember_hardware
 from .local_workers import MAX_WORKERS as MAX_WORKERS
 from .local_workers import Hardware as Hardware
 from .local_workers import LocalPool as LocalPool
-from .models import export_model as export_model
 from .models import model_run as model_run
 from .models import run_model as run_model
 from .models import study_model as study_model

@@ -82,20 +82,19 @@ class _Coordinator:
         while True:
             pilots = [self.study.make_run(0, steps, train, held_out) for steps in lengths]
             ladder_steps = len(record.sizes) * len(record.orders) * max(lengths)
-            activity = f"Finding how long to train: trying {max(lengths):,} updates"
+            activity = f"Finding how long to train: trying {max(lengths):,} steps"
             self._train(pilots[::-1], lambda _, text=activity: text, ladder_steps)  # type: ignore[misc]
             results = {pilot.steps: result for pilot in pilots if (result := self.study.result_of(pilot))}
             if training_length := length_from_pilots(record, results):
                 break
             lengths.append(2 * max(lengths))
-        self.study = self.study.update(
-            lambda stored: stored.model_copy(update={"training_length": training_length})
-        )
+        self.study = self.study.update(training_length=training_length)
 
     def _train(self, runs: Sequence[Run], activity: Callable[[int], str], later_steps: int = 0) -> None:
         pending = [run for run in runs if not run.result_path.exists()]
         if not pending:
             return
+        self._require_trainable()
         record = self.study.record
         cases = [case for run in pending for case in (*run.train_cases, *run.test_cases)]
         prepare_cases(self.study, [*cases, *record.split.validation], self._report_preparing)
@@ -113,6 +112,13 @@ class _Coordinator:
                 run = futures.pop(future)
                 if run.repeat and self._on_result:
                     self._on_result(self.study, run)
+                if futures:
+                    self._require_trainable()
+
+    def _require_trainable(self) -> None:
+        """Asked again after every run, since people go on working on the project."""
+        study = self.study
+        study.validity(study.project.saved_snapshot()).require_trainable(study.name)
 
     def _report_preparing(self, done: int, total: int, activity: str) -> None:
         self._report(f"{activity}: {done} of {total}", 0, None)

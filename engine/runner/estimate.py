@@ -42,7 +42,7 @@ class Trial:
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """Assumes that the probe, if there is one, confirms the plan's number of updates."""
+    """What a study still costs, if its pilot runs, where it has any, confirm the plan's number of steps."""
 
     seconds: float
     disk_bytes: float
@@ -63,7 +63,7 @@ def time_trial(study: Study, pool: Pool, progress: Progress = no_progress) -> Tr
             prepare_case(study, case, destination)
         preparing_s = time.thread_time() - started_s
         prepared_bytes = sum(file.stat().st_size for file in Path(folder).iterdir())
-        waiting = partial(progress, 0, 0, "Timing a few updates")
+        waiting = partial(progress, 0, 0, "Timing a few steps")
         pool.open(record.threads_per_run, waiting)
         run = study.make_run(1, record.plan.steps, cases, cases)
         job = replace(study.job(run), train=prepared, validation=(), test=(prepared[0], prepared[-1]))
@@ -81,7 +81,7 @@ def _on_every_worker(pool: Pool, waiting: Callable[[], None], function: str, *ar
 
 
 def estimate_cost(study: Study, trial: Trial, steps: int | None = None) -> Estimate:
-    """For what is still to do; with `steps`, as if every run had that many updates and no probe."""
+    """For what is still to do; with `steps`, as if every run had that many steps and no pilot run."""
     record, timing = study.record, trial.timing
 
     def run_s(steps: int, scored_cases: int) -> float:
@@ -108,13 +108,13 @@ def estimate_cost(study: Study, trial: Trial, steps: int | None = None) -> Estim
 
 
 def steps_within(study: Study, trial: Trial, limit_s: float) -> int:
-    """The most updates a run may have for the whole study to end within the limit."""
+    """The most steps a run may have for the whole study to end within the limit."""
     record = study.record
     fixed_s = estimate_cost(study, trial, steps=1).seconds
     step_s = (estimate_cost(study, trial, steps=1001).seconds - fixed_s) / 1000
     steps = (limit_s - fixed_s) / step_s
     if record.training_length is None and steps >= record.plan.steps:
-        # Probes of doubling length take, in all, at most twice the last one.
+        # Pilot runs of doubling length take, in all, at most twice the last one.
         piloted = (limit_s - fixed_s) / (step_s + 2 * trial.timing.step_s)
         fits = estimate_cost(study, trial).seconds <= limit_s
         steps = max(piloted, record.plan.steps) if fits else record.plan.steps - 1

@@ -6,7 +6,7 @@ from pathlib import Path
 from engine.core import UserError
 from engine.inference import ModelCard, ModelLabel
 from engine.runner.worker import Worker, WorkerLost
-from engine.storage import checksum_matches, clear_if_abandoned, write_bytes
+from engine.storage import checksum_matches
 from engine.studies import Run, RunResult, Study
 
 
@@ -35,7 +35,12 @@ def run_model(study: Study, run: Run, result: RunResult) -> Path:
         worker = Worker()
         try:
             worker.call(
-                "export_onnx", "cpu", study.record.plan, _card(study, run, result), run.weights_path, path
+                "export_onnx",
+                "cpu",
+                study.record.plan,
+                model_card(study, run, result),
+                run.weights_path,
+                path,
             )
         except WorkerLost as error:
             raise UserError(f"The model could not be exported: {error}. Try again.") from error
@@ -44,15 +49,7 @@ def run_model(study: Study, run: Run, result: RunResult) -> Path:
     return path
 
 
-def export_model(study: Study, destination: Path, size: int | None = None) -> None:
-    if destination.suffix.lower() != ".onnx":
-        raise UserError("a model's file name must end in .onnx.", path=destination)
-    for leftover in destination.parent.glob(".partial-*.onnx"):
-        clear_if_abandoned(leftover)
-    write_bytes(destination, study_model(study, size).read_bytes())
-
-
-def _card(study: Study, run: Run, result: RunResult) -> ModelCard:
+def model_card(study: Study, run: Run, result: RunResult) -> ModelCard:
     record = study.record
     return ModelCard(
         segladder_version=version("segladder"),

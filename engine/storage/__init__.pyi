@@ -14,6 +14,7 @@ from .locks import is_locked as is_locked
 from .locks import locked as locked
 from .names import file_stem as file_stem
 from .names import folder_name as folder_name
+from .outputs import OutputWriter as OutputWriter
 from .records import INTEGRITY_LOG as INTEGRITY_LOG
 from .records import Frozen as Frozen
 from .records import NewerFormat as NewerFormat
@@ -24,4 +25,3 @@ from .records import stored_as as stored_as
 from .tables import Columns as Columns
 from .tables import Row as Row
 from .tables import read_table as read_table
-from .tables import write_csv as write_csv

@@ -1,31 +1,35 @@
-"""Measures a study's stored predictions beyond Dice. Each run is measured once, and the figures are kept."""
+"""A study's stored predictions, and every metric of them. Each run is measured once, and the figures kept."""
 
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.core import Progress, UserError, no_progress
 from engine.curves import Answer, Ladder, answer_from
-from engine.imaging import bounding_box
-from engine.metrics import BIN_NAMES, LabelScores, compare_masks, is_scattered
+from engine.imaging import Grid, bounding_box
+from engine.metrics import BIN_NAMES, METRICS, LabelScores, compare_masks, is_scattered
+from engine.project import Case
 from engine.storage import Record
-from engine.studies.predictions import load_predicted_classes, study_grid
+from engine.studies.prepared import unpack_classes
 from engine.studies.preparing import prepare_cases
 from engine.studies.results import pooled_ladder
 from engine.studies.runs import Run, RunResult
 from engine.studies.study import Study
 from engine.studies.training_length import is_converged
+from engine.studies.validity import Validity
 
 _LESION_NAME = re.compile(r"l[eéä]sion|metasta|plaque|microbleed|hyperintens|wmh")
 _SAMPLED_CASES = 12
 
 
 class RunMeasures(Record):
+    metrics: tuple[str, ...]
     lesion_labels: tuple[int, ...]
     # For each scored case, one entry for each of the study's labels.
     cases: dict[str, tuple[LabelScores, ...]]
@@ -36,7 +40,7 @@ class MeasuredRun:
     run: Run
     result: RunResult
     cases: dict[str, tuple[LabelScores, ...]]
-    history: NDArray[np.float32]  # [update, (loss, soft Dice)]
+    history: NDArray[np.float32]  # [step, (loss, soft Dice)]
 
     def scores(self, label_index: int) -> list[LabelScores]:
         return [row[label_index] for row in self.cases.values()]
@@ -47,6 +51,7 @@ class Analysis:
     study: Study
     runs: Sequence[MeasuredRun]  # those that have scores, by size and repeat
     lesion_labels: tuple[int, ...]  # indices into the study's labels
+    withdrawn: frozenset[str]  # cases whose scores stand, but whose scans may not be shown
     unreadable_runs: int  # scored, but their predictions are missing or damaged
 
     @property
@@ -55,7 +60,7 @@ class Analysis:
         return {size: [each for each in self.runs if each.run.size == size] for size in sizes}
 
 
-def analyse(study: Study, progress: Progress = no_progress) -> Analysis:
+def analyse(study: Study, validity: Validity, progress: Progress = no_progress) -> Analysis:
     scored = [(run, result) for run, result in study.results() if not result.failure]
     runs = [(run, result) for run, result in scored if run.predictions_path.exists()]
     # The truth is read from the arrays that the runs were scored against, which someone may have deleted.
@@ -67,7 +72,7 @@ def analyse(study: Study, progress: Progress = no_progress) -> Analysis:
         with suppress(UserError):
             cases = _run_measures(study, run, lesion_labels, on_case).cases
             measured.append(MeasuredRun(run, result, cases, _history(run)))
-    return Analysis(study, measured, lesion_labels, len(scored) - len(measured))
+    return Analysis(study, measured, lesion_labels, validity.withdrawn, len(scored) - len(measured))
 
 
 def lesion_answers(analysis: Analysis, label_index: int) -> list[Answer]:
@@ -93,13 +98,14 @@ def _run_measures(
 ) -> RunMeasures:
     path = run.folder / f"measures-{run.scoring_key}.json"
     with suppress(UserError):  # not yet made, or damaged: it is only a copy of what can be worked out
-        if (measures := RunMeasures.read(path, verify=True)).lesion_labels == lesion_labels:
+        measures = RunMeasures.read(path, verify=True)
+        if (measures.metrics, measures.lesion_labels) == (tuple(METRICS), lesion_labels):
             return measures
     cases = {}
     for case in run.test_cases:
         on_case()
         cases[case] = _measure(study, run, case, lesion_labels)
-    measures = RunMeasures(lesion_labels=lesion_labels, cases=cases)
+    measures = RunMeasures(metrics=tuple(METRICS), lesion_labels=lesion_labels, cases=cases)
     with suppress(UserError, OSError):  # a read-only project can still be analysed
         measures.write(path)
     return measures
@@ -138,3 +144,22 @@ def _history(run: Run) -> NDArray[np.float32]:
         return np.load(run.history_path)
     except (OSError, ValueError, EOFError):
         return np.zeros((0, 2), np.float32)
+
+
+def load_predicted_classes(run: Run, case_id: str) -> NDArray[np.uint8]:
+    """[z, y, x] on `study_grid`."""
+    prefix = f"{run.test_cases.index(case_id)}_"
+    try:
+        with np.load(run.predictions_path) as stored:
+            return unpack_classes(stored, prefix)
+    except (OSError, ValueError, KeyError, BadZipFile) as error:
+        raise UserError(
+            f"is missing or damaged, so the prediction for {case_id} cannot be "
+            f"shown. Delete {run.result_path.name} beside it and resume the study to score this run again.",
+            path=run.predictions_path,
+        ) from error
+
+
+def study_grid(study: Study, case: Case) -> Grid:
+    """A study predicts on its own first channel, which need not be the case's."""
+    return next(channel.grid for channel in case.channels if channel.name == study.record.channels[0])

@@ -1,199 +1,193 @@
 """Turns a request into a study, and finds its problems before any training."""
 
 import itertools
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 
 from engine.core import Progress, UserError, no_progress, usable_processors
-from engine.project import Label, Project, settle_journals
-from engine.storage import locked
+from engine.project import Case, Label, Project, Snapshot, usual_channels, why_unusable
+from engine.studies.design_checks import preprocessing_failures_text
 from engine.studies.fingerprint import measure_pool
-from engine.studies.plan import Plan, make_plan
-from engine.studies.recipes import MAX_STEPS, Recipe, load_recipe
-from engine.studies.records import Split, StudyRecord, StudyRequest
-from engine.studies.selection import Selection, select_cases, select_labels
+from engine.studies.plan import Plan
+from engine.studies.planning import make_plan
+from engine.studies.recipes import Recipe, SplitProtocol
+from engine.studies.records import PinnedCase, Split, StudyRecord
+from engine.studies.request import StudyRequest, check_numbers
 from engine.studies.split import checked_sizes, default_sizes, split_cases, training_order
-from engine.studies.study import STUDY_FILE, Study
+from engine.studies.study import Study, require_free_name
 from engine.studies.training_length import length_without_pilot
+from engine.studies.training_settings import TRAINING_REVISION
 
-MAX_REPEATS = 100
-_MAX_NAME_LENGTH = 100
-_FEW_TEST_PATIENTS = 10
-_FEW_CASES_WITH_LABEL = 5
+MAX_LABELS = 255
 
 
-@dataclass(frozen=True, slots=True)
-class Outline:
-    """All that can be decided without measuring the scans."""
+def design_study(
+    project: Project, request: StudyRequest, progress: Progress = no_progress, reuse: bool = False
+) -> Study:
+    """The study that a request asks for, not yet stored.
 
-    request: StudyRequest
-    recipe: Recipe
-    selection: Selection
-    split: Split
-    labels: tuple[Label, ...]
-    sizes: tuple[int, ...]
-    repeats: int
-
-    def patient_count(self, cases: tuple[str, ...]) -> int:
-        return len({self.selection.groups[case] for case in cases})
-
-    @property
-    def warnings(self) -> list[str]:
-        found = list(self.selection.notes)
-        if (patients := self.patient_count(self.split.test)) < _FEW_TEST_PATIENTS:
-            found.append(f"With only {patients} test patients, every score will be uncertain.")
-        for label in self.labels:
-            in_pool, in_test = (
-                sum(label.value in self.selection.cases[case].versions[-1].voxels_by_label for case in cases)
-                for cases in (self.split.pool, self.split.test)
-            )
-            if not in_test:
-                found.append(f"No test case has {label.name}, so its accuracy cannot be measured.")
-            elif in_pool < min(_FEW_CASES_WITH_LABEL, len(self.split.pool)):
-                found.append(f"Only {in_pool} training cases have {label.name}; small sizes may hold none.")
-        if flagged := sum(self.selection.cases[case].state == "flagged" for case in self.used_cases):
-            found.append(f"{flagged} of the masks are flagged as doubtful.")
-        return found
-
-    @property
-    def used_cases(self) -> tuple[str, ...]:
-        return (*self.split.pool, *self.split.validation, *self.split.test)
-
-
-def outline_study(project: Project, request: StudyRequest, progress: Progress = no_progress) -> Outline:
-    """Quick, except that brains are preprocessed the first time, to leave out those for which it fails."""
-    outline = _outline(project, request, [])
-    brain = outline.recipe.preprocessing.brain(outline.selection.channels)
-    if brain is None:
-        return outline
-    from engine.project import left_out_note, screen_cases
-
-    left_out: list[str] = []
-    # Leaving a case out may draw another into the test set.
-    while failed := screen_cases(
-        project, [*map(outline.selection.cases.__getitem__, outline.used_cases)], brain, progress
-    ):
-        left_out += failed
-        try:
-            outline = _outline(project, request, left_out)
-        except UserError as error:
-            raise UserError(f"{left_out_note(left_out)} {error}") from error
-    notes = (*outline.selection.notes, left_out_note(left_out)) if left_out else outline.selection.notes
-    return replace(outline, selection=replace(outline.selection, notes=notes))
-
-
-def _outline(project: Project, request: StudyRequest, left_out: list[str]) -> Outline:
+    With `reuse`, an earlier study stands in if it was asked for in the same words, on the same masks.
+    """
     check_numbers(request)
     if request.name is not None:
-        _require_free_name(project, request.name)
-    recipe = load_recipe(
-        request.recipe,
-        protocol=request.protocol,
-        preprocessing=request.preprocessing,
-        network=request.network,
-        skip_steps=request.skip_steps,
-    )
-    settle_journals(project)
-    selection = select_cases(project, project.cases(), request)
-    protocol = recipe.protocol.model_copy(
-        update={"test_share": request.test_share or recipe.protocol.test_share}
-    )
-    groups = {case: selection.groups[case] for case in selection.cases if case not in left_out}
-    pool, test = (
-        listed and [case for case in listed if case in groups]
-        for listed in (request.pool_cases, request.test_cases)
-    )
-    split = split_cases(groups, protocol, pool, test, selection.chosen_by_model)
-    labels = select_labels(project, [selection.cases[case] for case in split.pool], request.labels)
+        require_free_name(project, request.name)
+    recipe, snapshot = request.load_recipe(), project.snapshot()
+    channels = choose_channels(snapshot, request)
+    split = _split_without_failures(snapshot, request, recipe, channels, progress)
+    if reuse and (earlier := _same_study(project, snapshot, request, split)):
+        return earlier
+    labels = choose_labels(snapshot, [snapshot.cases[case] for case in split.pool], request.labels)
+    return assemble_study(project, snapshot, request, split, channels, labels, progress)
+
+
+def assemble_study(
+    project: Project,
+    snapshot: Snapshot,
+    request: StudyRequest,
+    split: Split,
+    channels: tuple[str, ...],
+    labels: tuple[Label, ...],
+    progress: Progress,
+) -> Study:
+    """The study of a given split: its ladder, training orders, plan and training length."""
+    recipe, chosen = request.load_recipe(), snapshot.chosen_by_model
     if request.sizes is None:
         # The ladder is made of random draws; cases that a model picked add one size on top.
-        drawn = len(set(split.pool) - selection.chosen_by_model)
-        sizes = tuple(sorted({*default_sizes(drawn, protocol), len(split.pool)}))
+        drawn = len(set(split.pool) - chosen)
+        sizes = tuple(sorted({*default_sizes(drawn, recipe.protocol), len(split.pool)}))
     else:
         sizes = checked_sizes(request.sizes, len(split.pool))
-    return Outline(request, recipe, selection, split, labels, sizes, request.repeats or protocol.repeats)
-
-
-def plan_study(project: Project, outline: Outline, progress: Progress = no_progress) -> Plan:
-    pool = [outline.selection.cases[case] for case in outline.split.pool]
-    values = [label.value for label in outline.labels]
-    fingerprint = measure_pool(project, pool, outline.selection.channels, values, progress)
-    brain = outline.recipe.preprocessing.brain(outline.selection.channels)
-    return make_plan(fingerprint, outline.recipe, outline.sizes[-1], brain)
-
-
-def draft_study(project: Project, outline: Outline, plan: Plan) -> Study:
-    """A study that is not yet stored."""
-    request, split, selection = outline.request, outline.split, outline.selection
+    pool = [snapshot.cases[case] for case in split.pool]
+    repeats = range(1, (request.repeats or recipe.protocol.repeats) + 1)
     record = StudyRecord(
-        name=request.name or free_name(project),
+        name=request.name or _free_name(project),
         created=datetime.now(UTC),
         segladder_version=version("segladder"),
+        training_revision=TRAINING_REVISION,
         request=request,
-        recipe=outline.recipe,
-        labels=outline.labels,
-        channels=selection.channels,
-        cases={case: selection.pin(case) for case in outline.used_cases},
+        recipe=recipe,
+        labels=labels,
+        channels=channels,
+        cases=pin_cases(snapshot, split),
         split=split,
         orders=tuple(
-            training_order(split.pool, selection.groups, request.seed, repeat + 1, selection.chosen_by_model)
-            for repeat in range(outline.repeats)
+            training_order(split.pool, snapshot.groups, request.seed, each, chosen) for each in repeats
         ),
-        sizes=outline.sizes,
+        sizes=sizes,
         seed=request.seed,
         target=request.target,
         minutes_per_case=request.minutes_per_case,
-        plan=plan,
-        training_length=length_without_pilot(
-            request.steps, None, plan, outline.sizes, outline.patient_count(split.pool)
-        ),
+        plan=plan_for(snapshot, pool, channels, labels, recipe, sizes[-1], progress),
+        training_length=None,
         # Small runs gain more from running side by side than from threads.
         threads_per_run=min(8, max(1, usable_processors() // 8)),
     )
-    return Study(project, record)
+    return Study(project, record).changed(training_length=length_without_pilot(record))
 
 
-def store_study(study: Study) -> Study:
-    with locked(study.folder / ".lock", f"Study {study.name!r} is being made elsewhere. Try again."):
-        _require_free_name(study.project, study.name)
-        study.record.write(study.folder / STUDY_FILE)
-    return study
+def plan_for(
+    snapshot: Snapshot,
+    pool: Sequence[Case],
+    channels: tuple[str, ...],
+    labels: Sequence[Label],
+    recipe: Recipe,
+    largest_size: int,
+    progress: Progress,
+) -> Plan:
+    """Measures a training pool, and derives the plan from it."""
+    fingerprint = measure_pool(snapshot, pool, channels, [label.value for label in labels], progress)
+    return make_plan(fingerprint, recipe, largest_size, recipe.preprocessing.brain(channels))
 
 
-def free_name(project: Project) -> str:
+def pin_cases(snapshot: Snapshot, split: Split) -> dict[str, PinnedCase]:
+    return {case: PinnedCase.of(snapshot, case) for case in split.cases}
+
+
+def choose_channels(snapshot: Snapshot, request: StudyRequest) -> tuple[str, ...]:
+    """The requested channels, or else the usual ones. Raises unless some case, and each listed one, fits."""
+    labelled = snapshot.labelled(approved_only=request.approved_only).values()
+    if not labelled:
+        lack = "an approved mask" if request.approved_only else "a mask to learn from"
+        raise UserError(
+            f"no case has {lack}. Import masks, or draw some in the viewer.", path=snapshot.store.root
+        )
+    channels = request.channels or usual_channels(labelled)
+    if not snapshot.labelled(channels, request.approved_only):
+        known = ", ".join(sorted({name for case in labelled for name in case.channel_names}))
+        raise UserError(f"No labelled case has the channels {', '.join(channels)}. Choose from: {known}.")
+    for case_id in (*(request.pool_cases or ()), *(request.test_cases or ())):
+        case = snapshot.cases.get(case_id)
+        if cause := why_unusable(case, channels, request.approved_only) if case else "is not in the project":
+            raise UserError(f"Case {case_id} {cause}. Remove it from the list, or mend it first.")
+    return channels
+
+
+def choose_labels(
+    snapshot: Snapshot, pool: Sequence[Case], wanted: Sequence[int] | None
+) -> tuple[Label, ...]:
+    """The wanted labels, or else all that the pool's masks hold."""
+    drawn = {label.value: label for label in snapshot.labels_in(pool)}
+    if unknown := sorted(set(wanted or ()) - drawn.keys()):
+        raise UserError(
+            f"No training case has label {unknown[0]}. Choose from: {', '.join(map(str, drawn))}."
+        )
+    labels = tuple(label for value, label in drawn.items() if value in (wanted or drawn))
+    if not labels:
+        raise UserError(
+            "Every mask in the training pool is empty. Draw or import masks that hold a structure."
+        )
+    if len(labels) > MAX_LABELS:
+        raise UserError(
+            f"The masks hold {len(labels)} labels; a study takes up to {MAX_LABELS}. Choose some."
+        )
+    return labels
+
+
+def _split_without_failures(
+    snapshot: Snapshot, request: StudyRequest, recipe: Recipe, channels: tuple[str, ...], progress: Progress
+) -> Split:
+    """The split. With the MS preprocessing, that is run first, to leave out the cases for which it fails."""
+    usable = set(snapshot.labelled(channels, request.approved_only))
+    split = _split(snapshot, request, recipe.protocol, usable)
+    if (brain := recipe.preprocessing.brain(channels)) is None:
+        return split
+    from engine.project import screen_cases  # SimpleITK is slow to load
+
+    left_out: set[str] = set()
+    # Leaving a case out may draw another into the test set.
+    while failed := screen_cases(
+        snapshot.store, [snapshot.cases[case] for case in split.cases], brain, progress
+    ):
+        left_out.update(failed)
+        try:
+            split = _split(snapshot, request, recipe.protocol, usable - left_out)
+        except UserError as error:
+            raise UserError(f"{preprocessing_failures_text(left_out)} {error}") from error
+    return split
+
+
+def _split(
+    snapshot: Snapshot, request: StudyRequest, protocol: SplitProtocol, usable: Collection[str]
+) -> Split:
+    protocol = protocol.model_copy(update={"test_share": request.test_share or protocol.test_share})
+    groups = {case: group for case, group in snapshot.groups.items() if case in usable}
+    pool, test = (
+        listed and [case for case in listed if case in usable]
+        for listed in (request.pool_cases, request.test_cases)
+    )
+    return split_cases(groups, protocol, pool, test, snapshot.chosen_by_model & groups.keys())
+
+
+def _same_study(project: Project, snapshot: Snapshot, request: StudyRequest, split: Split) -> Study | None:
+    apart = {"target", "minutes_per_case"}
+    asked, pins = request.model_dump(exclude=apart), pin_cases(snapshot, split)
+    for study in reversed(Study.all(project)):
+        if study.record.request.model_dump(exclude=apart) == asked and study.record.cases == pins:
+            return study
+    return None
+
+
+def _free_name(project: Project) -> str:
     names = (f"study-{number}" for number in itertools.count(1))
     return next(name for name in names if not Study.exists(project, name))
-
-
-def check_numbers(request: StudyRequest) -> None:
-    for name, value, lowest, highest in (
-        ("number of repeats", request.repeats, 1, MAX_REPEATS),
-        ("number of updates", request.steps, 1, MAX_STEPS),
-        ("seed", request.seed, 0, 2**63),
-        ("test share", request.test_share, 0.01, 0.9),
-        ("time limit in minutes", request.time_limit_minutes, 0.1, 1_000_000),
-        ("labelling time in minutes", request.minutes_per_case, 0.01, 10_000),
-    ):
-        if value is not None and not lowest <= value <= highest:
-            raise UserError(f"The {name} is {value}; it must lie between {lowest} and {highest}.")
-    if request.target is not None and not 0 < request.target < 1:
-        raise UserError(
-            f"The target is {request.target}; it must be a Dice score between 0 and 1, such as 0.85."
-        )
-    if request.name is not None and not 0 < len(request.name.strip()) <= _MAX_NAME_LENGTH:
-        raise UserError(f"A study's name must have 1 to {_MAX_NAME_LENGTH} characters.")
-
-
-def whole_numbers(text: str | None, field: str) -> tuple[int, ...] | None:
-    try:
-        return None if text is None else tuple(map(int, text.replace(",", " ").replace(";", " ").split()))
-    except ValueError:
-        raise UserError(
-            f"{field}: {text!r} is not a list of whole numbers. Put commas between them, such as 4,8,16."
-        ) from None
-
-
-def _require_free_name(project: Project, name: str) -> None:
-    if Study.exists(project, name):
-        raise UserError(f"There is already a study named {name!r}. Choose another name.")

@@ -1,15 +1,17 @@
 """Grows a study on the same test set and plan. Runs whose cases and masks are unchanged stay valid."""
 
 from collections.abc import Sequence
+from importlib.metadata import version
 
 from engine.core import Progress, UserError, no_progress
-from engine.project import Project, settle_journals
-from engine.storage import is_locked
-from engine.studies.design import Outline, check_numbers
-from engine.studies.records import Split, StudyRecord, StudyRequest
-from engine.studies.selection import select_cases
+from engine.project import Snapshot
+from engine.studies.design import pin_cases, plan_for
+from engine.studies.records import Split, StudyRecord
+from engine.studies.request import StudyRequest, check_numbers
 from engine.studies.split import apart_from, checked_sizes, training_order
 from engine.studies.study import Study
+from engine.studies.training_length import length_without_pilot
+from engine.studies.training_settings import TRAINING_REVISION
 
 # What a study cannot change without becoming another study.
 _FIXED = {
@@ -18,7 +20,7 @@ _FIXED = {
     "preprocessing": "preprocessing",
     "network": "network",
     "skip_steps": "set of preprocessing steps",
-    "steps": "number of updates",
+    "steps": "number of steps",
     "pool_cases": "training pool",
     "test_cases": "test set",
     "test_share": "test share",
@@ -34,46 +36,49 @@ def extended(
     sizes: Sequence[int] = (),
     repeats: int | None = None,
     refresh: bool = False,
+    retrain: bool = False,
     progress: Progress = no_progress,
 ) -> Study:
-    """The study with more sizes and repeats; not yet stored.
+    """The study with more sizes and repeats, not yet stored. Raises if it could not train them.
 
-    `refresh` takes in corrected masks and newly labelled cases, and adds the grown pool as a size.
+    `refresh` takes in corrected masks, newly labelled cases and today's patient groups. `retrain` moves a
+    study from other training code to today's, and so drops its runs.
     """
     check_numbers(StudyRequest(repeats=repeats))
-    record = _refreshed(study, progress) if refresh else study.record
-    pool = record.split.pool
-    groups = {case: pinned.group for case, pinned in record.cases.items()}
-    more = range(len(record.orders) + 1, (repeats or 0) + 1)
-    chosen = record.chosen_by_model
-    orders = (*record.orders, *(training_order(pool, groups, record.seed, repeat, chosen) for repeat in more))
-    ladder = checked_sizes([*record.sizes, *sizes], len(pool))
-    training_length = record.training_length
-    if (
-        training_length
-        and training_length.source == "plan"
-        and len(ladder) > 1
-        and len(set(map(groups.get, pool))) > 1
-    ):
-        training_length = None  # now there is a curve to guard; the probe usually confirms the plan's number
-    return Study(
-        study.project,
-        record.model_copy(update={"orders": orders, "sizes": ladder, "training_length": training_length}),
+    snapshot = study.project.snapshot()
+    if refresh:
+        study = _refreshed(study, snapshot, progress)
+    study = with_repeats(study, repeats or 0)
+    study = study.changed(sizes=checked_sizes([*study.record.sizes, *sizes], len(study.record.split.pool)))
+    if (length := study.record.training_length) and length.source == "plan":
+        # With a second size there is a curve to guard; the pilots usually confirm the plan's number.
+        study = study.changed(training_length=length_without_pilot(study.record))
+    if retrain and study.record.training_revision != TRAINING_REVISION:
+        study = _replanned(study, snapshot, progress)
+    study.require_trainable(snapshot)
+    return study
+
+
+def with_repeats(study: Study, repeats: int) -> Study:
+    """The study with at least this many repeats, not yet stored."""
+    record = study.record
+    more = (
+        training_order(record.split.pool, study.groups, record.seed, repeat, record.chosen_by_model)
+        for repeat in range(len(record.orders) + 1, repeats + 1)
     )
+    return study.changed(orders=(*record.orders, *more))
 
 
-def store_extension(study: Study) -> Study:
-    stored = Study.open(study.project, study.name)
-    if stored.record == study.record:
-        return stored
-    if is_locked(study.lock_path):
-        raise UserError(f"Study {study.name!r} is running. Pause it or let it finish, then extend it.")
-    return study.update(lambda _: study.record)
+def growable_pool(record: StudyRecord, snapshot: Snapshot) -> list[str]:
+    """The cases that the study could train on today: usable, and of no patient that it holds out."""
+    usable = snapshot.labelled(record.channels, record.request.approved_only)
+    held_out = [case for case in (*record.split.test, *record.split.validation) if case in snapshot.cases]
+    return apart_from(held_out, (case.id for case in usable.values() if record.admits(case)), snapshot.groups)
 
 
 def set_target(study: Study, target: float) -> Study:
     check_numbers(StudyRequest(target=target))
-    return study.update(lambda record: record.model_copy(update={"target": target}))
+    return study.update(target=target)
 
 
 def require_same_design(study: Study, request: StudyRequest) -> None:
@@ -87,50 +92,48 @@ def require_same_design(study: Study, request: StudyRequest) -> None:
             )
 
 
-def same_study(project: Project, outline: Outline) -> Study | None:
-    """An earlier study that was asked for in the same words, on the same masks."""
-    pins = {case: outline.selection.pin(case) for case in outline.used_cases}
-    apart = {"target", "minutes_per_case"}
-    asked = outline.request.model_dump(exclude=apart)
-    for study in reversed(Study.all(project)):
-        if study.record.request.model_dump(exclude=apart) == asked and study.record.cases == pins:
-            return study
-    return None
-
-
-def _refreshed(study: Study, progress: Progress) -> StudyRecord:
-    record = study.record
-    settle_journals(study.project)
-    request = StudyRequest(channels=record.channels, approved_only=record.request.approved_only)
-    selection = select_cases(study.project, study.project.cases(), request)
-    groups, usable = selection.groups, selection.cases
-    test, validation = (
-        tuple(filter(usable.__contains__, cases)) for cases in (record.split.test, record.split.validation)
-    )
+def _refreshed(study: Study, snapshot: Snapshot, progress: Progress) -> Study:
+    record, groups = study.record, snapshot.groups
+    usable = snapshot.labelled(record.channels, record.request.approved_only)
+    test = [case for case in record.split.test if case in usable]
     if not test:
         raise UserError(f"None of the test cases of {study.name!r} can be used any more. Start a new study.")
-    candidates = [case.id for case in usable.values() if record.admits(case)]
-    pool = sorted(apart_from([*record.split.test, *record.split.validation], candidates, groups))
+    validation = apart_from(test, (case for case in record.split.validation if case in usable), groups)
+    pool = set(growable_pool(record, snapshot))
     if brain := record.plan.preprocessing.brain:
-        from engine.project import screen_cases
+        from engine.project import screen_cases  # SimpleITK is slow to load
 
-        arrivals = [usable[case] for case in pool if case not in record.cases]
-        pool = sorted(set(pool) - set(screen_cases(study.project, arrivals, brain, progress)))
-    kept, new = set(pool), set(pool) - set(record.split.pool)
+        arrivals = [usable[case] for case in sorted(pool) if case not in record.cases]
+        pool -= set(screen_cases(study.project, arrivals, brain, progress))
+    if not pool:
+        raise UserError(f"No case is left for {study.name!r} to train on. Start a new study.")
+    new, chosen = pool - set(record.split.pool), snapshot.chosen_by_model
     # New cases go last, so that every earlier subset keeps its members; only a model's picks come later.
-    chosen = selection.chosen_by_model
     grown = (
-        (*filter(kept.__contains__, order), *training_order(new, groups, record.seed, repeat))
+        (*(case for case in order if case in pool), *training_order(new, groups, record.seed, repeat))
         for repeat, order in enumerate(record.orders, start=1)
     )
-    orders = tuple(tuple(sorted(order, key=chosen.__contains__)) for order in grown)
-    sizes = {min(size, len(pool)) for size in record.sizes} | ({len(pool)} if new else set())
-    sizes |= {len(kept - chosen)} if new - chosen else set()
-    return record.model_copy(
-        update={
-            "cases": {case: selection.pin(case) for case in (*pool, *validation, *test)},
-            "split": Split(test=test, validation=validation, pool=tuple(pool)),
-            "orders": orders,
-            "sizes": tuple(sorted(sizes)),
-        }
+    sizes = {min(size, len(pool)) for size in record.sizes}
+    if new:
+        sizes.add(len(pool))
+    if new - chosen:
+        sizes.add(len(pool - chosen))
+    split = Split(test=tuple(test), validation=tuple(validation), pool=tuple(sorted(pool)))
+    return study.changed(
+        cases=pin_cases(snapshot, split),
+        split=split,
+        orders=tuple(tuple(sorted(order, key=lambda case: case in chosen)) for order in grown),
+        sizes=tuple(sorted(sizes)),
     )
+
+
+def _replanned(study: Study, snapshot: Snapshot, progress: Progress) -> Study:
+    """The study's own split, orders and masks under today's recipe, plan and training code."""
+    record = study.record
+    study = study.changed(training_revision=TRAINING_REVISION, segladder_version=version("segladder"))
+    study.require_trainable(snapshot)
+    recipe = record.request.load_recipe().model_copy(update={"protocol": record.recipe.protocol})
+    pool = [snapshot.cases[case].as_of_version(record.cases[case].mask_version) for case in record.split.pool]
+    plan = plan_for(snapshot, pool, record.channels, record.labels, recipe, record.sizes[-1], progress)
+    study = study.changed(recipe=recipe, plan=plan)
+    return study.changed(training_length=length_without_pilot(study.record))

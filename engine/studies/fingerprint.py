@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from engine.core import Progress
 from engine.imaging import Volume, connected_components
-from engine.inference import ChannelRange, Intensities, TrainingRange, measure_intensities
-from engine.preprocessing import extent_zyx_mm, spacing_zyx_mm, to_zyx, used_box
-from engine.project import Case, Project
-from engine.studies.cohort import load_channels, load_classes
+from engine.inference import TrainingRange
+from engine.preprocessing import classes_on_grid, extent_zyx_mm, spacing_zyx_mm, to_zyx, used_box
+from engine.project import Case, Snapshot
 
 # Medians settle long before this, and a larger cohort then costs no more to plan.
 _MEASURED_CASES = 32
@@ -42,16 +41,18 @@ class Fingerprint:
 
 
 def measure_pool(
-    project: Project, pool: Sequence[Case], channels: Sequence[str], values: Sequence[int], progress: Progress
+    snapshot: Snapshot,
+    pool: Sequence[Case],
+    channels: Sequence[str],
+    values: Sequence[int],
+    progress: Progress,
 ) -> Fingerprint:
     structures: list[list[StructureMeasures]] = [[] for _ in values]
-    intensities = []
     measured = _representatives(pool, values)
     for done, case in enumerate(measured):
         progress(done, len(measured), "Measuring the scans")
-        volumes = load_channels(project, case, channels, aligned=True)
-        intensities.append([measure_intensities(volume) for volume in volumes])
-        classes = load_classes(project, case, values, volumes[0].grid)
+        volumes = snapshot.store.load_channels(case, channels, aligned=True)
+        classes = classes_on_grid(snapshot.store.load_mask(case), volumes[0].grid, values)
         for index, found in enumerate(structures, start=1):
             if structure := _measure_structure(classes == index, volumes):
                 found.append(structure)
@@ -61,10 +62,7 @@ def measure_pool(
     training_range = TrainingRange(
         spacing_zyx_mm=(tuple(spacings.min(axis=0)), tuple(spacings.max(axis=0))),
         extent_zyx_mm=(tuple(extents.min(axis=0)), tuple(extents.max(axis=0))),
-        channels=tuple(
-            _channel_range(name, pool, seen)
-            for name, seen in zip(channels, zip(*intensities, strict=True), strict=True)
-        ),
+        channels=tuple(snapshot.channel_profile(name, measured) for name in channels),
     )
     return Fingerprint(spacings, extents, structures, training_range)
 
@@ -76,21 +74,6 @@ def _representatives(pool: Sequence[Case], values: Sequence[int]) -> list[Case]:
         holders = [case for case in pool if case.mask and value in case.mask.voxels_by_label]
         chosen |= {case.id: case for case in holders[:4]}
     return list(chosen.values())
-
-
-def _channel_range(name: str, pool: Sequence[Case], seen: Sequence[Intensities]) -> ChannelRange:
-    modalities = {each.modality for case in pool for each in case.channels if each.name == name} - {None}
-    modality = modalities.pop() if len(modalities) == 1 else None
-    # NIfTI does not say its modality, and files called CT have sometimes been rescaled.
-    is_hounsfield = all(each.could_be_hounsfield for each in seen) and (
-        modality == "CT" or (modality is None and any(each.shows_air_in_hounsfield for each in seen))
-    )
-    zero_shares = [each.zero_share for each in seen]
-    return ChannelRange(
-        modality="CT" if is_hounsfield else modality,
-        is_hounsfield=is_hounsfield,
-        zero_share=(min(zero_shares), max(zero_shares)),
-    )
 
 
 def _measure_structure(

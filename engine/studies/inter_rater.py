@@ -10,7 +10,7 @@ from pathlib import Path
 from engine.core import cases_text
 from engine.curves import score_text
 from engine.metrics import Overlap, count_overlaps, mean_of_defined
-from engine.project import PROJECT_FILE, Case, Project
+from engine.project import PROJECT_FILE, Case, Project, why_unusable
 
 MIN_CASES = 3
 
@@ -52,12 +52,12 @@ def second_reader_folder(project: Project) -> Path:
 
 def second_readings(project: Project) -> list[Case]:
     folder = second_reader_folder(project)
-    return Project(folder).cases() if (folder / PROJECT_FILE).exists() else []
+    return list(Project(folder).saved_snapshot().cases.values()) if (folder / PROJECT_FILE).exists() else []
 
 
 def is_finished(reading: Case) -> bool:
     """A mask that is half drawn would lower the ceiling, and a model's is no second opinion."""
-    if reading.mask is None or not reading.has_ground_truth or reading.mask.model_help != "none":
+    if reading.mask is None or why_unusable(reading) or reading.mask.model_help != "none":
         return False
     return reading.state == "approved" or reading.mask.origin == "imported"
 
@@ -69,7 +69,7 @@ def reader_agreement(project: Project, values: Sequence[int]) -> Agreement | Non
         if not (is_finished(reading) and project.has_case(reading.id)):
             continue
         case = project.case(reading.id)
-        if case.has_ground_truth and (case.scan_digest, case.grid) == (reading.scan_digest, reading.grid):
+        if not why_unusable(case) and (case.scan_digest, case.grid) == (reading.scan_digest, reading.grid):
             digests = (case.versions[-1].digest, reading.versions[-1].digest)
             overlaps = _overlaps(project, case.id, digests)
             dice = mean_of_defined(overlaps[value].dice for value in values if value in overlaps)

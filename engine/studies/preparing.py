@@ -4,8 +4,15 @@ from collections.abc import Iterable
 from contextlib import closing
 
 from engine.core import Progress, UserError, parallel_map
-from engine.preprocessing import Cache, classes_from_labels, no_cache, prepare_image, spacing_zyx_mm, to_zyx
-from engine.studies.cohort import load_channels, load_classes
+from engine.preprocessing import (
+    Cache,
+    classes_from_labels,
+    classes_on_grid,
+    no_cache,
+    prepare_image,
+    spacing_zyx_mm,
+    to_zyx,
+)
 from engine.studies.prepared import PreparedCase
 from engine.studies.study import Study
 
@@ -32,7 +39,7 @@ def prepare_case(study: Study, case_id: str, destination: PreparedCase) -> None:
     """Preprocesses one scan as the plan says, with the version of its mask that the study pinned."""
     project, record, settings = study.project, study.record, study.record.plan.preprocessing
     case, version = project.case(case_id), record.cases[case_id].mask_version
-    channels = load_channels(project, case, record.channels)
+    channels = project.load_channels(case, record.channels)
     grid = channels[0].grid
     cache: Cache = no_cache
     try:
@@ -43,7 +50,7 @@ def prepare_case(study: Study, case_id: str, destination: PreparedCase) -> None:
             mask = aligned_mask(project, case, open_head(project, case, settings.brain), version)
             reference = classes_from_labels(to_zyx(mask), record.label_values)
         else:
-            reference = load_classes(project, case, record.label_values, grid, version)
+            reference = classes_on_grid(project.load_mask(case, version), grid, record.label_values)
         image = prepare_image(channels, settings, cache=cache)
     except UserError as error:
         raise UserError(error.about(case=case_id).text, case=case_id, code=error.notice.code) from error

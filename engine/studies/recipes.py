@@ -3,18 +3,15 @@
 import tomllib
 from collections.abc import Sequence
 from importlib.resources import files
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Any
 
 from engine.core import UserError
 from engine.preprocessing import BrainSettings, BrainStep, without_steps
 from engine.storage import Frozen
+from engine.studies.architectures import ARCHITECTURES
+from engine.studies.training_settings import TrainingSettings
 
 RECIPE_NAMES = ("fast", "ms-brain", "prostate")
-NetworkKind = Literal["fast", "ms-brain", "prostate"]
-MAX_STEPS = 10_000_000
-Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 
 
 class SplitProtocol(Frozen):
@@ -34,27 +31,6 @@ class Preparation(Frozen):
 
     def brain(self, channels: tuple[str, ...]) -> BrainSettings | None:
         return None if self.brain_steps is None else BrainSettings(channels=channels, steps=self.brain_steps)
-
-
-class TrainingSettings(Frozen):
-    network: NetworkKind
-    optimiser: Literal["muon", "adam", "nesterov"]
-    learning_rate: float
-    schedule: Literal["linear", "plateau", "constant"]
-    plateau_epochs: int = 0
-    plateau_factor: float = 1
-    loss: Literal["cross_entropy_and_dice", "balanced_dice"]
-    batch_size: int = Field(ge=1, le=1024)
-    augment: bool = False
-    # Keep the weights that did best on the validation cases, if the protocol sets any aside.
-    keep_best: bool = False
-    # A recipe may prescribe its length in one of these ways; otherwise the study finds it.
-    epochs: int | None = Field(default=None, ge=1, le=100_000)
-    steps_smallest_to_largest: tuple[Steps, Steps] | None = None
-
-    @property
-    def prescribes_length(self) -> bool:
-        return bool(self.epochs or self.steps_smallest_to_largest)
 
 
 class Recipe(Frozen):
@@ -84,8 +60,15 @@ def load_recipe(
         name=f"{name} with the {' and '.join(swaps)}" if swaps else name,
         protocol=_preset(protocol or name)["protocol"],
         preprocessing=preparation,
-        training=_preset(network or name)["training"],
+        training=_training(network) if network else _preset(name)["training"],
     )
+
+
+def _training(network: str) -> Any:
+    """The training settings that go with a network."""
+    if network not in ARCHITECTURES:
+        raise UserError(f"There is no network {network!r}. Choose {', '.join(ARCHITECTURES)}.")
+    return _preset(ARCHITECTURES[network].recipe)["training"] | {"network": network}
 
 
 def _preset(name: str) -> dict:

@@ -1,42 +1,21 @@
 """What a study stores about itself."""
 
-from typing import Literal, Self
+from collections.abc import Iterable
+from typing import Any, Literal, Self
 
-from pydantic import AwareDatetime, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import AwareDatetime, Field, NonNegativeInt, PositiveInt, model_validator
 
-from engine.project import Case, Label
+from engine.project import Case, Label, Snapshot
 from engine.storage import Frozen, Record, stored_as
 from engine.studies.plan import Plan
-from engine.studies.recipes import Recipe, Steps
-
-
-class StudyRequest(Frozen):
-    """What the user asked for. None leaves the choice to the study."""
-
-    model_config = ConfigDict(allow_inf_nan=True)  # `check_numbers` refuses them in better words
-
-    name: str | None = None
-    sizes: tuple[int, ...] | None = None
-    repeats: int | None = None
-    target: float | None = None
-    recipe: str = "fast"
-    protocol: str | None = None
-    preprocessing: str | None = None
-    network: str | None = None
-    skip_steps: tuple[str, ...] = ()  # of the ms-brain preprocessing
-    steps: int | None = None
-    time_limit_minutes: float | None = None
-    pool_cases: tuple[str, ...] | None = None
-    test_cases: tuple[str, ...] | None = None
-    test_share: float | None = None
-    approved_only: bool = False
-    labels: tuple[int, ...] | None = None
-    channels: tuple[str, ...] | None = None
-    seed: int = 0
-    minutes_per_case: float | None = None
+from engine.studies.recipes import Recipe
+from engine.studies.request import StudyRequest
+from engine.studies.training_settings import Steps
 
 
 class PinnedCase(Frozen):
+    """A case as the study took it in."""
+
     # Shared by one patient's cases, and by copies of one scan.
     group: str
     mask_version: PositiveInt
@@ -44,11 +23,27 @@ class PinnedCase(Frozen):
     assisted: bool = False  # its mask was made or changed with a model's help
     chosen_by_model: bool = False
 
+    @classmethod
+    def of(cls, snapshot: Snapshot, case_id: str) -> Self:
+        case = snapshot.cases[case_id]
+        mask = case.versions[-1]
+        return cls(
+            group=snapshot.groups[case_id],
+            mask_version=mask.number,
+            mask_digest=mask.digest,
+            assisted=mask.model_help != "none",
+            chosen_by_model=case.chosen_by_model,
+        )
+
 
 class Split(Frozen):
     test: tuple[str, ...]
     validation: tuple[str, ...] = ()
     pool: tuple[str, ...]
+
+    @property
+    def cases(self) -> tuple[str, ...]:
+        return (*self.pool, *self.validation, *self.test)
 
 
 class PilotRun(Frozen):
@@ -57,7 +52,7 @@ class PilotRun(Frozen):
 
 
 class TrainingLength(Frozen):
-    """The number of updates that every size gets."""
+    """The number of steps that every size gets."""
 
     steps: Steps
     source: Literal["probe", "user", "time_limit", "plan", "recipe"]
@@ -65,14 +60,18 @@ class TrainingLength(Frozen):
     # The training size that `converged` speaks for.
     checked_size: int = 0
     pilots: tuple[PilotRun, ...] = stored_as("probes", default=())
+    # For a recipe whose length grows with the size: the first ladder's ends, which an extension keeps.
+    scaled_between_sizes: tuple[PositiveInt, PositiveInt] | None = None
 
 
 class StudyRecord(Record):
     keeps_backup = True
 
+    format: int = 2
     name: str
     created: AwareDatetime
     segladder_version: str
+    training_revision: NonNegativeInt  # of the code that trains its runs: see `TRAINING_REVISION`
     request: StudyRequest
     recipe: Recipe
     labels: tuple[Label, ...] = Field(min_length=1, max_length=255)
@@ -86,16 +85,27 @@ class StudyRecord(Record):
     target: float | None = Field(gt=0, lt=1)
     minutes_per_case: float | None = Field(gt=0, le=1e6)
     plan: Plan
-    # The most updates that the time limit leaves room for.
+    # The most steps that the time limit leaves room for.
     max_steps: int | None = None
-    # None until the probe has found it.
+    # None until the pilot run has found it.
     training_length: TrainingLength | None = stored_as("budget")
     # Sums come out differently with another number of threads, so it is fixed for the study.
     threads_per_run: int = Field(ge=1, le=256)
 
+    @classmethod
+    def migrated(cls, stored: dict[str, Any], format: int) -> dict[str, Any]:
+        for training in (stored["recipe"]["training"], stored["plan"]["training"]):
+            if training["optimiser"] == "muon":
+                training |= {"momentum": 0.85, "weight_decay": 0.05, "adam_betas": (0.9, 0.99)}
+            # Only this setting of the augmentation outlives training: it decides how a model predicts.
+            training["augmentation"] = {"full_strength_steps": 1200} if training.pop("augment") else None
+        if stored["budget"] and stored["budget"]["source"] == "recipe":
+            stored["budget"]["scaled_between_sizes"] = stored["sizes"][0], stored["sizes"][-1]
+        return stored | {"training_revision": 0}
+
     @model_validator(mode="after")
     def _names_only_pinned_cases(self) -> Self:
-        named = {*self.split.test, *self.split.validation, *self.split.pool}.union(*self.orders)
+        named = set(self.split.cases).union(*self.orders)
         if not named <= self.cases.keys():
             raise ValueError("its split names cases that it does not hold")
         pool = sorted(self.split.pool)
@@ -114,7 +124,7 @@ class StudyRecord(Record):
             and self.training_length.source == "probe"
             and len(self.training_length.pilots) < 2
         ):
-            raise ValueError("its probes are missing")
+            raise ValueError("its pilot runs are missing")
         return self
 
     @property
@@ -122,9 +132,14 @@ class StudyRecord(Record):
         return [label.value for label in self.labels]
 
     def admits(self, labelled: Case) -> bool:
-        """A pool that the user listed takes in only what was labelled after the study began."""
-        is_later = labelled.versions[-1].time > self.created
-        return self.request.pool_cases is None or labelled.id in self.cases or is_later
+        """Whether a case may join the pool. One that the user listed takes only what was labelled later."""
+        if self.request.pool_cases is None or labelled.id in self.cases:
+            return True
+        earlier = [version for version in labelled.versions if version.time <= self.created]
+        return labelled.mask not in earlier and all(version.model_help == "draft" for version in earlier)
+
+    def patient_count(self, case_ids: Iterable[str]) -> int:
+        return len({self.cases[case].group for case in case_ids})
 
     @property
     def assisted_test_cases(self) -> list[str]:

@@ -22,6 +22,7 @@ class RunResult(Record):
     device: str
     # Why there are no scores. A run that diverged stays failed: trying again would pick the lucky seeds.
     failure: str | None = None
+    training_revision: int = 0  # see `TRAINING_REVISION`
 
     @model_validator(mode="after")
     def _counts_are_possible(self) -> Self:
@@ -47,7 +48,7 @@ class Run:
     """Its files are named by what went into them, so a finished run is found only while it is valid."""
 
     size: int
-    repeat: int  # from 1; 0 for a probe
+    repeat: int  # from 1; 0 for a pilot run
     steps: int
     seed: int
     train_cases: tuple[str, ...]
@@ -101,6 +102,7 @@ class Job:
 
     run: Run
     plan: Plan
+    training_revision: int
     label_count: int
     threads: int
     train: tuple[PreparedCase, ...]

@@ -4,34 +4,37 @@ import hashlib
 import json
 import secrets
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from engine.core import UserError, damaged
-from engine.project import Case, Project
+from engine.project import Project, Snapshot
 from engine.storage import folder_name, is_locked, last_event, locked, read_intact, write_failure
 from engine.studies.prepared import PreparedCase
 from engine.studies.records import StudyProgress, StudyRecord
 from engine.studies.runs import Job, Run, RunResult
 from engine.studies.split import apart_from, early_forecast_order
-from engine.studies.training_length import steps_for_size
+from engine.studies.training_length import pilot_cases, steps_for_size
+from engine.studies.validity import Validity
 
 STUDY_FILE = "study.json"
 
 
 @dataclass(frozen=True)
 class Study:
-    """The record as it was when opened; results and progress are read afresh each time.
+    """A size study: a ladder of runs on one split and one plan.
 
-    Its model file comes from `engine.runner.models.study_model`.
+    `record` is as it was when the study was opened or designed; results and progress are read afresh.
     """
 
     project: Project
     record: StudyRecord
+    # Where its runs go if it is never stored, and so is not among the project's studies.
+    scratch_folder: Path | None = None
 
     @classmethod
     def all(cls, project: Project) -> list[Self]:
@@ -62,9 +65,14 @@ class Study:
     def name(self) -> str:
         return self.record.name
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether the project holds it, though perhaps with fewer sizes or repeats."""
+        return Study.exists(self.project, self.name)
+
     @cached_property
     def folder(self) -> Path:
-        return study_folder(self.project, self.name)
+        return self.scratch_folder or study_folder(self.project, self.name)
 
     @property
     def lock_path(self) -> Path:
@@ -93,12 +101,32 @@ class Study:
         """Keeps the study from starting while its files are changed."""
         return locked(self.lock_path, f"Study {self.name!r} is running. Pause it, then {verb} it.", wait_s=1)
 
-    def update(self, change: Callable[[StudyRecord], StudyRecord]) -> Self:
-        """Applies `change` to the record as it now is on disk."""
-        with locked(self.folder / ".lock", f"Study {self.name!r} is being changed elsewhere. Try again."):
-            record = change(StudyRecord.read(self.folder / STUDY_FILE))
+    def changed(self, **fields: object) -> Self:
+        """This study with other values in its record, not yet stored."""
+        return replace(self, record=self.record.model_copy(update=fields))
+
+    def store(self) -> Self:
+        """Writes a new study, or the changes to one that is not running."""
+        with self._changing():
+            if self.is_stored:
+                stored = Study.open(self.project, self.name).record
+                if stored == self.record:
+                    return self
+                if stored.created != self.record.created:
+                    require_free_name(self.project, self.name)
+                if is_locked(self.lock_path):
+                    raise UserError(
+                        f"Study {self.name!r} is running. Pause it or let it finish, then extend it."
+                    )
+            self.record.write(self.folder / STUDY_FILE)
+        return self
+
+    def update(self, **fields: object) -> Self:
+        """Stores other values in the record as it now is on disk, even while the study runs."""
+        with self._changing():
+            record = StudyRecord.read(self.folder / STUDY_FILE).model_copy(update=fields)
             record.write(self.folder / STUDY_FILE)
-        return type(self)(self.project, record)
+        return replace(self, record=record)
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -113,6 +141,10 @@ class Study:
             for repeat, order in enumerate(record.orders, start=1)
             for size in early_forecast_order(record.sizes)
         ]
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.runs) and all(run.result_path.exists() for run in self.runs)
 
     def results(self) -> list[tuple[Run, RunResult]]:
         """The runs that have ended, failed ones too, by size and repeat."""
@@ -137,7 +169,7 @@ class Study:
 
     def make_run(self, repeat: int, steps: int, train_cases: Sequence[str], test_cases: Sequence[str]) -> Run:
         size = len(train_cases)
-        key = self._key([*train_cases, *self.record.split.validation], steps)
+        key = self._trained_key([*train_cases, *self.record.split.validation], steps)
         return Run(
             size=size,
             repeat=repeat,
@@ -155,10 +187,19 @@ class Study:
             tuple(map(self.prepared, cases))
             for cases in (run.train_cases, record.split.validation, run.test_cases)
         )
-        return Job(run, record.plan, len(record.labels), record.threads_per_run, train, validation, test)
+        return Job(
+            run,
+            record.plan,
+            record.training_revision,
+            len(record.labels),
+            record.threads_per_run,
+            train,
+            validation,
+            test,
+        )
 
     def prepared(self, case_id: str) -> PreparedCase:
-        return PreparedCase(self.folder / "prepared" / self._key([case_id]))
+        return PreparedCase(self.folder / "prepared" / self._trained_key([case_id]))
 
     def progress(self) -> StudyProgress:
         last = last_event(self.progress_path, StudyProgress)
@@ -168,22 +209,39 @@ class Study:
                 if last and last.state == "running"
                 else StudyProgress(state="running", activity="Starting")
             )
-        finished = sum(run.result_path.exists() for run in self.runs)
-        if self.runs and finished == len(self.runs):
+        if self.is_finished:
             return StudyProgress(state="finished", activity="Finished", done_share=1)
         if last and last.state == "failed":
             return last_event(self.failure_path, StudyProgress) or last
+        finished = sum(run.result_path.exists() for run in self.runs)
         activity = "Interrupted" if last and last.state == "running" else "Paused"
         return StudyProgress(state="paused", activity=activity, done_share=finished / max(1, len(self.runs)))
 
-    def changed_cases(self, cases: Sequence[Case] | None = None) -> list[str]:
-        """Those whose mask was corrected or withdrawn since it was pinned. Any make the study outdated."""
-        current = {
-            case.id: case.mask.digest
-            for case in (self.project.cases() if cases is None else cases)
-            if case.mask and case.has_ground_truth
-        }
-        return [case for case, pinned in self.record.cases.items() if current.get(case) != pinned.mask_digest]
+    def validity(self, snapshot: Snapshot) -> Validity:
+        """How the project, as the snapshot has it, has moved on from this study."""
+        record, split = self.record, self.record.split
+        sides: list[tuple[Sequence[str], Sequence[str]]] = [
+            (split.pool, (*split.validation, *split.test)),
+            (split.validation, split.test),
+        ]
+        if record.training_length is None:
+            sides.append(pilot_cases(record, self.groups))
+        if record.scored_on_remaining:
+            sides += [((*run.train_cases, *split.validation), run.test_cases) for run in self.runs]
+        return Validity.of(record, snapshot, sides)
+
+    def require_trainable(self, snapshot: Snapshot) -> None:
+        """Raises if runs are still to be trained, and would not belong on the curve."""
+        if not self.is_finished:
+            self.validity(snapshot).require_trainable(self.name)
+
+    def _changing(self) -> AbstractContextManager[None]:
+        return locked(self.folder / ".lock", f"Study {self.name!r} is being changed elsewhere. Try again.")
+
+    def _trained_key(self, cases: Sequence[str], *numbers: int) -> str:
+        """A name for what the training code makes from these cases. Revision 0 did not name itself."""
+        revision = self.record.training_revision
+        return self._key(cases, *numbers, revision) if revision else self._key(cases, *numbers)
 
     def _scored_cases(self, train_cases: Sequence[str]) -> Sequence[str]:
         split = self.record.split
@@ -206,6 +264,11 @@ def read_study(path: Path, verify: bool = False) -> StudyRecord:
 
 def study_folder(project: Project, name: str) -> Path:
     return project.root / "studies" / folder_name(name)
+
+
+def require_free_name(project: Project, name: str) -> None:
+    if Study.exists(project, name):
+        raise UserError(f"There is already a study named {name!r}. Choose another name.")
 
 
 def delete_study(study: Study) -> None:

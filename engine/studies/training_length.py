@@ -1,15 +1,14 @@
-"""How many updates a study gives each size. Too few flatten the curve, and fake a plateau."""
+"""How many steps a study gives each size. Too few flatten the curve, and fake a plateau."""
 
 import math
 import statistics
-from collections.abc import Sequence
 
 from engine.studies.plan import Plan
 from engine.studies.records import PilotRun, StudyRecord, TrainingLength
 from engine.studies.runs import RunResult
 from engine.studies.split import Groups, apart_from, take_patients
 
-# Training has converged when doubling the updates gains less than this, on the mean and on any one label.
+# Training has converged when doubling the steps gains less than this, on the mean and on any one label.
 _MEAN_GAIN = 0.005
 _LABEL_GAIN = 0.02
 # Two runs that both learned nothing also agree.
@@ -19,31 +18,33 @@ _HELD_OUT_SHARE = 0.2
 _MAX_HELD_OUT_CASES = 40
 
 
-def length_without_pilot(
-    steps: int | None, max_steps: int | None, plan: Plan, sizes: Sequence[int], patients: int
-) -> TrainingLength | None:
-    """None where a probe has to find it."""
-    if steps:
-        return TrainingLength(steps=steps, source="user")
-    wanted = _prescribed_steps(plan, sizes[-1], sizes) if plan.training.prescribes_length else plan.steps
-    if max_steps and max_steps < wanted:
-        return TrainingLength(steps=max_steps, source="time_limit")
+def length_without_pilot(record: StudyRecord) -> TrainingLength | None:
+    """The length that the request, time limit or recipe fixes; None where pilot runs must find it."""
+    plan, sizes = record.plan, record.sizes
+    if record.request.steps:
+        return TrainingLength(steps=record.request.steps, source="user")
+    ends = sizes[0], sizes[-1]
+    wanted = _prescribed_steps(plan, sizes[-1], ends) if plan.training.prescribes_length else plan.steps
+    if record.max_steps and record.max_steps < wanted:
+        return TrainingLength(steps=record.max_steps, source="time_limit")
     if plan.training.prescribes_length:
-        return TrainingLength(steps=wanted, source="recipe")
+        return TrainingLength(steps=wanted, source="recipe", scaled_between_sizes=ends)
     # One size draws no curve, and one patient leaves none to hold out.
-    return TrainingLength(steps=wanted, source="plan") if len(sizes) == 1 or patients == 1 else None
+    needs_pilot = len(sizes) > 1 and record.patient_count(record.split.pool) > 1
+    return None if needs_pilot else TrainingLength(steps=wanted, source="plan")
 
 
 def steps_for_size(record: StudyRecord, size: int) -> int:
-    if record.training_length is None:
+    """How many steps a run of this size takes; until that is known, the plan's guess."""
+    length = record.training_length
+    if length is None:
         return record.plan.steps
-    if record.training_length.source == "recipe":
-        return _prescribed_steps(record.plan, size, record.sizes)
-    return record.training_length.steps
+    ends = length.scaled_between_sizes
+    return _prescribed_steps(record.plan, size, ends) if ends else length.steps
 
 
 def is_converged(record: StudyRecord) -> bool:
-    """A probe speaks for sizes up to about twice the one that it tried."""
+    """A pilot run speaks for sizes up to about twice the one that it tried."""
     training_length = record.training_length
     return (
         training_length is not None
@@ -67,7 +68,7 @@ def first_pilot_steps(plan: Plan) -> list[int]:
 
 
 def length_from_pilots(record: StudyRecord, results: dict[int, RunResult]) -> TrainingLength | None:
-    """Takes each probe's result by its number of updates. None asks for another, twice as long."""
+    """Takes each pilot run's result by its number of steps. None asks for another, twice as long."""
     steps = max(results)
     converged = not _still_learning(results[steps // 2], results[steps], len(record.labels))
     limit = min(_MAX_PLAN_MULTIPLE * record.plan.steps, record.max_steps or math.inf)
@@ -83,12 +84,13 @@ def epoch_steps(plan: Plan, size: int) -> int:
     return math.ceil(size * plan.patches_per_scan / plan.training.batch_size)
 
 
-def _prescribed_steps(plan: Plan, size: int, sizes: Sequence[int]) -> int:
+def _prescribed_steps(plan: Plan, size: int, end_sizes: tuple[int, int]) -> int:
+    """The recipe's length for a size. One beyond the first ladder's ends trains as long as the nearer end."""
     if plan.training.steps_smallest_to_largest is None:
         return (plan.training.epochs or 1) * epoch_steps(plan, size)
-    fewest, most = plan.training.steps_smallest_to_largest
-    share = (size - sizes[0]) / (sizes[-1] - sizes[0]) if len(sizes) > 1 else 1
-    return round(fewest + share * (most - fewest))
+    (fewest, most), (smallest, largest) = plan.training.steps_smallest_to_largest, end_sizes
+    share = (size - smallest) / (largest - smallest) if largest > smallest else 1
+    return round(fewest + min(1, max(0, share)) * (most - fewest))
 
 
 def _still_learning(shorter: RunResult, longer: RunResult, label_count: int) -> bool:

@@ -4,8 +4,10 @@ import ctypes
 import platform
 from contextlib import AbstractContextManager
 from functools import cache
+from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 # glibc's names for two settings of its allocator.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -40,6 +42,21 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
+class OneDnnConvolutions(TorchFunctionMode):
+    """Sends a CPU's 3D convolutions to oneDNN. For a batch of one, torch picks far slower code."""
+
+    def __torch_function__(self, function: Any, _: object, args: Any = (), kwargs: Any = None) -> Any:
+        if (
+            function is torch.conv3d
+            and not kwargs
+            and args[0].is_cpu
+            and torch.backends.mkldnn.is_available()
+        ):
+            image, weight, bias, stride, padding, dilation, groups = args
+            return torch.mkldnn_convolution(image, weight, bias, padding, stride, dilation, groups)
+        return function(*args, **(kwargs or {}))
+
+
 def available_devices() -> list[str]:
     if torch.cuda.is_available():
         return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
@@ -52,7 +69,7 @@ def describe(device: torch.device) -> str:
 
 @cache
 def _keep_freed_memory() -> None:
-    """glibc hands large tensors back to the system at once, and every update would fault them in again."""
+    """glibc hands large tensors back to the system at once, and every step would fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from engine.core import UserError
 from engine.storage import replacing
-from engine.studies import Job, RunResult, Timing, pack_classes
+from engine.studies import TRAINING_REVISION, Job, RunResult, Timing, pack_classes
 from engine.training.hardware import available_devices, configure, describe
-from engine.training.networks.building import place
+from engine.training.networks.segmenter import place
 from engine.training.scoring import score_case, scoring_seconds
 from engine.training.trainer import Diverged, Trainer
 from engine.training.weights import load_network
@@ -24,6 +25,8 @@ def list_devices(device_name: str) -> list[str]:
 
 def run_job(device_name: str, job: Job) -> None:
     """Trains unless the weights are there already, scores, and writes the result last."""
+    if job.training_revision != TRAINING_REVISION:
+        raise UserError("The worker has other training code than the study. Install one segladder for both.")
     started_s = time.monotonic()
     device, run = configure(device_name, job.threads), job.run
     try:
@@ -38,9 +41,14 @@ def run_job(device_name: str, job: Job) -> None:
     except torch.OutOfMemoryError as error:
         raise MemoryError(str(error)) from None
     seconds = time.monotonic() - started_s
-    RunResult(overlaps=overlaps, seconds=seconds, device=describe(device), failure=failure).write(
-        run.result_path
+    result = RunResult(
+        overlaps=overlaps,
+        seconds=seconds,
+        device=describe(device),
+        failure=failure,
+        training_revision=TRAINING_REVISION,
     )
+    result.write(run.result_path)
 
 
 def time_job(device_name: str, job: Job) -> Timing:
@@ -50,7 +58,7 @@ def time_job(device_name: str, job: Job) -> Timing:
     while steps == timed_from or time.monotonic() - started_s < _TRIAL_S:
         trainer.step(steps % job.run.steps)
         steps += 1
-        # The first updates are slow, unless an update is so long that it hardly matters.
+        # The first steps are slow, unless a step is so long that it hardly matters.
         if steps == _TRIAL_WARM_UP_STEPS and not timed_from:
             trainer.wait()
             started_s, timed_from = time.monotonic(), steps

@@ -7,14 +7,9 @@ to import than torch itself, and a CUDA graph needs the rate and the step count 
 import torch
 from torch import Tensor, nn
 
-from engine.studies import TrainingSettings
+from engine.studies import ARCHITECTURES, TrainingSettings
 from engine.training.hardware import fast_dtype
 
-_MUON_MOMENTUM = 0.85
-_MUON_WEIGHT_DECAY = 0.05
-# Adam's rate for what Muon leaves, as a share of Muon's.
-_ADAM_SHARE = 1.0
-_NESTEROV_MOMENTUM = 0.9
 _NEWTON_SCHULZ = ((3.4445, -4.7750, 2.0315),) * 3
 
 
@@ -25,11 +20,12 @@ class Optimiser:
         device = next(network.parameters()).device
         self.rate = torch.zeros((), device=device)
         self.state = {"count": torch.zeros((), device=device)}
+        output_layers = ARCHITECTURES[training.network].output_layers
         uses_muon = training.optimiser == "muon"
         self._hidden = [
             name
             for name, each in self._parameters.items()
-            if uses_muon and each.ndim > 1 and "head" not in name
+            if uses_muon and each.ndim > 1 and name.partition(".")[0] not in output_layers
         ]
         self._others = [name for name in self._parameters if name not in self._hidden]
         for name, parameter in self._parameters.items():
@@ -47,20 +43,18 @@ class Optimiser:
         parameters: list[Tensor] = [self._parameters[name] for name in self._others]
         gradients = [_gradient(parameter) for parameter in parameters]
         means = [self.state[f"mean.{name}"] for name in self._others]
-        if self._training.optimiser == "nesterov":
-            updates, rate = self._nesterov(gradients, means), self.rate
-        else:
-            updates, rate = self._adam(gradients, means), self.rate * (_ADAM_SHARE if self._hidden else 1)
-        torch._foreach_mul_(updates, rate)
+        rule = self._nesterov if self._training.optimiser == "nesterov" else self._adam
+        updates = rule(gradients, means)
+        torch._foreach_mul_(updates, self.rate)
         torch._foreach_sub_(parameters, updates)
 
     def _nesterov(self, gradients: list[Tensor], velocities: list[Tensor]) -> list[Tensor]:
-        torch._foreach_mul_(velocities, _NESTEROV_MOMENTUM)
+        torch._foreach_mul_(velocities, self._training.momentum)
         torch._foreach_add_(velocities, gradients)
-        return list(torch._foreach_add(gradients, velocities, alpha=_NESTEROV_MOMENTUM))
+        return list(torch._foreach_add(gradients, velocities, alpha=self._training.momentum))
 
     def _adam(self, gradients: list[Tensor], means: list[Tensor]) -> list[Tensor]:
-        first, second = 0.9, 0.99 if self._hidden else 0.999
+        first, second = self._training.adam_betas
         squares = [self.state[f"square.{name}"] for name in self._others]
         torch._foreach_lerp_(means, gradients, 1 - first)
         torch._foreach_mul_(squares, second)
@@ -73,11 +67,11 @@ class Optimiser:
 
     def _muon(self, weight: Tensor, mean: Tensor) -> None:
         gradient = _gradient(weight)
-        mean.lerp_(gradient, 1 - _MUON_MOMENTUM)
+        mean.lerp_(gradient, 1 - self._training.momentum)
         # In this order a channels-last weight is a matrix without being copied.
-        ahead = gradient.lerp(mean, _MUON_MOMENTUM).movedim(1, -1)
+        ahead = gradient.lerp(mean, self._training.momentum).movedim(1, -1)
         update = _orthogonalised(ahead.reshape(len(ahead), -1)).reshape(ahead.shape).movedim(-1, 1)
-        weight.mul_(1 - _MUON_WEIGHT_DECAY * self.rate).addcmul_(update.float(), self.rate, value=-1)
+        weight.mul_(1 - self._training.weight_decay * self.rate).addcmul_(update.float(), self.rate, value=-1)
 
 
 def _gradient(parameter: Tensor) -> Tensor:

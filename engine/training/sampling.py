@@ -11,9 +11,6 @@ from engine.studies import Plan, PreparedCase
 from engine.training.intensity_augmentation import augment_intensity
 from engine.training.spatial_augmentation import SpatialTransform, random_spatial_transform
 
-_FOREGROUND_SHARE = 0.6
-# How far a patch may hang over the scan's edge, as a share of its size.
-_OVERHANG = 0.08
 # The share of a GPU's free memory that one run's cases may take; others may be packed beside it.
 _RESIDENT_SHARE = 0.15
 # Each memory map holds a file open, and some systems allow only 256.
@@ -42,10 +39,11 @@ class Sampler:
     def batch(self, step: int, strength: float) -> tuple[Tensor, Tensor]:
         """Images [batch, channel, z, y, x] and each class's share of each voxel [batch, class, z, y, x]."""
         random = np.random.default_rng([self._seed, step])
-        size, augment = self._plan.training.batch_size, self._plan.training.augment and strength > 0
+        size = self._plan.training.batch_size
+        settings = self._plan.training.augmentation if strength > 0 else None
         transform = (
-            random_spatial_transform(random, self._plan, self._patch_zyx, strength)
-            if augment
+            random_spatial_transform(random, self._plan, settings, self._patch_zyx, strength)
+            if settings
             else SpatialTransform.identity(self._patch_zyx)
         )
         crops = torch.stack(
@@ -55,8 +53,8 @@ class Sampler:
             ]
         )
         images, targets = transform.apply(crops[:, :-1], crops[:, -1:], self._classes)
-        if augment:
-            images = augment_intensity(images, self._plan, random, strength)
+        if settings:
+            images = augment_intensity(images, self._plan, settings, random, strength)
         context = self._plan.tiling.context_slices
         targets = targets[:, :, context : targets.shape[2] - context]
         return images, torch.cat([1 - targets.sum(dim=1, keepdim=True), targets], dim=1)
@@ -78,18 +76,18 @@ class Sampler:
     def _centre(self, case: int, shape: np.ndarray, random: np.random.Generator) -> np.ndarray:
         patch = np.array(self._plan.tiling.patch_zyx)
         centre = random.random(3) * shape
-        if not self._plan.training.augment:
+        if (settings := self._plan.training.augmentation) is None:
             return np.where(shape > patch, np.clip(centre, patch / 2, shape - patch / 2), shape / 2)
         if case not in self._points:
             self._points[case] = self._cases[case].foreground_points()
         points = self._points[case]
-        if len(points) and random.random() < _FOREGROUND_SHARE:
+        if len(points) and random.random() < settings.foreground_share:
             point = points[random.integers(len(points)), random.integers(points.shape[1])]
             centre = point + 0.5 + random.uniform(-0.4, 0.4, 3) * patch
         slack = np.maximum(0, shape - patch) / 2
         return (
             np.clip(centre, shape / 2 - slack, shape / 2 + slack)
-            + random.uniform(-1, 1, 3) * _OVERHANG * patch
+            + random.uniform(-1, 1, 3) * settings.overhang * patch
         )
 
     def _voxels(self, case: int) -> Tensor:

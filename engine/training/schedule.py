@@ -5,20 +5,16 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.studies import FULLY_AUGMENTED_STEPS, TrainingSettings
-
-_WARM_UP_STEPS = 5
-_DECAYING_SHARE = 0.8
-# The last updates see nearly undistorted scans, like those that the model will meet.
-_EASING_SHARE = 0.2
-_FINAL_STRENGTH = 0.3
+from engine.studies import TrainingSettings
 
 
 def learning_rate(training: TrainingSettings, step: int, steps: int) -> float:
     """Before any reduction for a plateau."""
     if training.schedule != "linear":
         return training.learning_rate
-    return training.learning_rate * min(1, (step + 1) / _WARM_UP_STEPS, (1 - step / steps) / _DECAYING_SHARE)
+    return training.learning_rate * min(
+        1, (step + 1) / training.warm_up_steps, (1 - step / steps) / training.decaying_share
+    )
 
 
 def plateau_reduction(training: TrainingSettings, losses: NDArray[np.float32], epoch_steps: int) -> float:
@@ -32,7 +28,9 @@ def plateau_reduction(training: TrainingSettings, losses: NDArray[np.float32], e
     return factor
 
 
-def augmentation_strength(step: int, steps: int) -> float:
-    return min(1, steps / FULLY_AUGMENTED_STEPS) * min(
-        1, _FINAL_STRENGTH + (1 - step / steps) / _EASING_SHARE
-    )
+def augmentation_strength(training: TrainingSettings, step: int, steps: int) -> float:
+    """From 0 to 1: less in a short run, and toward the end of any."""
+    if (settings := training.augmentation) is None:
+        return 0
+    easing = settings.final_strength + (1 - step / steps) / settings.easing_share
+    return min(1, steps / settings.full_strength_steps) * min(1, easing)

@@ -10,8 +10,8 @@ from engine.inference import Network, predict_probabilities
 from engine.metrics import Overlap, count_overlaps
 from engine.preprocessing import finish_classes
 from engine.studies import Job, PreparedCase
-from engine.training.hardware import mixed_precision
-from engine.training.networks.base import Segmenter
+from engine.training.hardware import OneDnnConvolutions
+from engine.training.networks.segmenter import Segmenter
 
 Scored = tuple[NDArray[np.uint8], list[Overlap]]
 _TIMED_WINDOWS = 3
@@ -51,7 +51,8 @@ def _on_arrays(network: Segmenter) -> Network:
     device = next(network.parameters()).device
 
     def run(window: NDArray[np.float32]) -> NDArray[np.float32]:
-        with torch.inference_mode(), mixed_precision(device):
+        # In float32, as the exported model runs: a score from bfloat16 would not be that model's.
+        with torch.inference_mode(), OneDnnConvolutions():
             return network(torch.from_numpy(window).to(device)).cpu().numpy()
 
     return run

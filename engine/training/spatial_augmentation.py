@@ -9,16 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from engine.studies import Plan
+from engine.studies import Augmentation, Plan
 
-_WARPED_SHARE = 0.9
-_ROTATION_RAD = 0.26
-_LOG_STRETCH = 0.08
-# This share of zooms reach twice as far: the worst failures are organs of an unusual size.
-_FAR_ZOOM_SHARE = 0.4
-_ZOOMED_ACROSS_SHARE = 0.6
-_BEND = 0.03
-_BEND_KNOTS = 4
+_ELASTIC_KNOTS = 4
 # With more labels than this, interpolating each one's share costs more than it gains.
 _MAX_BLENDED_LABELS = 4
 
@@ -60,9 +53,11 @@ class SpatialTransform:
             shares = self._sample(classes == foreground, grid, "bilinear")
         else:
             shares = (self._sample(classes, grid, "nearest") == foreground).float()
-        return self._zoom_across(self._sample(images, grid, "bilinear")), self._zoom_across(shares)
+        return self._zoom_through_plane(self._sample(images, grid, "bilinear")), self._zoom_through_plane(
+            shares
+        )
 
-    def _zoom_across(self, voxels: Tensor) -> Tensor:
+    def _zoom_through_plane(self, voxels: Tensor) -> Tensor:
         if self.slice_weights is None:
             return voxels
         weights = torch.from_numpy(self.slice_weights).to(voxels.device, non_blocking=True)
@@ -76,33 +71,37 @@ class SpatialTransform:
 
 
 def random_spatial_transform(
-    random: np.random.Generator, plan: Plan, patch_zyx: tuple[int, ...], strength: float
+    random: np.random.Generator,
+    plan: Plan,
+    settings: Augmentation,
+    patch_zyx: tuple[int, ...],
+    strength: float,
 ) -> SpatialTransform:
     batch = plan.training.batch_size
     mirrored = tuple(plan.mirror_left_right and random.random() < strength - 0.5 for _ in range(batch))
-    if random.random() > strength * _WARPED_SHARE:
+    if random.random() > strength * settings.spatial_share:
         return SpatialTransform(patch_zyx, patch_zyx, mirrored=mirrored)
     axis = int(random.choice(plan.rotation_axes_zyx))
     plane = [each for each in range(3) if each != axis]
     size = np.array(patch_zyx)[plane]
     spacing_mm = np.array(plan.preprocessing.spacing_zyx_mm)[plane]
-    knots = np.linspace(-0.5, 0.5, _BEND_KNOTS)
+    knots = np.linspace(-0.5, 0.5, _ELASTIC_KNOTS)
     lattice_mm = np.stack(np.meshgrid(*np.outer((size - 1) * spacing_mm, knots), indexing="ij"), axis=-1)
-    landings, log_zooms = [], np.array([_draw_log_zoom(random, plan) for _ in range(batch)])
+    landings, log_zooms = [], np.array([_draw_log_zoom(random, plan, settings) for _ in range(batch)])
     for log_zoom in log_zooms:
-        angle = random.uniform(-_ROTATION_RAD, _ROTATION_RAD)
+        angle = random.uniform(-settings.rotation_rad, settings.rotation_rad)
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        zoom = np.exp(log_zoom + random.uniform(-_LOG_STRETCH, _LOG_STRETCH, 2))
-        bend = random.normal(0, _BEND, lattice_mm.shape) * size
-        landings.append(lattice_mm * zoom @ turn / spacing_mm + bend)
+        zoom = np.exp(log_zoom + random.uniform(-settings.log_stretch, settings.log_stretch, 2))
+        elastic = random.normal(0, settings.elastic_sd, lattice_mm.shape) * size
+        landings.append(lattice_mm * zoom @ turn / spacing_mm + elastic)
     source = np.ceil(2 * abs(np.array(landings)).max(axis=(0, 1, 2)) + 1).astype(int)
     source_zyx = np.array(patch_zyx)
     source_zyx[plane] = source
     # grid_sample wants each position as (column, row).
     lattice = (2 * np.array(landings) / source)[..., ::-1].transpose(0, 3, 1, 2)
     weights = None
-    if random.random() < _ZOOMED_ACROSS_SHARE:
-        own = [_draw_log_zoom(random, plan) for _ in range(batch)]
+    if random.random() < settings.through_plane_zoom_share:
+        own = [_draw_log_zoom(random, plan, settings) for _ in range(batch)]
         weights = _slice_weights(patch_zyx[axis], np.exp((log_zooms + own) / 2))
         source_zyx[axis] = weights.shape[2]
     return SpatialTransform(
@@ -115,8 +114,8 @@ def random_spatial_transform(
     )
 
 
-def _draw_log_zoom(random: np.random.Generator, plan: Plan) -> float:
-    reach = plan.log_zoom * (2 if random.random() < _FAR_ZOOM_SHARE else 1)
+def _draw_log_zoom(random: np.random.Generator, plan: Plan, settings: Augmentation) -> float:
+    reach = plan.log_zoom * (2 if random.random() < settings.far_zoom_share else 1)
     return random.uniform(-reach, reach)
 
 

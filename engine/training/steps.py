@@ -1,4 +1,4 @@
-"""One update of the weights. It never waits for the device, so a GPU can replay it as a CUDA graph."""
+"""One step of the weights. It never waits for the device, so a GPU can replay it as a CUDA graph."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from torch import Tensor
 
 from engine.training.hardware import mixed_precision
 from engine.training.losses import loss_and_dice
-from engine.training.networks.base import Segmenter
+from engine.training.networks.segmenter import Segmenter
 from engine.training.optimisers import Optimiser
 
 # Takes images and targets; gives the tensor [loss, soft Dice].

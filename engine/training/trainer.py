@@ -12,7 +12,7 @@ from engine.storage import replacing
 from engine.studies import Job, epoch_steps
 from engine.training import schedule
 from engine.training.hardware import mixed_precision
-from engine.training.networks.building import build_network, place
+from engine.training.networks.segmenter import build_network, place
 from engine.training.optimisers import Optimiser
 from engine.training.sampling import Sampler
 from engine.training.steps import batch_loss, make_training_step
@@ -88,7 +88,7 @@ class Trainer:
         steps = self._job.run.steps
         self._optimiser.rate.fill_(self._rate_factor * schedule.learning_rate(self._training, index, steps))
         self._history[index] = self._training_step(
-            *self._sampler.batch(index, schedule.augmentation_strength(index, steps))
+            *self._sampler.batch(index, schedule.augmentation_strength(self._training, index, steps))
         )
 
     def wait(self) -> None:
@@ -105,7 +105,7 @@ class Trainer:
     def _report(self, done: int) -> None:
         broken = self._history[:done, 0].isfinite().logical_not().nonzero()
         if len(broken):
-            raise Diverged(f"training diverged at update {int(broken[0]) + 1}.")
+            raise Diverged(f"training diverged at step {int(broken[0]) + 1}.")
         with suppress(OSError):  # only a progress bar depends on it
             self._job.run.progress_path.write_text(str(done))
 

@@ -10,8 +10,7 @@ from torch import Tensor
 from engine.core import damaged
 from engine.storage import CHECKSUM_PLACEHOLDER, checksum_matches, with_checksum, write_bytes
 from engine.studies import Plan
-from engine.training.networks.base import Segmenter
-from engine.training.networks.building import build_network
+from engine.training.networks.segmenter import Segmenter, build_network
 
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:

@@ -1,4 +1,5 @@
-from .studies import Proposer as Proposer
-from .studies import StudyProposal as StudyProposal
-from .studies import commit_study as commit_study
+from .models import export_model as export_model
+from .studies import Estimator as Estimator
+from .studies import full_length_s as full_length_s
 from .studies import study_for as study_for
+from .studies import study_warnings as study_warnings

@@ -23,6 +23,7 @@ HELP_TEXTS: dict[ModelHelp, str] = {"none": "", "hint": "After a hint", "draft":
 
 @dataclass(frozen=True, slots=True)
 class Column:
+    key: str
     title: str
     width_px: int
     text: Callable[[Case], str]
@@ -40,27 +41,44 @@ def natural_order(text: str) -> list[str]:
 
 def case_columns(labels: Sequence[Label], after_state: Sequence[Column] = ()) -> list[Column]:
     return [
-        Column("Case", 150, lambda case: case.id),
-        Column("Patient", 105, lambda case: case.patient),
-        Column("State", 100, lambda case: case.state.capitalize(), icon=lambda case: STATE_LOOKS[case.state]),
+        Column("case", "Case", 150, lambda case: case.id),
+        Column("patient", "Patient", 105, lambda case: case.patient),
+        Column(
+            "state",
+            "State",
+            100,
+            lambda case: case.state.capitalize(),
+            icon=lambda case: STATE_LOOKS[case.state],
+        ),
         *after_state,
-        Column("Channels", 100, lambda case: ", ".join(channel.name for channel in case.channels)),
+        Column(
+            "channels", "Channels", 100, lambda case: ", ".join(channel.name for channel in case.channels)
+        ),
         *map(_volume_column, labels[:MOST_VOLUME_COLUMNS]),
         Column(
-            "Version", 78, lambda case: str(len(case.versions) or "no mask"), lambda case: len(case.versions)
+            "version",
+            "Version",
+            78,
+            lambda case: str(len(case.versions) or "no mask"),
+            lambda case: len(case.versions),
         ),
         Column(
-            "Editing", 78, lambda case: _duration(case.editing_seconds), lambda case: case.editing_seconds
+            "editing",
+            "Editing",
+            78,
+            lambda case: _duration(case.editing_seconds),
+            lambda case: case.editing_seconds,
         ),
-        Column("Model", 95, _model_text),
-        Column("Reviewer", 80, lambda case: case.reviewer),
+        Column("model", "Model", 95, _model_text),
+        Column("reviewer", "Reviewer", 80, lambda case: case.reviewer),
         Column(
+            "warnings",
             "Warnings",
             110,
             lambda case: " ".join(texts(case.warnings)),
             icon=lambda case: ("alert", theme.WARNING) if case.warnings else None,
         ),
-        Column("Note", 120, lambda case: " ".join(case.note.split())),
+        Column("note", "Note", 120, lambda case: " ".join(case.note.split())),
     ]
 
 
@@ -68,7 +86,13 @@ def _volume_column(label: Label) -> Column:
     def ml(case: Case) -> float:
         return case.grid.volume_ml(case.mask.voxels_by_label.get(label.value, 0)) if case.mask else -1
 
-    return Column(f"{label.name} (ml)", 90, lambda case: f"{ml(case):.2f}" if case.mask else "", ml)
+    return Column(
+        f"volume-{label.value}",
+        f"{label.name} (ml)",
+        90,
+        lambda case: f"{ml(case):.2f}" if case.mask else "",
+        ml,
+    )
 
 
 def _duration(seconds: float) -> str:

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 
 from engine.core import Progress
 from engine.exporting import ExportResult, SeriesMoved, export_masks, export_nnunet
-from engine.imaging import FORMAT_TITLES
+from engine.imaging import mask_format, mask_formats
 from engine.studies import Study
 from gui.common.busy_page import BusyPage
 from gui.common.file_choosers import ask_folder
@@ -28,13 +28,7 @@ from gui.common.widgets import button, text_label
 from gui.common.workspace import Workspace
 
 _NNUNET = "nnunet"
-_EXPLANATIONS = {
-    "nifti": "Each case's latest mask, on its scan's grid.",
-    "seg.nrrd": "Each case's latest mask with its label names and colours, for 3D Slicer.",
-    "dicom-seg": "For cases imported from DICOM. Each file refers to its series and names its patient.",
-    "rtstruct": "For cases imported from DICOM. Each file refers to its series and names its patient.",
-    _NNUNET: "Scans and latest masks of all labelled cases, with cross-validation folds by patient.",
-}
+_NNUNET_HINT = "Scans and latest masks of all labelled cases, with cross-validation folds by patient."
 
 
 class ExportDialog(QDialog):
@@ -44,8 +38,8 @@ class ExportDialog(QDialog):
         self.resize(640, 260)
         self._workspace = workspace
         self.kind = QComboBox()
-        for format, title in FORMAT_TITLES.items():
-            self.kind.addItem(f"Masks as {title}", format)
+        for name, format in mask_formats().items():
+            self.kind.addItem(f"Masks as {format.title}", name)
         self.kind.addItem("nnU-Net dataset", _NNUNET)
         self.split = QComboBox()
         for study in reversed(Study.all(workspace.project)):
@@ -141,8 +135,9 @@ class ExportDialog(QDialog):
         return page
 
     def _refresh(self) -> None:
-        self._explanation.setText(_EXPLANATIONS[self.kind.currentData()])
-        self._form.setRowVisible(self.split, self.kind.currentData() == _NNUNET)
+        kind = self.kind.currentData()
+        self._explanation.setText(_NNUNET_HINT if kind == _NNUNET else mask_format(kind).export_hint)
+        self._form.setRowVisible(self.split, kind == _NNUNET)
         self.export_button.setEnabled(self._target.is_absolute())
         self.moved.clear()
         self._find_button.hide()

@@ -25,7 +25,7 @@ _NO_STUDY = "Once a study has run, this shows how many cases are still to label.
 
 
 class LabellingBar(QFrame):
-    list_made = Signal(str)  # the title of the column that holds it
+    list_made = Signal(str)  # the key of the column that holds it
 
     def __init__(self, workspace: Workspace, shown_cases: Callable[[], Collection[Case]]) -> None:
         super().__init__()
@@ -90,9 +90,9 @@ class LabellingBar(QFrame):
 
         self._run(partial(_review_masks, self._workspace.project), announce)
 
-    def _announce(self, title: str, text: str) -> None:
+    def _announce(self, key: str, text: str) -> None:
         self._workspace.status_posted.emit(text)
-        self.list_made.emit(title)
+        self.list_made.emit(key)
 
     def _extend(self) -> None:
         if self._goal:
@@ -152,6 +152,7 @@ class LabellingBar(QFrame):
 # These import the engine on their own thread, so that the window's first screen does not wait for it.
 
 
+# These import the engine on their own thread, so that the window's first screen does not wait for it.
 def _review_masks(project: Project, progress: Progress) -> ReviewQueue:
     from engine.assist import review_masks
     from engine.runner import Hardware
@@ -168,4 +169,4 @@ def _choose_batch(project: Project, order: BatchOrder, progress: Progress) -> Ba
 def _labelling_goal(project: Project, cases: list[Case]) -> "Goal | None":
     from engine.assist import labelling_goal
 
-    return labelling_goal(project, cases)
+    return labelling_goal(project, project.saved_snapshot(cases))

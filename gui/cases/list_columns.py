@@ -9,7 +9,7 @@ from engine.project import Case, Project
 from gui.cases.columns import Column
 from gui.common import theme
 
-SUSPICION, NEXT = "Suspicion", "Next"
+SUSPICION, NEXT = "suspicion", "next"
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,10 @@ class Lists:
 
     def columns(self) -> list[Column]:
         review = [
-            Column(SUSPICION, 104, self._score_text, self._score, self._alarm),
-            Column("Reason", 380, self._reason),
+            Column(SUSPICION, "Suspicion", 104, self._score_text, self._score, self._alarm),
+            Column("reason", "Reason", 380, self._reason),
         ]
-        batch = [Column(NEXT, 72, lambda case: str(self._places.get(case.id, "")), self._place)]
+        batch = [Column(NEXT, "Next", 72, lambda case: str(self._places.get(case.id, "")), self._place)]
         return [*(batch if self.batch.cases else ()), *(review if self.queue.entries else ())]
 
     @cached_property

@@ -178,7 +178,7 @@ class CasesScreen(QWidget):
 
     def _show_project(self, cases: list[Case], info: ProjectInfo, lists: Lists, last_case_id: str) -> None:
         columns = case_columns(info.labels, lists.columns())
-        same_columns = [column.title for column in columns] == [column.title for column in self.model.columns]
+        same_columns = [column.key for column in columns] == [column.key for column in self.model.columns]
         self._label_values = {label.value for label in info.labels}
         self.model.show_cases(cases, columns)
         if not same_columns:
@@ -188,14 +188,14 @@ class CasesScreen(QWidget):
                 self.table.setColumnWidth(index, max(column.width_px, header.sectionSizeHint(index)))
         self._pages.setCurrentWidget(self._list_page if cases else self._empty_page)
         self.labelling.refresh()
-        titles = [column.title for column in columns]
-        if self._wanted_list in titles and not self._all_stale:
+        keys = [column.key for column in columns]
+        if self._wanted_list in keys and not self._all_stale:
             order = (
                 Qt.SortOrder.DescendingOrder
                 if self._wanted_list == SUSPICION
                 else Qt.SortOrder.AscendingOrder
             )
-            self.table.sortByColumn(titles.index(self._wanted_list), order)
+            self.table.sortByColumn(keys.index(self._wanted_list), order)
             self._wanted_list = ""
             self._go_to(self.model.rows[0].id)
         elif not self.selected_case_ids():
@@ -267,7 +267,7 @@ class CasesScreen(QWidget):
     def _open_selected(self) -> None:
         worklist = tuple(case.id for case in self.model.rows)
         if case_ids := self.selected_case_ids() or worklist:
-            reviewing = self.model.columns[self.model.sort_column].title == SUSPICION
+            reviewing = self.model.columns[self.model.sort_column].key == SUSPICION
             self._workspace.case_requested.emit(CaseRequest(case_ids[0], worklist, reviewing=reviewing))
 
     def _ask_import(self) -> None:

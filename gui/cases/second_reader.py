@@ -1,6 +1,5 @@
 """Sets a sample aside for a second reader, and shows how the two readers agree."""
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QDialog,
     QHBoxLayout,
@@ -23,7 +22,6 @@ _EXPLANATION = (
     "gets a window with the scans alone, and approves each case when it is drawn. Their agreement with the "
     "first is drawn on the curve."
 )
-_OPEN_WINDOWS: list[QWidget] = []
 
 
 class SecondReaderDialog(QDialog):
@@ -60,19 +58,9 @@ class SecondReaderDialog(QDialog):
         self.finished.connect(workspace.studies_changed)
         Task(self, lambda _: read_twice(workspace.project), self._show)
 
-    def open_window(self) -> QWidget:
-        from gui.main_window import MainWindow
-
-        window = MainWindow()
-        # It stands on its own, so that closing the first reader's window does not end it unsaved.
-        _OPEN_WINDOWS.append(window)
-        window.destroyed.connect(lambda: _OPEN_WINDOWS.remove(window))
-        window.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        window.destroyed.connect(self._workspace.studies_changed)
-        window.open_folder(second_reader_folder(self._workspace.project))
+    def open_window(self) -> None:
         self.accept()
-        window.showMaximized()  # over the first reader's volumes
-        return window
+        self._workspace.window_requested.emit(second_reader_folder(self._workspace.project))
 
     def _draw_sample(self) -> None:
         project, size = self._workspace.project, self.sample_size.value()

@@ -24,7 +24,7 @@ class CaseTable(QAbstractTableModel):
         self.rows: list[Case] = []
         self._sorted_ids: list[str] = []
         self._sort_keys: dict[str, Any] = {}  # by case; kept, because every save sorts again
-        self._sort_title = "Case"
+        self._sorted_by = "Case"
         self._descending = False
         self._words: list[str] = []
         self._state: str | None = None
@@ -47,14 +47,14 @@ class CaseTable(QAbstractTableModel):
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         if 0 <= column < len(self.columns):
-            if self._sort_title != self.columns[column].title:
-                self._sort_title, self._sort_keys = self.columns[column].title, {}
+            if self._sorted_by != self.columns[column].key:
+                self._sorted_by, self._sort_keys = self.columns[column].key, {}
             self._descending = order == Qt.SortOrder.DescendingOrder
             self._sort()
 
     @property
     def sort_column(self) -> int:
-        return next((at for at, column in enumerate(self.columns) if column.title == self._sort_title), 0)
+        return next((at for at, column in enumerate(self.columns) if column.key == self._sorted_by), 0)
 
     def rowCount(self, parent: ModelIndex = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.rows)

@@ -112,3 +112,20 @@ def arrange_rows(table: QTableView) -> None:
     table.verticalHeader().setDefaultSectionSize(26)
     table.horizontalHeader().setStretchLastSection(True)
     table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+
+
+class Banner(QFrame):
+    """A line that calls for attention, and is hidden while it has nothing to say."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("role", "banner")
+        self.label = text_label(wrap=True)
+        self.row = QHBoxLayout(self)
+        self.row.setContentsMargins(10, 5, 6, 5)
+        self.row.addWidget(self.label, 1)
+        self.hide()
+
+    def say(self, text: str) -> None:
+        self.label.setText(text)
+        self.setVisible(bool(text))

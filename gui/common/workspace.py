@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
@@ -33,6 +34,7 @@ class Workspace(QObject):
     study_requested = Signal(str)  # show this study on the Curve screen
     extend_study_requested = Signal(str)
     studies_changed = Signal()
+    window_requested = Signal(Path)  # open this project in a window of its own
     # Whoever holds unsaved edits turns them into a mask version before this signal returns.
     save_requested = Signal()
     status_posted = Signal(str)

@@ -8,9 +8,10 @@ from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMessageBox, QPushButton, QWidget
 
-from engine.core import Progress
-from engine.runner import export_model, launch_study, pause_study
+from engine.core import Notice, Progress, texts
+from engine.runner import launch_study, pause_study
 from engine.studies import Study, delete_study
+from engine.workflows import export_model
 from gui.common.tasks import Task
 from gui.common.widgets import button
 from gui.common.workspace import Workspace
@@ -40,10 +41,10 @@ class StudyActions(QWidget):
         for widget in (self.pause, self.resume, self.extend, self.export, self.report, self.delete):
             layout.addWidget(widget)
 
-    def show_state(self, state_now: StudiesState) -> None:
-        self._shown = state_now
-        state = state_now.progress.state if state_now.progress else "finished"
-        results = state_now.results[state_now.study.name] if state_now.study else ()
+    def show_state(self, shown: StudiesState) -> None:
+        self._shown = shown
+        state = shown.progress.state if shown.progress else "finished"
+        results = shown.results[shown.study.name] if shown.study else ()
         self.pause.setVisible(state == "running")
         self.resume.setVisible(state in ("paused", "failed"))
         for widget, possible in (
@@ -65,7 +66,17 @@ class StudyActions(QWidget):
             task.cancel()
 
     def export_to(self, study: Study, path: Path) -> None:
-        self._run(self.export, "Exporting the model…", lambda _: export_model(study, path), f"Saved {path}")
+        warnings: list[Notice] = []
+
+        def export(_: Progress) -> None:
+            warnings.extend(export_model(study, path))
+
+        def warn() -> None:
+            if warnings:
+                text = " ".join(["The model is saved, but its study is outdated.", *texts(warnings)])
+                self._ask(text, "Bring up to date…", "Close", self.ask_extension)
+
+        self._run(self.export, "Exporting the model…", export, f"Saved {path}", warn)
 
     def report_to(self, study: Study, path: Path) -> None:
         gain = self._plateau_gain()

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 
 from engine.core import Progress
 from engine.report import Block, Bullets, Paragraph, Picture, Table
-from engine.studies import Study
+from engine.studies import Study, Validity
 from gui.common import theme
 from gui.common.tasks import Task
 from gui.common.widgets import empty_state, text_label
@@ -42,6 +42,7 @@ class AnalysesPage(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._study: Study | None = None
+        self._validity = Validity()
         self._asked: object = None
         self._task: Task | None = None
         self._pages: Sequence[_Page] = ()
@@ -76,13 +77,13 @@ class AnalysesPage(QWidget):
     def is_busy(self) -> bool:
         return self._task is not None
 
-    def show_study(self, study: Study | None) -> None:
+    def show_study(self, study: Study | None, validity: Validity | None = None) -> None:
         """Cheap to call often."""
         if not (study and self._study and study.folder == self._study.folder):
             self._stop()
             self._asked = None
             self._show([])
-        self._study = study
+        self._study, self._validity = study, validity or Validity()
         self._refresh()
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -95,10 +96,10 @@ class AnalysesPage(QWidget):
         study = self._study
         if study is None or self._task or not self.isVisible():
             return
-        state = (study.record, [run.result_path.exists() for run in study.runs])
+        state = (study.record, self._validity.withdrawn, [run.result_path.exists() for run in study.runs])
         if state != self._asked:
             self._asked = state
-            work = partial(_draw_pages, study, self.devicePixelRatioF())
+            work = partial(_draw_pages, study, self._validity, self.devicePixelRatioF())
             self._task = Task(self, work, self._on_drawn, self._on_failure)
             self._task.progressed.connect(self._on_progress)
             self._say("Measuring the predictions", busy=True)
@@ -152,16 +153,16 @@ class AnalysesPage(QWidget):
             self.browser.setHtml(page.html)
 
 
-def _draw_pages(study: Study, pixel_ratio: float, progress: Progress) -> list[_Page]:
+def _draw_pages(study: Study, validity: Validity, pixel_ratio: float, progress: Progress) -> list[_Page]:
     # Matplotlib takes half a second to import, which the window should not wait for.
-    from engine.report import analysis_sections, style
+    from engine.report import WIDTH_IN, analysis_sections, figure_bytes
 
-    sections, pages = analysis_sections(study, progress), []
+    sections, pages = analysis_sections(study, validity, progress), []
     for done, section in enumerate(sections):
         images = {}
         for picture in (block for block in section.blocks if isinstance(block, Picture)):
             progress(done, len(sections), "Drawing the analyses")
-            png = style.figure_bytes(picture.figure, "png", _COLUMN_PX * pixel_ratio / style.WIDTH_IN)
+            png = figure_bytes(picture.figure, "png", _COLUMN_PX * pixel_ratio / WIDTH_IN)
             images[picture.name] = QImage.fromData(png)
         body = "".join(map(_html, section.blocks))
         column = f"<table width={_COLUMN_PX}><tr><td><h2>{escape(section.title)}</h2>{body}</td></tr></table>"

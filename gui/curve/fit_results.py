@@ -44,9 +44,9 @@ def series_names(study: Study) -> list[str]:
     return ["Mean of the structures", *names] if len(names) > 1 else names
 
 
-def fit_study(state_now: StudiesState, study: Study, choices: Choices) -> FitResults:
+def fit_study(shown: StudiesState, study: Study, choices: Choices) -> FitResults:
     def answers_of(each: Study) -> list[Answer]:
-        results = state_now.results[each.name]
+        results = shown.results[each.name]
         return study_answers(each, results, choices.target, choices.method, choices.plateau_gain)
 
     record, answers = study.record, answers_of(study)
@@ -56,7 +56,7 @@ def fit_study(state_now: StudiesState, study: Study, choices: Choices) -> FitRes
     focus = fit.traces[0]
 
     overlays, remarks = [], []
-    compared = [each for each in state_now.studies if each is not study and each.name in state_now.results]
+    compared = [each for each in shown.studies if each is not study and each.name in shown.results]
     for other, colour in zip(compared, cycle(_OVERLAY_COLOURS)):
         theirs = answers_of(other)
         match = [each for each in theirs if each.ladder.name == focus.name] if choices.focus else theirs
@@ -73,7 +73,7 @@ def fit_study(state_now: StudiesState, study: Study, choices: Choices) -> FitRes
         traces=[*fit.traces, *overlays],
         others=[*fit.others, *overlays],
         planned_sizes=record.sizes,
-        labelling=labelling_sentence(study, focus.answer, state_now.cases),
+        labelling=labelling_sentence(study, focus.answer, shown.cases or ()),
         training_length=training_length_sentence(record),
         training_length_figure=_training_length_figure(record.training_length),
         remarks=remarks,
@@ -115,4 +115,4 @@ def _fit_results(series: list[Trace], choices: Choices) -> FitResults:
 def _training_length_figure(training_length: TrainingLength | None) -> str:
     if training_length is None:
         return "being found"
-    return "by the recipe" if training_length.source == "recipe" else f"{training_length.steps:,} updates"
+    return "by the recipe" if training_length.source == "recipe" else f"{training_length.steps:,} steps"

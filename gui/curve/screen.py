@@ -21,12 +21,12 @@ from engine.studies import Study, set_target
 from gui.common.file_choosers import ask_file
 from gui.common.messages import show_failure
 from gui.common.tasks import Latest
-from gui.common.widgets import button, empty_state, text_label
+from gui.common.widgets import Banner, button, empty_state, text_label
 from gui.common.workspace import Workspace
 from gui.curve.actions import StudyActions
 from gui.curve.analyses import AnalysesPage
 from gui.curve.fit_results import fit_study, series_names
-from gui.curve.status import Banner, StudyStatus
+from gui.curve.status import StudyStatus
 from gui.curve.table_window import TABLE_KINDS, TableWindow
 from gui.curve.view import CurveView
 from gui.curve.watching import StudiesState, look, same_curves
@@ -141,7 +141,7 @@ class CurveScreen(QWidget):
         if not same_curves(before, now):
             self.view.set_source(partial(fit_study, now, study))
             self._list_worst()
-            self.analyses.show_study(study)
+            self.analyses.show_study(study, now.validity)
 
     def _introduce(self, study: Study, before: Study | None) -> None:
         record, names = study.record, [each.name for each in reversed(self._shown.studies)]
@@ -170,7 +170,12 @@ class CurveScreen(QWidget):
     def _list_worst(self) -> None:
         if study := self.study:
             focus = self.view.choices.focus
-            self.worst.show_results(study, self._shown.results[study.name], focus - 1 if focus else None)
+            self.worst.show_results(
+                study,
+                self._shown.results[study.name],
+                focus - 1 if focus else None,
+                self._shown.validity.withdrawn,
+            )
 
     def _show_point(self, size: int, score: float) -> None:
         self.worst.choose(size, score)

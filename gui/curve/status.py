@@ -2,30 +2,14 @@
 
 from collections.abc import Callable
 
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
 
-from engine.core import duration_text
-from gui.common.widgets import button, text_label
+from engine.core import duration_text, texts
+from gui.common.widgets import Banner, button, text_label
 from gui.curve.watching import StudiesState
 
 _BAR_STEPS = 1000
 _MAX_CAUSE_LETTERS = 300
-_NAMED_CASES = 3
-
-
-class Banner(QFrame):
-    def __init__(self) -> None:
-        super().__init__()
-        self.setProperty("role", "banner")
-        self.label = text_label(wrap=True)
-        self.row = QHBoxLayout(self)
-        self.row.setContentsMargins(10, 5, 6, 5)
-        self.row.addWidget(self.label, 1)
-        self.hide()
-
-    def say(self, text: str) -> None:
-        self.label.setText(text)
-        self.setVisible(bool(text))
 
 
 class StudyStatus(QWidget):
@@ -48,11 +32,11 @@ class StudyStatus(QWidget):
         for widget in (self.bar, self.waiting, self.failure, self.outdated):
             layout.addWidget(widget)
 
-    def show_state(self, state_now: StudiesState) -> None:
-        study, progress = state_now.study, state_now.progress
+    def show_state(self, shown: StudiesState) -> None:
+        study, progress = shown.study, shown.progress
         if study is None or progress is None:
             return
-        record, results = study.record, state_now.results[study.name]
+        record, results = study.record, shown.results[study.name]
         running, unfinished = progress.state == "running", progress.state != "finished"
         runs = f"{len(results)} of {len(record.sizes) * len(record.orders)} runs finished"
         stopped = "Stopped" if progress.state == "failed" else progress.activity
@@ -83,13 +67,6 @@ class StudyStatus(QWidget):
             self.failure.say(f"Size {run.size}, repeat {run.repeat} failed: {cause}{more}")
         else:
             self.failure.say("")
-        self.outdated.say(_outdated_text(state_now.changed_cases))
+        changes = " ".join(texts(shown.validity.notices()))
+        self.outdated.say(changes and f"Outdated. {changes}")
         self._update.setEnabled(not running)
-
-
-def _outdated_text(changed: list[str]) -> str:
-    if not changed:
-        return ""
-    masks = "1 mask was" if len(changed) == 1 else f"{len(changed):,} masks were"
-    named = ", ".join(changed[:_NAMED_CASES]) + (", …" if changed[_NAMED_CASES:] else "")
-    return f"Outdated: {masks} corrected or withdrawn since this study began ({named})."

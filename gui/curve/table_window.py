@@ -11,9 +11,8 @@ from engine.curves import CurveTable, read_curves
 from gui.common.file_choosers import DropTarget, ask_file
 from gui.common.messages import show_failure
 from gui.common.tasks import Latest
-from gui.common.widgets import button, text_label
+from gui.common.widgets import Banner, button, text_label
 from gui.curve.fit_results import fit_ladders
-from gui.curve.status import Banner
 from gui.curve.view import CurveView
 
 TABLE_KINDS = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"

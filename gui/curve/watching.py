@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from engine.core import UserError
 from engine.project import Case, Project
-from engine.studies import STUDY_FILE, Results, Study, StudyProgress
+from engine.studies import STUDY_FILE, Results, Study, StudyProgress, Validity
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -17,7 +17,7 @@ class StudiesState:
     # By study name: the one shown, and those drawn over it.
     results: dict[str, Results] = field(default_factory=dict)
     cases: list[Case] | None = None
-    changed_cases: list[str] = field(default_factory=list)
+    validity: Validity = field(default_factory=Validity)
     stamps: list[tuple[int, int, int]] = field(default_factory=list)
     trouble: str = ""
 
@@ -47,10 +47,10 @@ def look(
                 results[each.name], trouble = (), str(error)
     cases = project.cases() if reread_cases or before.cases is None else before.cases
     cases = before.cases if cases == before.cases else cases
-    now = StudiesState(studies, study, progress, results, cases, before.changed_cases, stamps, trouble)
+    now = StudiesState(studies, study, progress, results, cases, before.validity, stamps, trouble)
     if study is before.study and cases is before.cases:
         return now
-    return replace(now, changed_cases=study.changed_cases(cases))
+    return replace(now, validity=study.validity(project.saved_snapshot(cases)))
 
 
 def same_curves(before: StudiesState, now: StudiesState) -> bool:

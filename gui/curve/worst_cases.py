@@ -5,8 +5,9 @@ from functools import partial
 
 from PySide6.QtWidgets import QComboBox, QHeaderView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
+from engine.assist import Assistance
 from engine.core import cases_text
-from engine.studies import Results, Study, load_prediction
+from engine.studies import Results, Study
 from gui.common.widgets import button, text_label
 from gui.common.workspace import CaseRequest, Workspace
 
@@ -18,6 +19,7 @@ class WorstCases(QWidget):
         self._study: Study | None = None
         self._results: Results = ()
         self._label: int | None = None
+        self._withdrawn: frozenset[str] = frozenset()
         self.runs = QComboBox()
         self.remark = text_label(role="muted", wrap=True)
         self.cases = QTreeWidget()
@@ -36,12 +38,15 @@ class WorstCases(QWidget):
         self.runs.currentIndexChanged.connect(self._list_cases)
         self.cases.itemActivated.connect(self._open)
 
-    def show_results(self, study: Study, results: Results, label_index: int | None) -> None:
+    def show_results(
+        self, study: Study, results: Results, label_index: int | None, withdrawn: frozenset[str]
+    ) -> None:
         """Stays on the chosen run; at first, on the largest size."""
-        if results is self._results and label_index == self._label:
+        if results is self._results and (label_index, withdrawn) == (self._label, self._withdrawn):
             return
         chosen = self._results[self.runs.currentIndex()][0] if self._results else None
         self._study, self._results, self._label = study, results, label_index
+        self._withdrawn = withdrawn
         runs = [run for run, _ in results]
         self.runs.blockSignals(True)
         self.runs.clear()
@@ -79,12 +84,15 @@ class WorstCases(QWidget):
             remark = "Worst first. The viewer outlines the prediction against the mask."
             if empty := len(result.overlaps) - len(scores):
                 remark += f" Left out, with both empty: {cases_text(empty)}."
+            if hidden := self._withdrawn & scores.keys():
+                remark += f" Excluded since, and not listed: {cases_text(len(hidden))}."
+                scores = {case: dice for case, dice in scores.items() if case not in hidden}
             if result.failure:
                 remark = f"This run failed: {result.failure}"
             elif not any(each.predicted_voxels for row in result.overlaps.values() for each in row):
-                remark = f"This run collapsed: after {run.steps:,} updates it marks nothing in any test case."
+                remark = f"This run collapsed: after {run.steps:,} steps it marks nothing in any test case."
         self.remark.setText(remark)
-        for case in sorted(scores, key=scores.__getitem__):
+        for case in sorted(scores, key=lambda case: scores[case]):
             self.cases.addTopLevelItem(QTreeWidgetItem([case, f"{scores[case]:.3f}"]))
         self.cases.setCurrentIndex(self.cases.model().index(0, 0))
         self.open.setEnabled(bool(scores))
@@ -96,7 +104,9 @@ class WorstCases(QWidget):
                 CaseRequest(
                     case_id,
                     worklist=tuple(model.index(row, 0).data() for row in range(model.rowCount())),
-                    load_comparison=partial(load_prediction, self._study, run, case_id),
+                    load_comparison=partial(
+                        Assistance(self._study.project).scored_prediction, self._study, run, case_id
+                    ),
                     comparison_name=f"the prediction from {cases_text(run.size)}",
                 )
             )

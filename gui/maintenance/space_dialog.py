@@ -47,8 +47,8 @@ class SpaceDialog(BusyDialog):
     def _show(self, freed_bytes: int, uses: list[DiskUse]) -> None:
         self._uses = uses
         freed = f"Freed {disk_text(freed_bytes)}. " * bool(freed_bytes)
-        advice = "Tick what to clear. Cases, masks, results and each study's model always stay."
-        self.heading.setText(freed + advice if uses else "This project has no study yet.")
+        suggestion = "Tick what to clear. Cases, masks, results and each study's model always stay."
+        self.heading.setText(freed + suggestion if uses else "This project has no study yet.")
         self.table.setRowCount(len(uses))
         for row, use in enumerate(uses):
             self.table.setItem(row, 0, QTableWidgetItem(use.study.name + "  (running)" * use.is_running))

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.core import UserError
-from engine.imaging import DICOM_FORMATS, FORMAT_TITLES
+from engine.imaging import mask_format, mask_formats
 from gui.common.file_choosers import ask_folder
 from gui.common.theme import icon
 from gui.common.widgets import button, text_label
@@ -35,8 +35,8 @@ class QueuePanel(QWidget):
         self.status = text_label(role="muted", wrap=True)
         self.bar = QProgressBar()
         self.format = QComboBox()
-        for format, title in FORMAT_TITLES.items():
-            self.format.addItem(title, format)
+        for name, format in mask_formats().items():
+            self.format.addItem(format.title, name)
         self.folder = QLineEdit(placeholderText="The project's folder 'segmented'")
         self.start = QPushButton("Segment")
         self.start.setProperty("role", "primary")
@@ -65,7 +65,7 @@ class QueuePanel(QWidget):
         text = self.folder.text().strip()
         if text and (folder := Path(text).expanduser()).is_absolute():
             return folder
-        if text or self.format.currentData() in DICOM_FORMATS:
+        if text or mask_format(self.format.currentData()).needs_series:
             raise UserError(
                 f"{text}: is not a whole path. Choose the folder."
                 if text

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from engine.editing import CLEANUPS, CT_PRESETS, copy_slice, interpolate
 from engine.project import SavedWindow
-from gui.viewer.assist.accept_tool import DraftTaking
+from gui.viewer.assist.accept_tool import AcceptTool
 from gui.viewer.assist.assistant import Assistant
 from gui.viewer.assist.click_tool import ClickTool
 from gui.viewer.dialogs import ask_amount, ask_text, show_shortcut_sheet
@@ -15,7 +15,8 @@ from gui.viewer.editing import Editing
 from gui.viewer.preferences import Preferences
 from gui.viewer.tools.brushes import BrushOptions, BrushTool, FillTool, IslandTool
 from gui.viewer.tools.outlines import LassoTool, PolygonTool
-from gui.viewer.views.navigation import NavigateTool, Tool, WindowTool
+from gui.viewer.views.navigation import NavigateTool, WindowTool
+from gui.viewer.views.state import Tool
 from gui.viewer.views.view_grid import ViewGrid
 
 BRUSH_LIMITS_MM = (0.1, 100.0)
@@ -34,7 +35,7 @@ class Commands(QObject):
         self._state = editing.state
         self._views = views
         self._assistant = assistant
-        self._taking = DraftTaking(editing, assistant)
+        self._taking = AcceptTool(editing, assistant)
         self._preferences = preferences
         self._amounts: dict[str, float] = {}
         self.brush = BrushOptions(preferences.now.brush_mm)

@@ -85,9 +85,19 @@ class Editing(QObject):
         if self.session:
             self._show(self.session.editor.abort())
 
-    def perform(self, edit: Edit | None, if_unchanged: str) -> None:
-        """A whole step at once."""
-        if self.session and (box := edit and self.session.editor.apply(edit)):
+    def perform(
+        self,
+        edit: Edit | None,
+        if_unchanged: str,
+        apply: Callable[[EditSession, Edit], Box | None] = lambda session, edit: session.editor.apply(edit),
+    ) -> None:
+        """Makes a whole step at once."""
+        try:
+            box = apply(self.session, edit) if self.session and edit else None
+        except UserError as error:
+            self.failed.emit(error)
+            return
+        if box:
             self._show(box)
             self.finish()
         else:

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject
 from engine.imaging import Box, Labels
 from gui.common.tasks import Task
 from gui.viewer.editing import Editing
-from gui.viewer.panels.strips import Banner
+from gui.viewer.panels.strips import ClosableBanner
 from gui.viewer.preferences import Preferences
 from gui.viewer.views.overlays import Overlay, comparison_overlays
 from gui.viewer.views.readout import Readout
@@ -25,7 +25,7 @@ class MaskLayers(QObject):
         self._loading: Task | None = None
         self._until_edited = False
         self._surface_colours: dict[int, str] | None = None
-        self.legend = Banner()
+        self.legend = ClosableBanner()
         self.legend.dismissed.connect(self.end_comparison)
         editing.begun.connect(lambda: self.end_comparison() if self._until_edited else None)
         editing.labels.changed.connect(self._show_mask)

@@ -9,6 +9,7 @@ from engine.imaging import Labels, Volume, resample_mask, resample_scan
 from engine.project import Channel, DisplaySettings, Label
 from gui.viewer.views.channel_picker import ChannelPicker
 from gui.viewer.views.channels import ShownChannel
+from gui.viewer.views.navigation import NavigateTool
 from gui.viewer.views.overlays import Overlay
 from gui.viewer.views.readout import Readout
 from gui.viewer.views.state import ViewState, starting_voxel
@@ -18,7 +19,7 @@ from gui.viewer.views.view_grid import ViewGrid
 class ScanPreview(QWidget):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
-        self.state = ViewState(self)
+        self.state = ViewState(self, NavigateTool())
         self.views = ViewGrid(self.state)
         self._readout = Readout(self.state)
         mask_switch = QCheckBox("Mask")

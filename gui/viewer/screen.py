@@ -16,7 +16,6 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.assist import record_help
 from engine.core import UserError, texts
 from engine.imaging import Labels, resample_mask
 from engine.project import Case, is_being_edited
@@ -33,10 +32,11 @@ from gui.viewer.editing import Editing
 from gui.viewer.labels import LabelSet
 from gui.viewer.layers import MaskLayers
 from gui.viewer.panels.sidebar import Sidebar
-from gui.viewer.panels.strips import Banner, StatusStrip
+from gui.viewer.panels.strips import ClosableBanner, StatusStrip
 from gui.viewer.panels.toolbar import ViewerToolbar
 from gui.viewer.preferences import Preferences
 from gui.viewer.preprocessing_dialog import PreprocessingDialog
+from gui.viewer.views.navigation import NavigateTool
 from gui.viewer.views.state import ViewState
 from gui.viewer.views.view_grid import ViewGrid
 from gui.viewer.worklist import Worklist
@@ -53,7 +53,7 @@ class ViewerScreen(QWidget):
         self._closed = False
         self.store = CaseStore(workspace.project)
         self.preferences = Preferences(workspace.project, self.store, self)
-        self.state = ViewState(self)
+        self.state = ViewState(self, NavigateTool())
         self.labels = LabelSet(self.preferences, self)
         self.editing = Editing(self.state, self.labels, self.store, self)
         self.views = ViewGrid(self.state)
@@ -75,7 +75,7 @@ class ViewerScreen(QWidget):
         self.toolbar = ViewerToolbar(self.bound, self.commands, self.editing, self.preferences)
         self.sidebar = Sidebar(self.bound, self.editing)
         self.status = StatusStrip(self.editing)
-        self.banner = Banner()
+        self.banner = ClosableBanner()
         self.assistant_bar = AssistantBar(self.assistant, self.bound)
         self.layers = MaskLayers(self.editing, self.views, self.status.readout, self.preferences)
         self._lay_out()
@@ -218,14 +218,13 @@ class ViewerScreen(QWidget):
             self.editing.step_made.emit()
 
     def _show_model_opinions(self) -> None:
-        request, session, project = self._request, self.editing.session, self._workspace.project
+        request, session = self._request, self.editing.session
         self.layers.end_comparison()
         self.assistant.start_case(bool(request and request.reviewing), self.worklist.neighbour(1))
         if request and session and request.case_id == session.case.id and (load := request.load_comparison):
             case = session.case
 
             def load_on_grid() -> Labels:
-                record_help(project, case.id, "hint")
                 return resample_mask(load(), case.grid).to_ras().voxels
 
             # It is a prediction for a test case, so it is there to look at and not to trace.

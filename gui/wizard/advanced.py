@@ -1,6 +1,6 @@
 """The choices that a study makes for itself unless told otherwise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QL
 
 from engine.preprocessing import STEP_TITLES, BrainStep
 from engine.runner import MAX_WORKERS, Hardware
-from engine.studies import MAX_REPEATS, MAX_STEPS, RECIPE_NAMES, load_recipe, whole_numbers
+from engine.studies import ARCHITECTURES, MAX_REPEATS, MAX_STEPS, RECIPE_NAMES, load_recipe, whole_numbers
 from gui.common.theme import icon
 
 _AUTOMATIC = "Automatic"
@@ -25,15 +25,15 @@ class AdvancedPanel(QWidget):
         self._form.setContentsMargins(0, 0, 6, 0)
         self._form.setVerticalSpacing(4)
         self.name = self._text("Name", _AUTOMATIC)
-        self.recipe = self._recipe("Recipe", None)
-        self.network = self._recipe("Network", "The recipe's")
-        self.preprocessing = self._recipe("Preprocessing", "The recipe's")
+        self.recipe = self._choice("Recipe", RECIPE_NAMES, None)
+        self.network = self._choice("Network", ARCHITECTURES, "The recipe's")
+        self.preprocessing = self._choice("Preprocessing", RECIPE_NAMES, "The recipe's")
         self.brain_steps = {step: self._switch(title) for step, title in STEP_TITLES.items()}
         self.changed.connect(self._show_brain_steps)
         self._show_brain_steps()
         self.sizes = self._text("Sizes", "Automatic, or 4, 8, 16")
         self.repeats = self._number("Repeats", MAX_REPEATS)
-        self.steps = self._number("Updates a run", MAX_STEPS)
+        self.steps = self._number("Steps a run", MAX_STEPS)
         self.steps.setSingleStep(100)
         self.test_percent = self._number("Test share", 90)
         self.test_percent.setSuffix(" %")
@@ -106,11 +106,11 @@ class AdvancedPanel(QWidget):
         self._form.addRow(title, field)
         return field
 
-    def _recipe(self, title: str, unset_text: str | None) -> QComboBox:
+    def _choice(self, title: str, names: Iterable[str], unset_text: str | None) -> QComboBox:
         field = QComboBox()
         if unset_text:
             field.addItem(unset_text, None)
-        for name in RECIPE_NAMES:
+        for name in names:
             field.addItem(name, name)
         field.currentIndexChanged.connect(self.changed)
         self._form.addRow(title, field)

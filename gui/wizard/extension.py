@@ -13,11 +13,12 @@ from PySide6.QtWidgets import (
 
 from engine.core import Progress, UserError
 from engine.runner import last_hardware
-from engine.studies import MAX_REPEATS, Study, extended, whole_numbers
-from engine.workflows import Proposer, StudyProposal
+from engine.studies import MAX_REPEATS, TRAINING_REVISION, Study, extended, whole_numbers
+from engine.workflows import Estimator
 from gui.common.widgets import button, text_label
 from gui.common.workspace import Workspace
-from gui.wizard.proposal_view import ProposalView, Work
+from gui.wizard.preview import Preview, preview_of
+from gui.wizard.preview_view import PreviewView, Work
 
 
 class ExtensionDialog(QDialog):
@@ -26,17 +27,23 @@ class ExtensionDialog(QDialog):
         self.setWindowTitle(f"Extend {study_name}")
         self.resize(720, 560)
         self._study = Study.open(workspace.project, study_name)
-        self._proposer = Proposer(workspace.project)
+        self._estimator = Estimator()
         repeats = len(self._study.record.orders)
-        self.refresh_box = QCheckBox("Take in newly labelled cases and corrected masks")
+        self.refresh_box = QCheckBox("Take in new cases, corrected masks, exclusions and patient tables")
         self.refresh_box.setChecked(True)
+        self.retrain_box = QCheckBox("Train every run again, with this version's training code")
         self.sizes = QLineEdit(placeholderText="None, or 12, 24")
         self.repeats = QSpinBox(minimum=repeats, maximum=MAX_REPEATS)
-        self.review = ProposalView(workspace, self._make_work)
+        self.review = PreviewView(workspace, self._make_work)
         hardware = last_hardware(self._study)
         self.start_button = button("Start", lambda: self.review.start_study(hardware), primary=True)
         self.start_button.setDefault(True)
-        for signal in (self.refresh_box.toggled, self.sizes.textChanged, self.repeats.valueChanged):
+        for signal in (
+            self.refresh_box.toggled,
+            self.retrain_box.toggled,
+            self.sizes.textChanged,
+            self.repeats.valueChanged,
+        ):
             signal.connect(lambda _: self.review.refresh())
         self.review.readiness_changed.connect(self.start_button.setEnabled)
         self.review.started.connect(self.accept)
@@ -44,6 +51,8 @@ class ExtensionDialog(QDialog):
 
         form = QFormLayout()
         form.addRow(self.refresh_box)
+        form.addRow(self.retrain_box)
+        form.setRowVisible(self.retrain_box, self._study.record.training_revision != TRAINING_REVISION)
         form.addRow("More sizes", self.sizes)
         form.addRow("Repeats in all", self.repeats)
         buttons = QHBoxLayout()
@@ -65,21 +74,13 @@ class ExtensionDialog(QDialog):
 
     def _make_work(self) -> Work:
         sizes = whole_numbers(self.sizes.text(), "More sizes") or ()
-        study, proposer, repeats, refresh = (
-            self._study,
-            self._proposer,
-            self.repeats.value(),
-            self.refresh_box.isChecked(),
-        )
+        study, estimator, repeats = self._study, self._estimator, self.repeats.value()
+        refresh, retrain = self.refresh_box.isChecked(), self.retrain_box.isChecked()
 
-        def work(progress: Progress) -> StudyProposal:
-            grown = extended(study, sizes, repeats, refresh, progress)
-            if (
-                grown.runs
-                and all(run.result_path.exists() for run in grown.runs)
-                and grown.record == study.record
-            ):
+        def work(progress: Progress) -> Preview:
+            grown = extended(study, sizes, repeats, refresh, retrain, progress)
+            if grown.is_finished and grown.record == study.record:
                 raise UserError("There is nothing new to train. Add a size or a repeat, or label more cases.")
-            return proposer.cost_extension(grown, last_hardware(study), progress)
+            return preview_of(grown, estimator, last_hardware(study), progress)
 
         return work

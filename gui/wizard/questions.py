@@ -1,7 +1,7 @@
 """The wizard's two pages of questions. They ask only what a radiologist knows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.project import Case, Label
+from engine.project import Case, Snapshot
 from engine.studies import measured_minutes_per_case
 from gui.common.theme import icon
 from gui.common.widgets import text_label
@@ -37,14 +37,14 @@ class SubjectPage(QWidget):
 
     changed = Signal()
 
-    def __init__(self, labels: Sequence[Label], cases: Sequence[Case], selected_ids: Sequence[str]) -> None:
+    def __init__(self, snapshot: Snapshot, selected_ids: Sequence[str]) -> None:
         super().__init__()
-        labelled = [case for case in cases if case.has_ground_truth]
+        labelled = snapshot.labelled().values()
         usable_ids = {case.id for case in labelled}
         self._selected = tuple(case for case in selected_ids if case in usable_ids)
         drawn = Counter(value for case in labelled for value in case.versions[-1].voxels_by_label)
         self.structures = QListWidget()
-        for label in (label for label in labels if drawn[label.value]):
+        for label in snapshot.labels_in(labelled):
             item = QListWidgetItem(
                 icon("circle", label.colour), f"{label.name}  ·  in {drawn[label.value]} cases"
             )
@@ -55,7 +55,7 @@ class SubjectPage(QWidget):
         self.structures.setMaximumHeight(min(220, 16 + 34 * self.structures.count()))
         self.structures.itemChanged.connect(self.changed)
 
-        approved = sum(case.state == "approved" for case in labelled)
+        approved = len(snapshot.labelled(approved_only=True))
         self.every = QRadioButton(f"All {len(labelled)} labelled cases")
         self.every.setChecked(True)
         self.approved = QRadioButton(f"Only approved cases ({approved})")
@@ -96,7 +96,7 @@ class SubjectPage(QWidget):
 class GoalPage(QWidget):
     """How good is good enough, and how long it may take."""
 
-    def __init__(self, cases: Sequence[Case]) -> None:
+    def __init__(self, cases: Iterable[Case]) -> None:
         super().__init__()
         self.target = QDoubleSpinBox(minimum=0.05, maximum=0.99, singleStep=0.01, value=0.85, prefix="Dice ")
         self.time_limit = QComboBox()

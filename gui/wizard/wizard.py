@@ -14,15 +14,16 @@ from PySide6.QtWidgets import (
 )
 
 from engine.core import Progress
-from engine.project import Case, Label
+from engine.project import Snapshot
 from engine.studies import StudyRequest, read_case_list
-from engine.workflows import Proposer, StudyProposal
+from engine.workflows import Estimator
 from gui.common.tasks import Task
 from gui.common.theme import icon
 from gui.common.widgets import button, empty_state, text_label
 from gui.common.workspace import Workspace
 from gui.wizard.advanced import AdvancedPanel
-from gui.wizard.proposal_view import ProposalView, Work
+from gui.wizard.preview import Preview, preview_of
+from gui.wizard.preview_view import PreviewView, Work
 from gui.wizard.questions import GoalPage, SubjectPage
 
 _STEP_TITLES = ("Structures and cases", "Target and time", "Check and start")
@@ -36,10 +37,10 @@ class StudyWizard(QDialog):
         self.setWindowTitle("New study")
         self.resize(920, 620)
         self._workspace, self._selected_ids = workspace, selected_ids
-        self._proposer = Proposer(workspace.project)
+        self._estimator = Estimator()
         self._case_ids: list[str] = []
         self.advanced = AdvancedPanel()
-        self.review = ProposalView(workspace, self._make_work)
+        self.review = PreviewView(workspace, self._make_work)
         self.advanced.changed.connect(self.review.refresh)
         self.review.readiness_changed.connect(self._update_buttons)
         self.review.started.connect(self.accept)
@@ -66,18 +67,17 @@ class StudyWizard(QDialog):
         layout.addLayout(buttons)
         for widget in (self._back, self.advanced_button):
             widget.hide()
-        project = workspace.project
-        Task(self, lambda _: (project.info.labels, project.cases()), lambda found: self._build_pages(*found))
+        Task(self, lambda _: workspace.project.snapshot(), self._build_pages)
 
-    def _build_pages(self, labels: Sequence[Label], cases: Sequence[Case]) -> None:
-        if not any(case.has_ground_truth and case.versions[-1].voxels_by_label for case in cases):
+    def _build_pages(self, snapshot: Snapshot) -> None:
+        if not snapshot.labels_in(snapshot.labelled().values()):
             explanation = "A study learns from masks. Import some, or draw them in the viewer."
             self._pages.addWidget(empty_state("draw", "No case has a mask yet", explanation))
             return
-        self._case_ids = [case.id for case in cases]
-        self.subject = SubjectPage(labels, cases, self._selected_ids)
+        self._case_ids = list(snapshot.cases)
+        self.subject = SubjectPage(snapshot, self._selected_ids)
         self.subject.changed.connect(self._update_buttons)
-        self.goal = GoalPage(cases)
+        self.goal = GoalPage(snapshot.cases.values())
         last_page = QWidget()
         columns = QHBoxLayout(last_page)
         columns.setContentsMargins(0, 0, 0, 0)
@@ -114,20 +114,19 @@ class StudyWizard(QDialog):
         self.advanced_button.setVisible(self._on_last_page)
         self.next_button.setText("Start" if self._on_last_page else "Next")
         self.next_button.setEnabled(
-            self.review.proposal is not None if self._on_last_page else bool(self.subject.label_values)
+            self.review.study is not None if self._on_last_page else bool(self.subject.label_values)
         )
 
     def _make_work(self) -> Work:
         answers = self.subject.answers() | self.goal.answers() | self.advanced.answers()
-        case_lists, hardware, case_ids, proposer = (
-            self.advanced.case_lists,
-            self.advanced.hardware,
-            self._case_ids,
-            self._proposer,
-        )
+        case_lists, hardware = self.advanced.case_lists, self.advanced.hardware
+        project, case_ids, estimator = self._workspace.project, self._case_ids, self._estimator
 
-        def work(progress: Progress) -> StudyProposal:
+        def work(progress: Progress) -> Preview:
             listed = {name: read_case_list(path, case_ids) for name, path in case_lists.items()}
-            return proposer.propose(StudyRequest.model_validate(answers | listed), hardware, progress)
+            study = estimator.propose(
+                project, StudyRequest.model_validate(answers | listed), hardware, progress
+            )
+            return preview_of(study, estimator, hardware, progress)
 
         return work

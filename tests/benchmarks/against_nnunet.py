@@ -93,11 +93,11 @@ def quick_study(folder, options):
     images, labels = DATA / "hippocampus" / "imagesTr", DATA / "hippocampus" / "labelsTr"
     nnunet = NnUNet(options.venv, folder, list(zip(files(images, pool), files(labels, pool), strict=True)), 2)
     timed = nnunet.train(options.nnunet_updates)
-    theirs_s = timed["cpu_s"] + (SHORT_SCHEDULE - timed["updates"]) * timed["update_s"]
+    theirs_s = timed["cpu_s"] + (SHORT_SCHEDULE - timed["steps"]) * timed["update_s"]
     print(f"Study, {steps} updates: {ours}, Dice {ours.json['runs'][0]['dice']:.4f}")
     print(f"nnU-Net, scaled from {timed}: {theirs_s:.0f} s; ratio {theirs_s / ours.wall_s:.0f}")
     compare_segment("Segment 52 files", folder, nnunet, files(images, split[1]))
-    print(f"nnU-Net's Dice after {timed['updates']} updates: {nnunet.dice(files(labels, split[1])):.4f}")
+    print(f"nnU-Net's Dice after {timed['steps']} updates: {nnunet.dice(files(labels, split[1])):.4f}")
 
 
 def hippocampus(folder, options):

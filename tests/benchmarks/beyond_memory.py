@@ -16,10 +16,10 @@ import psutil
 
 from engine.core.progress import no_progress
 from engine.project.project import Project
-from engine.studies.design import draft_study, outline_study, plan_study
+from engine.studies.design import design_study
 from engine.studies.prepared import PreparedCase
 from engine.studies.preparing import prepare_cases
-from engine.studies.records import StudyRequest
+from engine.studies.request import StudyRequest
 from engine.training.jobs import run_job
 from tests.benchmarks.commands import segladder
 from tests.benchmarks.large_scans import lesion_ct_case, write_cohort
@@ -31,8 +31,7 @@ def main(folder):
     write_cohort(folder / "cohort", lesion_ct_case, 2)
     segladder("import", folder / "project", folder / "cohort")
     project = Project.open(folder / "project")
-    outline = outline_study(project, StudyRequest(sizes=(1,), steps=STEPS))
-    study = draft_study(project, outline, plan_study(project, outline))
+    study = design_study(project, StudyRequest(sizes=(1,), steps=STEPS))
     prepare_cases(study, study.runs[0].train_cases, no_progress)
     job = study.job(replace(study.runs[0], test_cases=()))
     (first,), memory_bytes = job.train, psutil.virtual_memory().total
@@ -46,7 +45,7 @@ def main(folder):
         run_job("cpu", replace(job, run=run, train=cases))
         print(
             f"{len(cases)} scans, {len(cases) * first.voxels().nbytes / 1e9:.1f} GB on a machine with "
-            f"{memory_bytes / 1e9:.1f} GB: {1000 * run.result().seconds / STEPS:.0f} ms an update"
+            f"{memory_bytes / 1e9:.1f} GB: {1000 * run.result().seconds / STEPS:.0f} ms a step"
         )
 
 

@@ -20,14 +20,15 @@ from engine.preprocessing.pipeline import prepare_image, spacing_zyx_mm, to_zyx
 from engine.project.project import Project
 from engine.runner.coordinator import run_study
 from engine.runner.local_workers import Hardware, LocalPool
-from engine.studies.design import draft_study, outline_study, plan_study, store_study
+from engine.studies.design import design_study, plan_for
 from engine.studies.plan import Plan
 from engine.studies.prepared import PreparedCase
 from engine.studies.preparing import prepare_cases
 from engine.studies.recipes import load_recipe
-from engine.studies.records import StudyRequest
+from engine.studies.request import StudyRequest
 from engine.studies.runs import Job, Run
 from engine.studies.study import Study
+from engine.studies.training_settings import TRAINING_REVISION
 from tests.benchmarks.commands import DATA, segladder
 
 # Each plan's name: its phantoms and its recipe.
@@ -44,21 +45,23 @@ def prepare(options):
     segladder("import", folder, DATA / "hippocampus", "--patients", splits / "hippocampus-patients.csv")
     project = Project.open(folder)
     test = tuple((splits / "hippocampus-test.txt").read_text().split())
-    outline = outline_study(project, StudyRequest(test_cases=test, repeats=3, steps=options.steps))
-    study = store_study(draft_study(project, outline, plan_study(project, outline)))
+    study = design_study(project, StudyRequest(test_cases=test, repeats=3, steps=options.steps)).store()
     prepare_cases(study, study.record.cases, no_progress)
     shutil.rmtree(folder / "cases")
     for name, (cohort, recipe) in PHANTOM_PLANS.items():
         with tempfile.TemporaryDirectory() as scratch:
             add_phantoms(phantoms := Project.open_or_create(Path(scratch)), COHORTS[cohort], 16)
-            outline = outline_study(phantoms, StudyRequest(network=recipe, sizes=(2,)))
-            plan = plan_study(phantoms, replace(outline, sizes=(320,)))
+            record = design_study(phantoms, StudyRequest(network=recipe, sizes=(2,))).record
+            pool = list(map(phantoms.case, record.split.pool))
+            plan = plan_for(
+                phantoms.snapshot(), pool, record.channels, record.labels, record.recipe, 320, no_progress
+            )
             plan = plan.model_copy(update={"steps": options.steps or plan.steps})
             (folder / f"{name}.json").write_text(plan.model_dump_json())
 
 
 def hippocampus(options, scratch):
-    """Seven sizes three times, with the probe."""
+    """Seven sizes three times, with the pilot run."""
     study = Study.open(Project.open(Path(shutil.copytree(options.folder, scratch / "project"))))
     started_s = time.perf_counter()
     with LocalPool(Hardware(options.workers, options.devices)) as pool:
@@ -82,20 +85,20 @@ def prostate_ladder(options, scratch):
         pool.open(1)
         for future in [pool.submit("run_job", job) for job in jobs]:
             future.result()
-        print(f"{time.perf_counter() - started_s:.0f} s with {pool.description}; {plan.steps} updates a run")
+        print(f"{time.perf_counter() - started_s:.0f} s with {pool.description}; {plan.steps} steps a run")
     for job in jobs:
         print(job.run.size, job.run.result().dice())
 
 
 def recipes(options, scratch):
-    """Updates a second for each recipe, one run on the device."""
+    """Steps a second for each recipe, one run on the device."""
     with LocalPool(Hardware(1, options.devices)) as pool:
         pool.open(1)
         for name, (cohort, _) in PHANTOM_PLANS.items():
             plan, cases = phantom_cases(options, name, 4, scratch / name)
             job = job_for(plan, cases, cases[:1], len(COHORTS[cohort].label_names), scratch)
             timing = pool.submit("time_job", job).result()
-            print(f"{name}: {1 / timing.step_s:.2f} updates a second on {timing.device}")
+            print(f"{name}: {1 / timing.step_s:.2f} steps a second on {timing.device}")
 
 
 def against_nnunet(options, scratch):
@@ -124,7 +127,7 @@ def phantom_cases(options, name, count, scratch):
 def job_for(plan, train, test, label_count, scratch):
     train_ids, test_ids = (tuple(case.stem.name for case in cases) for cases in (train, test))
     run = Run(len(train), 1, plan.steps, 0, train_ids, test_ids, scratch / f"run{len(train)}", "phantoms")
-    return Job(run, plan, label_count, 1, train, (), test)
+    return Job(run, plan, TRAINING_REVISION, label_count, 1, train, (), test)
 
 
 BENCHMARKS = {

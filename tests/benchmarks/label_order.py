@@ -16,9 +16,9 @@ from engine.assist.active_learning import choose_batch
 from engine.project.project import Project
 from engine.runner.coordinator import run_study
 from engine.runner.local_workers import Hardware, LocalPool
-from engine.studies.records import StudyRequest
+from engine.studies.request import StudyRequest
 from engine.studies.study import Study, delete_study
-from engine.workflows.studies import commit_study, study_for
+from engine.workflows.studies import study_for
 from tests.benchmarks.review_queue import case_ids, patients_of, read_case
 
 COHORT = "hippocampus"
@@ -40,8 +40,8 @@ def first_project(data, folder, test_cases, size, seed):
 def dice_of(project, pool, size, **asked):
     for earlier in Study.all(project):  # so that the next batch is chosen by the newest model
         delete_study(earlier)
-    study, _ = study_for(project, StudyRequest(sizes=(size,), **asked), pool)
-    return run_study(commit_study(study), pool).results()[0][1].dice()
+    study = study_for(project, StudyRequest(sizes=(size,), **asked), pool)
+    return run_study(study.store(), pool).results()[0][1].dice()
 
 
 def main():

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.ndimage
 import scipy.spatial  # noqa: F401  (imported before the clock starts)
 
-from engine.metrics.comparison import compare_masks
+from engine.metrics.table import compare_masks
 
 SHAPE, SPACING_MM = (512, 512, 300), (0.8, 0.8, 1.5)
 

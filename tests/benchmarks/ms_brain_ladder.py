@@ -18,10 +18,11 @@ from engine.demo.cohorts import add_phantoms
 from engine.project.project import Project
 from engine.runner.coordinator import run_study
 from engine.runner.local_workers import Hardware, LocalPool
-from engine.studies.design import draft_study, outline_study, plan_study, store_study
+from engine.studies.design import design_study
 from engine.studies.preparing import prepare_cases
-from engine.studies.records import StudyRequest
+from engine.studies.request import StudyRequest
 from engine.studies.study import Study
+from engine.studies.training_length import length_without_pilot
 from engine.training.hardware import configure
 from engine.training.trainer import Trainer
 
@@ -59,11 +60,12 @@ def main():
         target=0.85,
     )
     if not Study.exists(project, network):
-        outline = outline_study(project, request)
-        plan = plan_study(project, outline)
+        study = design_study(project, request)
+        plan = study.record.plan
         if network == "ms-brain":
             plan = plan.model_copy(update={"training": plan.training.model_copy(update={"epochs": EPOCHS})})
-        store_study(draft_study(project, outline, plan))
+        study = study.changed(plan=plan)
+        study.changed(training_length=length_without_pilot(study.record)).store()
     if network == "ms-brain":
         train_on_crops(Study.open(project, network))
     with LocalPool(Hardware(1, None)) as pool:

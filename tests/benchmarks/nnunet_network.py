@@ -27,12 +27,12 @@ SUPERVISION_WEIGHTS = (2 / 3, 1 / 3)
 
 def time_to_equal_dice(job, device_name, scratch, updates):
     theirs_s, dice = train_nnunet(job, configure(device_name, 1), updates)
-    print(f"nnU-Net: Dice {dice:.4f} after {updates} updates in {theirs_s:.1f} s, not counting its batches")
+    print(f"nnU-Net: Dice {dice:.4f} after {updates} steps in {theirs_s:.1f} s, not counting its batches")
     for steps in (20, 40, 60, 80, 120, 160, 240, 400, 800):
         ours = replace(job, run=replace(job.run, steps=steps, folder=scratch / str(steps)))
         run_job(device_name, ours)
         result = ours.run.result()
-        print(f"Ours: Dice {result.dice():.4f} after {steps} updates, {result.seconds:.2f} s with scoring")
+        print(f"Ours: Dice {result.dice():.4f} after {steps} steps, {result.seconds:.2f} s with scoring")
         if result.dice() >= dice:
             print(f"Ratio {theirs_s / result.seconds:.1f}")
             return

@@ -2,7 +2,7 @@
 
 python nnunet_training.py DEVICE UPDATES [SECONDS]
 
-With SECONDS, it first times a few updates, and then takes as many as fit. With no updates, it stores the
+With SECONDS, it first times a few steps, and then takes as many as fit. With no steps, it stores the
 untrained network, which predicts as fast as a trained one.
 """
 
@@ -47,7 +47,7 @@ def main(device, updates, seconds=None):
         durations_s.append(time.process_time() - started_s)
     trainer.save_checkpoint(f"{trainer.output_folder}/checkpoint_final.pth")
     steady_s = durations_s[WARM_UP_UPDATES:] or [0]
-    figures = {"updates": updates, "cpu_s": sum(durations_s), "computing_s": computing_s}
+    figures = {"steps": updates, "cpu_s": sum(durations_s), "computing_s": computing_s}
     print(json.dumps(figures | {"update_s": sum(steady_s) / len(steady_s)}))
 
 

@@ -17,8 +17,8 @@ from engine.project.project import Project
 from engine.project.records import Channel
 from engine.runner.launch import launch_study, pause_study
 from engine.runner.local_workers import Hardware
-from engine.studies.design import draft_study, outline_study, plan_study, store_study
-from engine.studies.records import StudyRequest
+from engine.studies.design import design_study
+from engine.studies.request import StudyRequest
 from tests.cohorts import blob_case
 
 LIMIT_S = 2
@@ -31,8 +31,7 @@ def make_study(folder):
         scan, mask = (np.kron(each, np.ones((24, 24, 10), each.dtype)) for each in blob_case(number))
         channel = Channel(name="image", grid=Grid.from_spacing(scan.shape, (1, 1, 1)))
         project.add_case(str(number), str(number), [(channel, scan)], mask)
-    outline = outline_study(project, StudyRequest(sizes=(4,), steps=100_000))
-    return store_study(draft_study(project, outline, plan_study(project, outline)))
+    return design_study(project, StudyRequest(sizes=(4,), steps=100_000)).store()
 
 
 def is_alive(process):

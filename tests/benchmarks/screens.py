@@ -67,10 +67,10 @@ def time_screens(window, project, scans):
         for _ in range(2):
             watch.until(wizard.next_button.isEnabled)
             wizard.next_button.click()
-        watch.until(lambda: wizard.review.proposal)
+        watch.until(lambda: wizard.review.study)
     with watch.timing("change the proposal"):
         wizard.advanced.repeats.setValue(7)
-        watch.until(lambda: (shown := wizard.review.proposal) and len(shown.study.record.orders) == 7)
+        watch.until(lambda: (shown := wizard.review.study) and len(shown.record.orders) == 7)
     wizard.reject()
     with watch.timing("find scans to import"):
         dialog = view.open_import([scans])

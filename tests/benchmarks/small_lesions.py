@@ -6,10 +6,10 @@ python -m tests.benchmarks.small_lesions
 import tempfile
 from pathlib import Path
 
+from engine.assist.assistance import Assistance
 from engine.demo.cohorts import COHORTS, add_phantoms
 from engine.metrics.lesions import add_tallies, tally_lesions
 from engine.project.project import Project
-from engine.studies.predictions import load_prediction
 from engine.studies.study import Study
 from tests.benchmarks.commands import DATA, segladder
 
@@ -22,12 +22,15 @@ def report(name, folder, *options):
     ((run, result),) = study.results()
     lesion, by_case = study.record.labels[-1].value, []
     for case in map(study.project.case, run.test_cases):
-        masks = load_prediction(study, run, case.id), study.project.load_mask(case)
+        masks = (
+            Assistance(study.project).scored_prediction(study, run, case.id),
+            study.project.load_mask(case),
+        )
         by_case.append(
             tally_lesions(*(mask.voxels == lesion for mask in masks), 1000 * case.grid.volume_ml(1))
         )
     dice = result.dice(len(study.record.labels) - 1)
-    print(f"{name}: tested on {run.test_cases}; {run.steps} updates, {measured}; lesion Dice {dice:.3f}")
+    print(f"{name}: tested on {run.test_cases}; {run.steps} steps, {measured}; lesion Dice {dice:.3f}")
     for title, bins in BINS.items():
         tally = add_tallies(each for tallies in by_case for each in tallies[bins])
         print(f"  {title}: {tally.found} of {tally.true} found")

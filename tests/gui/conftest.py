@@ -1,6 +1,9 @@
 import gc
 
 import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QWindow
+from PySide6.QtTest import QTest
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -10,3 +13,9 @@ def garbage_goes_on_the_gui_thread():
     yield
     gc.collect()
     gc.enable()
+
+
+@pytest.fixture(autouse=True)
+def no_key_held(qapp):
+    """Qt takes an earlier test's Ctrl as still held, which would turn a selection into a toggle."""
+    QTest.keyRelease(QWindow(), Qt.Key.Key_Control)

@@ -37,6 +37,7 @@ def click_when_enabled(qtbot, button):
     qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
 
 
+@pytest.mark.slow
 def test_the_demo_goes_from_phantoms_to_an_answer_and_new_masks(qtbot, window, tmp_path, monkeypatch):
     organ = COHORTS["organ"]
     shortened = organ.study.model_copy(update={"sizes": (2, 4, 8), "steps": 40, "target": 0.1})
@@ -56,6 +57,7 @@ def test_the_demo_goes_from_phantoms_to_an_answer_and_new_masks(qtbot, window, t
     assert view.viewer.isVisible()
 
 
+@pytest.mark.slow
 def test_the_wizard_starts_a_study_that_can_then_be_extended(qtbot, window, tmp_path):
     project = blob_project(tmp_path)
     wizard = window.show_project(project).open_wizard()

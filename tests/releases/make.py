@@ -1,6 +1,6 @@
 """Makes this release's project, study and model, which every later release must open.
 
-Run it once for each release: python -m tests.releases.make
+Run it once for each release: python -m tests.releases.make. It never replaces an archive.
 """
 
 import json
@@ -21,9 +21,9 @@ from engine.project.review_state import set_note, set_state
 from engine.project.session import EditSession
 from engine.runner.coordinator import run_study
 from engine.runner.local_workers import Hardware, LocalPool
-from engine.runner.models import export_model
-from engine.studies.design import draft_study, outline_study, plan_study, store_study
-from engine.studies.records import StudyRequest
+from engine.studies.design import design_study
+from engine.studies.request import StudyRequest
+from engine.workflows.models import export_model
 from tests.cohorts import blob_case
 
 CORNER = (slice(14, 16), slice(14, 16), slice(10, 12))
@@ -46,10 +46,10 @@ def paint_corner(session):
 
 
 def train(project):
-    outline = outline_study(project, StudyRequest(name="First", sizes=(2, 4, 8), steps=80, target=0.8))
-    plan = plan_study(project, outline)
+    study = design_study(project, StudyRequest(name="First", sizes=(2, 4, 8), steps=80, target=0.8))
+    plan = study.record.plan
     narrow = plan.network.model_copy(update={"widths": (12,) * len(plan.network.widths)})
-    study = store_study(draft_study(project, outline, plan.model_copy(update={"network": narrow})))
+    study = study.changed(plan=plan.model_copy(update={"network": narrow})).store()
     with LocalPool(Hardware(workers=1, devices="cpu")) as pool:
         return run_study(study, pool)
 
@@ -72,7 +72,7 @@ def main():
         DisplaySettings(opacity=0.5, last_case_id="case03").save(project)
         (folder / "dice.json").write_text(json.dumps([result.dice() for _, result in study.results()]))
         with zipfile.ZipFile(
-            Path(__file__).with_name(f"{version('segladder')}.zip"), "w", zipfile.ZIP_DEFLATED
+            Path(__file__).with_name(f"{version('segladder')}.zip"), "x", zipfile.ZIP_DEFLATED
         ) as archive:
             for path in sorted(folder.rglob("[!.]*")):
                 if path.is_file():

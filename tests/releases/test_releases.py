@@ -1,5 +1,6 @@
 """Each release's project, study and model still open, moved to a path with spaces and non-ASCII letters."""
 
+import hashlib
 import json
 import re
 import zipfile
@@ -8,11 +9,14 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from engine.inference.model import Model
 from engine.project.display import DisplaySettings
 from engine.project.project import Project
+from engine.studies.study import Study
 from tests.cohorts import blob_case
 from tests.releases.stored import ARCHIVES, unpack
 
+RELEASED_SHA256 = {"0.1.0": "b56b3595996dffc66197ea011a80393ef0c5542c68b3ddf4ed8620d16a93abf6"}
 pytestmark = pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.stem)
 
 
@@ -39,13 +43,40 @@ def test_its_cases_masks_and_strokes_are_all_there(root, cli):
     assert DisplaySettings.load(project).opacity == 0.5
 
 
-def test_its_study_answers_reports_and_grows(root, cli, tmp_path):
+def test_its_study_answers_and_reports(root, cli, tmp_path):
     assert cli("report", root, "--out", tmp_path / "report.html").code == 0
-    runs = cli("study", root, "--name", "First", "--sizes", "3", "--workers", "1", "--json").json["runs"]
-    assert [run["dice"] for run in runs if run["size"] != 3] == json.loads(
-        (root.parent / "dice.json").read_text()
-    )
-    assert runs[1]["dice"] > 0.6
+    runs = cli("study", root, "--name", "First", "--target", "0.7", "--json").json["runs"]
+    assert [run["dice"] for run in runs] == json.loads((root.parent / "dice.json").read_text())
+    assert cli("check", root, "--json").json["sound"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [2, 4, 8])
+def test_each_of_its_sizes_is_exported_and_scores_as_it_did(root, cli, tmp_path, size):
+    for cached in root.glob("studies/*/runs/*/*.onnx"):
+        cached.unlink()
+    assert cli("export", root, tmp_path / "model.onnx", "--size", size).code == 0
+    project, model, scores = Project.open(root), Model.open(tmp_path / "model.onnx"), []
+    for case in map(project.case, Study.open(project).record.split.test):
+        masks = model.segment(project.load_scan(case)).voxels, project.load_mask(case).voxels
+        pairs = [[mask == value for mask in masks] for value in (1, 5)]
+        scores += [2 * (first & second).sum() / (first.sum() + second.sum()) for first, second in pairs]
+    stored = json.loads((root.parent / "dice.json").read_text())[[2, 4, 8].index(size)]
+    assert np.mean(scores) == pytest.approx(stored, abs=0.002)
+
+
+@pytest.mark.slow
+def test_its_study_grows_once_it_may_be_trained_again(root, cli):
+    options = ("--name", "First", "--sizes", "3", "--retrain", "--workers", "1", "--json")
+    runs = cli("study", root, *options).json["runs"]
+    assert [(run["size"], run["steps"], run["dice"] > 0.6) for run in runs] == [
+        (size, 80, True) for size in (2, 3, 4, 8)
+    ]
+    assert cli("check", root, "--json").json["sound"]
+
+
+def test_the_archive_is_the_one_that_was_released(archive):
+    assert hashlib.sha256(archive.read_bytes()).hexdigest() == RELEASED_SHA256[archive.stem]
 
 
 def test_its_model_segments(root, cli, tmp_path):

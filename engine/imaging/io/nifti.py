@@ -21,7 +21,7 @@ from engine.imaging.io.sources import split_name
 from engine.imaging.io.stored import Stored, checked_grid, is_usable, not_grey, unknown_sides
 from engine.imaging.io.voxel_files import gzipped, slice_bytes, write_chunks
 from engine.imaging.limits import MAX_DEFLATE_RATIO, MAX_HEADER_BYTES, checked_bytes
-from engine.imaging.volume import Scan, Volume
+from engine.imaging.volume import Mask, Scan, Volume
 
 _CARET_EXTENSION_CODE = 30
 _CHUNK_BYTES = 1 << 20
@@ -67,6 +67,10 @@ def write_nifti(volume: Volume, path: Path, labels: LabelTable | None = None) ->
     header.write_to(start)
     chunks = itertools.chain([start.getvalue()], slice_bytes(voxels))
     write_chunks(path, gzipped(chunks) if path.suffix.lower() == ".gz" else chunks)
+
+
+def write_nifti_mask(mask: Mask, path: Path) -> None:
+    write_nifti(mask.volume, path, LabelTable(mask.names, mask.colours))
 
 
 @contextmanager

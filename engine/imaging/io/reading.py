@@ -6,13 +6,16 @@ Each format's library is imported only when a file needs it.
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 from engine.core import Notice, UserError
 from engine.imaging.grid import Grid
 from engine.imaging.io.files import blaming
+from engine.imaging.io.finding import find_sources
+from engine.imaging.io.formats import FORMATS, readable_formats_text
 from engine.imaging.io.label_maps import holds_labels, to_mask
 from engine.imaging.io.slicer import segment_numbers, slicer_structures
-from engine.imaging.io.sources import ITK_SUFFIXES, NIFTI_SUFFIXES, Source, find_sources, split_name
+from engine.imaging.io.sources import Source, format_of
 from engine.imaging.io.stored import Stored
 from engine.imaging.reference_grid import fill_between_acquired_slices, resample_to_reference
 from engine.imaging.structures import merge_structures
@@ -43,15 +46,13 @@ def only_source(path: Path, sources: Sequence[Source], problems: Sequence[Notice
         )
     if problems:
         raise UserError(problems[0].text, path=problems[0].path, code=problems[0].code)
-    raise UserError(
-        "holds no scan or mask. Choose a DICOM, NIfTI, NRRD, MetaImage, Analyze or GIPL file.", path=path
-    )
+    raise UserError(f"holds no scan or mask. These formats are read: {readable_formats_text()}.", path=path)
 
 
 def read_scan(source: Source) -> Scan:
     source = _described(source)
     with blaming(source.path):
-        if _is_volume_file(source):
+        if _loader(source):
             return _load(source).to_scan()
         if source.role == "mask":
             raise UserError(
@@ -70,20 +71,17 @@ def read_mask(source: Source, like: Grid | None = None, priority: Sequence[str] 
     """
     source = _described(source)
     with blaming(source.path):
-        if source.modality == "RTSTRUCT":
-            from engine.imaging.io.dicom.rtstruct_reading import read_rtstruct
-
-            mask = read_rtstruct(source.path, like, priority)
-        elif source.modality == "SEG":
-            from engine.imaging.io.dicom.seg_reading import read_seg
-
-            mask = read_seg(source.path, like, priority)
+        reader = next(
+            (each.mask_reader for each in FORMATS.values() if each.dicom_modality == source.modality), None
+        )
+        if reader:
+            mask = resolve_name(reader)(source.path, like, priority)
         else:
             mask = _as_mask(_load(source), source.path, priority)
         if like is None:
             return mask
         placed = resample_to_reference(mask, like, source.path)
-        return fill_between_acquired_slices(placed) if source.modality in ("SEG", "RTSTRUCT") else placed
+        return fill_between_acquired_slices(placed) if reader else placed
 
 
 def read_scan_or_mask(source: Source, priority: Sequence[str] = ()) -> Scan | Mask:
@@ -101,26 +99,21 @@ def read_scan_or_mask(source: Source, priority: Sequence[str] = ()) -> Scan | Ma
 
 def _described(source: Source) -> Source:
     """A `Source` made from a path alone does not yet say what its DICOM files are."""
-    return source if _is_volume_file(source) or source.files else one_source(source.path)
+    return source if _loader(source) or source.files else one_source(source.path)
 
 
-def _is_volume_file(source: Source) -> bool:
-    return not source.files and split_name(source.path)[1] in NIFTI_SUFFIXES + ITK_SUFFIXES
+def _loader(source: Source) -> str:
+    """The name of the function that loads a volume file; empty for DICOM."""
+    claimed = None if source.files else format_of(source.path)
+    return claimed.loader if claimed else ""
 
 
 def _load(source: Source) -> Stored:
-    if not _is_volume_file(source):
-        from engine.imaging.io.dicom.series import load_series
+    if loader := _loader(source):
+        return resolve_name(loader)(source.path)
+    from engine.imaging.io.dicom.series import load_series
 
-        return load_series(source)[0]
-    if split_name(source.path)[1] in ITK_SUFFIXES:
-        from engine.imaging.io.itk_files import load_itk
-
-        return load_itk(source.path)
-
-    from engine.imaging.io.nifti import load_nifti
-
-    return load_nifti(source.path)
+    return load_series(source)[0]
 
 
 def _as_mask(stored: Stored, path: Path, priority: Sequence[str]) -> Mask:

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from engine.core import Notice, Progress, UserError
-from engine.imaging import Source, find_sources
+from engine.imaging import Source, find_sources, names_image_file
 from engine.importing.deidentification import may_identify, uid_digest
 from engine.importing.file_names import parse_name
 from engine.importing.layouts.files import Group
-from engine.importing.patients import FILE_EXTENSION, PATIENT_HEADERS, named_patient, same_patient
+from engine.importing.patients import PATIENT_HEADERS, named_patient, same_patient
 from engine.importing.proposal import Entry, EntryRole
 from engine.storage import Row, read_table
 
@@ -83,7 +83,7 @@ def _read_rows(path: Path) -> list[Row]:
 
 
 def _names_file(title: str, cell: str) -> bool:
-    return bool(FILE_EXTENSION.search(cell) or (parse_name(title).channel and "/" in cell.replace("\\", "/")))
+    return bool(names_image_file(cell) or (parse_name(title).channel and "/" in cell.replace("\\", "/")))
 
 
 def _files(row: Row, file_columns: set[str]) -> Iterator[tuple[EntryRole, str, str]]:

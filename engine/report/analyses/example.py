@@ -16,6 +16,7 @@ from engine.report.document import Picture, Section
 from engine.studies import Analysis, load_predicted_classes
 
 _TITLE = "One slice at each size"
+EXAMPLE_PICTURE = "example-slice"
 _COLUMNS = 4
 _OPACITY = 0.55
 _MARGIN_SHARE = 0.35
@@ -27,8 +28,10 @@ def example_section(analysis: Analysis) -> Section:
     dice = runs[-1].result.case_dice()
     shared = [
         case
-        for case in sorted(dice, key=dice.__getitem__)
-        if all(case in each.cases for each in runs) and any(each.truth_ml for each in runs[-1].cases[case])
+        for case in sorted(dice, key=lambda case: dice[case])
+        if case not in analysis.withdrawn
+        and all(case in each.cases for each in runs)
+        and any(each.metrics["truth_ml"] for each in runs[-1].cases[case])
     ]
     if not shared:
         return Section(_TITLE, [])
@@ -63,7 +66,7 @@ def example_section(analysis: Analysis) -> Section:
         "An axial slice of the test case with the median Dice at the largest size, segmented by the first "
         "repeat of each size. The number is the Dice on this slice alone."
     )
-    return Section(_TITLE, [Picture("example-slice", figure, caption)])
+    return Section(_TITLE, [Picture(EXAMPLE_PICTURE, figure, caption)])
 
 
 def _telling_slice(truth: NDArray[np.uint8], label_count: int) -> int:

@@ -7,12 +7,12 @@ from engine.report.analyses.lesions import lesion_section
 from engine.report.analyses.training import training_section
 from engine.report.analyses.volumes import volume_section
 from engine.report.document import Paragraph, Section
-from engine.studies import Study, analyse
+from engine.studies import Study, Validity, analyse
 
 
-def analysis_sections(study: Study, progress: Progress = no_progress) -> list[Section]:
+def analysis_sections(study: Study, validity: Validity, progress: Progress = no_progress) -> list[Section]:
     """Empty until a run has scores."""
-    analysis = analyse(study, progress)
+    analysis = analyse(study, validity, progress)
     lost = (
         f"The stored predictions of {analysis.unreadable_runs:,} of the runs are missing or damaged, so the "
         "analyses leave those out. To make them again, delete each run's result file and resume the study."

@@ -31,11 +31,11 @@ def _picture(histories: dict[int, list[History]]) -> Picture:
         for (size, repeats), colour in zip(histories.items(), shades(len(histories)), strict=True):
             values = np.mean([history[:, column] for history in repeats], axis=0)
             spans = np.array_split(np.arange(len(values)), min(_MAX_POINTS, len(values)))
-            updates, means = [span.mean() + 1 for span in spans], [values[span].mean() for span in spans]
-            axes.plot(updates, means, color=colour, linewidth=1.2, label=cases_text(size))
-        style.label_axes(axes, "Updates", title=title)
+            steps, means = [span.mean() + 1 for span in spans], [values[span].mean() for span in spans]
+            axes.plot(steps, means, color=colour, linewidth=1.2, label=cases_text(size))
+        style.label_axes(axes, "Steps", title=title)
     legend_below(figure, panels[0], 6)
-    caption = "Soft Dice and loss on the training batches, averaged over repeats and neighbouring updates."
+    caption = "Soft Dice and loss on the training batches, averaged over repeats and neighbouring steps."
     return Picture("training", figure, caption)
 
 
@@ -57,13 +57,13 @@ def _table(histories: dict[int, list[History]]) -> Table:
         )
     header = [
         SIZE_AXIS,
-        "Updates",
+        "Steps",
         "Training Dice, second half",
         "Variance, whole run",
         "Variance, second half",
     ]
     caption = (
-        "Stability, as the variance of the training Dice from update to update. Over the whole run it also "
+        "Stability, as the variance of the training Dice from step to step. Over the whole run it also "
         "grows with slow learning; over the second half it shows only how unsettled training stayed."
     )
     return Table(header, rows, caption)

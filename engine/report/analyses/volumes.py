@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import StatisticsError, correlation
 
 from engine.core import cases_text
-from engine.metrics import mean_of_defined
+from engine.metrics import LabelScores, mean_of_defined
 from engine.report import style
 from engine.report.analyses.panels import number, panel_grid
 from engine.report.document import Picture, Section
@@ -28,7 +28,7 @@ def volume_correlation(runs: Sequence[MeasuredRun], label_index: int) -> float |
     def of_run(run: MeasuredRun) -> float | None:
         scores = run.scores(label_index)
         try:
-            r = correlation([each.truth_ml for each in scores], [each.predicted_ml for each in scores])
+            r = correlation(*_volumes_ml(scores))
         except StatisticsError:  # one side is the same in every case
             return None
         return r if len(scores) >= _MIN_CASES else None
@@ -42,7 +42,7 @@ def _picture(analysis: Analysis, label_index: int) -> Picture:
     figure, panels = panel_grid(len(by_size), columns, style.WIDTH_IN / columns * 0.85)
     for axes, (size, runs) in zip(panels, by_size.items(), strict=True):
         scores = [each for run in runs for each in run.scores(label_index)]
-        truths, predictions = [each.truth_ml for each in scores], [each.predicted_ml for each in scores]
+        truths, predictions = _volumes_ml(scores)
         low, high = min(*truths, *predictions), max(*truths, *predictions)
         axes.plot([low, high], [low, high], color=style.MUTED, linewidth=0.8, linestyle=(0, (4, 3)))
         axes.scatter(truths, predictions, s=12, color=style.on_paper(label.colour), alpha=0.7, linewidths=0)
@@ -57,3 +57,8 @@ def _picture(analysis: Analysis, label_index: int) -> Picture:
         "dashed line is perfect agreement. Pearson's r is the mean over repeats, and does not show a bias."
     )
     return Picture(f"volumes-{label.value}", figure, caption)
+
+
+def _volumes_ml(scores: Sequence[LabelScores]) -> list[list[float]]:
+    """The reference volumes, and the predicted ones."""
+    return [[each.metrics[key] or 0 for each in scores] for key in ("truth_ml", "predicted_ml")]

@@ -6,11 +6,11 @@ import math
 import torch
 from torch import Tensor, nn
 
-from engine.inference import Sizes
+from engine.inference import Sizes, Tiling
 from engine.studies import NetworkShape
-from engine.training.networks.base import Segmenter
+from engine.training.networks.segmenter import Segmenter
 
-# Starting out sure of the background saves the first updates from learning that.
+# Starting out sure of the background saves the first steps from learning that.
 _BACKGROUND_LOGIT = 3.0
 # Keeps the levelling from blowing up the noise in a blank region.
 _LEAST_VARIANCE = 0.03
@@ -20,7 +20,7 @@ _PLANES = ((1, 3, 3), (3, 1, 3), (3, 3, 1))
 class FastUNet(Segmenter):
     """Each convolution spans one plane, the three planes in turn: a third of the work of 3D kernels."""
 
-    def __init__(self, channels: int, classes: int, shape: NetworkShape) -> None:
+    def __init__(self, channels: int, classes: int, shape: NetworkShape, tiling: Tiling) -> None:
         super().__init__()
         widths, (self.cell_zyx, *strides) = shape.widths, shape.strides_zyx
         self.classes = classes

@@ -3,14 +3,15 @@
 import torch
 from torch import Tensor, nn
 
+from engine.inference import Tiling
 from engine.studies import NetworkShape
-from engine.training.networks.base import Segmenter
+from engine.training.networks.segmenter import Segmenter
 
 
 class MsBrainUNet(Segmenter):
     """Takes one slice: its z axis has length 1."""
 
-    def __init__(self, channels: int, classes: int, shape: NetworkShape) -> None:
+    def __init__(self, channels: int, classes: int, shape: NetworkShape, tiling: Tiling) -> None:
         super().__init__()
         widths = shape.widths
         self.encoder = nn.ModuleList(map(_block, (channels, *widths), widths))

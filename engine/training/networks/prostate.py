@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from engine.inference import Tiling
 from engine.studies import NetworkShape
-from engine.training.networks.base import Segmenter
+from engine.training.networks.segmenter import Segmenter
 
-# Most of a slice is background, which a bias that starts at 0 takes thousands of updates to learn.
+# Most of a slice is background, which a bias that starts at 0 takes thousands of steps to learn.
 _BACKGROUND_LOGIT = 3.0
 _VECTOR_CHANNELS = 8
 

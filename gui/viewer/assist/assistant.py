@@ -6,14 +6,13 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from engine.assist import Prediction, record_help
-from engine.core import UserError
+from engine.assist import Assistance, Prediction, Suggestion
+from engine.editing import Edit
 from engine.imaging import Box, Labels
-from engine.project import ModelHelp
+from engine.project import is_excluded, why_unusable
 from gui.common import theme
 from gui.common.tasks import Task
 from gui.common.workspace import Workspace
-from gui.viewer.assist.advice import Advice, Adviser
 from gui.viewer.editing import Editing
 from gui.viewer.views.overlays import Overlay, comparison_overlays, outline_overlay
 from gui.viewer.views.state import starting_voxel
@@ -28,14 +27,13 @@ class Assistant(QObject):
 
     def __init__(self, workspace: Workspace, editing: Editing, owner: QWidget) -> None:
         super().__init__(owner)
-        self.advice = Advice()
+        self.suggestion = Suggestion()
         self.draft_shown = False
         self.unsure_shown = True
         self.remark = ""  # what is going on, or why there is no draft
-        self._project = workspace.project
         self._editing = editing
         self._owner = owner
-        self._adviser = Adviser(workspace.project)
+        self.assistance = Assistance(workspace.project)
         self._task: Task | None = None
         self._reviewing = False
         self._next_id: str | None = None
@@ -45,80 +43,76 @@ class Assistant(QObject):
 
     @property
     def prediction(self) -> Prediction | None:
-        return self.advice.prediction
+        return self.suggestion.prediction
 
     def start_case(self, reviewing: bool, next_id: str | None) -> None:
         """A mask that already counts as the truth gets no opinion unless one is asked for."""
         self.leave_case()
         self._reviewing, self._next_id = reviewing, next_id
         session = self._editing.session
-        if session and session.case.state != "excluded" and (reviewing or not session.case.has_ground_truth):
-            self._fetch(asked=False, even_if_test=False)
+        if session and not is_excluded(session.case) and (reviewing or why_unusable(session.case)):
+            self._fetch(asked=False, include_test=False)
 
     def leave_case(self) -> None:
         if self._task:
             self._task.cancel()
-        self.advice, self.draft_shown, self.remark, self._task = Advice(), False, "", None
+        self.suggestion, self.draft_shown, self.remark, self._task = Suggestion(), False, "", None
         self._show()
 
     def show_draft(self, shown: bool) -> None:
         self.draft_shown, self.remark = shown and self.prediction is not None, ""
-        if shown and self.prediction is None and not self.advice.withheld:
-            self._fetch(asked=True, even_if_test=False)
+        if shown and self.prediction is None and not self.suggestion.withheld:
+            self._fetch(asked=True, include_test=False)
         self._show()
 
     def show_despite_test(self) -> None:
-        self._fetch(asked=True, even_if_test=True)
+        self._fetch(asked=True, include_test=True)
 
     def show_unsure(self, shown: bool) -> None:
         self.unsure_shown = shown
         self._show()
 
-    def record(self, given: ModelHelp) -> bool:
-        """Call it before the model's opinion enters the mask; False means that it must not."""
-        assert self._editing.session
-        try:
-            record_help(self._project, self._editing.session.case.id, given)
-        except UserError as error:
-            self._editing.failed.emit(error)
-            return False
-        return True
+    def perform(self, edit: Edit | None, if_unchanged: str) -> None:
+        """A whole step that rests on the prediction, and so is recorded as a model's help."""
+        self._editing.perform(edit, if_unchanged, self.assistance.apply)
 
-    def _fetch(self, asked: bool, even_if_test: bool) -> None:
+    def _fetch(self, asked: bool, include_test: bool) -> None:
         if (session := self._editing.session) is None:
             return
-        case, adviser, reviewing = session.case, self._adviser, self._reviewing
+        case, assistance, reviewing = session.case, self.assistance, self._reviewing
 
         def say(remark: str) -> None:
             self.remark = remark
             self._show()
 
-        def arrive(advice: Advice) -> None:
-            self.advice, self.draft_shown = advice, advice.prediction is not None
+        def arrive(suggestion: Suggestion) -> None:
+            self.suggestion, self.draft_shown = suggestion, suggestion.prediction is not None
             if not asked:
-                self._go_to_advice()
-            lacking = asked and not (advice.prediction or advice.withheld)
+                self._go_to_suggestion()
+            lacking = asked and not (suggestion.prediction or suggestion.withheld)
             say("There is no model to draft with yet. Run a study first." if lacking else "")
             if next_id := self._next_id:  # a failure is reported if that case is opened
-                Task(self._owner, lambda progress: adviser.prepare(next_id, progress), None, lambda _: None)
+                Task(
+                    self._owner, lambda progress: assistance.prepare(next_id, progress), None, lambda _: None
+                )
 
         if self._task:
             self._task.cancel()
         self._task = task = Task(
             self._owner,
-            lambda progress: adviser.advise(case, reviewing, even_if_test, progress),
+            lambda progress: assistance.suggest(case, reviewing, include_test, progress),
             arrive,
             lambda error: say(f"No draft: {error}"),
         )
         task.progressed.connect(lambda _, __, step: say("Drafting…") if step and task is self._task else None)
 
-    def _go_to_advice(self) -> None:
+    def _go_to_suggestion(self) -> None:
         """Unless the reader has begun meanwhile."""
         session, state = self._editing.session, self._editing.state
         if session is None or session.is_claimed:
             return
-        if self.advice.entry:
-            state.move_cursor(self.advice.entry.voxel)
+        if self.suggestion.entry:
+            state.move_cursor(self.suggestion.entry.voxel)
         elif self.prediction and session.case.mask is None:
             state.move_cursor(starting_voxel(self.prediction.labels))
 
@@ -132,7 +126,7 @@ class Assistant(QObject):
 
     def _overlays(self, prediction: Prediction) -> list[Overlay]:
         editing = self._editing
-        if self.advice.entry:
+        if self.suggestion.entry:
             return comparison_overlays(lambda box: editing.mask[box], prediction.labels)
 
         def not_taken(box: Box) -> Labels:

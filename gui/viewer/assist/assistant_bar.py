@@ -41,21 +41,21 @@ class AssistantBar(QFrame):
         return widget
 
     def _follow(self) -> None:
-        assistant, advice = self._assistant, self._assistant.advice
+        assistant, suggestion = self._assistant, self._assistant.suggestion
         shown = assistant.draft_shown
         self._actions["draft"].setChecked(shown)
         self._actions["unsure"].setChecked(assistant.unsure_shown)
-        parts = [advice.entry.reason if advice.entry else "", assistant.remark]
-        if advice.withheld:
+        parts = [suggestion.entry.reason if suggestion.entry else "", assistant.remark]
+        if suggestion.withheld:
             parts.append(_WITHHELD)
-        elif shown and advice.entry:
-            parts.append(f"White: {advice.source}. Magenta: where it disagrees.")
+        elif shown and suggestion.entry:
+            parts.append(f"White: {suggestion.source}. Magenta: where it disagrees.")
         elif shown:
-            parts.append(f"White: the draft by {advice.source}.")
+            parts.append(f"White: the draft by {suggestion.source}.")
             parts.append("Amber: where it is unsure." if assistant.unsure_shown else "")
         self.label.setText("  ".join(filter(None, parts)))
-        self.reveal_button.setVisible(advice.withheld)
-        self._unsure.setVisible(shown and not advice.entry)
+        self.reveal_button.setVisible(suggestion.withheld)
+        self._unsure.setVisible(shown and not suggestion.entry)
         for widget in self._taking:
             widget.setVisible(shown)
         self.setVisible(any(parts))

@@ -4,16 +4,14 @@ import numpy as np
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
-from engine.assist import help_in_part
 from engine.editing import Correction, Stroke, Voxel
 from engine.imaging import Box, Labels
 from gui.common import theme
 from gui.viewer.assist.assistant import Assistant
 from gui.viewer.editing import Editing
 from gui.viewer.tools.brushes import PROTECTED_HINT
-from gui.viewer.views.navigation import Drag, Pointer, Tool
 from gui.viewer.views.overlays import Overlay
-from gui.viewer.views.slice_view import SliceView
+from gui.viewer.views.state import Drag, Pointer, Tool, ToolView
 
 _GAINED, _LOST = 1, 2
 _PREVIEW_COLOURS = {_GAINED: "#2ee6d6", _LOST: "#ff2bd6"}
@@ -51,9 +49,8 @@ class ClickTool(Tool):
         self.reset()
         if correction is None or not editing.begin(needs_label=False):
             return
-        given = help_in_part(correction.editor.voxels_by_label, [correction.label])
-        if correction.opinion is None or self._assistant.record(given):
-            editing.perform(correction.edit(), PROTECTED_HINT)
+        perform = self._assistant.perform if correction.opinion else editing.perform
+        perform(correction.edit(), PROTECTED_HINT)
 
     def step_back(self) -> None:
         if self._correction:
@@ -66,7 +63,7 @@ class ClickTool(Tool):
             self._editing.state.set_overlay("clicks")
         return correction is not None
 
-    def paint(self, painter: QPainter, view: SliceView) -> None:
+    def paint(self, painter: QPainter, view: ToolView) -> None:
         strokes = self._correction.strokes if self._correction else []
         drawing = [Stroke(np.array(self._drawing), self._inside)] if self._drawing else []
         axis = view.plane.normal

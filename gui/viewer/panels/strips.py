@@ -2,35 +2,26 @@
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QWidget
 
 from gui.common.theme import icon
-from gui.common.widgets import action_button, text_label
+from gui.common.widgets import Banner, action_button, text_label
 from gui.viewer.editing import Editing
 from gui.viewer.views.readout import Readout
 
 _NOTICE_MS = 5000
 
 
-class Banner(QFrame):
+class ClosableBanner(Banner):
     dismissed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.setProperty("role", "banner")
-        self.label = text_label(wrap=True)
         close = QAction(icon("close"), "Close", self)
         close.triggered.connect(self.hide)
         close.triggered.connect(self.dismissed)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(10, 1, 4, 1)
-        layout.addWidget(self.label, 1)
-        layout.addWidget(action_button(close))
-        self.hide()
-
-    def say(self, text: str) -> None:
-        self.label.setText(text)
-        self.setVisible(bool(text))
+        self.row.setContentsMargins(10, 1, 4, 1)
+        self.row.addWidget(action_button(close))
 
 
 class StatusStrip(QWidget):

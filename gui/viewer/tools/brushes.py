@@ -9,8 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from engine.editing import Brush, Edit, Point, fill, relabel_island, similar_part, typical_intensity
 from gui.common import theme
 from gui.viewer.editing import Editing
-from gui.viewer.views.navigation import Drag, Pointer, Tool
-from gui.viewer.views.slice_view import SliceView
+from gui.viewer.views.state import Drag, Pointer, Tool, ToolView
 
 PROTECTED_HINT = "Nothing changed. Locked and hidden labels are protected."
 
@@ -63,7 +62,7 @@ class BrushTool(Tool):
         move(pointer)
         return Drag(move, editing.finish, editing.abort)
 
-    def paint(self, painter: QPainter, view: SliceView) -> None:
+    def paint(self, painter: QPainter, view: ToolView) -> None:
         if view.hover is None:
             return
         labels = self._editing.labels

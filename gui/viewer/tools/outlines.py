@@ -7,8 +7,7 @@ from engine.editing import Edit, Point, polygon
 from gui.viewer.editing import Editing
 from gui.viewer.tools.brushes import PROTECTED_HINT
 from gui.viewer.views.geometry import AXIAL
-from gui.viewer.views.navigation import Drag, Pointer, Tool
-from gui.viewer.views.slice_view import SliceView
+from gui.viewer.views.state import Drag, Pointer, Tool, ToolView
 
 _GRAB_PX = 7
 _FREEHAND_STEP_PX = 8
@@ -42,7 +41,7 @@ class _OutlineTool(Tool):
         self._editing.state.changed.emit()
         return bool(corners)
 
-    def paint(self, painter: QPainter, view: SliceView) -> None:
+    def paint(self, painter: QPainter, view: ToolView) -> None:
         if not (positions := self._positions(view)):
             return
         labels = self._editing.labels
@@ -54,7 +53,7 @@ class _OutlineTool(Tool):
         painter.setPen(QPen(colour, 1))
         painter.drawPolyline(QPolygonF(positions))
 
-    def _positions(self, view: SliceView) -> list[QPointF]:
+    def _positions(self, view: ToolView) -> list[QPointF]:
         return list(map(view.projection.position_of, self._corners)) if view.plane == self._plane else []
 
     def _start(self, pointer: Pointer) -> None:
@@ -98,7 +97,7 @@ class PolygonTool(_OutlineTool):
         self._corners = self._corners[:-1]
         self._editing.state.changed.emit()
 
-    def paint(self, painter: QPainter, view: SliceView) -> None:
+    def paint(self, painter: QPainter, view: ToolView) -> None:
         super().paint(painter, view)
         for number, position in enumerate(self._positions(view)):
             radius_px = 2.5 if number else 4.5

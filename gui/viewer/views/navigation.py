@@ -1,75 +1,14 @@
-"""What a tool is, and the ones that only move the view."""
+"""The tools and gestures that only move the view."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QPainter
+from PySide6.QtCore import Qt
 
-from engine.editing import Point, Voxel, Window, contains, nearest_voxel
-
-if TYPE_CHECKING:
-    from gui.viewer.views.slice_view import SliceView
+from engine.editing import Window
+from gui.viewer.views.state import Drag, Pointer, Tool
 
 _DRAG_PX_PER_DOUBLING = 150
 _NARROWEST_WINDOW = 1e-4  # of the automatic one
-
-
-@dataclass(frozen=True, slots=True)
-class Pointer:
-    view: "SliceView"
-    position: QPointF
-    point: Point
-    right_button: bool = False
-
-    @property
-    def voxel(self) -> Voxel:
-        return nearest_voxel(self.point)
-
-    @property
-    def on_scan(self) -> bool:
-        return contains(self.view.state.grid.shape_ijk, self.voxel)
-
-
-@dataclass(frozen=True, slots=True)
-class Drag:
-    """What happens from a press until its release."""
-
-    move: Callable[[Pointer], object]
-    finish: Callable[[], object] = lambda: None
-    cancel: Callable[[], object] = lambda: None
-
-
-class Tool:
-    """Gets the left and right buttons. The wheel, panning and Shift work the same under every tool."""
-
-    hint = ""
-    cursor = Qt.CursorShape.CrossCursor
-    follows_pointer = False  # whether `paint` depends on where the pointer is
-
-    def press(self, pointer: Pointer) -> Drag | None:
-        return None
-
-    def double_click(self, pointer: Pointer) -> Drag | None:
-        return self.press(pointer)
-
-    def paint(self, painter: QPainter, view: "SliceView") -> None:
-        """Draws over the finished picture."""
-
-    def accept(self) -> None:
-        """Enter."""
-
-    def keep_work(self) -> None:
-        """The tool is being put down, or the case saved: a result that is on show must not be lost."""
-
-    def step_back(self) -> None:
-        """Backspace."""
-
-    def reset(self) -> bool:
-        """Drops unfinished work, and says whether there was any."""
-        return False
 
 
 class NavigateTool(Tool):

@@ -17,10 +17,10 @@ from PySide6.QtWidgets import QApplication, QScrollBar, QWidget
 from engine.imaging import Box
 from gui.viewer.views.annotations import OrientationLabels, paint_annotations, paint_crosshair
 from gui.viewer.views.geometry import Plane, Projection
-from gui.viewer.views.navigation import Drag, Pointer, pan_drag, window_drag
+from gui.viewer.views.navigation import pan_drag, window_drag
 from gui.viewer.views.pane import Pane
 from gui.viewer.views.picture import SlicePicture
-from gui.viewer.views.state import ViewState
+from gui.viewer.views.state import Drag, Pointer, ViewState
 
 WHEEL_NOTCH = 120
 ZOOM_STEP = 1.25

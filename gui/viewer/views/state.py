@@ -1,17 +1,93 @@
-"""What the linked views show. They watch this and never each other."""
+"""What the linked views show, and what a tool is. The views watch this state and never each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QPointF, Qt, Signal, SignalInstance
+from PySide6.QtGui import QPainter
 
-from engine.editing import Voxel, Window
+from engine.editing import Point, Voxel, Window, contains, nearest_voxel
 from engine.imaging import Grid, Labels
 from engine.project import SavedWindow
 from gui.viewer.views.channels import ShownChannel
-from gui.viewer.views.geometry import AXIAL, PLANES, Camera, Plane, acquired_plane
-from gui.viewer.views.navigation import NavigateTool, Tool
+from gui.viewer.views.geometry import AXIAL, PLANES, Camera, Plane, Projection, acquired_plane
 from gui.viewer.views.overlays import Overlay
+
+
+class ToolView(Protocol):
+    """A slice view, as far as a tool needs it."""
+
+    @property
+    def state(self) -> "ViewState": ...
+    @property
+    def plane(self) -> Plane: ...
+    @property
+    def projection(self) -> Projection: ...
+    @property
+    def channel_index(self) -> int: ...
+    @property
+    def hover(self) -> QPointF | None: ...
+    @property
+    def maximise_requested(self) -> SignalInstance: ...
+    def zoom_to(self, zoom: float, anchor: QPointF, /) -> None: ...
+    def update(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    view: ToolView
+    position: QPointF
+    point: Point
+    right_button: bool = False
+
+    @property
+    def voxel(self) -> Voxel:
+        return nearest_voxel(self.point)
+
+    @property
+    def on_scan(self) -> bool:
+        return contains(self.view.state.grid.shape_ijk, self.voxel)
+
+
+@dataclass(frozen=True, slots=True)
+class Drag:
+    """What happens from a press until its release."""
+
+    move: Callable[[Pointer], object]
+    finish: Callable[[], object] = lambda: None
+    cancel: Callable[[], object] = lambda: None
+
+
+class Tool:
+    """Gets the left and right buttons. The wheel, panning and Shift work the same under every tool."""
+
+    hint = ""
+    cursor = Qt.CursorShape.CrossCursor
+    follows_pointer = False  # whether `paint` depends on where the pointer is
+
+    def press(self, pointer: Pointer) -> Drag | None:
+        return None
+
+    def double_click(self, pointer: Pointer) -> Drag | None:
+        return self.press(pointer)
+
+    def paint(self, painter: QPainter, view: ToolView) -> None:
+        """Draws over the finished picture."""
+
+    def accept(self) -> None:
+        """Enter."""
+
+    def keep_work(self) -> None:
+        """The tool is being put down, or the case saved: a result that is on show must not be lost."""
+
+    def step_back(self) -> None:
+        """Backspace."""
+
+    def reset(self) -> bool:
+        """Drops unfinished work, and says whether there was any."""
+        return False
 
 
 class ViewState(QObject):
@@ -24,7 +100,7 @@ class ViewState(QObject):
     hovered = Signal(object)  # a Voxel, or None
     touched = Signal()  # the user did something in a view
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, tool: Tool) -> None:
         super().__init__(parent)
         self.grid = Grid.from_spacing((1, 1, 1), (1, 1, 1))
         self.channels: Sequence[ShownChannel] = ()
@@ -37,7 +113,7 @@ class ViewState(QObject):
         self.overlays_shown = True
         self.crosshair_shown = True
         self.window_key_held = False
-        self.tool: Tool = NavigateTool()
+        self.tool = tool
         self._layers: dict[str, Sequence[Overlay]] = {}
 
     def show_scan(

@@ -69,7 +69,7 @@ def modelled_project(folder):
 
 def free_and_reserved(project):
     """The cases without a mask that may have a draft, and those that may not."""
-    reserved = reserved_for_testing(project, project.cases())
+    reserved = reserved_for_testing(project, project.snapshot())
     return [case for case in UNLABELLED if case not in reserved], sorted(reserved & set(UNLABELLED))
 
 

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 from engine.assist.active_learning import CaseEmbedding, choose_batch, order_by_need
+from engine.assist.assistance import Assistance
 from engine.assist.goal import labelling_goal
-from engine.assist.leakage_guard import record_help, reserved_for_testing
+from engine.assist.leakage_guard import reserved_for_testing
 from engine.core.errors import UserError
-from engine.studies.design import outline_study
-from engine.studies.extension import extended, store_extension
-from engine.studies.records import StudyRequest
+from engine.studies.design import design_study
+from engine.studies.extension import extended
+from engine.studies.request import StudyRequest
 from engine.studies.results import study_answers
 from engine.studies.study import Study
 from tests.engine.assist.modelled import UNLABELLED, free_and_reserved, put_mask, truth
@@ -36,7 +37,7 @@ def test_the_order_prefers_doubt_and_avoids_twins():
 
 
 def test_the_default_batch_is_random_sized_by_the_forecast_and_counts_as_progress(cli, project):
-    goal = labelling_goal(project, project.cases())
+    goal = labelling_goal(project, project.snapshot())
     # The made curve is 0.95 - 0.4 / sqrt(size), which reaches 0.89 at 44 cases.
     assert (goal.labelled, goal.new) == (32, 0)
     assert 36 <= goal.required <= 90
@@ -45,7 +46,7 @@ def test_the_default_batch_is_random_sized_by_the_forecast_and_counts_as_progres
     assert not any(case.chosen_by_model for case in project.cases())
 
     label(project, [row["id"] for row in listed["cases"][:3]])
-    goal = labelling_goal(project, project.cases())
+    goal = labelling_goal(project, project.snapshot())
     assert (goal.labelled, goal.new) == (35, 3)
     assert goal.sentence.startswith(f"35 of the {goal.required} training cases")
     assert cli("next", project.root, "--count", 0).code == 2
@@ -57,10 +58,10 @@ def test_a_models_picks_never_enter_a_test_set(project):
     assert [case.id for case in project.cases() if case.chosen_by_model] == free
 
     label(project, UNLABELLED)
-    assert not set(outline_study(project, StudyRequest(test_share=0.6)).split.test) & set(free)
-    assert set(reserved) & set(outline_study(project, StudyRequest()).split.test)
+    assert not set(design_study(project, StudyRequest(test_share=0.6)).record.split.test) & set(free)
+    assert set(reserved) & set(design_study(project, StudyRequest()).record.split.test)
     with pytest.raises(UserError, match="no fair test"):
-        outline_study(project, StudyRequest(test_cases=(free[0],)))
+        design_study(project, StudyRequest(test_cases=(free[0],)))
 
 
 def test_picks_that_were_never_labelled_are_free_again(project):
@@ -73,9 +74,9 @@ def test_picks_that_were_never_labelled_are_free_again(project):
 def test_runs_on_a_models_picks_are_kept_out_of_the_fit(project):
     picks = choose_batch(project, "model", 3).cases
     label(project, picks)
-    store_extension(extended(Study.open(project), refresh=True))
+    extended(Study.open(project), refresh=True).store()
     label(project, choose_batch(project, "random", 2).cases)
-    study = store_extension(extended(Study.open(project), repeats=2, refresh=True))
+    study = extended(Study.open(project), repeats=2, refresh=True).store()
     for run in study.runs:
         write_result(run, score=0.5 if set(run.train_cases) & set(picks) else None)
 
@@ -87,19 +88,19 @@ def test_runs_on_a_models_picks_are_kept_out_of_the_fit(project):
 
 
 def test_reserved_cases_are_every_studys_and_the_default_splits(project):
-    reserved = reserved_for_testing(project, project.cases())
-    assert {*TEST_CASES, *outline_study(project, StudyRequest()).split.test} <= reserved
+    reserved = reserved_for_testing(project, project.snapshot())
+    assert {*TEST_CASES, *design_study(project, StudyRequest()).record.split.test} <= reserved
     label(project, UNLABELLED)
-    assert set(outline_study(project, StudyRequest()).split.test) <= reserved
+    assert set(design_study(project, StudyRequest()).record.split.test) <= reserved
     assert len(reserved) < 20
 
 
 def test_the_report_counts_test_masks_changed_after_a_hint(cli, project, tmp_path):
     for case in TEST_CASES[:2]:
-        record_help(project, case, "hint")
+        Assistance(project).record_hint(case)
     for case in TEST_CASES[1:3]:
         put_mask(project, case, np.roll(truth(case), 1, axis=0))
-    study = store_extension(extended(Study.open(project), refresh=True))
+    study = extended(Study.open(project), refresh=True).store()
     for run in study.runs:
         write_result(run)
     assert study.record.assisted_test_cases == [TEST_CASES[1]]

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from engine.assist.drafts import drafting_model
+from engine.assist.model_choice import drafting_model
 from engine.assist.predictions import Prediction
 from engine.project.review_state import set_state
 from engine.project.session import EditSession
 from engine.runner.models import study_model
 from engine.studies.study import Study
-from tests.cohorts import blob_project
+from tests.cohorts import blob_project, is_ground_truth
 from tests.engine.assist.modelled import dice, free_and_reserved, stored, truth
 from tests.engine.editing.projects import dot
 
@@ -26,8 +26,8 @@ def test_drafts_stay_apart_until_accepted_and_count_only_once_approved(cli, proj
         session.save()
     versions = cli("versions", project.root, free[0], "--json").json["versions"]
     assert [version["model_help"] for version in versions] == ["draft", "draft"]
-    assert not project.case(free[0]).has_ground_truth
-    assert set_state(project, free[0], "approved").has_ground_truth
+    assert not is_ground_truth(project.case(free[0]))
+    assert is_ground_truth(set_state(project, free[0], "approved"))
 
 
 def test_a_draft_can_be_accepted_by_label_and_slice(cli, project):
@@ -47,7 +47,7 @@ def test_a_test_case_is_drafted_only_on_request_and_can_be_taken_back(cli, proje
     assert project.case("case33").mask.model_help == "draft"
     cli("versions", project.root, "case33", "--restore", 1)
     assert project.case("case33").mask.model_help == "none"
-    assert project.case("case33").has_ground_truth
+    assert is_ground_truth(project.case("case33"))
 
 
 @pytest.mark.parametrize(

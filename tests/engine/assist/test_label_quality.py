@@ -70,17 +70,16 @@ def test_each_kind_of_fault_comes_first_with_its_reason_and_place(cli, project, 
     assert not any(row["suspect"] for row in rows[len(FAULTS) + 1 :])
 
 
-def test_no_case_is_judged_by_a_model_that_saw_its_patient(project, trained_runs):
+def test_no_case_is_modeld_by_a_model_that_saw_its_patient(project, trained_runs):
+
     from engine.assist.out_of_fold import assign_out_of_fold_models
     from engine.core.progress import no_progress
     from engine.runner.local_workers import Hardware
-    from engine.studies.records import StudyRequest
-    from engine.studies.selection import select_cases
     from engine.studies.study import Study
 
-    selection = select_cases(project, project.cases(), StudyRequest())
+    snapshot = project.snapshot()
     models = assign_out_of_fold_models(
-        project, selection, project.info.labels, Hardware(1), None, no_progress
+        project, snapshot, ("image",), project.info.labels, Hardware(1), None, no_progress
     )
 
     groups, largest = group_by_case(project.cases()), Study.open(project).results()[-1][0]
@@ -88,7 +87,7 @@ def test_no_case_is_judged_by_a_model_that_saw_its_patient(project, trained_runs
     for model, case_ids in models.items():
         seen = seen_by.get(model, largest.train_cases)
         assert not {groups[case] for case in seen} & {groups[case] for case in case_ids}
-    assert sorted(case for case_ids in models.values() for case in case_ids) == sorted(selection.cases)
+    assert sorted(case for case_ids in models.values() for case in case_ids) == sorted(snapshot.labelled())
     assert [case_ids for model, case_ids in models.items() if model.parent == largest.folder] == [
         list(TEST_CASES)
     ]

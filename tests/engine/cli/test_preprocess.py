@@ -5,6 +5,8 @@ import pytest
 from tests.engine.preprocessing.brain import heads
 from tests.engine.preprocessing.brain.heads import T2_GRID, TURNED
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def project(tmp_path):

@@ -128,7 +128,7 @@ def test_island_tools(archipelago):
     assert counts(CLEANUPS["remove-islands"].propose(archipelago, 1, grid, 0.041)) == [125, 1]
 
 
-def test_filling_holes_spares_dents_and_other_labels(archipelago):
+def test_filling_holes_backups_dents_and_other_labels(archipelago):
     archipelago[2, 2, 2], archipelago[4, 4, 4], archipelago[1, 3, 3] = 0, 2, 0
     filled = applied(archipelago, morphology.fill_holes(archipelago, 1))
     assert np.argwhere(filled != archipelago).tolist() == [[2, 2, 2]]

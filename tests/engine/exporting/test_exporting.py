@@ -6,8 +6,8 @@ import pytest
 import SimpleITK as sitk
 
 from engine.exporting.nnunet import export_nnunet
-from engine.studies.design import draft_study, outline_study, plan_study, store_study
-from engine.studies.records import StudyRequest
+from engine.studies.design import design_study
+from engine.studies.request import StudyRequest
 from tests.engine.importing.cohorts import AFFINE, imported, mask_voxels, save, scan_voxels, write_cohort
 
 
@@ -47,8 +47,7 @@ def test_dicom_formats_need_dicom_sources(tmp_path, cli, project):
 
 
 def test_the_command_takes_the_split_from_the_study(tmp_path, cli, project):
-    outline = outline_study(project, StudyRequest(name="first", sizes=(2,), test_cases=("case4",)))
-    store_study(draft_study(project, outline, plan_study(project, outline)))
+    design_study(project, StudyRequest(name="first", sizes=(2,), test_cases=("case4",))).store()
     assert len(cli("export-nnunet", project.root, tmp_path / "out", "--json").json["cases"]) == 8
     assert [path.name for path in (tmp_path / "out/labelsTs").iterdir()] == ["case4.nii.gz"]
     assert cli("export-nnunet", project.root, tmp_path / "other", "--name", "second").code == 2

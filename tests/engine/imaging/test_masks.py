@@ -67,7 +67,7 @@ def test_scan_or_interpolated_labels_are_refused(placed, voxels):
         placed(voxels)
 
 
-def test_values_are_kept_for_the_cohort_check_to_judge(placed):
+def test_values_are_kept_for_the_cohort_check_to_model(placed):
     assert np.array_equal(placed(BINARY.astype(np.uint8) * 255).volume.voxels, BINARY * 255)
 
 

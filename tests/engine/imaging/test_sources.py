@@ -13,8 +13,8 @@ import pytest
 from pydicom import uid
 
 from engine.core.errors import UserError
+from engine.imaging.io.finding import find_sources
 from engine.imaging.io.reading import one_source, read_scan
-from engine.imaging.io.sources import find_sources
 from tests.engine.imaging.made_files import (
     ct_image,
     noise,

@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 
 import highdicom as hd
@@ -10,10 +9,12 @@ from matplotlib.path import Path as Outline
 
 from engine.core.errors import UserError
 from engine.core.notices import texts
+from engine.imaging.io.formats import FORMATS, mask_formats
 from engine.imaging.io.reading import one_source, read_scan
-from engine.imaging.io.writing import DICOM_FORMATS, MASK_SUFFIXES, write_mask
+from engine.imaging.io.writing import write_mask
 from engine.imaging.volume import Mask, Volume
 from tests.engine.imaging.made_files import OBLIQUE, edit_dicom, mask_at, noise, write_enhanced, write_series
+from tests.tools import needs_tool
 
 # Indexed [slice, row, column]: speckle, so holes and islands abound, and a label on every other slice only.
 LABELS = np.array([0, 1, 1, 1, 300], np.uint16)[noise((6, 9, 11)) % 5]
@@ -38,12 +39,12 @@ def export(folder, format, make_series=classic, labels=LABELS):
     make_series(folder / "ct")
     series = one_source(folder / "ct")
     grid = read_scan(series).volumes[0].grid
-    path = folder / f"mask{MASK_SUFFIXES[format]}"
+    path = folder / f"mask{FORMATS[format].suffixes[0]}"
     write_mask(Mask(Volume(labels.T, grid).to_ras(), NAMES, COLOURS), path, format, series, automatic=True)
     return path, grid
 
 
-@pytest.mark.parametrize("format", MASK_SUFFIXES)
+@pytest.mark.parametrize("format", mask_formats())
 @pytest.mark.parametrize("make_series", [classic, tilted_and_anonymised, enhanced])
 def test_every_format_comes_back_the_same(tmp_path, format, make_series):
     mask = mask_at(*export(tmp_path, format, make_series))
@@ -54,13 +55,13 @@ def test_every_format_comes_back_the_same(tmp_path, format, make_series):
     assert all("skips slices" in warning for warning in texts(mask.warnings))
 
 
-@pytest.mark.parametrize("format", MASK_SUFFIXES)
+@pytest.mark.parametrize("format", mask_formats())
 def test_empty_mask_comes_back_empty(tmp_path, format):
     assert not mask_at(*export(tmp_path, format, labels=LABELS * 0)).volume.voxels.any()
 
 
-@pytest.mark.skipif(not shutil.which("dciodvfy"), reason="needs dicom3tools")
-@pytest.mark.parametrize("format", DICOM_FORMATS)
+@needs_tool("dciodvfy")
+@pytest.mark.parametrize("format", ["dicom-seg", "rtstruct"])
 @pytest.mark.parametrize("make_series", [classic, tilted_and_anonymised, enhanced])
 def test_dicom_validator_finds_no_error(tmp_path, format, make_series):
     report = subprocess.run(
@@ -106,7 +107,7 @@ def test_other_libraries_read_the_rtstruct_voxel_for_voxel(tmp_path):
     assert np.array_equal(found, LABELS)
 
 
-@pytest.mark.parametrize("format", DICOM_FORMATS)
+@pytest.mark.parametrize("format", ["dicom-seg", "rtstruct"])
 def test_identity_is_the_source_series(tmp_path, format):
     path, _ = export(tmp_path, format)
     dataset = pydicom.dcmread(path)
@@ -119,7 +120,7 @@ def test_identity_is_the_source_series(tmp_path, format):
     assert one_source(path).referenced_series_uid == "1.2.3.1"
 
 
-@pytest.mark.parametrize("format", DICOM_FORMATS)
+@pytest.mark.parametrize("format", ["dicom-seg", "rtstruct"])
 def test_dicom_needs_its_series(tmp_path, format):
     mask, series = mask_at(*export(tmp_path, "nifti")), one_source(tmp_path / "ct")
     with pytest.raises(UserError, match="Choose that series"):

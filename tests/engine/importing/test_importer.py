@@ -8,6 +8,7 @@ from engine.core.errors import Cancelled
 from engine.core.notices import texts
 from engine.importing.labels import parse_label_names
 from engine.project.project import Project
+from tests.cohorts import is_ground_truth
 from tests.engine.importing.cohorts import (
     AFFINE,
     BLOCK,
@@ -80,7 +81,7 @@ def test_importing_again_adds_only_what_is_new(tmp_path):
 
     _, later = imported(project.root, tmp_path / "case2_seg.nii.gz")
     assert later.labelled == ["case2"]
-    assert project.case("case2").has_ground_truth
+    assert is_ground_truth(project.case("case2"))
 
 
 def test_a_namesake_with_another_scan_gives_no_mask_to_the_first(tmp_path):
@@ -100,7 +101,7 @@ def test_stopping_leaves_whole_cases_and_importing_again_finishes(tmp_path):
     source = write_cohort(tmp_path / "cohort", 8)
     with pytest.raises(Cancelled):
         imported(tmp_path / "project", source, progress=stop_at_three)
-    assert [case.has_ground_truth for case in Project.open(tmp_path / "project").cases()] == [True] * 3
+    assert [is_ground_truth(case) for case in Project.open(tmp_path / "project").cases()] == [True] * 3
     assert len(imported(tmp_path / "project", source)[1].added) == 5
 
 

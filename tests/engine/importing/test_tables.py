@@ -69,7 +69,7 @@ def test_cases_that_the_table_leaves_out_are_named_and_not_made_one_patient(tmp_
     assert len(set(patients(project))) == 3
 
 
-def test_a_later_table_updates_patients_and_its_names_are_not_stored(tmp_path, cli, cohort):
+def test_a_later_table_steps_patients_and_its_names_are_not_stored(tmp_path, cli, cohort):
     project, _ = imported(tmp_path / "project", cohort)
     text = "case,patient\ncase0,Erika Muster\ncase1,ERIKA MUSTER\ncase2,sub-07\n"
     assert cli("import", project.root, "--patients", table(tmp_path, text)).code == 0

@@ -3,13 +3,14 @@ import pytest
 
 from engine.core.notices import texts
 from engine.imaging.grid import Grid
+from engine.imaging.modality import ChannelProfile
 from engine.imaging.volume import Volume
-from engine.inference.out_of_distribution import ChannelRange, TrainingRange, distribution_shifts
+from engine.inference.out_of_distribution import TrainingRange, distribution_shifts
 
 CT_MODEL = TrainingRange(
     spacing_zyx_mm=((1, 1, 1), (2, 1, 1)),
     extent_zyx_mm=((20, 20, 20), (40, 40, 40)),
-    channels=(ChannelRange(modality="CT", is_hounsfield=True, zero_share=(0, 0)),),
+    channels=(ChannelProfile(modality="CT", is_hounsfield=True, zero_share=(0, 0)),),
 )
 HOUNSFIELD = np.random.default_rng(0).uniform(-1000, 400, (20, 20, 20))
 

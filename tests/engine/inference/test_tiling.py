@@ -48,7 +48,7 @@ def test_a_second_look_evens_out_what_depends_on_a_voxels_place_in_its_window():
 
 
 @given(st.tuples(*[st.integers(0, 39)] * 3))
-def test_a_search_finds_one_voxel_anywhere_and_spares_most_windows(place):
+def test_a_search_finds_one_voxel_anywhere_and_backups_most_windows(place):
     image = np.random.default_rng(0).uniform(-2, -1, (1, 40, 40, 40)).astype(np.float16)
     image[0, *place] = 1
     windows = []

@@ -12,8 +12,8 @@ from engine.project.project import Project
 from engine.project.records import Channel
 from engine.project.session import EditSession
 from engine.studies.study import Study
-from tests.cohorts import blob_case
-from tests.releases.stored import one
+from tests.cohorts import blob_case, is_ground_truth
+from tests.releases.stored import as_if_trained_today, one
 
 
 def flip(path, share=0.6):
@@ -93,7 +93,7 @@ def test_the_only_drawn_mask_is_never_replaced_by_an_empty_truth(root, cli):
     cli("versions", root, "case10")
     halve(one(root, "cases/case10*/mask-0001.nii.gz"))
     assert cli("check", root, "--restore").code == 0
-    assert not Project.open(root).case("case10").has_ground_truth
+    assert not is_ground_truth(Project.open(root).case("case10"))
 
 
 def test_importing_again_mends_scans_and_masks(root, cli, tmp_path):
@@ -118,7 +118,9 @@ def test_strokes_before_a_damaged_one_are_saved(root, cli):
     assert Project.open(root).case("case10").mask.voxels_by_label == {1: 8}
 
 
+@pytest.mark.slow
 def test_restored_runs_are_trained_again(root, cli):
+    as_if_trained_today(root)
     flip(one(root, "studies/*/runs/size2*/weights.safetensors"))
     flip(one(root, "studies/*/runs/size4*/result-*.json"))
     flip(one(root, "studies/*/prepared/*.npy"))

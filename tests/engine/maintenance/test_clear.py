@@ -1,3 +1,5 @@
+import pytest
+
 from engine.project.project import Project
 from engine.studies.study import Study
 
@@ -16,6 +18,7 @@ def test_sizes_are_shown_and_nothing_goes_unasked(root, cli):
     assert stored_bytes(root) == before
 
 
+@pytest.mark.slow
 def test_a_cleared_study_keeps_its_results_report_and_model(root, cli, tmp_path):
     before = stored_bytes(root)
     assert cli("clear", root, "--caches", "--checkpoints", "--json").json[

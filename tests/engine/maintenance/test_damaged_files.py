@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from engine.core.errors import UserError
 from engine.project.display import DisplaySettings
 from engine.project.project import Project
-from tests.releases.stored import one, unpack
+from tests.releases.stored import as_if_trained_today, one, unpack
 
 ODD_NUMBERS = [-1, 0, 1, 10**30, 1e-300, 1e308, math.nan, math.inf]
 ODD_VALUES = [*ODD_NUMBERS, None, True, "", "../..", "\ud800", "0001-01-01T00:00:00Z", [], [[]], {}, [0] * 3]
@@ -62,7 +62,7 @@ def survives(cli, tmp_path, monkeypatch):
 
     def run(pattern, change):
         shutil.rmtree(folder := tmp_path / "example", ignore_errors=True)
-        root = unpack(folder)
+        root = as_if_trained_today(unpack(folder)).project.root
         path = one(root, pattern)
         path.write_bytes(change(path.read_bytes()))
         DisplaySettings.load(Project(root))

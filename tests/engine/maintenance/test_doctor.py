@@ -50,6 +50,6 @@ def test_a_fault_report_says_where_but_not_whose(tmp_path):
             raise KeyError("Erika_Müller_1961") from error
     except KeyError as error:
         report = describe_fault(error)
-    assert "KeyError" in report and "engine.project.project.case:" in report
+    assert "KeyError" in report and "engine.project.store.case:" in report
     for private in ("Müller", str(tmp_path), str(Path.cwd()), f"/{getpass.getuser()}/"):
         assert private not in report

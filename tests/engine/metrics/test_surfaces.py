@@ -1,10 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
 from engine.metrics import surfaces
-from engine.metrics.comparison import compare_masks
 from engine.metrics.surfaces import compare_surfaces
+from engine.metrics.table import compare_masks
 
 
 def box(shape, *spans):
@@ -53,7 +55,8 @@ def test_volumes_and_dice_of_each_label():
     truth = np.zeros((20, 20, 6), np.uint16, order="F")
     predicted = truth.copy()
     truth[:10, :10, :4], predicted[:10, :5, :4], predicted[15:, 15:, 5] = 300, 300, 2
-    half, invented, absent = compare_masks(predicted, truth, (0.5, 1, 5), (300, 2, 7))
+    scores = compare_masks(predicted, truth, (0.5, 1, 5), (300, 2, 7))
+    half, invented, absent = (SimpleNamespace(**each.metrics) for each in scores)
     assert half.dice == pytest.approx(2 / 3)
     assert (half.truth_ml, half.predicted_ml, half.volume_error_ml, half.volume_error_percent) == (
         1,
@@ -70,8 +73,8 @@ def test_volumes_and_dice_of_each_label():
 @pytest.mark.parametrize("spacing_mm", [(1, 1, 1), (0.94, 0.7, 3.0)])
 @pytest.mark.filterwarnings("ignore")
 def test_agrees_with_monai(spacing_mm, voxels_per_query, monkeypatch):
-    metrics = pytest.importorskip("monai.metrics")
     import torch
+    from monai import metrics
 
     monkeypatch.setattr(surfaces, "_VOXELS_PER_QUERY", voxels_per_query)
     for seed in range(5):
@@ -84,4 +87,6 @@ def test_agrees_with_monai(spacing_mm, voxels_per_query, monkeypatch):
             metrics.compute_hausdorff_distance(*pair, percentile=95, **shared),
             metrics.compute_surface_dice(*pair, [2.0], **shared),
         )
-        assert ours[:3] == pytest.approx([float(each) for each in theirs], abs=1e-5)
+        assert [ours.metrics[key] for key in ("dice", "hd95_mm", "surface_dice")] == pytest.approx(
+            [float(each) for each in theirs], abs=1e-5
+        )

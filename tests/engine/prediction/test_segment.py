@@ -12,6 +12,7 @@ from engine.importing.discovery import propose
 from engine.inference.model import Model
 from engine.prediction.segment import segment_scans
 from engine.prediction.segment_queue import plan_queue
+from tests.cohorts import is_ground_truth
 from tests.engine.importing.cohorts import (
     AFFINE,
     imported,
@@ -108,7 +109,7 @@ def test_results_beside_the_scans_are_not_taken_for_scans_nor_for_ground_truth(t
     assert list(volumes(source / "out")) == ["case0", "case1"]
     assert len(cli("segment", model, source, "--out", source / "out", "--json").json["cases"]) == 2
     project, _ = imported(tmp_path / "project", source)
-    assert [(case.mask.origin, case.has_ground_truth) for case in project.cases()] == [("model", False)] * 2
+    assert [(case.mask.origin, is_ground_truth(case)) for case in project.cases()] == [("model", False)] * 2
 
 
 def test_flags_scans_unlike_the_training_data_and_writes_dicom_seg(tmp_path, cli, model):

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from engine.core.errors import UserError
 from engine.project.review_state import set_state
 from engine.project.session import EditSession, OutdatedSession, journal_path, settle_journals
+from tests.cohorts import is_ground_truth
 from tests.engine.editing.projects import dot, small_project, stored
 from tests.engine.editing.random_edits import act, actions, starting_mask
 
@@ -123,7 +124,7 @@ def test_strokes_that_cancel_out_give_a_case_no_empty_mask(tmp_path):
         dot(session, (0, 0, 0))
         session.editor.undo()
         session.save()
-    assert not project.case("a").has_ground_truth
+    assert not is_ground_truth(project.case("a"))
 
 
 def test_restoring_adds_a_version_equal_to_the_old_one(project):

@@ -6,9 +6,9 @@ from engine.imaging.grid import Grid
 from engine.metrics.overlap import count_overlaps
 from engine.project.project import Project
 from engine.project.records import Channel, Label
-from engine.studies.design import draft_study, outline_study, plan_study, store_study
+from engine.studies.design import design_study
 from engine.studies.prepared import pack_classes
-from engine.studies.records import StudyRequest
+from engine.studies.request import StudyRequest
 from engine.studies.runs import RunResult
 
 SIZES = (1, 2, 4, 8)
@@ -54,8 +54,7 @@ def analysed_study(folder, names=("Organ", "Spots"), finished=True):
         scan = (100 + 50 * mask + np.random.default_rng(number).normal(0, 5, mask.shape)).astype(np.int16)
         project.add_case(f"secret{number:02}", f"patient{number}", [(channel, scan)], mask)
     request = StudyRequest(sizes=SIZES, repeats=2, steps=4, target=0.7, test_cases=TEST_CASES)
-    outline = outline_study(project, request)
-    study = store_study(draft_study(project, outline, plan_study(project, outline)))
+    study = design_study(project, request).store()
     for run in study.runs if finished else ():
         write_run(run)
     return study

@@ -3,8 +3,9 @@
 from engine.metrics.overlap import Overlap
 from engine.project.project import Project
 from engine.project.records import Label
-from engine.studies.design import draft_study, outline_study, plan_study, store_study
-from engine.studies.records import PilotRun, StudyRequest, TrainingLength
+from engine.studies.design import design_study
+from engine.studies.records import PilotRun, TrainingLength
+from engine.studies.request import StudyRequest
 from engine.studies.runs import RunResult
 from tests.cohorts import add_blob
 
@@ -41,9 +42,8 @@ def made_project(folder, names=("Gland", "Core")):
 
 def made_study(project, training_length=CONVERGED, finished=True, **asked):
     defaults = {"name": "First", "sizes": SIZES, "repeats": 2, "target": 0.83, "test_cases": TEST_CASES}
-    outline = outline_study(project, StudyRequest(**defaults | asked))
-    study = store_study(draft_study(project, outline, plan_study(project, outline)))
-    study = study.update(lambda record: record.model_copy(update={"training_length": training_length}))
+    study = design_study(project, StudyRequest(**defaults | asked)).store()
+    study = study.update(training_length=training_length)
     for run in study.runs if finished else ():
         write_result(run)
     return study

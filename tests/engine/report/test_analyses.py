@@ -6,6 +6,7 @@ from engine.report.document import Picture, Table
 from engine.report.style import figure_bytes
 from engine.studies import analysis
 from engine.studies.analysis import analyse, lesion_answers
+from engine.studies.validity import Validity
 from tests.engine.report.analysed_study import analysed_study
 
 
@@ -16,7 +17,7 @@ def study(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def blocks(study):
-    return [block for section in analysis_sections(study) for block in section.blocks]
+    return [block for section in analysis_sections(study, Validity()) for block in section.blocks]
 
 
 def rows(blocks, caption):
@@ -50,8 +51,8 @@ def test_every_figure_is_drawn_and_no_case_is_named(blocks):
 def test_accuracy_by_size(blocks):
     smallest, *_, largest = rows(blocks, "$Organ^$")
     # 16 of 20 columns; the organs have 10 to 13 slices of 0.4 ml.
-    assert smallest[:5] + smallest[6:] == ["1", f"{32 / 36:.3f}", "0.000", "0.000", "4.0", "20.0", "-0.92"]
-    assert largest[4:7] == ["1.0", "1.000", "5.0"]
+    assert smallest[:5] + smallest[6:] == ["1", f"{32 / 36:.3f}", "0.000", "0.000", "4.00", "-0.920", "20.0"]
+    assert largest[4:6] + largest[7:] == ["1.00", "1.000", "5.0"]
 
 
 def test_lesion_rates_by_bin_and_size(blocks):
@@ -62,7 +63,7 @@ def test_lesion_rates_by_bin_and_size(blocks):
 
 
 def test_each_bin_has_its_own_required_size(study, blocks):
-    answers = lesion_answers(analyse(study), 1)
+    answers = lesion_answers(analyse(study, Validity()), 1)
     np.testing.assert_allclose(answers[3].ladder.usable_scores, [2 / 6, 4 / 7, 6 / 8, 8 / 9])
     assert answers[3].required.verdict == "reached" and 3 <= answers[3].required.size <= 4
     assert answers[1].required.size == 1
@@ -78,7 +79,7 @@ def test_stability_is_the_variance_of_training_dice(blocks):
 
 def test_a_run_is_measured_only_once(study, blocks, monkeypatch):
     monkeypatch.setattr(analysis, "compare_masks", None)
-    assert len(analyse(study).runs) == 8
+    assert len(analyse(study, Validity()).runs) == 8
 
 
 def test_a_label_named_as_a_lesion_counts_as_one_and_lost_files_are_owned_up_to(tmp_path):
@@ -86,7 +87,7 @@ def test_a_label_named_as_a_lesion_counts_as_one_and_lost_files_are_owned_up_to(
     study.runs[0].predictions_path.write_bytes(b"damaged")
     study.runs[1].predictions_path.unlink()
     study.runs[2].history_path.unlink()
-    sections = analysis_sections(study)
+    sections = analysis_sections(study, Validity())
     assert "2 of the runs" in sections[0].blocks[0].text
     assert [each.title for each in sections[2:4]] == [
         "Lesion-wise scores: T2 Läsion",
@@ -95,4 +96,4 @@ def test_a_label_named_as_a_lesion_counts_as_one_and_lost_files_are_owned_up_to(
 
 
 def test_a_study_without_results_has_no_analyses(tmp_path):
-    assert analysis_sections(analysed_study(tmp_path, finished=False)) == []
+    assert analysis_sections(analysed_study(tmp_path, finished=False), Validity()) == []

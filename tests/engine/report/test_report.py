@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 from engine.core.errors import UserError
-from engine.project.project import Project, current_user
+from engine.project.project import Project
+from engine.project.store import current_user
 from engine.report.composing import compose
 from engine.report.document import Paragraph, Table
 from engine.report.figures import save_curve_picture
@@ -27,6 +28,7 @@ from tests.engine.report.made_studies import (
     true_score,
     write_result,
 )
+from tests.tools import needs_tool
 
 MARKUP_NAMES = ("<script>x()</script> $a^$", '=1+1 #panic("x") *b*')
 
@@ -48,7 +50,8 @@ def project(study, tmp_path):
 
 
 def sections(study):
-    return {section.title: section.blocks for section in compose(study, study.results(), 0.02, []).sections}
+    document = compose(study, study.project.snapshot(), study.results(), 0.02, [])
+    return {section.title: section.blocks for section in document.sections}
 
 
 def warnings_of(blocks):
@@ -93,7 +96,7 @@ def test_no_file_names_a_case_a_patient_a_user_or_a_folder(study, written):
         assert not re.search(rf"[^:]\b{re.escape(current_user())}\b", text)
 
 
-@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs poppler")
+@needs_tool("pdftotext")
 def test_the_command_writes_a_pdf_with_users_text_as_typed(cli, study, tmp_path):
     path = tmp_path / "report.PDF"
     assert cli("report", study.project.root, "--out", path, "--json").json["report"] == str(path)
@@ -110,7 +113,7 @@ def test_the_bill_and_the_methods_follow_the_stored_study(study):
     needed = int(re.search(r"Plan on (\d+) cases", said["Answer"][0].text)[1])
     assert f"{needed} for training means {needed + 4} labelled" in bill.text
     methods = said["Methods"][0].text
-    for fact in ("fixed test set (4 cases from 2 patients)", "2, 4, 8, 16 and 32", "400 updates", "Muon"):
+    for fact in ("fixed test set (4 cases from 2 patients)", "2, 4, 8, 16 and 32", "400 steps", "Muon"):
         assert fact in methods
     assert f"was {needed} cases" in methods
 
@@ -133,7 +136,7 @@ def test_runs_on_cases_that_a_model_picked_are_kept_apart(project, tmp_path):
     study = Study.open(project)
     last = study.record.orders[0][-1]
     pins = study.record.cases | {last: study.record.cases[last].model_copy(update={"chosen_by_model": True})}
-    study = study.update(lambda record: record.model_copy(update={"cases": pins}))
+    study = study.update(cases=pins)
     said = sections(study)
     assert said["Results by size"][1].rows[-1][:2] == ["32 (picked by a model)", "2"]
     assert "A model had picked 1 case" in said["Methods"][0].text
@@ -143,14 +146,14 @@ def test_runs_on_cases_that_a_model_picked_are_kept_apart(project, tmp_path):
 
 def test_the_papers_recipes_are_described_as_they_are(project):
     options = {
-        "training_length": TrainingLength(steps=96_000, source="recipe"),
+        "training_length": TrainingLength(steps=96_000, source="recipe", scaled_between_sizes=(2, 8)),
         "test_cases": None,
         "sizes": (2, 4, 8),
     }
     prostate = sections(made_study(project, name="P", recipe="prostate", **options))
     assert warnings_of(prostate["Answer"]) == ["No fixed test set."]
     methods = prostate["Methods"][0].text
-    assert "12,000 to 96,000 updates" in methods and "256 × 256" in methods
+    assert "12,000 to 96,000 steps" in methods and "256 × 256" in methods
     assert "fixed test set" not in methods and "Augmentation" not in methods
 
     brain = sections(made_study(project, name="B", network="ms-brain", protocol="ms-brain", **options))

@@ -17,6 +17,8 @@ from engine.runner.launch import pause_study
 from engine.studies.study import Study
 from tests.cohorts import blob_project
 
+pytestmark = pytest.mark.slow
+
 STUDY = ("--name", "first", "--sizes", "2,4,8", "--steps", "40", "--devices", "cpu", "--json")
 NODE = {"PYTHONPATH": str(Path(__file__).with_name("node"))}
 QUIET = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")

@@ -14,10 +14,12 @@ import pytest
 from engine.project.project import Project
 from engine.runner.launch import launch_study, pause_study
 from engine.runner.local_workers import Hardware
-from engine.studies.design import draft_study, outline_study, plan_study, store_study
-from engine.studies.records import StudyRequest
+from engine.studies.design import design_study
+from engine.studies.request import StudyRequest
 from engine.studies.study import Study
 from tests.cohorts import add_blob, blob_project, write_blob_files
+
+pytestmark = pytest.mark.slow
 
 STUDY = ("--name", "first", "--sizes", "2,4,8", "--steps", "40", "--target", "0.5", "--json")
 
@@ -107,7 +109,7 @@ def test_a_model_names_no_case_or_folder(trained):
         (("--channels", "FLAIR"), "No labelled case has the channels FLAIR"),
         (("--cases", "nowhere.txt"), "nowhere.txt"),
         (("--devices", "tpu"), "no device 'tpu'"),
-        (("--name", "first", "--steps", "41"), "another number of updates"),
+        (("--name", "first", "--steps", "41"), "another number of steps"),
     ],
 )
 def test_bad_options_are_refused_before_training(trained, cli, options, message):
@@ -132,8 +134,7 @@ def test_a_cohort_that_cannot_carry_a_study_is_refused(cli, tmp_path, labelled, 
 
 def test_pausing_leaves_no_process_behind(tmp_path):
     project = blob_project(tmp_path)
-    outline = outline_study(project, StudyRequest(sizes=(2,), steps=100_000))
-    study = store_study(draft_study(project, outline, plan_study(project, outline)))
+    study = design_study(project, StudyRequest(sizes=(2,), steps=100_000)).store()
     before = set(psutil.Process().children(recursive=True))
     launch_study(study, Hardware(workers=1))
     while not study.runs[0].steps_done():

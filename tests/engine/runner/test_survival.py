@@ -16,10 +16,11 @@ from engine.runner.launch import last_hardware, launch_study, pause_study
 from engine.runner.local_workers import Hardware, LocalPool
 from engine.storage.leftovers import temporary_prefix
 from engine.studies import preparing
-from engine.studies.study import Study
 from tests.cohorts import write_blob_files
 from tests.engine.runner.disturbing import STAGES, Job
-from tests.releases.stored import one, unpack
+from tests.releases.stored import as_if_trained_today, one, unpack
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -32,9 +33,9 @@ def job(tmp_path_factory):
 
 @pytest.fixture
 def unfinished(tmp_path):
-    root = unpack(tmp_path)
-    one(root, "studies/*/runs/size2*/result-*").unlink()
-    return Study.open(Project.open(root))
+    study = as_if_trained_today(unpack(tmp_path))
+    one(study.folder, "runs/size2*/result-*").unlink()
+    return study
 
 
 @pytest.mark.parametrize("stage", STAGES)

@@ -7,18 +7,19 @@ from engine.core.notices import texts
 from engine.imaging.io.nifti import write_nifti
 from engine.preprocessing.pipeline import prepare_image
 from engine.project.review_state import set_state
-from engine.studies.cohort import load_channels
-from engine.studies.design import draft_study, outline_study, plan_study, store_study
+from engine.studies.design import design_study
 from engine.studies.extension import extended
 from engine.studies.prepared import PreparedCase
 from engine.studies.preparing import prepare_case
-from engine.studies.records import StudyRequest
+from engine.studies.request import StudyRequest
+from engine.workflows.studies import study_warnings
 from tests.engine.preprocessing.brain import heads
+
+pytestmark = pytest.mark.slow
 
 
 def drafted(project, **asked):
-    outline = outline_study(project, StudyRequest(preprocessing="ms-brain", sizes=(1,), steps=2, **asked))
-    return draft_study(project, outline, plan_study(project, outline))
+    return design_study(project, StudyRequest(preprocessing="ms-brain", sizes=(1,), steps=2, **asked))
 
 
 def prepared(study, folder):
@@ -52,14 +53,14 @@ def test_without_registration_it_does_not(project, tmp_path):
 
 def test_a_new_scan_is_prepared_exactly_as_a_cached_training_case(project, tmp_path):
     study = drafted(project)
-    channels = load_channels(project, project.case("case0"), study.record.channels)
+    channels = project.load_channels(project.case("case0"), study.record.channels)
     fresh = prepare_image(channels, study.record.plan.preprocessing)
     np.testing.assert_array_equal(prepared(study, tmp_path)[:-1], fresh)
 
 
 def test_without_normalisation_scans_keep_their_own_scale(project):
     settings = drafted(project, skip_steps=("normalisation",)).record.plan.preprocessing
-    flair, t2 = load_channels(project, project.case("case0"), ("FLAIR", "T2"))
+    flair, t2 = project.load_channels(project.case("case0"), ("FLAIR", "T2"))
     plain, dim = (
         prepare_image([type(flair)(flair.voxels * k, flair.grid), t2], settings)[0] for k in (1, 0.5)
     )
@@ -71,11 +72,11 @@ def test_failed_cases_are_flagged_named_and_left_out(tmp_path):
     heads.add_case(project, "swapped", 5, t2_patient=6)
     heads.add_case(project, "approved", 7, t2_patient=8)
     set_state(project, "approved", "approved")
-    outline = outline_study(
+    study = design_study(
         project, StudyRequest(preprocessing="ms-brain", sizes=(1,), test_cases=("case1", "swapped"))
     )
-    assert (outline.split.pool, outline.split.test) == (("case0",), ("case1",))
-    assert any("failed: approved, swapped" in warning for warning in texts(outline.warnings))
+    assert (study.record.split.pool, study.record.split.test) == (("case0",), ("case1",))
+    assert any("failed: approved, swapped" in warning for warning in texts(study_warnings(study)))
     assert [project.case(each).state for each in ("swapped", "approved", "case0")] == [
         "flagged",
         "approved",
@@ -88,7 +89,7 @@ def test_failed_cases_are_flagged_named_and_left_out(tmp_path):
 
 def test_a_refresh_takes_in_no_failed_case(tmp_path):
     project = heads.cohort(tmp_path, 2)
-    study = store_study(drafted(project))
+    study = drafted(project).store()
     heads.add_case(project, "good", 4)
     heads.add_case(project, "swapped", 5, t2_patient=6)
     assert set(extended(study, refresh=True).record.cases) == {"case0", "case1", "good"}
@@ -96,7 +97,7 @@ def test_a_refresh_takes_in_no_failed_case(tmp_path):
 
 def test_skipping_needs_the_brain_preprocessing(project):
     with pytest.raises(UserError, match="Only the ms-brain preprocessing"):
-        outline_study(project, StudyRequest(skip_steps=("diffusion",)))
+        design_study(project, StudyRequest(skip_steps=("diffusion",)))
 
 
 def test_a_missing_deepbet_stops_a_study_before_any_registration(tmp_path, monkeypatch):

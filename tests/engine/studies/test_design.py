@@ -5,12 +5,12 @@ import pytest
 
 from engine.core.errors import UserError
 from engine.metrics.overlap import Overlap
-from engine.studies.design import draft_study, outline_study, plan_study, store_study
+from engine.studies.design import design_study
 from engine.studies.extension import extended
-from engine.studies.records import StudyRequest, TrainingLength
+from engine.studies.records import TrainingLength
+from engine.studies.request import StudyRequest, read_case_list
 from engine.studies.results import study_answers
 from engine.studies.runs import RunResult
-from engine.studies.selection import read_case_list
 from engine.studies.training_length import length_from_pilots, pilot_cases
 from tests.cohorts import add_blob, blob_case, blob_project
 
@@ -21,8 +21,7 @@ def project(tmp_path):
 
 
 def design(project, **request):
-    outline = outline_study(project, StudyRequest(**request))
-    return store_study(draft_study(project, outline, plan_study(project, outline)))
+    return design_study(project, StudyRequest(**request)).store()
 
 
 def result_with(cases, *dice_by_label):
@@ -41,8 +40,7 @@ def test_a_study_confined_to_two_of_many_processors_takes_one_thread_a_run(tmp_p
     monkeypatch.setattr("os.cpu_count", lambda: 128)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {4, 5}, raising=False)
     project = blob_project(tmp_path, count=6)
-    outline = outline_study(project, StudyRequest(sizes=(2,)))
-    assert draft_study(project, outline, plan_study(project, outline)).record.threads_per_run == 1
+    assert design_study(project, StudyRequest(sizes=(2,))).record.threads_per_run == 1
 
 
 def test_subsets_are_nested_and_never_hold_a_test_patient(project):
@@ -63,7 +61,7 @@ def test_one_scan_under_two_names_stays_on_one_side(project):
     assert "copy" not in design(project, test_cases=("case00",), sizes=(2,)).record.split.pool
 
 
-def test_the_probe_never_sees_the_test_set_or_scores_a_patient_that_it_trained_on(project):
+def test_the_pilot_never_sees_the_test_set_or_scores_a_patient_that_it_trained_on(project):
     study = design(project)
     train, held_out = pilot_cases(study.record, study.groups)
     assert {*train, *held_out} <= set(study.record.split.pool)
@@ -81,7 +79,7 @@ def test_the_probe_never_sees_the_test_set_or_scores_a_patient_that_it_trained_o
         ((0.85, 0.0), (0.85, 0.0), True),  # one label has not begun
     ],
 )
-def test_the_probe_doubles_until_doubling_gains_nothing(project, shorter, longer, goes_on):
+def test_the_pilot_doubles_until_doubling_gains_nothing(project, shorter, longer, goes_on):
     record = design(project).record
     steps = record.plan.steps
     training_length = length_from_pilots(
@@ -94,7 +92,7 @@ def test_the_probe_doubles_until_doubling_gains_nothing(project, shorter, longer
     )
 
 
-def test_a_time_limit_ends_the_probe_unconverged(project):
+def test_a_time_limit_ends_the_pilot_unconverged(project):
     record = design(project).record
     steps = record.plan.steps
     results = {steps // 2: result_with("ab", 0.5, 0.5), steps: result_with("ab", 0.7, 0.7)}
@@ -111,7 +109,7 @@ def test_a_flat_curve_is_a_plateau_only_if_training_converged(project):
 
     training_length = TrainingLength(steps=20, source="probe", converged=True, checked_size=16)
     checked = study_answers(
-        study.update(lambda record: record.model_copy(update={"training_length": training_length})),
+        study.update(training_length=training_length),
         results,
         0.95,
     )[0]
@@ -134,10 +132,10 @@ def test_a_corrected_mask_outdates_only_the_runs_that_used_it(project):
     study = design(project, sizes=(2, 4), steps=10)
     third = study.record.orders[0][2]
     correct_mask(project, third)
-    assert study.changed_cases() == [third]
+    assert study.validity(project.snapshot()).changed == {third}
     refreshed = extended(study, refresh=True)
     assert [run.size for run in refreshed.runs if run in study.runs] == [2]
-    assert refreshed.changed_cases() == []
+    assert not refreshed.validity(project.snapshot()).outdated_cases
 
 
 def test_a_corrected_test_mask_needs_scoring_again_but_no_training(project):

@@ -6,8 +6,8 @@ import pytest
 from engine.imaging.grid import Grid
 from engine.project.project import Project
 from engine.project.records import Channel
-from engine.studies.design import outline_study, plan_study
-from engine.studies.records import StudyRequest
+from engine.studies.design import design_study
+from engine.studies.request import StudyRequest
 
 
 def ball(shape, spacing_mm, centre_share, radius_mm):
@@ -27,7 +27,7 @@ def plan_for(folder, shape, spacing_mm, balls, outside=100, inside=300):
         scan = np.where(mask, np.int16(inside + number), np.int16(outside))
         channel = Channel(name="image", grid=Grid.from_spacing(shape, spacing_mm))
         project.add_case(f"c{number}", f"p{number}", [(channel, scan)], mask)
-    return plan_study(project, outline_study(project, StudyRequest(sizes=(1,))))
+    return design_study(project, StudyRequest(sizes=(1,))).record.plan
 
 
 MIDDLE = (0.5, 0.5, 0.5)

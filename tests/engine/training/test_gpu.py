@@ -8,14 +8,16 @@ import pytest
 import torch
 
 from engine.imaging.grid import Grid
+from engine.imaging.modality import ChannelProfile
 from engine.imaging.volume import Volume
-from engine.inference.out_of_distribution import ChannelRange, TrainingRange
+from engine.inference.out_of_distribution import TrainingRange
 from engine.preprocessing.pipeline import prepare_image
 from engine.studies.fingerprint import Fingerprint, StructureMeasures
-from engine.studies.plan import make_plan
+from engine.studies.planning import make_plan
 from engine.studies.prepared import PreparedCase
 from engine.studies.recipes import load_recipe
 from engine.studies.runs import Job, Run
+from engine.studies.training_settings import TRAINING_REVISION
 from engine.training import hardware, optimisers, steps
 from engine.training.jobs import run_job
 from engine.training.trainer import Trainer
@@ -26,7 +28,7 @@ EDGE = 32
 
 def box_job(folder, recipe="fast", steps=60):
     ones, extent = np.ones((1, 3)), (EDGE,) * 3
-    channel = ChannelRange(modality=None, is_hounsfield=False, zero_share=(0, 0))
+    channel = ChannelProfile(modality=None, is_hounsfield=False, zero_share=(0, 0))
     seen = TrainingRange(spacing_zyx_mm=((1, 1, 1),) * 2, extent_zyx_mm=(extent,) * 2, channels=(channel,))
     pool = Fingerprint(ones, EDGE * ones, [[StructureMeasures(6, 6, 1, 0, (0, 0), [])]], seen)
     plan = make_plan(pool, load_recipe("fast", network=recipe), 4)
@@ -38,7 +40,7 @@ def box_job(folder, recipe="fast", steps=60):
         scan = Volume((truth + random.normal(5, 0.3, extent)).T, Grid.from_spacing(extent, (1, 1, 1)))
         case.write(prepare_image([scan], plan.preprocessing), truth, np.ones(3))
     run = Run(4, 1, steps, 0, tuple("0123"), tuple("45"), folder / "run", "boxes")
-    return Job(run, plan, 1, 1, cases[:4], (), cases[4:])
+    return Job(run, plan, TRAINING_REVISION, 1, 1, cases[:4], (), cases[4:])
 
 
 def trained(job, device, name):
@@ -69,7 +71,7 @@ def test_a_run_in_bfloat16_goes_as_in_float32(tmp_path, monkeypatch, recipe):
 
 
 @pytest.mark.parametrize("recipe", ["fast", "ms-brain", "prostate"])
-def test_an_update_stays_on_its_device_and_never_waits_for_it(tmp_path, monkeypatch, recipe):
+def test_a_step_stays_on_its_device_and_never_waits_for_it(tmp_path, monkeypatch, recipe):
     """A tensor on the meta device holds no values, so reading one or mixing it with the host's fails."""
     generator = torch.Generator
     trainer = Trainer(box_job(tmp_path, recipe, steps=1000), torch.device("meta"))

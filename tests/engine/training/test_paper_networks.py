@@ -9,16 +9,16 @@ from torch import nn
 
 from engine.demo.cohorts import COHORTS, add_phantoms
 from engine.project.project import Project
-from engine.studies.design import outline_study, plan_study
-from engine.studies.records import StudyRequest
+from engine.studies.design import design_study
+from engine.studies.request import StudyRequest
 from engine.training.losses import loss_and_dice
-from engine.training.networks.building import build_network
+from engine.training.networks.segmenter import build_network
 
 
 def planned(folder, cohort, **request):
     project = Project.open_or_create(folder)
     add_phantoms(project, COHORTS[cohort], 3)
-    plan = plan_study(project, outline_study(project, StudyRequest(sizes=(1,), **request)))
+    plan = design_study(project, StudyRequest(sizes=(1,), **request)).record.plan
     torch.manual_seed(0)
     return plan, build_network(plan, len(COHORTS[cohort].label_names)).eval()
 

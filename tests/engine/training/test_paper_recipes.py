@@ -7,20 +7,22 @@ import numpy as np
 import pytest
 import torch
 
+from engine.assist.assistance import Assistance
 from engine.core.progress import no_progress
 from engine.project.project import Project
-from engine.studies.design import draft_study, outline_study, plan_study
-from engine.studies.plan import NetworkShape
-from engine.studies.predictions import load_prediction
+from engine.studies.design import design_study
 from engine.studies.preparing import prepare_cases
 from engine.studies.recipes import load_recipe
-from engine.studies.records import StudyRequest
+from engine.studies.request import StudyRequest
 from engine.studies.split import default_sizes, split_cases
 from engine.studies.study import Study
+from engine.studies.training_settings import NetworkShape
 from engine.training import trainer as trainer_module
 from engine.training.schedule import plateau_reduction
 from engine.training.weights import load_network
 from tests.cohorts import blob_project, write_blob_files
+
+pytestmark = pytest.mark.slow
 
 MS_SIZES = (10, 25, 30, 40, 50, 60, 70, 80, 90, 100, 120, 150, 250, 400, 500, 800)
 PROSTATE_SIZES = (8, 16, 24, 32, 40, 80, 120, 160, 200, 240, 280, 320)
@@ -32,8 +34,7 @@ def project(tmp_path_factory):
 
 
 def drafted(project, **request):
-    outline = outline_study(project, StudyRequest(**request))
-    return draft_study(project, outline, plan_study(project, outline))
+    return design_study(project, StudyRequest(**request))
 
 
 def split_of(recipe, count):
@@ -59,7 +60,7 @@ def test_ms_runs_are_repeated_four_times_for_500_epochs(project):
         (size, repeat, 500 * size * 12 // 8) for size in (2, 16) for repeat in (1, 2, 3, 4)
     ]
     training = study.record.plan.training
-    assert (training.optimiser, training.learning_rate, training.augment) == ("nesterov", 0.01, False)
+    assert (training.optimiser, training.learning_rate, training.augmentation) == ("nesterov", 0.01, None)
 
 
 def test_prostate_runs_are_scored_on_every_remaining_patient(project):
@@ -115,7 +116,7 @@ def test_the_loop_lowers_the_rate_on_a_plateau(narrow_ms_job, monkeypatch):
 
     monkeypatch.setattr(trainer_module, "make_training_step", stuck)
     trainer_module.Trainer(narrow_ms_job, torch.device("cpu")).train()
-    # An epoch is 3 updates, and the first sets the loss to beat.
+    # An epoch is 3 steps, and the first sets the loss to beat.
     assert rates == pytest.approx([0.01] * 48 + [0.004] * 12)
 
 
@@ -152,4 +153,4 @@ def test_an_exported_model_predicts_what_its_study_scored(cli, tmp_path, network
     assert np.mean(dice) > 0
     for case in run.test_cases:
         written = np.asarray(nib.load(tmp_path / "out" / f"{case}.nii.gz").dataobj)
-        assert np.mean(written == load_prediction(study, run, case).voxels) > 0.99
+        assert np.mean(written == Assistance(study.project).scored_prediction(study, run, case).voxels) > 0.99

@@ -9,15 +9,15 @@ from onnx.reference import ReferenceEvaluator
 
 from engine.core.progress import no_progress
 from engine.inference.card import ModelCard
-from engine.studies.design import draft_study, outline_study, plan_study
+from engine.studies.design import design_study
 from engine.studies.preparing import prepare_cases
 from engine.studies.recipes import load_recipe
-from engine.studies.records import StudyRequest
+from engine.studies.request import StudyRequest
 from engine.training import trainer as trainer_module
 from engine.training.intensity_augmentation import augment_intensity
 from engine.training.jobs import run_job
 from engine.training.losses import loss_and_dice
-from engine.training.networks.building import build_network
+from engine.training.networks.segmenter import build_network
 from engine.training.onnx_export import write_model
 from engine.training.optimisers import Optimiser
 from engine.training.sampling import Sampler
@@ -32,8 +32,7 @@ CPU = torch.device("cpu")
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     project = blob_project(tmp_path_factory.mktemp("project"), count=6)
-    outline = outline_study(project, StudyRequest(sizes=(4,), steps=12))
-    study = draft_study(project, outline, plan_study(project, outline))
+    study = design_study(project, StudyRequest(sizes=(4,), steps=12))
     prepare_cases(study, study.record.cases, no_progress)
     return study.job(study.runs[0])
 
@@ -80,7 +79,9 @@ def test_training_and_inference_order_the_voxels_alike(job):
 def test_a_warp_moves_scan_and_mask_together(job):
     random = np.random.default_rng(0)
     for _ in range(20):
-        transform = random_spatial_transform(random, job.plan, job.plan.tiling.patch_zyx, strength=1)
+        transform = random_spatial_transform(
+            random, job.plan, job.plan.training.augmentation, job.plan.tiling.patch_zyx, strength=1
+        )
         classes = torch.randint(2, (2, 1, *transform.source_zyx)).half()
         images, shares = transform.apply(classes, classes, torch.ones(1, 1, 1, 1, 1))
         assert images.shape[2:] == job.plan.tiling.patch_zyx
@@ -90,7 +91,9 @@ def test_a_warp_moves_scan_and_mask_together(job):
 def test_a_warp_keeps_the_middle_of_the_patch_near_the_middle(job):
     random, patch = np.random.default_rng(0), np.array(job.plan.tiling.patch_zyx)
     for _ in range(20):
-        transform = random_spatial_transform(random, job.plan, tuple(patch), strength=1)
+        transform = random_spatial_transform(
+            random, job.plan, job.plan.training.augmentation, tuple(patch), strength=1
+        )
         offsets = (
             np.moveaxis(np.indices(transform.source_zyx), 0, -1) - (np.array(transform.source_zyx) - 1) / 2
         )
@@ -103,7 +106,13 @@ def test_a_warp_keeps_the_middle_of_the_patch_near_the_middle(job):
 def test_blank_and_tiny_patches_stay_numbers_when_their_intensity_changes(job, shape):
     random = np.random.default_rng(0)
     for _ in range(30):
-        assert augment_intensity(torch.full((2, 1, *shape), -2.0), job.plan, random, 1).isfinite().all()
+        assert (
+            augment_intensity(
+                torch.full((2, 1, *shape), -2.0), job.plan, job.plan.training.augmentation, random, 1
+            )
+            .isfinite()
+            .all()
+        )
 
 
 def test_levelling_shows_a_dim_scan_like_a_bright_one(job):

@@ -1,13 +1,18 @@
 """Drafts, clicks and the second reader in the window."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+from PySide6.QtWidgets import QApplication
 
-from engine.imaging.volume import Volume
+from engine.assist.assistance import Assistance
 from engine.project.session import settle_case
-from gui.cases.screen import CasesScreen
-from gui.common.workspace import Workspace
+from engine.studies.prepared import pack_classes
+from engine.studies.study import Study
+from gui.main_window import MainWindow
 from gui.viewer.views.geometry import AXIAL
+from tests.cohorts import is_ground_truth
 from tests.engine.assist.modelled import dice, free_and_reserved, put_mask, stored, truth
 from tests.gui.viewer.driver import RIGHT, drag_voxels, keys
 
@@ -50,7 +55,7 @@ def test_a_draft_is_a_layer_that_is_accepted_in_parts_and_undone(drafted, projec
 
     settle_case(project, case)  # as another process would, had this window been killed
     assert project.case(case).mask.model_help == "draft"
-    assert not project.case(case).has_ground_truth
+    assert not is_ground_truth(project.case(case))
 
 
 def test_a_test_case_gets_no_draft_and_no_mark_unless_the_reader_insists(qtbot, project, open_viewer):
@@ -75,8 +80,11 @@ def test_a_test_case_gets_no_draft_and_no_mark_unless_the_reader_insists(qtbot, 
 
 
 def test_a_test_cases_prediction_leaves_the_screen_when_editing_begins(qtbot, project, open_viewer):
-    prediction = Volume(np.roll(truth("case33"), 1, axis=0), project.case("case33").grid)
-    screen = open_viewer(project, "case33", load_comparison=lambda: prediction)
+    study = Study.open(project)
+    run, shifted = study.runs[0], np.roll(truth("case33") > 0, 1, axis=0).T.astype(np.uint8)
+    np.savez(run.predictions_path, **pack_classes(shifted, f"{run.test_cases.index('case33')}_"))
+    load = partial(Assistance(project).scored_prediction, study, run, "case33")
+    screen = open_viewer(project, "case33", load_comparison=load)
     qtbot.waitUntil(screen.layers.legend.isVisible, timeout=PATIENCE_MS)
     keys(screen, "4")
     drag_voxels(axial(screen), (15, 15, screen.state.cursor[2]))
@@ -118,14 +126,17 @@ def test_clicks_are_previewed_then_land_as_one_step(project, open_viewer):
 
 
 def test_the_second_reader_gets_a_window_without_masks(qtbot, project):
-    screen = CasesScreen(Workspace(project))
-    qtbot.addWidget(screen)
-    dialog = screen.labelling.open_second_reader()
+    qtbot.addWidget(first := MainWindow())
+    dialog = first.show_project(project).cases.labelling.open_second_reader()
     dialog.sample_size.setValue(4)
     dialog.sample_button.click()
     qtbot.waitUntil(dialog.open_button.isEnabled, timeout=PATIENCE_MS)
     assert dialog.sentence.text().startswith("0 of 4 cases")
-    window = dialog.open_window()
+    before = set(QApplication.topLevelWidgets())
+    dialog.open_button.click()
+    (window,) = (
+        each for each in set(QApplication.topLevelWidgets()) - before if isinstance(each, MainWindow)
+    )
     qtbot.waitUntil(lambda: len(window.view.cases.model.rows) == 4, timeout=PATIENCE_MS)
     assert not any(case.mask for case in window.view.cases.model.rows)
     window.close()

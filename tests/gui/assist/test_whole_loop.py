@@ -10,9 +10,11 @@ from engine.studies.study import Study
 from gui.main_window import MainWindow
 from gui.viewer.views.geometry import AXIAL
 from gui.wizard.extension import ExtensionDialog
-from tests.cohorts import add_blob, blob_project
+from tests.cohorts import add_blob, blob_project, is_ground_truth
 from tests.engine.assist.modelled import dice, put_mask, stored, truth
 from tests.gui.viewer.driver import drag_voxels, keys
+
+pytestmark = pytest.mark.slow
 
 PATIENCE_MS = 400_000
 STEPS = 40
@@ -51,7 +53,7 @@ def test_the_whole_loop(qtbot, project, monkeypatch):
 
     monkeypatch.setattr(out_of_fold, "FOLD_COUNT", 2)
     monkeypatch.setattr(out_of_fold, "MIN_FOLD_STEPS", STEPS)
-    reserved = reserved_for_testing(project, project.cases())
+    reserved = reserved_for_testing(project, project.snapshot())
     spoiled = next(case.id for case in project.cases() if case.id not in reserved)
     put_mask(project, spoiled, truth(spoiled) * (np.arange(12) != 6).astype(np.uint8))
     window = MainWindow()
@@ -91,7 +93,7 @@ def test_the_whole_loop(qtbot, project, monkeypatch):
     until(lambda: cases.model.columns[cases.model.sort_column].title == "Next")
     drafted = open_first_case()
     keys(viewer, "Ctrl+Return", "Ctrl+Shift+A")
-    until(lambda: project.case(drafted).has_ground_truth)
+    until(lambda: is_ground_truth(project.case(drafted)))
     assert project.case(drafted).mask.model_help == "draft"
     assert dice(stored(project, drafted) > 0, truth(drafted) > 0) > 0.8
 
@@ -103,5 +105,5 @@ def test_the_whole_loop(qtbot, project, monkeypatch):
     study = Study.open(project)
     assert drafted in study.record.split.pool
     assert study.record.cases[spoiled].mask_digest == project.case(spoiled).mask.digest
-    assert not study.changed_cases()
+    assert not study.validity(project.snapshot()).outdated_cases
     assert view.curve.view.answers.answer.text() == view.curve.view.fit.traces[0].answer.sentence

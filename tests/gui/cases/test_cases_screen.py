@@ -4,9 +4,9 @@ from PySide6.QtGui import QTextDocument
 from PySide6.QtWidgets import QLabel, QPushButton
 
 from engine.core.notices import Notice
-from engine.project.cleaning import clean_case
 from engine.project.project import Project
 from engine.project.review_state import set_note, set_state
+from engine.project.stored_edits import clean_case
 from gui.cases.screen import CasesScreen
 from gui.common.workspace import Workspace
 from tests.engine.editing.projects import small_project

@@ -115,7 +115,7 @@ def test_a_papers_fit_predicts_the_later_sizes_from_the_first(open_screen):
     screen.until(lambda: "less than 0.05" in screen.view.summary.plateau.sentence.text())
 
 
-def test_it_finds_a_running_study_and_follows_it_from_the_probe_to_the_end(open_screen, project):
+def test_it_finds_a_running_study_and_follows_it_from_the_pilot_to_the_end(open_screen, project):
     study = made_study(project, training_length=None, finished=False, name="Live")
     made_study(project, finished=False, name="Later")
     with locked(study.lock_path, ""):
@@ -129,7 +129,7 @@ def test_it_finds_a_running_study_and_follows_it_from_the_probe_to_the_end(open_
         with pytest.raises(UserError, match="is running"):
             delete_study(study)
 
-        study = study.update(lambda record: record.model_copy(update={"training_length": CONVERGED}))
+        study = study.update(training_length=CONVERGED)
         write_result(study.runs[0], failure="it diverged.")
         screen.until(lambda: "Size 2, repeat 1 failed: it diverged." in status.failure.label.text())
     screen.until(actions.resume.isVisible)

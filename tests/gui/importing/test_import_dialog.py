@@ -10,6 +10,7 @@ from gui.cases.exporting import ExportDialog
 from gui.common.workspace import Workspace
 from gui.importing import pairing
 from gui.importing.dialog import CohortCheckDialog, ImportDialog
+from tests.cohorts import is_ground_truth
 from tests.engine.imaging.made_files import SERIES_AFFINE
 from tests.engine.importing.cohorts import imported, mask_voxels, save, scan_voxels, write_cohort, write_dicom
 from tests.gui.importing.dropping import drop
@@ -64,7 +65,7 @@ def test_a_dropped_folder_is_corrected_then_imported_and_its_findings_open_cases
         click_until(qtbot, page.import_button, dialog, dialog.result_page)
 
     cases = workspace.project.cases()
-    assert [(case.patient, case.has_ground_truth) for case in cases] == [
+    assert [(case.patient, is_ground_truth(case)) for case in cases] == [
         ("s1", True),
         ("s1", True),
         ("s2", True),

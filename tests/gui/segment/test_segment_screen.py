@@ -7,6 +7,7 @@ from engine.project.project import Project
 from gui.common.workspace import Workspace
 from gui.importing.pairing import CASE, NAME, PairingTable
 from gui.segment.screen import SegmentScreen
+from tests.cohorts import is_ground_truth
 from tests.engine.importing.cohorts import (
     mask_voxels,
     save,
@@ -57,7 +58,7 @@ def test_dropped_scans_are_segmented_shown_and_added_for_approval(qtbot, tmp_pat
     with qtbot.waitSignal(workspace.cases_changed):
         click(qtbot, screen, screen.panel.add_to_project)
     project = workspace.project
-    assert [(case.mask.origin, case.has_ground_truth) for case in project.cases()] == [("model", False)] * 3
+    assert [(case.mask.origin, is_ground_truth(case)) for case in project.cases()] == [("model", False)] * 3
     assert np.array_equal(project.load_mask(project.case("case1")).voxels, mask_voxels(3))
     assert [(label.value, label.name) for label in project.info.labels] == [(3, "Block")]
 

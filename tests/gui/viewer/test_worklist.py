@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QLabel, QMessageBox, QStackedWidget, QWidget
 
 from engine.core.errors import UserError
 from engine.imaging.volume import Volume
-from engine.project.cleaning import clean_case
 from engine.project.journal import Journal
 from engine.project.session import EditSession
+from engine.project.stored_edits import clean_case
 from gui.viewer.views.geometry import AXIAL
 from tests.engine.editing.projects import dot, small_project, stored
 from tests.engine.editing.random_edits import GRID, starting_mask

@@ -12,12 +12,11 @@ from engine.preprocessing.brain.geometry import moved, positions_mm
 from engine.preprocessing.brain.head import Head
 from engine.preprocessing.brain.registration import register
 from engine.preprocessing.brain.settings import STEPS, BrainSettings, PreprocessingFailed, parse_steps
-from engine.preprocessing.brain.stripping import find_brain, has_deepbet
+from engine.preprocessing.brain.stripping import find_brain
 from tests.engine.preprocessing.brain import heads
 from tests.engine.preprocessing.brain.heads import GRID, T2_GRID, TURNED, scan
 
 BRAIN = heads.depth_mm(GRID) > 0
-needs_deepbet = pytest.mark.skipif(not has_deepbet(), reason="needs the brain extra")
 
 
 def only(steps, **channels):
@@ -77,7 +76,7 @@ def test_a_skull_without_deepbet_gives_the_install_command(monkeypatch):
     assert only(STEPS[2:], T1=scan("T1", skull=True)).finished(0)[0].voxels[~BRAIN].any()
 
 
-@needs_deepbet
+@pytest.mark.slow
 def test_deepbet_finds_the_brain_in_any_axis_order():
     head = scan("T1", skull=True)
     affine = GRID.affine[:, [2, 0, 1, 3]]
@@ -86,7 +85,6 @@ def test_deepbet_finds_the_brain_in_any_axis_order():
     assert heads.dice(mask.voxels.transpose(1, 2, 0), BRAIN) > 0.8
 
 
-@needs_deepbet
 def test_stopping_ends_the_child_process():
     def stop():
         raise Cancelled

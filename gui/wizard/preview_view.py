@@ -1,31 +1,31 @@
-"""Works out a proposal in the background, shows it, and starts it."""
+"""Works out a study's preview in the background, shows it, and starts it."""
 
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QGridLayout, QLabel, QProgressBar, QVBoxLayout, QWidget
 
-from engine.core import Progress, UserError, disk_text, duration_text
+from engine.core import Progress, UserError
 from engine.runner import Hardware, launch_study
-from engine.workflows import StudyProposal, commit_study
+from engine.studies import Study
 from gui.common.messages import show_failure
 from gui.common.tasks import Task
 from gui.common.widgets import card, text_label
 from gui.common.workspace import Workspace
+from gui.wizard.preview import PREVIEW_ROWS, Preview
 
-Work = Callable[[Progress], StudyProposal]
+Work = Callable[[Progress], Preview]
 _TYPING_PAUSE_MS = 400
-_ROWS = ("Split", "Ladder", "Training", "Precision", "Time", "Disk")
 
 
-class ProposalView(QWidget):
+class PreviewView(QWidget):
     readiness_changed = Signal(bool)
     started = Signal()
 
     def __init__(self, workspace: Workspace, make_work: Callable[[], Work]) -> None:
         """`make_work` reads the user's choices on the GUI thread; what it returns runs off it."""
         super().__init__()
-        self.proposal: StudyProposal | None = None
+        self.study: Study | None = None  # once it is ready to start
         self._workspace, self._make_work = workspace, make_work
         self._task: Task | None = None
         self._stale = False
@@ -38,7 +38,7 @@ class ProposalView(QWidget):
         grid.setSpacing(12)
         grid.setColumnStretch(1, 1)
         self._values: dict[str, QLabel] = {}
-        for row, title in enumerate(_ROWS):
+        for row, title in enumerate(PREVIEW_ROWS):
             self._values[title] = text_label(role="heading" if title == "Time" else "", wrap=True)
             grid.addWidget(text_label(title, "muted"), row, 0, Qt.AlignmentFlag.AlignTop)
             grid.addWidget(self._values[title], row, 1, Qt.AlignmentFlag.AlignTop)
@@ -64,17 +64,17 @@ class ProposalView(QWidget):
             self._task.cancel()
 
     def start_study(self, hardware: Hardware) -> None:
-        proposal = self.proposal
-        if proposal is None:
+        study = self.study
+        if study is None:
             return
 
         def finish(_: None) -> None:
             self._workspace.studies_changed.emit()
-            self._workspace.study_requested.emit(proposal.study.name)
+            self._workspace.study_requested.emit(study.name)
             self.started.emit()
 
         self._show(None, activity="Starting…")
-        Task(self, lambda _: launch_study(commit_study(proposal.study), hardware), finish, self._fail)
+        Task(self, lambda _: launch_study(study.store(), hardware), finish, self._fail)
 
     def _begin(self) -> None:
         """One at a time: two trials side by side would each measure a slower machine."""
@@ -90,9 +90,9 @@ class ProposalView(QWidget):
         self._task.progressed.connect(lambda done, total, activity: self._activity.setText(f"{activity}…"))
         self._task.ended.connect(self._end)
 
-    def _show_if_current(self, proposal: StudyProposal) -> None:
+    def _show_if_current(self, preview: Preview) -> None:
         if not self._stale:
-            self._show(proposal)
+            self._show(preview)
 
     def _end(self) -> None:
         self._task = None
@@ -105,61 +105,15 @@ class ProposalView(QWidget):
         if not isinstance(error, UserError):
             show_failure(self, error)
 
-    def _show(self, proposal: StudyProposal | None, activity: str = "", problem: str = "") -> None:
-        self.proposal = proposal
-        warnings = "\n".join(proposal.warnings) if proposal else ""
+    def _show(self, preview: Preview | None, activity: str = "", problem: str = "") -> None:
+        self.study = preview.study if preview else None
+        warnings = "\n".join(preview.warnings) if preview else ""
         for label, text in ((self._activity, activity), (self.problem, problem), (self.warnings, warnings)):
             label.setText(text)
             label.setVisible(bool(text))
         self._bar.setVisible(bool(activity))
-        self._summary.setVisible(proposal is not None)
-        if proposal:
-            for title, text in _summary(proposal).items():
+        self._summary.setVisible(preview is not None)
+        if preview:
+            for title, text in preview.rows.items():
                 self._values[title].setText(text)
-        self.readiness_changed.emit(proposal is not None)
-
-
-def _summary(proposal: StudyProposal) -> dict[str, str]:
-    study, precision = proposal.study, proposal.precision
-    record, split = study.record, study.record.split
-    sides = [
-        f"{len(cases)} cases ({len({study.groups[case] for case in cases})} patients) {purpose}"
-        for cases, purpose in (
-            (split.pool, "to train on"),
-            (split.validation, "to validate on"),
-            (split.test, "to test on"),
-        )
-        if cases
-    ]
-    remaining = " Each size is also scored on the patients it did not train on." * record.scored_on_remaining
-    repeats = len(record.orders)
-    each = "once" if repeats == 1 else f"{repeats} times"
-    kept = sum(run.result_path.exists() for run in study.runs)
-    time = f"About {duration_text(proposal.estimate.seconds)}, with {proposal.devices}."
-    if proposal.full_length:
-        time += f" At full length it would take about {duration_text(proposal.full_length.seconds)}."
-    spread = "as in your last study" if precision.measured else "an assumption until a study has run"
-    return {
-        "Split": f"{'; '.join(sides)}. No patient is on two sides.{remaining}",
-        "Ladder": f"{', '.join(map(str, record.sizes))} cases, {each} each: "
-        f"{len(record.sizes) * repeats} runs{f', of which {kept} are done and kept' if kept else ''}.",
-        "Training": f"Recipe {record.recipe.name}. {_length_text(proposal)}",
-        "Precision": f"This test set gives the mean Dice to about ±{precision.margin:.2g}, "
-        f"if cases differ by {precision.dice_sd:.2g} ({spread}).",
-        "Time": time,
-        "Disk": f"About {disk_text(proposal.estimate.disk_bytes)}.",
-    }
-
-
-def _length_text(proposal: StudyProposal) -> str:
-    record = proposal.study.record
-    if record.training_length is None:
-        return (
-            f"About {record.plan.steps:,} updates a run. The study first checks that this is enough; "
-            "if not, it trains for longer, and takes longer."
-        )
-    most = "Up to " if record.training_length.source == "recipe" else ""
-    shortened = (
-        " That is shortened, so the curve may be limited by training time." if proposal.full_length else ""
-    )
-    return f"{most}{record.training_length.steps:,} updates a run.{shortened}"
+        self.readiness_changed.emit(preview is not None)

@@ -1,0 +1,152 @@
+"""The only way to get a model's prediction for a case, or to put it into a mask.
+
+It holds the two rules that go with that: a test case gets none unless the user insists, and every mask
+records the help that it had.
+"""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from engine.assist.leakage_guard import reserved_for_testing
+from engine.assist.model_choice import best_run, drafting_model
+from engine.assist.predictions import Prediction, Predictor, stored_prediction
+from engine.assist.review_queue import ReviewEntry, ReviewQueue
+from engine.core import Notice, Progress, UserError, no_progress
+from engine.editing import Edit, MaskEditor
+from engine.imaging import Box, Volume, resample_mask
+from engine.preprocessing import from_zyx, labels_from_classes
+from engine.project import Case, EditSession, ModelHelp, Project, awaits_mask
+from engine.runner import run_model
+from engine.studies import Run, RunResult, Study, load_predicted_classes, study_grid
+
+RESERVED = "reserved-for-testing"
+_RESERVED_TEXT = "is reserved for testing, so it should be labelled unaided. --include-test overrides that."
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    """What the viewer may show of a model's opinion of one case."""
+
+    entry: ReviewEntry | None = None
+    prediction: Prediction | None = None
+    source: str = ""  # the model, in words
+    withheld: bool = False  # there is a model, but this is a test case
+
+
+class Assistance:
+    """A project's models at the service of its reader. Safe to use from several threads at once."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._predictors: dict[Path, Predictor] = {}
+        self._one_at_a_time = threading.Lock()
+
+    @property
+    def has_model(self) -> bool:
+        return best_run(self._project) is not None
+
+    def drafts(
+        self,
+        cases: Sequence[Case],
+        include_test: bool = False,
+        model: Path | None = None,
+        progress: Progress = no_progress,
+    ) -> Iterator[tuple[Case, Prediction | Notice]]:
+        """Each case with its prediction, or with why it gets none. Nobody sees these, so none is a hint."""
+        predictor, reserved = drafting_model(self._project, model), self._reserved(include_test)
+        for done, case in enumerate(cases):
+            progress(done, len(cases), "Drafting")
+            outcome: Prediction | Notice = Notice(RESERVED, _RESERVED_TEXT, case=case.id)
+            if case.id not in reserved:
+                try:
+                    outcome = predictor.predict(case, "draft")
+                except UserError as error:
+                    outcome = error.about(case=case.id)
+            yield case, outcome
+
+    def suggest(self, case: Case, reviewing: bool, include_test: bool, progress: Progress) -> Suggestion:
+        """A prediction to show, which counts as a hint. Under review, it is the out-of-fold model's."""
+        project = self._project
+        entries = ReviewQueue.load(project).entries if reviewing else ()
+        entry = next((each for each in entries if each.id == case.id and each.is_about(case)), None)
+        prediction = stored_prediction(project, case.id, "review") if entry else None
+        best = None if prediction else best_run(project)
+        if not (prediction or best):
+            return Suggestion(entry)
+        withheld = case.id in self._reserved(include_test)
+        source = "a model that never saw this patient"
+        if best and not withheld:
+            study, run, result = best
+            source = f"{study.name} (Dice {result.dice():.2f} on its test cases)"
+            if case.id in run.train_cases:
+                source = f"{study.name}, which learned from this very case"
+            prediction = self._predict(best, case, progress)
+        progress(0, 0, "")  # a case that was left meanwhile has had no help
+        if entry or not withheld:
+            self.record_hint(case.id)
+        return Suggestion(entry, None if withheld else prediction, source, withheld)
+
+    def prepare(self, case_id: str, progress: Progress) -> None:
+        """Works out a draft before its case is opened, and gives it to no one."""
+        case = self._project.case(case_id)
+        if awaits_mask(case) and (best := best_run(self._project)):
+            self._predict(best, case, progress)
+
+    def scored_prediction(self, study: Study, run: Run, case_id: str) -> Volume:
+        """What a run predicted for one of its test cases, on the case's grid. It counts as a hint."""
+        self.record_hint(case_id)
+        labels = labels_from_classes(load_predicted_classes(run, case_id), study.record.label_values)
+        case = self._project.case(case_id)
+        return resample_mask(from_zyx(labels, study_grid(study, case)), case.grid)
+
+    def apply(self, session: EditSession, edit: Edit) -> Box | None:
+        """Applies an edit that rests on a prediction, as `MaskEditor.apply` does, and records the help.
+
+        The record comes before the step is finished, so not even strokes recovered after a crash lack it.
+        """
+        editor = session.editor
+        given = _help_in(editor, edit)
+        if box := editor.apply(edit):
+            try:
+                self._record(session.case.id, given)
+            except UserError:
+                editor.abort()
+                raise
+        return box
+
+    def record_hint(self, case_id: str) -> None:
+        """Marks the case's later versions as made after a model's opinion had been shown."""
+        self._record(case_id, "hint")
+
+    def _record(self, case_id: str, given: ModelHelp) -> None:
+        def raised(case: Case) -> Case:
+            return case if case.model_help == "draft" else case.model_copy(update={"model_help": given})
+
+        if self._project.case(case_id).model_help not in (given, "draft"):
+            self._project.update_case(case_id, raised)
+
+    def _reserved(self, include_test: bool) -> set[str]:
+        return set() if include_test else reserved_for_testing(self._project, self._project.saved_snapshot())
+
+    def _predict(self, best: tuple[Study, Run, RunResult], case: Case, progress: Progress) -> Prediction:
+        with self._one_at_a_time:
+            if (path := run_model(*best)) not in self._predictors:
+                self._predictors = {path: Predictor(self._project, path)}
+            return self._predictors[path].predict(case, "draft", progress)
+
+
+def _help_in(editor: MaskEditor, edit: Edit) -> ModelHelp:
+    """A draft if the edit leaves some label with no voxel that it did not decide; otherwise a hint."""
+    old = editor.voxels[edit.box]
+    decided = np.broadcast_to(edit.where, old.shape)
+    covered, counts = np.bincount(old[decided]), editor.voxels_by_label
+    touched = {
+        *np.flatnonzero(covered).tolist(),
+        *np.unique(np.broadcast_to(edit.values, old.shape)[decided]).tolist(),
+    }
+    undecided = (counts.get(label, 0) - covered[label : label + 1].sum() for label in touched - {0})
+    return "hint" if all(undecided) else "draft"

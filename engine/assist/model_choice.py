@@ -1,0 +1,42 @@
+"""Chooses the model that drafts new masks."""
+
+from pathlib import Path
+
+from engine.assist.predictions import Predictor
+from engine.core import UserError
+from engine.project import Project
+from engine.runner import run_model
+from engine.studies import Run, RunResult, Study
+
+# Below this a run has not learned its structures, and correcting it is slower than drawing.
+_USEFUL_DICE = 0.1
+
+
+def best_run(project: Project) -> tuple[Study, Run, RunResult] | None:
+    """Of each study's largest working run: the one with most labels, then the best Dice, then the latest."""
+    candidates = []
+    for study in reversed(Study.all(project)):
+        working = [
+            (run, result) for run, result in study.intact_results() if (result.dice() or 0) >= _USEFUL_DICE
+        ]
+        if working:
+            candidates.append((study, *max(working, key=lambda pair: pair[0].size)))
+    return max(candidates, key=lambda each: (len(each[0].record.labels), each[2].dice()), default=None)
+
+
+def drafting_model(project: Project, path: Path | None = None) -> Predictor:
+    """The model that drafts new masks: the one at `path`, or else the project's best."""
+    if path is None:
+        if (best := best_run(project)) is None:
+            raise UserError("has no model yet. Label some cases and run a study first.", path=project.root)
+        return Predictor(project, run_model(*best))
+    predictor = Predictor(project, path)
+    names = {label.value: label.name for label in project.info.labels}
+    for label in predictor.model.card.labels:
+        if (name := names.get(label.value, label.name)).casefold() != label.name.casefold():
+            raise UserError(
+                f"calls label {label.value} {label.name!r}, but the project calls it {name!r}. "
+                "Choose a model of the same structures, or rename the label.",
+                path=path,
+            )
+    return predictor

@@ -1,0 +1,107 @@
+"""The table of metrics. `evaluate`, the report and the window's analyses show whatever it holds."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from engine.imaging import Labels
+from engine.metrics.comparison import MaskComparison, label_comparisons
+from engine.metrics.lesions import LesionTally, tally_lesions
+from engine.metrics.overlap import mean_of_defined
+from engine.metrics.surfaces import DEFAULT_TOLERANCE_MM
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    """One way to score one label in one case."""
+
+    name: str
+    unit: str
+    # The direction of a better score; None for a plain measurement, which the report leaves out.
+    better: Literal["higher", "lower", "nearer zero"] | None
+    of_case: Callable[[MaskComparison], float | None]  # None where it is undefined
+    number_format: str
+    definition: str = ""  # a sentence for the report, unless the name says it all
+    pool: Callable[[Iterable[float | None]], float | None] = mean_of_defined  # over cases
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
+
+def _absolute_volume_error_percent(masks: MaskComparison) -> float | None:
+    return None if masks.volume_error_percent is None else abs(masks.volume_error_percent)
+
+
+# By the key that JSON and CSV output give each.
+METRICS = {
+    "dice": Metric("Dice", "", "higher", lambda masks: masks.overlap.dice, ".3f"),
+    "hd95_mm": Metric(
+        "HD95",
+        "mm",
+        "lower",
+        lambda masks: masks.surfaces.hd95_mm,
+        ".2f",
+        "HD95 is the distance within which 95% of either surface lies from the other.",
+    ),
+    "surface_dice": Metric(
+        "Surface Dice",
+        "",
+        "higher",
+        lambda masks: masks.surfaces.surface_dice,
+        ".3f",
+        f"Surface Dice is the share of both surfaces that lies within {DEFAULT_TOLERANCE_MM:g} mm of the "
+        f"other.",
+    ),
+    "truth_ml": Metric("Reference", "ml", None, lambda masks: masks.reference_ml, ".3f"),
+    "predicted_ml": Metric("Predicted", "ml", None, lambda masks: masks.predicted_ml, ".3f"),
+    "volume_error_ml": Metric(
+        "Volume bias",
+        "ml",
+        "nearer zero",
+        lambda masks: masks.predicted_ml - masks.reference_ml,
+        "+.3f",
+        "The volume bias is the predicted volume minus the reference's.",
+    ),
+    "volume_error_percent": Metric(
+        "Volume bias", "%", None, lambda masks: masks.volume_error_percent, "+.1f"
+    ),
+    "absolute_volume_error_percent": Metric(
+        "Volume error", "%", "lower", _absolute_volume_error_percent, ".1f", "The volume error has no sign."
+    ),
+}
+
+
+class LabelScores(NamedTuple):
+    """Every metric of one label in one case."""
+
+    metrics: dict[str, float | None]  # by the keys of `METRICS`
+    lesions: tuple[LesionTally, ...] = ()  # by bin, where they were asked for
+
+
+def compare_masks(
+    predicted: Labels,
+    reference: Labels,
+    spacing_mm: Sequence[float],
+    values: Sequence[int],
+    lesion_values: Collection[int] = (),
+    tolerance_mm: float = DEFAULT_TOLERANCE_MM,
+    voxel_ul: float | None = None,
+) -> tuple[LabelScores, ...]:
+    """The scores of each of `values` in two masks on one grid. `voxel_ul` is for a grid with slanted axes."""
+    voxel_ul = voxel_ul or float(np.prod(spacing_mm))
+    comparisons = label_comparisons(predicted, reference, values, spacing_mm, voxel_ul, tolerance_mm)
+    return tuple(
+        LabelScores(
+            {key: metric.of_case(masks) for key, metric in METRICS.items()},
+            tally_lesions(masks.predicted, masks.reference, voxel_ul) if value in lesion_values else (),
+        )
+        for value, masks in zip(values, comparisons, strict=True)
+    )
+
+
+def pooled(key: str, scores: Iterable[LabelScores]) -> float | None:
+    """One metric over several cases."""
+    return METRICS[key].pool(each.metrics[key] for each in scores)

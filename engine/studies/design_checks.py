@@ -1,0 +1,62 @@
+"""What is weak about a study's cases and split, for its user to know before it trains."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from engine.core import Notice
+from engine.project import PREPROCESSING_FAILED, Snapshot
+from engine.studies.records import StudyRecord
+from engine.studies.study import Study
+
+_FEW_TEST_PATIENTS = 10
+_FEW_CASES_WITH_LABEL = 5
+
+
+def design_warnings(study: Study, snapshot: Snapshot) -> Iterator[Notice]:
+    """What is weak about a study's cases and split. The snapshot must hold all of them."""
+    record, split = study.record, study.record.split
+    yield from left_out_notices(snapshot, record)
+    if (patients := record.patient_count(split.test)) < _FEW_TEST_PATIENTS:
+        yield Notice(
+            "few-test-patients", f"With only {patients} test patients, every score will be uncertain."
+        )
+    for label in record.labels:
+        in_pool, in_test = (
+            sum(label.value in snapshot.cases[case].versions[-1].voxels_by_label for case in cases)
+            for cases in (split.pool, split.test)
+        )
+        if not in_test:
+            yield Notice(
+                "untested-label", f"No test case has {label.name}, so its accuracy cannot be measured."
+            )
+        elif in_pool < min(_FEW_CASES_WITH_LABEL, len(split.pool)):
+            text = f"Only {in_pool} training cases have {label.name}; small sizes may hold none."
+            yield Notice("rare-label", text)
+    if flagged := sum(snapshot.cases[case].state == "flagged" for case in record.cases):
+        yield Notice("flagged-masks", f"{flagged} of the masks are flagged as doubtful.")
+
+
+def left_out_notices(snapshot: Snapshot, record: StudyRecord) -> Iterator[Notice]:
+    """The labelled cases that a study cannot take, and why."""
+    yield from missing_channel_notices(snapshot, record.channels, record.request.approved_only)
+    failed = [
+        case.id
+        for case in snapshot.labelled(record.channels, record.request.approved_only).values()
+        if case.id not in record.cases and any(each.code == PREPROCESSING_FAILED for each in case.warnings)
+    ]
+    if failed and record.plan.preprocessing.brain:
+        yield Notice(PREPROCESSING_FAILED, preprocessing_failures_text(failed))
+
+
+def missing_channel_notices(
+    snapshot: Snapshot, channels: Sequence[str], approved_only: bool = False
+) -> Iterator[Notice]:
+    if lacking := len(snapshot.labelled((), approved_only)) - len(snapshot.labelled(channels, approved_only)):
+        text = f"{lacking} labelled cases are left out for lack of a channel ({', '.join(channels)})."
+        yield Notice("missing-channel", text)
+
+
+def preprocessing_failures_text(case_ids: Collection[str]) -> str:
+    return (
+        f"Left out, because registration or skull stripping failed: {', '.join(sorted(case_ids))}. "
+        "The Cases screen and `segladder cases --json` say why."
+    )

@@ -1,0 +1,124 @@
+"""The rules that derive a study's plan from its training pool."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.core import UserError
+from engine.preprocessing import BrainSettings, Preprocessing
+from engine.studies.architectures import ARCHITECTURES
+from engine.studies.fingerprint import Fingerprint, StructureMeasures
+from engine.studies.network_layouts import CohortGeometry, patches_per_scan
+from engine.studies.plan import Plan
+from engine.studies.recipes import Recipe
+
+# Beyond this a scan is coarsened whatever its structures, to bound memory and time.
+_MAX_VOXELS_PER_SCAN = 40_000_000
+_CT_MARGIN_HU = 100
+_LEAST_LOG_ZOOM, _MOST_LOG_ZOOM = 0.15, 0.35
+
+
+def make_plan(
+    pool: Fingerprint, recipe: Recipe, largest_size: int, brain: BrainSettings | None = None
+) -> Plan:
+    architecture, wanted = ARCHITECTURES[recipe.training.network], recipe.preprocessing
+    extent_mm = np.median(pool.extents_zyx_mm, axis=0)
+    spacing_mm = np.median(pool.spacings_zyx_mm, axis=0)
+    spacing_mm *= max(1, (np.prod(extent_mm / spacing_mm) / _MAX_VOXELS_PER_SCAN) ** (1 / 3))
+    spacing_mm[0] = wanted.slice_distance_mm or spacing_mm[0]
+    if wanted.slice_shape_yx:
+        spacing_mm[1:] = extent_mm[1:] / wanted.slice_shape_yx
+    windows_hu = _brain_windows(pool, brain) if brain else _windows_hu(pool)
+    cohort = CohortGeometry(
+        extent_mm,
+        spacing_mm,
+        spacing_is_fixed=bool(wanted.slice_shape_yx or wanted.slice_distance_mm),
+        finest_radius_mm=min(_finest_radius_mm(found) for found in pool.structures_by_class if found),
+        is_symmetric=all(_looks_alike_mirrored(found) for found in pool.structures_by_class if found),
+        is_calibrated=any(windows_hu),
+    )
+    layout, log_zoom = architecture.planner(cohort), _log_zoom(pool)
+    return Plan(
+        preprocessing=Preprocessing(
+            spacing_zyx_mm=tuple(layout.spacing_zyx_mm),
+            windows_hu=windows_hu,
+            brain=brain,
+            slice_shape_yx=wanted.slice_shape_yx,
+            single_component_classes=_single_component_classes(pool)
+            if architecture.keeps_largest_component
+            else (),
+        ),
+        tiling=layout.tiling,
+        network=layout.shape,
+        training=recipe.training,
+        rotation_axes_zyx=layout.rotation_axes_zyx,
+        mirror_left_right=cohort.is_symmetric,
+        log_zoom=log_zoom,
+        steps=_expected_steps(largest_size, float(np.prod(extent_mm)) / cohort.finest_radius_mm**3, log_zoom),
+        patches_per_scan=patches_per_scan(extent_mm / layout.spacing_zyx_mm, layout.tiling.patch_zyx),
+        training_range=pool.training_range,
+    )
+
+
+def _finest_radius_mm(found: Sequence[StructureMeasures]) -> float:
+    """Many small pieces, as lesions are, count by their own size; a stray island beside an organ does not."""
+    radius_mm = np.median([each.radius_mm for each in found])
+    if np.median([each.largest_component_share for each in found]) < 0.9:
+        radius_mm = min(radius_mm, np.median([each.median_component_radius_mm for each in found]))
+    return float(radius_mm)
+
+
+def _windows_hu(pool: Fingerprint) -> tuple[tuple[float, float] | None, ...]:
+    def window(channel: int) -> tuple[float, float]:
+        ranges = [
+            np.quantile(np.concatenate([each.values_by_channel[channel] for each in found]), [0.005, 0.995])
+            for found in pool.structures_by_class
+            if found
+        ]
+        return float(np.min(ranges)) - _CT_MARGIN_HU, float(np.max(ranges)) + _CT_MARGIN_HU
+
+    channels = pool.training_range.channels
+    return tuple(window(index) if each.is_hounsfield else None for index, each in enumerate(channels))
+
+
+def _brain_windows(pool: Fingerprint, brain: BrainSettings) -> tuple[tuple[float, float] | None, ...]:
+    """Without normalisation no scan is rescaled by its own values: one range serves the whole cohort."""
+    if any(each.is_hounsfield for each in pool.training_range.channels):
+        raise UserError("The ms-brain preprocessing is for MRI, and these scans are CT. Choose another.")
+
+    def window(channel: int) -> tuple[float, float]:
+        values = [each.values_by_channel[channel] for found in pool.structures_by_class for each in found]
+        low, high = np.quantile(np.concatenate(values), [0.005, 0.995])
+        return min(0, 2 * float(low)), max(2 * float(high), 1e-6)
+
+    return tuple(
+        None if "normalisation" in brain.steps else window(each) for each in range(len(brain.channels))
+    )
+
+
+def _single_component_classes(pool: Fingerprint) -> tuple[int, ...]:
+    """It takes a fair number of masks to tell an organ from a tumour that is usually single."""
+    return tuple(
+        index
+        for index, found in enumerate(pool.structures_by_class, start=1)
+        if len(found) >= 12 and all(each.largest_component_share > 0.97 for each in found)
+    )
+
+
+def _looks_alike_mirrored(found: Sequence[StructureMeasures]) -> bool:
+    """True as well for a structure that turns up on either side, or slants either way."""
+    sides = np.array([(each.offset_right_widths, *each.slants_zy) for each in found])
+    return bool((abs(sides.mean(axis=0)) < np.maximum(0.15, 0.7 * sides.std(axis=0))).all())
+
+
+def _log_zoom(pool: Fingerprint) -> float:
+    spreads = [
+        np.log([each.radius_mm for each in found]).std() for found in pool.structures_by_class if found
+    ]
+    return float(np.clip(1.5 * min(spreads), _LEAST_LOG_ZOOM, _MOST_LOG_ZOOM))
+
+
+def _expected_steps(largest_size: int, scan_volume_radii: float, log_zoom: float) -> int:
+    """More cases, more scan to search for each bit of structure, and varied sizes take longer to learn."""
+    steps = 100 * largest_size ** (1 / 3) * scan_volume_radii ** (1 / 5) * (log_zoom / _LEAST_LOG_ZOOM) ** 0.5
+    return int(np.clip(round(steps, -2), 400, 12_000))

@@ -1,0 +1,93 @@
+"""How a network is built and trained. A study's plan stores all of it, so the code holds no such number."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from engine.inference import Sizes
+from engine.storage import Frozen, stored_as
+
+# Raise it with any change that gives a run other weights or scores from the same plan, cases and seed. A
+# study then keeps its curve and models, and trains its runs again before it gets more. Studies that are
+# older than this number have 0. tests/engine/training/test_revision.py notices such a change.
+TRAINING_REVISION = 1
+
+MAX_STEPS = 10_000_000
+
+Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class NetworkShape(Frozen):
+    widths: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(min_length=1, max_length=8)
+    # The first leads into the first level; each later one from a level to the next.
+    strides_zyx: tuple[Sizes, ...] = Field(min_length=1, max_length=8)
+    # The reach, as a standard deviation, over which the network evens out its input; 0 for not at all.
+    local_normalisation_cells: float = stored_as("levelling_cells", default=0, ge=0, le=1000)
+
+
+class Augmentation(Frozen):
+    """The random changes to training patches. A share is of the patches that get the change."""
+
+    # A shorter run hardly overfits and is only slowed down, so it gets less of everything in proportion.
+    full_strength_steps: Steps = 1200
+    # Over this last share of a run, the strength falls toward `final_strength`: scans like those to come.
+    easing_share: Share = 0.2
+    final_strength: Share = 0.3
+
+    foreground_share: Share = 0.6  # placed on a structure
+    overhang: Share = 0.08  # how far a patch may reach past the scan's edge, as a share of its size
+
+    spatial_share: Share = 0.9
+    rotation_rad: float = 0.26
+    log_stretch: float = 0.08
+    # These zooms reach twice as far as the plan's: the worst failures are organs of an unusual size.
+    far_zoom_share: Share = 0.4
+    through_plane_zoom_share: Share = 0.6
+    elastic_sd: float = 0.03  # as a share of the patch's size
+
+    contrast_share: Share = 0.4
+    log_gamma: float = 0.5
+    inverted_gamma_share: Share = 0.3
+    ripple: float = 0.5  # a sine of the intensity, added to it
+    ripple_frequencies: tuple[float, float] = (0.7, 2.5)
+    blur_share: Share = 0.3
+    blurs: tuple[float, float] = (-0.4, 0.7)  # below zero it sharpens
+    noise_share: Share = 0.2
+    noise_sd: float = 0.25
+    cutout_share: Share = 0.3
+    cutout_boxes: int = Field(default=2, ge=0, le=100)
+    cutout_edges: tuple[Share, Share] = (0.15, 0.4)  # as shares of the patch's
+    log_gain: float = 0.2
+    offset: float = 0.2
+    bias_field_sd: float = 0.2
+    ct_amplitude: Share = 0.3  # CT is calibrated, so its values change less
+
+
+class TrainingSettings(Frozen):
+    """A recipe's network, optimiser, loss and augmentation."""
+
+    network: str  # a key of `ARCHITECTURES`
+    optimiser: Literal["muon", "adam", "nesterov"]
+    learning_rate: float
+    momentum: Share = 0.9  # Muon's or Nesterov's
+    weight_decay: float = 0  # on the weights that Muon trains
+    adam_betas: tuple[Share, Share] = (0.9, 0.999)
+    schedule: Literal["linear", "plateau", "constant"]
+    warm_up_steps: Steps = 5
+    decaying_share: Share = 0.8  # of a run under the linear schedule
+    plateau_epochs: int = 0
+    plateau_factor: float = 1
+    loss: Literal["cross_entropy_and_dice", "balanced_dice"]
+    batch_size: int = Field(ge=1, le=1024)
+    augmentation: Augmentation | None = None
+    # Keep the weights that did best on the validation cases, if the protocol sets any aside.
+    keep_best: bool = False
+    # A recipe may prescribe its length in one of these ways; otherwise the study finds it.
+    epochs: int | None = Field(default=None, ge=1, le=100_000)
+    steps_smallest_to_largest: tuple[Steps, Steps] | None = None
+
+    @property
+    def prescribes_length(self) -> bool:
+        return bool(self.epochs or self.steps_smallest_to_largest)

@@ -1,0 +1,116 @@
+"""Whether a study still answers for its project, and whether it may train more."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from engine.core import Notice, UserError, counted, texts
+from engine.project import Snapshot
+from engine.studies.records import StudyRecord
+from engine.studies.training_settings import TRAINING_REVISION
+
+_NAMED_CASES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Validity:
+    """How a project has moved on from one of its studies. `Study.validity` makes it."""
+
+    # Each holds the ids of cases of the study.
+    leaked: frozenset[str] = frozenset()  # scored, though their patient is now known to be trained on
+    excluded: frozenset[str] = frozenset()
+    missing: frozenset[str] = frozenset()  # gone from the project, or damaged
+    changed: frozenset[str] = frozenset()  # their mask was corrected, or lost its approval
+    regrouped: frozenset[str] = frozenset()  # they share their patient with other cases than they did
+    has_older_training: bool = False
+
+    @classmethod
+    def of(
+        cls, record: StudyRecord, snapshot: Snapshot, sides: Iterable[tuple[Collection[str], Collection[str]]]
+    ) -> Self:
+        """`sides` are the pairs of cases learned from and cases scored that must share no patient."""
+        groups = {case: snapshot.groups[case] for case in record.cases if case in snapshot.cases}
+        included = groups.keys() & {case.id for case in snapshot.included}
+        usable = snapshot.labelled(record.channels, record.request.approved_only)
+        leaked: set[str] = set()
+        for learned, scored in sides:
+            patients = {groups[case] for case in learned if case in groups}
+            leaked.update(case for case in scored if groups.get(case) in patients)
+        before, now = _companions({case: record.cases[case].group for case in groups}), _companions(groups)
+        return cls(
+            leaked=frozenset(leaked),
+            excluded=frozenset(groups.keys() - included),
+            missing=frozenset(record.cases.keys() - groups.keys()),
+            changed=frozenset(
+                case
+                for case in included
+                if case not in usable or usable[case].versions[-1].digest != record.cases[case].mask_digest
+            ),
+            regrouped=frozenset(case for case in groups if before[case] != now[case]),
+            has_older_training=record.training_revision != TRAINING_REVISION,
+        )
+
+    @property
+    def withdrawn(self) -> frozenset[str]:
+        """The cases that may no longer be trained on, scored or shown."""
+        return self.excluded | self.missing
+
+    @property
+    def outdated_cases(self) -> frozenset[str]:
+        """The cases about which a refresh has something to take in."""
+        return self.withdrawn | self.leaked | self.changed | self.regrouped
+
+    def notices(self, naming_cases: bool = True) -> list[Notice]:
+        """What has changed, the gravest first."""
+        return list(self._notices(naming_cases))
+
+    def require_trainable(self, study_name: str) -> None:
+        """Raises unless another run would belong on the study's curve. Corrected masks only date it."""
+        if blocking := replace(self, changed=frozenset(), regrouped=frozenset()).notices():
+            causes = " ".join(texts(blocking))
+            raise UserError(
+                f"Study {study_name!r} cannot train as it is. {causes} {self.remedy}", code=blocking[0].code
+            )
+
+    @property
+    def remedy(self) -> str:
+        needs = {"--refresh": self.outdated_cases, "--retrain": self.has_older_training}
+        options = " ".join(option for option, needed in needs.items() if needed)
+        return f"Extend in the window, or `segladder study` with {options}, brings it up to date."
+
+    def _notices(self, naming_cases: bool) -> Iterator[Notice]:
+        def these(case_ids: Collection[str], noun: str = "case") -> str:
+            names = sorted(case_ids)[:_NAMED_CASES] + (["…"] if len(case_ids) > _NAMED_CASES else [])
+            return counted(len(case_ids), noun) + (f" ({', '.join(names)})" if naming_cases else "")
+
+        if self.leaked:
+            yield Notice(
+                "leak",
+                f"The patient of {these(self.leaked, 'scored case')} is now known to be on both sides of "
+                "the split, so the scores are too high and the number of cases needed too low.",
+            )
+        if self.excluded:
+            yield Notice("excluded", f"It uses {these(self.excluded)} that someone has excluded since.")
+        if self.missing:
+            yield Notice("missing", f"It uses {these(self.missing)} that the project no longer holds.")
+        if self.changed:
+            text = f"It uses {these(self.changed, 'mask')} that someone has corrected or withdrawn since."
+            yield Notice("masks-changed", text)
+        if self.regrouped and not self.leaked:
+            text = f"Its ranges count patients as they were, which has changed for {these(self.regrouped)}."
+            yield Notice("regrouped", text)
+        if self.has_older_training:
+            yield Notice(
+                "older-training",
+                "Its runs come from another version of the training code, so all of them must be trained "
+                "again before any is added.",
+            )
+
+
+def _companions(groups: Mapping[str, str]) -> dict[str, frozenset[str]]:
+    """For each case, all the cases of its group."""
+    members = defaultdict(list)
+    for case, group in groups.items():
+        members[group].append(case)
+    return {case: together for together in map(frozenset, members.values()) for case in together}

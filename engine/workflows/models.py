@@ -1,0 +1,24 @@
+"""A study's model on its way out of the project, with what its user must know about it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from engine.core import Notice, UserError
+from engine.runner import study_model
+from engine.storage import OutputWriter
+from engine.studies import Study
+from engine.workflows.studies import validity_warnings
+
+
+def export_model(study: Study, destination: Path, size: int | None = None) -> list[Notice]:
+    """Writes the model of one size, by default the largest, and gives `model_warnings`."""
+    if destination.suffix.lower() != ".onnx":
+        raise UserError("a model's file name must end in .onnx.", path=destination)
+    writer = OutputWriter([destination], replaceable=[destination])
+    writer.write_bytes(destination, study_model(study, size).read_bytes())
+    return model_warnings(study)
+
+
+def model_warnings(study: Study) -> list[Notice]:
+    """How the study behind a model is outdated. Older training code takes nothing from a model."""
+    return validity_warnings(replace(study.validity(study.project.snapshot()), has_older_training=False))
