@@ -1,19 +1,21 @@
 """Starts Qt and shows the main window."""
 
+import gc
 import signal
 import sys
 from importlib.resources import files
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from engine.project import Project
 from gui.common.theme import apply_theme
-from gui.garbage import collect_on_gui_thread
 from gui.main_window import MainWindow
 from gui.maintenance.faults import FaultHandler
+
+_INTERVAL_MS = 250
 
 
 def run(folder: Path | None, demo_cohort: str | None) -> int:
@@ -35,3 +37,21 @@ def run(folder: Path | None, demo_cohort: str | None) -> int:
     elif folder and demo_cohort:
         QTimer.singleShot(0, lambda: window.start_demo(folder, demo_cohort))
     return application.exec()
+
+
+def collect_on_gui_thread(owner: QObject) -> None:
+    """Keeps Python's cycle collector on the GUI thread.
+
+    Left alone it runs on any thread that allocates, and a widget destroyed off the GUI thread crashes Qt.
+    """
+    gc.disable()
+    timer = QTimer(owner, interval=_INTERVAL_MS)
+    timer.timeout.connect(_collect_what_is_due)
+    timer.start()
+
+
+def _collect_what_is_due() -> None:
+    counts = zip(gc.get_count(), gc.get_threshold(), strict=True)
+    due = [generation for generation, (count, threshold) in enumerate(counts) if count > threshold]
+    if due:
+        gc.collect(due[-1])

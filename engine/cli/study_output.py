@@ -34,7 +34,8 @@ def print_study(study: Study, as_json: bool) -> None:
     record, results = study.record, study.results()
     answers = study_answers(study, results, record.target)
     snapshot = study.project.snapshot()
-    outdated = study.validity(snapshot).notices()
+    validity = study.validity(snapshot)
+    outdated = validity.notices()
     if as_json:
         print_json(
             {
@@ -65,7 +66,7 @@ def print_study(study: Study, as_json: bool) -> None:
     )
     print()
     if outdated:
-        print("Outdated.", *texts(outdated))
+        print(validity.heading, *texts(outdated))
     for each in answers:
         print(f"{each.ladder.name}: {each.sentence}")
     mean = answers[0]

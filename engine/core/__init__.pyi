@@ -1,5 +1,3 @@
-from .cores import usable_cores as usable_cores
-from .cores import usable_processors as usable_processors
 from .errors import DAMAGED as DAMAGED
 from .errors import Cancelled as Cancelled
 from .errors import UserError as UserError
@@ -8,6 +6,8 @@ from .errors import own_frames as own_frames
 from .notices import Notice as Notice
 from .notices import texts as texts
 from .parallel import parallel_map as parallel_map
+from .parallel import usable_cores as usable_cores
+from .parallel import usable_processors as usable_processors
 from .progress import Progress as Progress
 from .progress import no_progress as no_progress
 from .wording import cases_text as cases_text

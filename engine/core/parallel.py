@@ -1,25 +1,36 @@
-"""The one parallel map: it works on a few items at once, in bounded memory."""
+"""The processors that this process may use, and the one parallel map that spreads work over them."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from multiprocessing.pool import AsyncResult, ThreadPool
 from typing import TypeVar
 
-from engine.core.cores import usable_processors
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Each thread usually holds one scan, which may be large.
-_THREADS = min(4, usable_processors())
+_MOST_THREADS = 4
 _POLL_S = 0.2
+
+
+def usable_processors() -> int:
+    """Counts each hyperthread."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def usable_cores() -> int:
+    """For arithmetic, which gains nothing from a second hyperthread."""
+    import psutil
+
+    return min(usable_processors(), psutil.cpu_count(logical=False) or usable_processors())
 
 
 def parallel_map(
     work: Callable[[Item], Result],
     items: Iterable[Item],
     *,
-    threads: int = _THREADS,
+    threads: int | None = None,
     while_waiting: Callable[[], object] = lambda: None,
     on_stop: Callable[[], object] = lambda: None,
     wait_on_stop: bool = True,
@@ -29,6 +40,7 @@ def parallel_map(
     `while_waiting` is called a few times a second, and may raise to stop. `on_stop` is called before the
     threads are waited for, so that it can cut their work short.
     """
+    threads = threads or min(_MOST_THREADS, usable_processors())
     pool = ThreadPool(threads)
     waiting: deque[AsyncResult[Result]] = deque()
 

@@ -1,12 +1,74 @@
-"""The clean-ups of a whole label, as one table for the window and the command line."""
+"""The clean-ups of a whole label, as one table. They take only background, never another label."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from engine.core import UserError
-from engine.editing import islands, morphology
-from engine.editing.edits import Edit
-from engine.imaging import Grid, Labels
+from engine.editing import islands
+from engine.editing.edits import Edit, label_bounds, padded
+from engine.editing.slices import reshaped
+from engine.imaging import Box, Grid, Labels, Region
+
+_ROUNDING = 1.0001  # a voxel at exactly the distance counts, whatever the header's last digits say
+
+
+def fill_holes(mask: Labels, label: int) -> Edit | None:
+    from scipy import ndimage
+
+    if (box := label_bounds(mask, label)) is None:
+        return None
+    # A scan of one slice has holes too, so an axis of length one is not a way out.
+    rim = [(1, 1) if size > 1 else (0, 0) for size in mask.shape[::-1]]
+    spaces, _ = ndimage.label(np.pad(label != mask[box].T, rim, constant_values=True))
+    inner = tuple(slice(1, -1) if before else slice(None) for before, _ in rim)
+    return Edit(box, (spaces[inner] != spaces[0, 0, 0]).T, label, only_over=0)
+
+
+def grow(mask: Labels, label: int, spacing_mm: Sequence[float], distance_mm: float) -> Edit | None:
+    if (box := _surroundings(mask, label, spacing_mm, distance_mm)) is None:
+        return None
+    return Edit(box, _within(mask[box] == label, spacing_mm, distance_mm), label, only_over=0)
+
+
+def shrink(mask: Labels, label: int, spacing_mm: Sequence[float], distance_mm: float) -> Edit | None:
+    """The edge of the scan is not the edge of the organ, so nothing shrinks away from it."""
+    if (box := _surroundings(mask, label, spacing_mm, distance_mm)) is None:
+        return None
+    return Edit(box, _within(mask[box] != label, spacing_mm, distance_mm), 0, only_over=label)
+
+
+def smooth(mask: Labels, label: int, spacing_mm: Sequence[float], sigma_mm: float) -> Edit | None:
+    from scipy import ndimage
+
+    if (box := _surroundings(mask, label, spacing_mm, 2 * sigma_mm)) is None:
+        return None
+    old = mask[box]
+    sigmas = [sigma_mm / spacing for spacing in spacing_mm[::-1]]
+    share = ndimage.gaussian_filter((old == label).T, sigmas, output=np.float32, mode="nearest").T
+    return reshaped(mask, box, (share >= 0.5) & ((old == 0) | (old == label)), label)
+
+
+def _surroundings(mask: Labels, label: int, spacing_mm: Sequence[float], margin_mm: float) -> Box | None:
+    box = label_bounds(mask, label)
+    return box and padded(box, (math.ceil(margin_mm / spacing) for spacing in spacing_mm), mask.shape)
+
+
+def _within(region: Region, spacing_mm: Sequence[float], distance_mm: float) -> Region:
+    """A distance transform that looks no further than it must: several times lighter than a full one."""
+    limit_mm = distance_mm * _ROUNDING
+    squared = np.where(region, np.float32(0), np.float32(np.inf))
+    for axis, spacing in enumerate(spacing_mm):
+        source = np.moveaxis(squared, axis, 0)
+        nearest = source.copy(order="K")
+        for shift in range(1, min(int(limit_mm / spacing) + 1, len(source))):
+            step = (shift * spacing) ** 2
+            np.minimum(nearest[shift:], source[:-shift] + step, out=nearest[shift:])
+            np.minimum(nearest[:-shift], source[shift:] + step, out=nearest[:-shift])
+        squared = np.moveaxis(nearest, 0, axis)
+    return squared <= limit_mm**2
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,20 +103,20 @@ CLEANUPS = {
     "keep-largest": Cleanup(
         "Keep the largest island", lambda mask, label, grid, _: islands.keep_largest(mask, label)
     ),
-    "fill-holes": Cleanup("Fill holes", lambda mask, label, grid, _: morphology.fill_holes(mask, label)),
+    "fill-holes": Cleanup("Fill holes", lambda mask, label, grid, _: fill_holes(mask, label)),
     "smooth": Cleanup(
         "Smooth",
-        lambda mask, label, grid, mm: morphology.smooth(mask, label, grid.spacing_ijk_mm, mm),
+        lambda mask, label, grid, mm: smooth(mask, label, grid.spacing_ijk_mm, mm),
         Amount("Standard deviation of the blur", "mm", 1, 20),
     ),
     "grow": Cleanup(
         "Grow",
-        lambda mask, label, grid, mm: morphology.grow(mask, label, grid.spacing_ijk_mm, mm),
+        lambda mask, label, grid, mm: grow(mask, label, grid.spacing_ijk_mm, mm),
         Amount("Grow by", "mm", 1, 50),
     ),
     "shrink": Cleanup(
         "Shrink",
-        lambda mask, label, grid, mm: morphology.shrink(mask, label, grid.spacing_ijk_mm, mm),
+        lambda mask, label, grid, mm: shrink(mask, label, grid.spacing_ijk_mm, mm),
         Amount("Shrink by", "mm", 1, 50),
     ),
 }

@@ -195,6 +195,10 @@ def _versions(study: Study, results: Results) -> Table:
     rows = [
         ["Study made", f"{record.created:%Y-%m-%d}, with segladder {record.segladder_version}"],
         ["Recipe", record.recipe.name],
+        [
+            "Training code",
+            f"revision {record.training_revision}" if record.training_revision else "not recorded",
+        ],
         ["Channels", ", ".join(record.channels)],
         ["Seed", str(record.seed)],
         ["Trained on", ", ".join(sorted({result.device for _, result in results}))],

@@ -14,8 +14,8 @@ def report_warnings(study: Study, validity: Validity, results: Results) -> Itera
     """These stand above the answer."""
     record = study.record
     if notices := validity.notices(naming_cases=False):
-        text = " ".join([*texts(notices), "The results are for the study as it was.", validity.remedy])
-        yield Paragraph(text, "warning", "Outdated.")
+        text = " ".join([*texts(notices), "The results are for the study as it was."])
+        yield Paragraph(text, "warning", validity.heading)
     if len(results) < len(study.runs):
         text = f"Only {len(results)} of {len(study.runs)} runs have ended, so the answer may still change."
         yield Paragraph(text, "warning", "Unfinished.")

@@ -48,7 +48,10 @@ def _design(study: Study, validity: Validity, results: Results) -> Iterator[str]
     parts = listed(f"{name} ({group(ids)})" for name, ids in sides.items() if ids)
     yield f"The {len(record.cases):,} labelled cases were split by patient into {parts}."
     if leaked := len(validity.leaked):
-        yield f"The patient of {counted(leaked, 'scored case')} was later found on both sides of the split."
+        yield (
+            f"Patients were later found on both sides of the split, which affects "
+            f"{counted(leaked, 'scored case')}."
+        )
     sizes, repeats = listed(f"{size:,}" for size in record.sizes), len(record.orders)
     subsets = f"nested random subsets of {sizes}" if len(record.sizes) > 1 else f"a random subset of {sizes}"
     again = f"in each of {repeats} repeats, drawn afresh each time" if repeats > 1 else "once"

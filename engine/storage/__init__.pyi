@@ -1,4 +1,7 @@
+from .atomic import clear_if_abandoned as clear_if_abandoned
+from .atomic import is_temporary as is_temporary
 from .atomic import replacing as replacing
+from .atomic import temporary_prefix as temporary_prefix
 from .atomic import write_bytes as write_bytes
 from .atomic import write_failure as write_failure
 from .atomic import write_text as write_text
@@ -7,9 +10,6 @@ from .checksums import checksum_matches as checksum_matches
 from .checksums import with_checksum as with_checksum
 from .events import append_event as append_event
 from .events import last_event as last_event
-from .leftovers import clear_if_abandoned as clear_if_abandoned
-from .leftovers import is_temporary as is_temporary
-from .leftovers import temporary_prefix as temporary_prefix
 from .locks import is_locked as is_locked
 from .locks import locked as locked
 from .names import file_stem as file_stem

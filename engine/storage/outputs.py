@@ -5,8 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from engine.core import UserError
-from engine.storage.atomic import write_bytes
-from engine.storage.leftovers import clear_if_abandoned, is_temporary
+from engine.storage.atomic import clear_if_abandoned, is_temporary, write_bytes
 from engine.storage.tables import write_csv
 
 

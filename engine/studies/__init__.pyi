@@ -71,4 +71,5 @@ from .training_settings import TRAINING_REVISION as TRAINING_REVISION
 from .training_settings import Augmentation as Augmentation
 from .training_settings import NetworkShape as NetworkShape
 from .training_settings import TrainingSettings as TrainingSettings
+from .validity import CannotTrain as CannotTrain
 from .validity import Validity as Validity

@@ -1,7 +1,7 @@
 """Whether a study still answers for its project, and whether it may train more."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +11,15 @@ from engine.studies.records import StudyRecord
 from engine.studies.training_settings import TRAINING_REVISION
 
 _NAMED_CASES = 3
+
+
+class CannotTrain(UserError):
+    """A study must be brought up to date before it trains more."""
+
+    def __init__(self, study_name: str, causes: Sequence[Notice], remedy: str) -> None:
+        self.causes = causes
+        text = " ".join([f"Study {study_name!r} cannot train as it is.", *texts(causes), remedy])
+        super().__init__(text, code=causes[0].code)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,17 +76,19 @@ class Validity:
 
     def require_trainable(self, study_name: str) -> None:
         """Raises unless another run would belong on the study's curve. Corrected masks only date it."""
-        if blocking := replace(self, changed=frozenset(), regrouped=frozenset()).notices():
-            causes = " ".join(texts(blocking))
-            raise UserError(
-                f"Study {study_name!r} cannot train as it is. {causes} {self.remedy}", code=blocking[0].code
-            )
+        if causes := replace(self, changed=frozenset(), regrouped=frozenset()).notices():
+            raise CannotTrain(study_name, causes, self.remedy)
+
+    @property
+    def heading(self) -> str:
+        """What stands before the notices. Other training code alone takes nothing from the results."""
+        return "Outdated." if self.outdated_cases else "Earlier training code."
 
     @property
     def remedy(self) -> str:
         needs = {"--refresh": self.outdated_cases, "--retrain": self.has_older_training}
         options = " ".join(option for option, needed in needs.items() if needed)
-        return f"Extend in the window, or `segladder study` with {options}, brings it up to date."
+        return f"To bring it up to date, press Extend in the window, or run segladder study with {options}."
 
     def _notices(self, naming_cases: bool) -> Iterator[Notice]:
         def these(case_ids: Collection[str], noun: str = "case") -> str:
@@ -87,8 +98,9 @@ class Validity:
         if self.leaked:
             yield Notice(
                 "leak",
-                f"The patient of {these(self.leaked, 'scored case')} is now known to be on both sides of "
-                "the split, so the scores are too high and the number of cases needed too low.",
+                f"Patients are now known to be on both sides of the split, which affects "
+                f"{these(self.leaked, 'scored case')}. So the scores may be too high, and the number of "
+                f"cases needed too low.",
             )
         if self.excluded:
             yield Notice("excluded", f"It uses {these(self.excluded)} that someone has excluded since.")

@@ -1,4 +1,4 @@
-"""One step of the weights. It never waits for the device, so a GPU can replay it as a CUDA graph."""
+"""One training step and its losses. It never waits for the device, so a GPU can replay it as a CUDA graph."""
 
 from collections.abc import Callable
 
@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from engine.training.hardware import mixed_precision
-from engine.training.losses import loss_and_dice
 from engine.training.networks.segmenter import Segmenter
 from engine.training.optimisers import Optimiser
 
 # Takes images and targets; gives the tensor [loss, soft Dice].
 TrainingStep = Callable[[Tensor, Tensor], Tensor]
 _EAGER_STEPS = 3
+# Keeps the Dice of a class that is absent from a batch defined, in voxels.
+_SMOOTHING = 1.0
 
 
 def batch_loss(network: Segmenter, kind: str, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -64,3 +65,21 @@ class _Graphed:
             figures = self._step(images, targets)
         torch.cuda.current_stream().wait_stream(self._stream)
         return figures
+
+
+def loss_and_dice(kind: str, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """The loss, and the batch's soft Dice over the foreground classes."""
+    logits = logits.to(torch.float32, memory_format=torch.contiguous_format).flatten(2)
+    target = target.flatten(2)
+    log_probabilities = torch.log_softmax(logits, dim=1)
+    probabilities = log_probabilities.exp()
+    shared = (probabilities * target).sum(dim=(0, 2))
+    total = probabilities.sum(dim=(0, 2)) + target.sum(dim=(0, 2))
+    dice = (2 * shared + _SMOOTHING) / (total + _SMOOTHING)
+    foreground_dice = dice[1:].mean()
+    if kind == "balanced_dice":
+        # Unsquared, a rare class is pushed to zero everywhere early on, and its gradient never recovers.
+        squares = probabilities.square().sum(dim=(0, 2)) + target.sum(dim=(0, 2))
+        return 1 - ((2 * shared + _SMOOTHING) / (squares + _SMOOTHING)).mean(), foreground_dice.detach()
+    cross_entropy = -torch.dot(log_probabilities.flatten(), target.flatten()) / target[:, 0].numel()
+    return cross_entropy + 1 - foreground_dice, foreground_dice.detach()

@@ -1,6 +1,6 @@
 """From a request to a study that is ready to run."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from engine.core import Notice, Progress, UserError, duration_text, no_progress
 from engine.project import Project
@@ -58,9 +58,9 @@ def study_warnings(study: Study) -> list[Notice]:
 
 
 def validity_warnings(validity: Validity) -> list[Notice]:
-    """How a study is outdated, followed by the remedy."""
+    """How a study is outdated. The last notice ends with the remedy."""
     notices = validity.notices()
-    return [*notices, Notice("remedy", validity.remedy)] if notices else []
+    return [*notices[:-1], *(replace(last, text=f"{last.text} {validity.remedy}") for last in notices[-1:])]
 
 
 def within_time_limit(study: Study, trial: Trial, minutes: float) -> Study:

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QProgressBar, QVBoxLay
 from engine.assist import Batch, BatchOrder, ReviewQueue
 from engine.core import Progress
 from engine.project import Case, Project
-from gui.cases.list_columns import NEXT, SUSPICION
+from gui.cases.columns import NEXT, SUSPICION
 from gui.common.tasks import Task
 from gui.common.widgets import button, opened, text_label
 from gui.common.workspace import Workspace

@@ -20,9 +20,8 @@ from PySide6.QtWidgets import (
 
 from engine.core import Progress, UserError, texts
 from engine.project import Case, DisplaySettings, Project, ProjectInfo, ReviewState, set_note, set_state
-from gui.cases.columns import STATE_LOOKS, case_columns
+from gui.cases.columns import STATE_LOOKS, SUSPICION, Lists, case_columns
 from gui.cases.labelling_bar import LabellingBar
-from gui.cases.list_columns import SUSPICION, Lists
 from gui.cases.table import CaseTable
 from gui.common.file_choosers import DropTarget
 from gui.common.tasks import Task

@@ -68,5 +68,5 @@ class StudyStatus(QWidget):
         else:
             self.failure.say("")
         changes = " ".join(texts(shown.validity.notices()))
-        self.outdated.say(changes and f"Outdated. {changes}")
+        self.outdated.say(changes and f"{shown.validity.heading} {changes}")
         self._update.setEnabled(not running)

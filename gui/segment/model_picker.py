@@ -6,11 +6,12 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QVBoxLayout
 
-from engine.core import Progress
+from engine.core import Notice, Progress, texts
 from engine.inference import Model
 from engine.prediction import accuracy_text
 from engine.runner import study_model
 from engine.studies import Study
+from engine.workflows import model_warnings
 from gui.common.file_choosers import ask_file
 from gui.common.messages import show_failure
 from gui.common.tasks import Task
@@ -37,29 +38,35 @@ class ModelPicker(QFrame):
         self.choices.activated.connect(lambda index: self.use(self._listed[index]))
         self.accuracy = text_label(role="heading", wrap=True)
         self._details = text_label("", "muted", wrap=True)
-        texts = QVBoxLayout()
-        texts.setSpacing(2)
-        texts.addWidget(self.accuracy)
-        texts.addWidget(self._details)
+        self.outdated = text_label(role="warning", wrap=True)
+        self.outdated.hide()
+        lines = QVBoxLayout()
+        lines.setSpacing(2)
+        lines.addWidget(self.accuracy)
+        lines.addWidget(self._details)
+        lines.addWidget(self.outdated)
         layout = QHBoxLayout(self)
         layout.setSpacing(12)
         layout.addWidget(text_label("Model", "muted"))
         layout.addWidget(self.choices)
         layout.addWidget(button("Open file…", self._ask, "folder-open-outline"))
-        layout.addLayout(texts, 1)
+        layout.addLayout(lines, 1)
         workspace.studies_changed.connect(self._list_choices)
         self._describe()
 
     def use(self, choice: Choice) -> None:
         project = self._workspace.project
 
-        def load(_: Progress) -> Model:
-            return Model.open(
-                choice if isinstance(choice, Path) else study_model(Study.open(project, choice))
-            )
+        def load(_: Progress) -> tuple[Model, list[Notice]]:
+            if isinstance(choice, Path):
+                return Model.open(choice), []
+            study = Study.open(project, choice)
+            return Model.open(study_model(study)), model_warnings(study)
 
-        def opened(model: Model) -> None:
-            self.model, self._chosen = model, choice
+        def opened(loaded: tuple[Model, list[Notice]]) -> None:
+            (self.model, warnings), self._chosen = loaded, choice
+            self.outdated.setText(" ".join(["Its study is outdated.", *texts(warnings)]))
+            self.outdated.setVisible(bool(warnings))
             if isinstance(choice, Path) and choice not in self._files:
                 self._files.append(choice)
             self._describe()

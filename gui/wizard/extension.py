@@ -11,9 +11,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.core import Progress, UserError
+from engine.core import Progress, UserError, texts
 from engine.runner import last_hardware
-from engine.studies import MAX_REPEATS, TRAINING_REVISION, Study, extended, whole_numbers
+from engine.studies import MAX_REPEATS, TRAINING_REVISION, CannotTrain, Study, extended, whole_numbers
 from engine.workflows import Estimator
 from gui.common.widgets import button, text_label
 from gui.common.workspace import Workspace
@@ -78,7 +78,10 @@ class ExtensionDialog(QDialog):
         refresh, retrain = self.refresh_box.isChecked(), self.retrain_box.isChecked()
 
         def work(progress: Progress) -> Preview:
-            grown = extended(study, sizes, repeats, refresh, retrain, progress)
+            try:
+                grown = extended(study, sizes, repeats, refresh, retrain, progress)
+            except CannotTrain as error:
+                raise UserError(" ".join([*texts(error.causes), "Tick the box above to go on."])) from error
             if grown.is_finished and grown.record == study.record:
                 raise UserError("There is nothing new to train. Add a size or a repeat, or label more cases.")
             return preview_of(grown, estimator, last_hardware(study), progress)

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from engine.demo.cohorts import COHORTS
+from engine.demo.running import COHORTS
 from tests.benchmarks.commands import DATA, measure, segladder
 from tests.benchmarks.large_scans import lesion_ct_case, write_cohort
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.progress import no_progress
-from engine.demo.cohorts import COHORTS, add_phantoms
+from engine.demo.running import COHORTS, add_phantoms
 from engine.preprocessing.pipeline import prepare_image, spacing_zyx_mm, to_zyx
 from engine.project.project import Project
 from engine.runner.coordinator import run_study

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.demo.cohorts import COHORTS
+from engine.demo.running import COHORTS
 from engine.imaging.grid import Grid
 from engine.imaging.io.nifti import write_nifti
 from engine.imaging.volume import Volume

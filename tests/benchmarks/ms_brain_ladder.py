@@ -14,7 +14,7 @@ from pathlib import Path
 from engine.cli.study_output import print_study
 from engine.core.progress import no_progress
 from engine.demo.brain_phantom import BRAIN
-from engine.demo.cohorts import add_phantoms
+from engine.demo.running import add_phantoms
 from engine.project.project import Project
 from engine.runner.coordinator import run_study
 from engine.runner.local_workers import Hardware, LocalPool

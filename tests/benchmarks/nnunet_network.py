@@ -14,9 +14,9 @@ from torch import nn
 from engine.inference.tiling import Tiling
 from engine.training.hardware import configure, mixed_precision
 from engine.training.jobs import run_job
-from engine.training.losses import loss_and_dice
 from engine.training.sampling import Sampler
 from engine.training.scoring import score_case
+from engine.training.steps import loss_and_dice
 
 # What nnU-Net plans for the hippocampus set.
 TILING = Tiling(patch_zyx=(40, 56, 40), multiple_zyx=(8, 8, 8))

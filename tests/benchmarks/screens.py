@@ -16,8 +16,8 @@ from pathlib import Path
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
+from gui.application import collect_on_gui_thread
 from gui.common.theme import apply_theme
-from gui.garbage import collect_on_gui_thread
 from gui.main_window import MainWindow
 
 TICK_MS = 10

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from engine.assist.assistance import Assistance
-from engine.demo.cohorts import COHORTS, add_phantoms
+from engine.demo.running import COHORTS, add_phantoms
 from engine.metrics.lesions import add_tallies, tally_lesions
 from engine.project.project import Project
 from engine.studies.study import Study

@@ -8,7 +8,7 @@ from PySide6.QtTest import QTest
 
 @pytest.fixture(autouse=True, scope="module")
 def garbage_goes_on_the_gui_thread():
-    """As in the window: see gui/garbage.py."""
+    """As in the window: see gui/application.py."""
     gc.disable()
     yield
     gc.collect()

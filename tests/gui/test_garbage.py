@@ -3,7 +3,7 @@ import weakref
 
 from PySide6.QtCore import QObject
 
-from gui.garbage import collect_on_gui_thread
+from gui.application import collect_on_gui_thread
 
 
 class Cycle:

@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QMessageBox
 
-from engine.demo.cohorts import COHORTS
+from engine.demo.running import COHORTS
 from engine.inference.model import Model
 from engine.project.project import Project
 from engine.runner.launch import pause_study
@@ -14,6 +14,7 @@ from engine.studies.study import Study
 from gui.common.workspace import CaseRequest
 from gui.main_window import MainWindow
 from tests.cohorts import add_blob, blob_project
+from tests.releases.stored import unpack
 
 PATIENCE_MS = 240_000
 
@@ -85,6 +86,18 @@ def test_the_wizard_starts_a_study_that_can_then_be_extended(qtbot, window, tmp_
         click_when_enabled(qtbot, extension.start_button)
     qtbot.waitUntil(lambda: len(Study.open(project).results()) == 3, timeout=PATIENCE_MS)
     assert Study.open(project).results()[:2] == study.results()
+
+
+@pytest.mark.slow
+def test_a_study_of_older_training_code_is_extended_only_once_the_user_agrees(qtbot, window, tmp_path):
+    extension = window.show_project(Project.open(unpack(tmp_path))).open_extension("First")
+    extension.sizes.setText("3")
+    qtbot.waitUntil(lambda: "trained again" in extension.review.problem.text(), timeout=PATIENCE_MS)
+    assert not extension.start_button.isEnabled()
+    extension.retrain_box.click()
+    qtbot.waitUntil(extension.start_button.isEnabled, timeout=PATIENCE_MS)
+    assert not any(run.result_path.exists() for run in extension.review.study.runs)
+    extension.reject()
 
 
 def test_the_wizard_says_when_there_is_nothing_to_learn_from(qtbot, window, tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.demo.cohorts import COHORTS
+from engine.demo.running import COHORTS
 
 
 def case(name, number=1):

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from engine.core.errors import UserError
-from engine.editing import islands, morphology
+from engine.editing import cleanups, islands
 from engine.editing.brush import Brush, similar_part
 from engine.editing.cleanups import CLEANUPS
 from engine.editing.editor import MaskEditor
@@ -130,15 +130,13 @@ def test_island_tools(archipelago):
 
 def test_filling_holes_backups_dents_and_other_labels(archipelago):
     archipelago[2, 2, 2], archipelago[4, 4, 4], archipelago[1, 3, 3] = 0, 2, 0
-    filled = applied(archipelago, morphology.fill_holes(archipelago, 1))
+    filled = applied(archipelago, cleanups.fill_holes(archipelago, 1))
     assert np.argwhere(filled != archipelago).tolist() == [[2, 2, 2]]
 
 
 def test_filling_holes_in_a_scan_of_one_slice():
     ring = (disc(20, (10, 10), 7) & ~disc(20, (10, 10), 4))[:, :, None].astype(np.uint8)
-    np.testing.assert_array_equal(
-        applied(ring, morphology.fill_holes(ring, 1))[:, :, 0], disc(20, (10, 10), 7)
-    )
+    np.testing.assert_array_equal(applied(ring, cleanups.fill_holes(ring, 1))[:, :, 0], disc(20, (10, 10), 7))
 
 
 @pytest.mark.parametrize("distance_mm", [0.7, 2, 4.4])
@@ -148,15 +146,15 @@ def test_grow_and_shrink_agree_with_a_full_distance_transform(distance_mm):
     mask = np.asfortranarray(blob, np.uint8)
     grown = ndimage.distance_transform_edt(~blob, spacing) <= distance_mm
     shrunk = ndimage.distance_transform_edt(blob, spacing) > distance_mm
-    np.testing.assert_array_equal(applied(mask, morphology.grow(mask, 1, spacing, distance_mm)), grown)
-    np.testing.assert_array_equal(applied(mask, morphology.shrink(mask, 1, spacing, distance_mm)), shrunk)
+    np.testing.assert_array_equal(applied(mask, cleanups.grow(mask, 1, spacing, distance_mm)), grown)
+    np.testing.assert_array_equal(applied(mask, cleanups.shrink(mask, 1, spacing, distance_mm)), shrunk)
 
 
 def test_smoothing_removes_a_spike_and_fills_a_pit():
     mask = empty(20, 20, 20)
     mask[3:15, 3:15, 3:15] = 1
     mask[15:19, 9, 9], mask[3, 9, 9] = 1, 0
-    smoothed = applied(mask, morphology.smooth(mask, 1, CUBIC, 1))
+    smoothed = applied(mask, cleanups.smooth(mask, 1, CUBIC, 1))
     np.testing.assert_array_equal(np.flatnonzero(smoothed[:, 9, 9]), range(3, 15))
 
 

@@ -14,7 +14,7 @@ from engine.project.project import Project
 from engine.runner.coordinator import run_study
 from engine.runner.launch import last_hardware, launch_study, pause_study
 from engine.runner.local_workers import Hardware, LocalPool
-from engine.storage.leftovers import temporary_prefix
+from engine.storage.atomic import temporary_prefix
 from engine.studies import preparing
 from tests.cohorts import write_blob_files
 from tests.engine.runner.disturbing import STAGES, Job
@@ -94,7 +94,7 @@ def test_the_window_resumes_a_study_where_it_last_ran(unfinished, cli):
 
 def test_leftovers_go_only_once_their_process_has(tmp_path):
     root = unpack(tmp_path)
-    script = "from engine.storage.leftovers import temporary_prefix as p; print(p('partial'), p('trial'))"
+    script = "from engine.storage.atomic import temporary_prefix as p; print(p('partial'), p('trial'))"
     dead_file, dead_folder = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     case = one(root, "cases/*")
     (root / dead_folder).mkdir()

@@ -7,12 +7,12 @@ import pytest
 import torch
 from torch import nn
 
-from engine.demo.cohorts import COHORTS, add_phantoms
+from engine.demo.running import COHORTS, add_phantoms
 from engine.project.project import Project
 from engine.studies.design import design_study
 from engine.studies.request import StudyRequest
-from engine.training.losses import loss_and_dice
 from engine.training.networks.segmenter import build_network
+from engine.training.steps import loss_and_dice
 
 
 def planned(folder, cohort, **request):

@@ -16,13 +16,13 @@ from engine.studies.request import StudyRequest
 from engine.training import trainer as trainer_module
 from engine.training.intensity_augmentation import augment_intensity
 from engine.training.jobs import run_job
-from engine.training.losses import loss_and_dice
 from engine.training.networks.segmenter import build_network
 from engine.training.onnx_export import write_model
 from engine.training.optimisers import Optimiser
 from engine.training.sampling import Sampler
 from engine.training.scoring import score_case, scoring_seconds
 from engine.training.spatial_augmentation import random_spatial_transform
+from engine.training.steps import loss_and_dice
 from engine.training.weights import load_network
 from tests.cohorts import blob_project
 

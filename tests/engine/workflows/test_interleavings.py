@@ -42,7 +42,7 @@ from tests.instant_training import InstantPool
 pytestmark = pytest.mark.slow
 
 FIRST_CASES = 10
-picks = st.integers(0, 999)
+picks = st.sampled_from(range(30))
 reached = Counter()
 
 
@@ -150,9 +150,10 @@ class Lab(RuleBasedStateMachine):
     @rule(number=picks, other=picks, together=st.booleans())
     def import_a_patient_table(self, number, other, together):
         self.patients[self.pick(number)] = (
-            self.patients[self.pick(other)] if together else f"patient{1000 + other}"
+            self.patients[self.pick(number + 1 + other)] if together else f"patient{1000 + other}"
         )
         self.import_with_table([])
+        self.a_changed_study_says_so()
 
     @rule(number=picks)
     def exclude_or_include(self, number):
@@ -212,4 +213,4 @@ class Lab(RuleBasedStateMachine):
 
 def test_the_rules_hold_in_any_order():
     run_state_machine_as_test(Lab, settings=settings(max_examples=60, stateful_step_count=30))
-    assert {"run", "leak", "excluded", "says leak", "says masks-changed"} <= reached.keys()
+    assert all(reached[event] for event in ("run", "says leak", "says regrouped", "says masks-changed"))

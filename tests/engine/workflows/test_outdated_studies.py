@@ -66,6 +66,21 @@ def test_a_leak_within_the_pool_counts_where_runs_are_scored_on_it(cli, project,
     assert "both sides" in study().json["notes"][0]
 
 
+def test_patients_regrouped_on_one_side_date_a_study_without_stopping_it(cli, project, study, first):
+    give_one_patient(cli, project, first["train_cases"][0], first["train_cases"][-1])
+    assert [each["code"] for each in study("--sizes", 8).json["outdated"]] == ["regrouped"]
+    assert study("--refresh").json["outdated"] == []
+
+
+def test_a_listed_pool_does_not_take_in_a_left_out_case_because_its_mask_was_restored(cli, project, study):
+    (listed := project.root.with_name("pool.txt")).write_text("case00\ncase01\ncase02\ncase03")
+    tested = study("--cases", listed, "--sizes", 4, "--steps", 1).json["test_cases"]
+    left_out = max({case.id for case in project.cases()} - set(tested))
+    cli("clean", project.root, "grow", left_out)
+    cli("versions", project.root, left_out, "--restore", 1)
+    assert [run["size"] for run in study("--refresh").json["runs"]] == [4]
+
+
 def test_excluded_cases_are_neither_trained_on_nor_scored(cli, project, study, first):
     excluded = {first["train_cases"][0], next(iter(first["cases"]))}
     cli("mark", project.root, *excluded, "--state", "excluded")

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFileDialog, QLabel, QMessageBox
 
 from engine.core.errors import UserError
 from engine.project.project import Project
+from engine.project.review_state import set_state
 from engine.storage.events import append_event
 from engine.storage.locks import locked
 from engine.studies.records import StudyProgress
@@ -150,6 +151,24 @@ def test_a_corrected_mask_marks_the_study_outdated(qtbot, open_screen, project):
     with qtbot.waitSignal(screen.workspace.extend_study_requested) as asked:
         screen.study_actions.extend.click()
     assert asked.args == ["First"]
+
+
+def test_a_leak_is_shown_and_an_excluded_case_is_not(open_screen, project):
+    project.update_case(
+        "case32", lambda case: case.model_copy(update={"patient": project.case("case00").patient})
+    )
+    set_state(project, "case35", "excluded")
+    screen = open_screen()
+    assert (
+        "both sides" in screen.status.outdated.label.text()
+        and "case35" in screen.status.outdated.label.text()
+    )
+    listed = screen.worst.cases
+    assert {listed.topLevelItem(row).text(0) for row in range(listed.topLevelItemCount())} == {
+        "case32",
+        "case33",
+        "case34",
+    }
 
 
 def test_another_study_is_drawn_over_it_with_a_word_on_its_test_set(open_screen, project):

@@ -4,6 +4,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QMessageBox
 
 from engine.project.project import Project
+from engine.project.review_state import set_state
+from engine.studies.study import Study
 from gui.common.workspace import Workspace
 from gui.importing.pairing import CASE, NAME, PairingTable
 from gui.segment.screen import SegmentScreen
@@ -17,6 +19,7 @@ from tests.engine.importing.cohorts import (
     write_model,
 )
 from tests.gui.importing.dropping import drop
+from tests.releases.stored import unpack
 
 
 @pytest.fixture
@@ -102,3 +105,12 @@ def test_an_unlike_scan_is_flagged_and_dicom_results_stay_out_of_the_project(qtb
     click(qtbot, screen, screen.panel.start)
     assert (tmp_path / "out/ct7.rtstruct.dcm").exists()
     assert "It is CT" in screen.result.flags.text()
+
+
+def test_the_model_of_an_outdated_study_says_so(qtbot, tmp_path):
+    project = Project.open(unpack(tmp_path))
+    set_state(project, Study.open(project).record.split.pool[0], "excluded")
+    qtbot.addWidget(screen := SegmentScreen(Workspace(project)))
+    screen.show()
+    qtbot.waitUntil(screen.picker.outdated.isVisible, timeout=20_000)
+    assert "excluded" in screen.picker.outdated.text()
