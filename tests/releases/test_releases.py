@@ -12,9 +12,10 @@ import pytest
 from engine.inference.model import Model
 from engine.project.display import DisplaySettings
 from engine.project.project import Project
+from engine.storage.checksums import CHECKSUM_PLACEHOLDER, with_checksum
 from engine.studies.study import Study
 from tests.cohorts import blob_case
-from tests.releases.stored import ARCHIVES, unpack
+from tests.releases.stored import ARCHIVES, one, unpack
 
 RELEASED_SHA256 = {"0.1.0": "b56b3595996dffc66197ea011a80393ef0c5542c68b3ddf4ed8620d16a93abf6"}
 pytestmark = pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.stem)
@@ -95,3 +96,27 @@ def test_it_is_small_and_names_no_user_or_folder(archive):
         content = b"".join(map(stored.read, stored.namelist()))
     assert set(re.findall(rb'"(?:author|reviewer)": "(\w+)"', content)) == {b"reader"}
     assert not re.search(rb"/tmp/|/home/|site-packages", content)
+
+
+def as_stored(path, change):
+    """Rewrites a record of format 1 as that release would have written it, with other values."""
+    stored = json.loads(path.read_text("utf-8"))
+    change(stored)
+    path.write_bytes(with_checksum(json.dumps(stored | CHECKSUM_PLACEHOLDER).encode()))
+
+
+def test_a_cases_warnings_were_bare_text(root, cli):
+    as_stored(
+        one(root, "cases/case02*/case.json"), lambda case: case.update(warnings=["Slices are missing."])
+    )
+    assert cli("mark", root, "case02", "--note", "seen").code == 0
+    assert cli("cases", root, "--json").json["cases"][2]["warnings"] == ["Slices are missing."]
+
+
+def test_a_recipes_lengths_were_scaled_over_the_whole_ladder(root):
+    def prescribe(study):
+        study["plan"]["training"]["steps_smallest_to_largest"] = [100, 700]
+        study["budget"] |= {"source": "recipe", "steps": 700}
+
+    as_stored(one(root, "studies/*/study.json"), prescribe)
+    assert {run.size: run.steps for run in Study.open(Project.open(root)).runs} == {2: 100, 4: 300, 8: 700}
