@@ -9,7 +9,7 @@ CHECK_REMEDY = "`segladder check PROJECT` says what can be restored."
 
 
 class UserError(Exception):
-    """An error that the user can mend. Its message names the file or case, the cause and the remedy."""
+    """An error that the user can fix. Its message names the file or case, the cause and the remedy."""
 
     def __init__(self, text: str, *, path: object = "", case: str = "", code: str = "bad-input") -> None:
         self.notice = Notice(code, text, str(path), case)
@@ -23,7 +23,7 @@ class UserError(Exception):
 
 
 class Cancelled(Exception):
-    """The user stopped the work."""
+    """Raised when the user stops the work."""
 
 
 def damaged(cause: str, *, path: object = "", case: str = "") -> UserError:
@@ -32,7 +32,10 @@ def damaged(cause: str, *, path: object = "", case: str = "") -> UserError:
 
 
 def own_frames(error: BaseException) -> list[str]:
-    """Where in segladder it was raised, innermost last, by module: a file's path would name its user."""
+    """The error's traceback within segladder, innermost last.
+
+    Frames are named by module, because a file's path would name its user.
+    """
     places = [
         (frame.f_globals.get("__name__", ""), frame.f_code.co_name, line)
         for frame, line in traceback.walk_tb(error.__traceback__)

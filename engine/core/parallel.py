@@ -15,12 +15,12 @@ _POLL_S = 0.2
 
 
 def usable_processors() -> int:
-    """Counts each hyperthread."""
+    """The number of logical processors that this process may use. Each hyperthread counts."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def usable_cores() -> int:
-    """For arithmetic, which gains nothing from a second hyperthread."""
+    """The number of physical cores to use for arithmetic, which gains nothing from a second hyperthread."""
     import psutil
 
     return min(usable_processors(), psutil.cpu_count(logical=False) or usable_processors())

@@ -7,4 +7,4 @@ Progress = Callable[[int, int, str], None]
 
 
 def no_progress(done: int, total: int, activity: str) -> None:
-    """The default for callers that show nothing."""
+    """A progress callback that does nothing: the default for callers that show nothing."""

@@ -14,11 +14,13 @@ def cases_text(count: int) -> str:
 
 
 def listed(words: Iterable[str]) -> str:
+    """The words as a list in a sentence: "a, b and c"."""
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
 
 
 def duration_text(seconds: float) -> str:
+    """A rounded duration in seconds, minutes or hours."""
     for unit, unit_s, shown_from_s in (("hours", 3600, 5400), ("minutes", 60, 90)):
         if seconds >= shown_from_s:
             count = seconds / unit_s
@@ -27,4 +29,5 @@ def duration_text(seconds: float) -> str:
 
 
 def disk_text(size_bytes: float) -> str:
+    """A size on disk in MB or GB."""
     return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{math.ceil(size_bytes / 1e6)} MB"

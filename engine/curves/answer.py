@@ -22,7 +22,10 @@ PLATEAU_GAIN = 0.02
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """Without a curve (under three usable sizes), only the sentence and the notes say anything."""
+    """What one ladder says about the number of cases needed.
+
+    Without a curve (under three usable sizes), only the sentence and the notes say anything.
+    """
 
     ladder: Ladder
     target: float | None
@@ -31,7 +34,7 @@ class Answer:
     notes: tuple[str, ...]
     curve: Curve | None = None
     plateau: Plateau | None = None
-    """None where it is withheld: training did not converge, or the curve falls."""
+    """Where gains level off. None where it is withheld: training did not converge, or the curve falls."""
     doubling: Doubling | None = None
     backtest: Backtest | None = None
 
@@ -61,7 +64,10 @@ def answer_from(
     plateau_gain: float = PLATEAU_GAIN,
     rater_agreement: float | None = None,
 ) -> Answer:
-    """`converged` is whether the largest size trained long enough; without a target, no size is named."""
+    """Fits a curve to the ladder, and reads the answer off it.
+
+    `converged` is whether the largest size trained long enough; without a target, no size is named.
+    """
     notes = list(caveats.ladder_notes(ladder, converged))
     required = Required("too_early")
     curve = fit_curve(ladder, method)

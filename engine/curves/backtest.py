@@ -10,7 +10,7 @@ from engine.curves.ladder import MIN_SIZES, CurvePoint, Ladder
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """A hidden size. The observed interval is `observed.interval`."""
+    """A hidden size's forecast beside its measured score. The observed interval is `observed.interval`."""
 
     observed: CurvePoint
     predicted: float
@@ -23,6 +23,7 @@ class Comparison:
 
     @property
     def covered(self) -> bool | None:
+        """Whether the measured score lies in the forecast's interval; None without an interval."""
         if self.low is None or self.high is None:
             return None
         return self.low <= self.observed.score <= self.high
@@ -30,14 +31,14 @@ class Comparison:
 
 @dataclass(frozen=True, slots=True)
 class Backtest:
-    """`curve` saw only the sizes up to `curve.largest`."""
+    """A curve that saw only the sizes up to `curve.largest`, and its forecasts of the larger ones."""
 
     curve: Curve
     comparisons: tuple[Comparison, ...]
 
     @property
     def mean_error(self) -> float:
-        """Absolute."""
+        """The mean absolute error."""
         return sum(abs(comparison.error) for comparison in self.comparisons) / len(self.comparisons)
 
     @property
@@ -46,7 +47,10 @@ class Backtest:
 
 
 def backtest_up_to(ladder: Ladder, size: float, method: Method = "auto") -> Backtest | None:
-    """None if that leaves fewer than three usable sizes to fit, or none to predict."""
+    """The backtest of a fit to the sizes up to `size`.
+
+    None if that leaves fewer than three usable sizes to fit, or none to predict.
+    """
     hidden = [point for point in ladder.points if point.size > size]
     curve = fit_curve(ladder.up_to(size), method) if hidden else None
     if curve is None:
@@ -56,13 +60,16 @@ def backtest_up_to(ladder: Ladder, size: float, method: Method = "auto") -> Back
 
 
 def backtest_first(ladder: Ladder, count: int, method: Method = "auto") -> Backtest | None:
-    """From the first `count` sizes, collapsed ones included, as the MS paper counts them."""
+    """The backtest from the first `count` sizes, collapsed ones included, as the MS paper counts them."""
     seen = ladder.points[:count]
     return backtest_up_to(ladder, seen[-1].size, method) if seen else None
 
 
 def own_backtest(ladder: Ladder, method: Method = "auto") -> Backtest | None:
-    """Hides the sizes above a quarter of the largest, or as many as leave three to fit."""
+    """The backtest that comes with every answer.
+
+    Hides the sizes above a quarter of the largest, or as many as leave three to fit.
+    """
     if len(ladder.usable) <= MIN_SIZES:
         return None
     return backtest_up_to(ladder, max(ladder.usable[-1].size / 4, ladder.usable[MIN_SIZES - 1].size), method)

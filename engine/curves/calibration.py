@@ -36,12 +36,15 @@ LEAST_COVER = 0.89
 
 @dataclass(frozen=True, slots=True)
 class ForecastTask:
+    """The start of a ladder to fit, and the rest of it to forecast."""
+
     dataset: str
     seen: Ladder
     hidden: list[CurvePoint]
 
 
 def tasks_of(paths: Sequence[Path]) -> list[ForecastTask]:
+    """The forecast tasks in these tables: each curve cut at 1/2, 1/4 and 1/8 of its largest size."""
     tasks = []
     for ladder in (ladder for path in paths for ladder in read_curves(path).ladders):
         for share in (2, 4, 8):
@@ -54,7 +57,7 @@ def tasks_of(paths: Sequence[Path]) -> list[ForecastTask]:
 
 
 def measure(curve: Curve, task: ForecastTask) -> list[float]:
-    """Error, cover, width, and the interval score: width plus 20 times any miss."""
+    """A forecast's error, coverage, width, and interval score: width plus 20 times any miss."""
     observed = np.array([point.score for point in task.hidden])
     band = curve.predict([point.size for point in task.hidden])
     error = np.abs(np.clip(band.score, 0, 1) - observed).mean()
@@ -66,12 +69,16 @@ def measure(curve: Curve, task: ForecastTask) -> list[float]:
 
 
 def measure_forecasts(values: Mapping[str, float], tasks: Sequence[ForecastTask]) -> Floats:
+    """The measures of each task's forecast with these constants, [task, measure]."""
     constants = constants_of(values)
     return np.array([measure(Forecast(task.seen, constants), task) for task in tasks])
 
 
 def best_candidate(results: Floats, datasets: NDArray[np.str_]) -> int:
-    """`results` is [candidate, task, measure]. Logs let each dataset count alike, however noisy."""
+    """The index of the candidate with the least error and interval score.
+
+    `results` is [candidate, task, measure]. Logs let each dataset count alike, however noisy.
+    """
     means = np.array([results[:, datasets == name].mean(axis=1) for name in np.unique(datasets)])
     loss = np.mean(np.log(means[..., ERROR]) + 0.5 * np.log(means[..., INTERVAL_SCORE]), axis=0)
     cover = results[..., COVER].mean(axis=1)
@@ -80,6 +87,7 @@ def best_candidate(results: Floats, datasets: NDArray[np.str_]) -> int:
 
 
 def report(title: str, results: Floats, datasets: NDArray[np.str_]) -> None:
+    """Prints the measures overall, and the error on each dataset."""
     cover, width = results[:, COVER].mean(), np.median(results[:, WIDTH])
     interval = "" if np.isnan(width) else f", cover {cover:.1%}, median width {100 * width:.2f} points"
     print(f"{title}: error {100 * results[:, ERROR].mean():.2f} points{interval}")

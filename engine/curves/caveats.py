@@ -24,6 +24,7 @@ _RARE_AGREEMENT = 0.95
 
 
 def ladder_notes(ladder: Ladder, converged: bool) -> Iterator[str]:
+    """Caveats about the measured runs."""
     if not converged:
         yield (
             f"Training was not shown to converge, so {TRAINING_LIMITED}. "
@@ -46,6 +47,7 @@ def ladder_notes(ladder: Ladder, converged: bool) -> Iterator[str]:
 
 
 def curve_notes(curve: Curve, backtest: Backtest | None) -> Iterator[str]:
+    """Caveats about the fit and its forecast."""
     ladder = curve.ladder
     if ladder.has_stalled and not ladder.is_falling:
         yield (
@@ -73,6 +75,7 @@ def curve_notes(curve: Curve, backtest: Backtest | None) -> Iterator[str]:
 def target_notes(
     curve: Curve, target: float, required: Required, odds: SizeOdds, rater_agreement: float | None
 ) -> Iterator[str]:
+    """Caveats about the target: a thin margin, or a score above the agreement between raters."""
     if required.verdict == "reached" and curve.method == "auto" and odds.today < curve.planning_odds:
         safer = odds.size_for(curve.planning_odds)
         advice = f" For {curve.planning_odds:.0%} odds, plan on {cases_text(safer)}." if safer else ""
@@ -87,7 +90,7 @@ def target_notes(
 
 
 def _sizes_with_failed_runs(ladder: Ladder) -> list[int]:
-    """Runs far below the others of their size, or below the size before."""
+    """The sizes with a run far below the others of that size, or below the size before."""
     sizes, scores = np.asarray(ladder.sizes), np.asarray(ladder.scores, float)
     failed = []
     for rank, point in enumerate(ladder.usable):

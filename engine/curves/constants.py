@@ -35,11 +35,14 @@ class Link:
         return np.interp(logits, self._logits, self._scores)
 
     def logit_per_score(self, scores: Floats) -> Floats:
+        """The derivative of `logit` at these scores."""
         return self._stretch / (scores + _MARGIN) + 1 / (1 + _MARGIN - scores)
 
 
 @dataclass(frozen=True, slots=True)
 class Constants:
+    """What the forecaster assumes before it sees a ladder: its link, its noise fade and its prior shapes."""
+
     link: Link
     future_noise_fade: float
     """Past the largest size, a point's noise shrinks as size to the power of minus this."""
@@ -47,6 +50,7 @@ class Constants:
 
 
 def constants_of(values: Mapping[str, float]) -> Constants:
+    """The constants from values named as in forecaster.json."""
     regimes = [
         {key.partition(".")[2]: value for key, value in values.items() if key.startswith(f"{regime}.")}
         for regime in _REGIMES

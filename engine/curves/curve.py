@@ -40,6 +40,8 @@ class Band:
 
 
 class Curve(ABC):
+    """A learning curve fitted to a ladder's usable sizes."""
+
     method: Method
     formula: str
     level: float
@@ -59,7 +61,7 @@ class Curve(ABC):
 
     @abstractmethod
     def score(self, sizes: Numbers) -> Floats:
-        """The fitted curve."""
+        """The fitted curve's score at each size."""
 
     @abstractmethod
     def band(self, sizes: Numbers) -> Band:
@@ -67,7 +69,7 @@ class Curve(ABC):
 
     @abstractmethod
     def predict(self, sizes: Numbers) -> Band:
-        """What to compare with a point measured later on the same test set."""
+        """The prediction to compare with a point measured later on the same test set."""
 
     @abstractmethod
     def odds(self, target: float, sizes: Numbers) -> Floats:
@@ -87,7 +89,7 @@ class Curve(ABC):
 
     @property
     def mse(self) -> float:
-        """Unweighted, over the fitted sizes. It says little about forecast error."""
+        """The unweighted mean squared error over the fitted sizes. It says little about forecast error."""
         return float(np.mean(self.residuals**2))
 
     @property
@@ -95,7 +97,7 @@ class Curve(ABC):
         return math.sqrt(self.mse)
 
     def plot_sizes(self, times_largest: float = HORIZON) -> Floats:
-        """Eight sizes a doubling, from the smallest fitted size; the largest is among them."""
+        """The sizes to plot: eight a doubling, from the smallest fitted size. The largest is among them."""
         inside = math.ceil(8 * math.log2(self.largest / self.smallest))
         beyond = math.ceil(8 * math.log2(times_largest))
         return np.concatenate(

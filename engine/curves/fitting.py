@@ -17,5 +17,5 @@ _CURVES: dict[Method, Callable[[Ladder], Curve]] = {
 
 
 def fit_curve(ladder: Ladder, method: Method = "auto") -> Curve | None:
-    """None with fewer than three usable sizes."""
+    """The curve that `method` fits to the ladder; None with fewer than three usable sizes."""
     return _CURVES[method](ladder) if len(ladder.usable) >= MIN_SIZES else None

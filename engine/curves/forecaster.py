@@ -36,6 +36,8 @@ class Posterior:
 
 
 class _FilterStep(NamedTuple):
+    """The Kalman filter at one size, before and after it sees the score, for each shape."""
+
     expected_mean: Floats
     expected_variance: Floats
     mean: Floats
@@ -88,7 +90,7 @@ def _filter(shapes: Shapes, positions: Floats, logits: Floats) -> Iterator[_Filt
 
 
 def _smooth(steps: list[_FilterStep]) -> tuple[Floats, Floats]:
-    """Rauch-Tung-Striebel: lets the larger sizes inform the smaller ones."""
+    """The Rauch-Tung-Striebel smoother, which lets the larger sizes inform the smaller ones."""
     means, variances = [steps[-1].mean], [steps[-1].variance]
     for step, later in zip(steps[-2::-1], steps[:0:-1], strict=True):
         pull = step.variance / later.expected_variance
@@ -99,6 +101,8 @@ def _smooth(steps: list[_FilterStep]) -> tuple[Floats, Floats]:
 
 
 class Forecast(Curve):
+    """The calibrated forecast: a posterior average over curve shapes that allows for failed runs."""
+
     method = "auto"
     formula = "an average over rising curves whose slope fades"
     level = 0.9

@@ -31,7 +31,7 @@ class CurvePoint:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """95%: of the mean from repeated runs, else 1.96 times the SD that a table states."""
+        """The 95% interval: of the mean from repeated runs, else 1.96 times the SD that a table states."""
         if self.run_sd is not None:
             from scipy.special import stdtrit
 
@@ -45,8 +45,9 @@ class CurvePoint:
 
 @dataclass(frozen=True, eq=False)
 class Ladder:
-    """One entry a run, in any order. Scores lie in 0..1; a run whose score is NaN is left out.
+    """The scores of runs at several training-set sizes, one entry a run, in any order.
 
+    Scores lie in 0..1; a run whose score is NaN is left out.
     A study adds `patient_scores` [run, test patient], NaN where undefined, and `patient_weights`
     ([patient] or [run, patient]: the number of scored cases), whose weighted mean is the run's score.
     A table may add `stated_sds`, NaN where it gives none.
@@ -61,7 +62,10 @@ class Ladder:
 
     @cached_property
     def points(self) -> tuple[CurvePoint, ...]:
-        """By rising size. Leading sizes at which training learned next to nothing are `collapsed`."""
+        """One point a size, rising.
+
+        Leading sizes at which training learned next to nothing are `collapsed`.
+        """
         scores = np.asarray(self.scores, float)
         means = [float(scores[runs].mean()) for runs in self._runs_by_size.values()]
         floor = max(0.02, 0.1 * max(means, default=0))
@@ -76,6 +80,7 @@ class Ladder:
 
     @cached_property
     def usable(self) -> tuple[CurvePoint, ...]:
+        """The points that a curve is fitted to: those that did not collapse."""
         return tuple(point for point in self.points if not point.collapsed)
 
     @property
@@ -92,7 +97,7 @@ class Ladder:
 
     @property
     def test_patients(self) -> int:
-        """How many have a score in some run; 0 for a bare table."""
+        """How many test patients have a score in some run; 0 for a bare table."""
         if self.patient_scores is None:
             return 0
         return int(np.isfinite(self.patient_scores).any(axis=0).sum())
@@ -110,7 +115,7 @@ class Ladder:
 
     @property
     def last_doubling_gain(self) -> float | None:
-        """As measured; None where the ladder does not span a doubling."""
+        """The measured gain over the last doubling; None where the ladder does not span one."""
         sizes, scores = self.usable_sizes, self.usable_scores
         if len(sizes) < 2 or sizes[-1] < 2 * sizes[0]:
             return None
@@ -118,14 +123,16 @@ class Ladder:
 
     @property
     def has_stalled(self) -> bool:
+        """Whether the last doubling added next to nothing."""
         return self.last_doubling_gain is not None and self.last_doubling_gain < _FLAT_GAIN
 
     def up_to(self, size: float) -> Self:
+        """The ladder without its runs above `size`."""
         hidden = np.asarray(self.sizes) > size
         return replace(self, scores=np.where(hidden, np.nan, np.asarray(self.scores, float)))
 
     def test_set_shifts(self, sizes: Floats) -> Floats:
-        """[resample, size]: how another draw of test patients would move the score.
+        """How another draw of test patients would move the score, [resample, size].
 
         Each resample draws the patients once for all sizes. Past the ladder's ends the shift stays level.
         """
@@ -135,11 +142,12 @@ class Ladder:
         return self._shifts[:, below] + (position - below) * (self._shifts[:, above] - self._shifts[:, below])
 
     def test_set_variance(self, sizes: Floats) -> Floats:
+        """The variance of each size's score over bootstrap draws of the test patients."""
         measured = np.mean(self._shifts**2, axis=0)
         return np.interp(np.log(sizes), np.log(self.usable_sizes), measured)
 
     def repeat_variance(self, sizes: Floats) -> Floats:
-        """Of a size's mean score, from the spread of its runs; 0 for a single run."""
+        """The variance of a size's mean score, from the spread of its runs; 0 for a single run."""
         variances = [(point.run_sd or 0) ** 2 / point.runs for point in self.usable]
         return np.interp(np.log(sizes), np.log(self.usable_sizes), variances)
 

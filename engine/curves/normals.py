@@ -10,14 +10,17 @@ _BISECTIONS = 14
 
 
 def normal_cdf(deviates: Floats) -> Floats:
-    """Within 0.0002 of the exact value, several times faster, and with no SciPy to load."""
+    """The standard normal distribution function.
+
+    Within 0.0002 of the exact value, several times faster, and with no SciPy to load.
+    """
     clipped = np.clip(deviates, -8, 8)
     return 0.5 + 0.5 * np.tanh(clipped * (0.7988 + 0.035283 * clipped * clipped))
 
 
 @dataclass(frozen=True, slots=True)
 class Mixture:
-    """`means` and `variances` are [row, component]; `weights` sum to 1."""
+    """One mixture of normals a row. `means` and `variances` are [row, component]; `weights` sum to 1."""
 
     weights: Floats
     means: Floats
@@ -28,10 +31,14 @@ class Mixture:
         return (self.variances + (self.means - (self.means @ self.weights)[:, None]) ** 2) @ self.weights
 
     def odds_above(self, value: float) -> Floats:
+        """Each row's probability of lying above `value`."""
         return normal_cdf((self.means - value) / np.sqrt(self.variances)) @ self.weights
 
     def quantile(self, share: float) -> Floats:
-        """For shares from 5% to 95%, which Cantelli's inequality puts within 4.4 SD of the mean."""
+        """Each row's quantile, by bisection.
+
+        For shares from 5% to 95%, which Cantelli's inequality puts within 4.4 SD of the mean.
+        """
         centre = self.means @ self.weights
         offsets = self.means - centre[:, None]
         spread = np.sqrt(self.variance)

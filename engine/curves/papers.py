@@ -17,7 +17,10 @@ _POWER_BOUND = 10
 
 
 class PaperFit(Curve):
-    """Its band is the delta-method interval of the fitted curve. Scores are not clipped to 0..1."""
+    """A least-squares fit of one formula.
+
+    Its band is the delta-method interval of the fitted curve. Scores are not clipped to 0..1.
+    """
 
     level = 0.95
     planning_odds = 0.5
@@ -77,10 +80,12 @@ class PaperFit(Curve):
 
     @abstractmethod
     def _gradient(self, sizes: Floats) -> Floats:
-        """[size, parameter]"""
+        """The formula's derivatives by its parameters, [size, parameter]."""
 
 
 class PowerLaw(PaperFit):
+    """The inverse power law, weighted towards the larger sizes."""
+
     method = "power"
     formula = "(1 - a) - b1 x^b2"
     letters = ("a", "b1", "b2")
@@ -105,6 +110,8 @@ class PowerLaw(PaperFit):
 
 
 class Logarithmic(PaperFit):
+    """The logarithmic curve, which rises without limit."""
+
     method = "log"
     formula = "a ln x + b"
     letters = ("a", "b")
@@ -122,6 +129,8 @@ class Logarithmic(PaperFit):
 
 
 class Asymptotic(PaperFit):
+    """The asymptotic curve, which levels off at a / b."""
+
     method = "asymptotic"
     formula = "a / (b + 1/x)"
     letters = ("a", "b")
@@ -145,6 +154,8 @@ class Asymptotic(PaperFit):
 
 
 class Exponential(PaperFit):
+    """The exponential curve, which levels off at 1 + c."""
+
     method = "exponential"
     formula = "1 - a exp(-b x) + c"
     letters = ("a", "b", "c")
@@ -195,7 +206,7 @@ def _line(basis: Floats, values: Floats, weights: Floats) -> tuple[Floats, Float
 
 
 def _bounded_line(basis: Floats, values: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """The same within the paper's bounds: the best line is the free one, or lies on an edge."""
+    """`_line` within the paper's bounds: the best line is the free one, or lies on an edge."""
     shares = weights / weights.sum()
     candidates = [_line(basis, values, weights)[:2]]
     for bound in (0, _POWER_BOUND):

@@ -1,4 +1,4 @@
-"""The forecaster's grid of curve shapes and what it believes of them before seeing a ladder."""
+"""The forecaster's grid of curve shapes, and their prior."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -18,11 +18,11 @@ Regime = Mapping[str, float]
 
 @dataclass(frozen=True, slots=True)
 class Shapes:
-    """One entry a shape. Scores are logits; a position is ln(size / largest size)."""
+    """Curve shapes, one entry each. Scores are logits; a position is ln(size / largest size)."""
 
     log_prior: Floats
     slope: Floats
-    """At the largest size."""
+    """The slope at the largest size."""
     decay: Floats
     """How fast the slope fades."""
     noise: Floats
@@ -43,18 +43,22 @@ class Shapes:
         return -self.slope * np.expm1(-self.decay * positions) / self.decay
 
     def future_gain(self, positions: Floats) -> Floats:
+        """The rise from the largest size to each position beyond it."""
         decay = self.future_decay * self.decay
         return -self.slope * np.expm1(-decay * positions) / decay
 
     def wander_variance(self, gain: Floats, distance: Floats | float) -> Floats:
+        """The variance of the true curve about the trend, over a stretch inside the ladder."""
         return (self.wander_per_gain * gain) ** 2 / distance + self.wander**2 * distance
 
     def future_variance(self, gain: Floats, distance: Floats | float) -> Floats:
+        """The variance of the true curve about the trend, over a stretch beyond the ladder."""
         drift = self.future_drift * distance
         return (self.future_gain_error * gain) ** 2 + self.future_wander**2 * distance + drift**2
 
 
 def shapes_of(regimes: Sequence[Regime]) -> Shapes:
+    """The grid of shapes once for each regime, with that regime's prior."""
     decay, slope, noise = (axis.ravel() for axis in np.meshgrid(_DECAYS, _SLOPES, _NOISES, indexing="ij"))
     parts: list[dict[str, Floats | float]] = []
     for regime in regimes:

@@ -17,7 +17,7 @@ _UNLIKELY = 0.2
 
 @dataclass(frozen=True, slots=True)
 class Required:
-    """Training cases for the target. None is unknown or unbounded."""
+    """The training cases that the target needs, with their range. None is unknown or unbounded."""
 
     verdict: Verdict
     size: int | None = None
@@ -27,7 +27,7 @@ class Required:
 
 @dataclass(frozen=True, slots=True)
 class Plateau:
-    """From `size` on, a doubling adds less than `gain`.
+    """Where the curve levels off: from `size` on, a doubling adds less than `gain`.
 
     `low` is None if it may start below the ladder; `size` and `high`, if it lies past the horizon.
     """
@@ -51,7 +51,7 @@ class Doubling:
 
 
 class SizeOdds:
-    """The odds of something that more cases bring about, from the ladder's foot to the horizon."""
+    """The odds of something that more cases bring about, from the smallest size to the horizon."""
 
     def __init__(self, curve: Curve, odds_at: Callable[[Floats], Floats]) -> None:
         self._curve, self._odds_at = curve, odds_at
@@ -81,6 +81,7 @@ class SizeOdds:
         return enough
 
     def range(self) -> tuple[int | None, int | None]:
+        """The interval of the size that is needed. An end is None where it lies outside the sizes covered."""
         if not self._curve.has_interval:
             return None, None
         tail = (1 - self._curve.level) / 2
@@ -88,10 +89,12 @@ class SizeOdds:
 
 
 def target_odds(curve: Curve, target: float) -> SizeOdds:
+    """The odds of reaching `target`, by size."""
     return SizeOdds(curve, lambda sizes: curve.odds(target, sizes))
 
 
 def required_size(curve: Curve, target: float, odds: SizeOdds) -> Required:
+    """The verdict on `target`, and the number of cases that it needs."""
     low, high = odds.range()
     if curve.score([curve.largest])[0] >= target:
         if low is None and curve.has_interval and curve.ladder.collapsed_sizes:
@@ -112,6 +115,7 @@ def plateau_of(curve: Curve, gain: float) -> Plateau:
 
 
 def next_doubling(curve: Curve) -> Doubling:
+    """What doubling the largest size would add."""
     size = 2 * curve.largest
     gain = curve.doubling_gain([curve.largest]).at(0)
     return Doubling(size, curve.largest, float(curve.score([size])[0]), *gain)

@@ -9,7 +9,7 @@ from engine.curves.curve import Curve
 
 
 def answer_summary(result: Answer, sizes: Sequence[int]) -> dict[str, object]:
-    """With predictions at `sizes`. An unknown or unbounded number is None."""
+    """The answer as plain data, with predictions at `sizes`. An unknown or unbounded number is None."""
     curve = result.curve
     return {
         "name": result.ladder.name,
@@ -33,7 +33,7 @@ def answer_summary(result: Answer, sizes: Sequence[int]) -> dict[str, object]:
 def predicted_scores(
     curve: Curve | None, sizes: Sequence[int]
 ) -> list[tuple[int, float | None, float | None, float | None]]:
-    """Size, score, low and high."""
+    """For each size: the size, its predicted score, and the interval's low and high ends."""
     if curve is None or not sizes:
         return [(size, None, None, None) for size in sizes]
     band = curve.predict(sizes)
@@ -41,7 +41,10 @@ def predicted_scores(
 
 
 def backtest_summary(backtest: Backtest, *, observed_intervals: bool) -> dict[str, object]:
-    """The observed intervals are optional because they load SciPy, which doubles a command's start-up."""
+    """The backtest as plain data.
+
+    The observed intervals are optional because they load SciPy, which doubles a command's start-up.
+    """
     points = []
     for comparison in backtest.comparisons:
         point = {

@@ -53,13 +53,15 @@ _NOT_A_SCORE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Cell:
+    """One cell of the table, with its line and column for error messages."""
+
     line: int
     column: str
     text: str
 
     @property
     def plain(self) -> str:
-        """Without typographic spaces, or the quote with which spreadsheets mark text."""
+        """The text without typographic spaces, or the quote with which spreadsheets mark text."""
         return unicodedata.normalize("NFKC", self.text).lstrip("'").strip()
 
     @property
@@ -71,12 +73,13 @@ class Cell:
         return _SCORE.fullmatch(self.plain) is not None
 
     def fault(self, path: Path, cause_and_remedy: str) -> UserError:
+        """The error for this cell."""
         return UserError(f"line {self.line}: {self.column} '{self.text[:40]}' {cause_and_remedy}", path=path)
 
 
 @dataclass(frozen=True, slots=True)
 class Scores:
-    """In 0..1. `sds` is NaN where the table states no spread."""
+    """A column's scores, in 0..1. `sds` is NaN where the table states no spread."""
 
     values: list[float]
     sds: list[float]
@@ -84,7 +87,10 @@ class Scores:
 
 
 def parse_sizes(path: Path, cells: Sequence[Cell], scores: Sequence[Cell]) -> list[int]:
-    """'1.000' is a thousand, unless every size has decimals and the scores use the same mark."""
+    """The training-set sizes in these cells.
+
+    '1.000' is a thousand, unless every size has decimals and the scores use the same mark.
+    """
     decimal_marks = {mark for mark in ".," if any(mark in cell.text for cell in scores)}
     some_are_bare = any(cell.plain.isdecimal() for cell in cells)
     sizes = []
@@ -100,7 +106,10 @@ def parse_sizes(path: Path, cells: Sequence[Cell], scores: Sequence[Cell]) -> li
 
 
 def parse_scores(path: Path, cells: Sequence[Cell], sd_cells: Sequence[Cell | None]) -> Scores:
-    """A column with a value above 1 is in percent. Fractions among percentages are refused, not guessed."""
+    """The scores in one column, with their SDs.
+
+    A column with a value above 1 is in percent. Fractions among percentages are refused, not guessed.
+    """
     numbers, sds, marked = [], [], []
     for cell, sd_cell in zip(cells, sd_cells, strict=True):
         match = _SCORE.fullmatch(cell.plain)
@@ -135,13 +144,17 @@ def _number(text: str) -> float:
 
 @dataclass(frozen=True, slots=True)
 class CurveTable:
-    """`remarks` say how the table was understood, where it could be read another way."""
+    """The ladders in a user's table.
+
+    `remarks` say how the table was understood, where it could be read another way.
+    """
 
     ladders: tuple[Ladder, ...]
     remarks: tuple[str, ...]
 
 
 def read_curves(path: Path) -> CurveTable:
+    """Reads a CSV or Excel table as one ladder for each series."""
     rows = [row for row in read_table(path, _COLUMNS, ["size"]) if _is_measurement(row)]
     if not rows:
         raise UserError("has a header but no rows. Add a line for each training-set size.", path=path)
@@ -185,7 +198,7 @@ def read_curves(path: Path) -> CurveTable:
 
 
 def _is_measurement(row: Row) -> bool:
-    """A comment or footnote is one cell of words on a line of its own."""
+    """Whether a row holds data. A comment or footnote is one cell of words on a line of its own."""
     filled = [text for text in (*row.cells.values(), *row.others.values()) if text]
     return len(filled) > 1 or Cell(row.line, "", filled[0] if filled else "").is_number
 
@@ -211,7 +224,7 @@ def _score_columns(path: Path, rows: Sequence[Row]) -> dict[str, list[Cell]]:
 
 
 def _row_names(path: Path, rows: Sequence[Row]) -> list[str]:
-    """The first naming column, joined with any other that tells rows apart."""
+    """Each row's series name: the first naming column, joined with any other that tells rows apart."""
     names = [""] * len(rows)
     for column in _NAMING:
         if any(row.cells.get(column) for row in rows):
@@ -224,7 +237,10 @@ def _row_names(path: Path, rows: Sequence[Row]) -> list[str]:
 
 
 def _filled_down(path: Path, rows: Sequence[Row], column: str) -> list[str]:
-    """A merged cell leaves its name on the first row only; any other gap is a mistake."""
+    """A column's names, with merged cells filled down.
+
+    A merged cell leaves its name on the first row only; any other gap is a mistake.
+    """
     texts = [" ".join(row.cells[column].split()) for row in rows]
     counts = Counter(text for text in texts if text)
     looks_merged = bool(texts[0]) and (len(counts) == 1 or max(counts.values()) == 1)
@@ -239,7 +255,10 @@ def _filled_down(path: Path, rows: Sequence[Row], column: str) -> list[str]:
 
 
 def _name_key(name: str) -> str:
-    """Letter case and a stray full stop make no new series; other punctuation may (ST and ST++)."""
+    """What series names are compared by.
+
+    Letter case and a stray full stop make no new series; other punctuation may (ST and ST++).
+    """
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".\0")
 
 

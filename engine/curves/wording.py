@@ -12,6 +12,7 @@ TRAINING_LIMITED = "the curve may be limited by training time rather than by the
 
 
 def unfitted_sentence(ladder: Ladder, target: float | None) -> str:
+    """The answer for a ladder with too few usable sizes to fit."""
     usable = ladder.usable
     if not ladder.points:
         return "It is too early to tell: no size has a score yet."
@@ -29,6 +30,7 @@ def unfitted_sentence(ladder: Ladder, target: float | None) -> str:
 
 
 def falling_sentence(ladder: Ladder) -> str:
+    """The answer for a ladder whose score falls as cases are added."""
     first, last = ladder.usable[0], ladder.usable[-1]
     return (
         f"No number of cases can be given, because the score falls as cases are added ({first.score:.3f} "
@@ -37,6 +39,7 @@ def falling_sentence(ladder: Ladder) -> str:
 
 
 def untargeted_sentence(curve: Curve) -> str:
+    """The answer where no target is set."""
     return (
         f"The curve stands at {curve.score([curve.largest])[0]:.3f} with {cases_text(curve.largest)}; "
         "set a target to learn how many cases it needs."
@@ -44,6 +47,7 @@ def untargeted_sentence(curve: Curve) -> str:
 
 
 def verdict_sentence(curve: Curve, target: float, required: Required, odds: SizeOdds, converged: bool) -> str:
+    """The answer for a target: reached, reachable, out of reach, or too early to tell."""
     goal = f"a score of {score_text(target)}"
     horizon = f"{cases_text(HORIZON * curve.largest)}, {HORIZON} times today's {curve.largest:,}"
     if required.size is not None:
@@ -105,10 +109,12 @@ def backtest_sentence(backtest: Backtest) -> str:
 
 
 def score_text(score: float) -> str:
+    """A score with two decimals, or with more if it has them."""
     return f"{score:.2f}" if round(score, 2) == round(score, 4) else f"{score:.4g}"
 
 
 def range_text(curve: Curve, low: int | None, high: int | None) -> str:
+    """A range of sizes in brackets, with a leading space, to follow a size in a sentence."""
     if not curve.has_interval:
         return " (three sizes give no range)"
     start = f"{low or curve.smallest:,}" + (" or fewer" if low in (None, curve.largest) else "")

@@ -9,7 +9,7 @@ from engine.imaging import Labels
 
 
 def accept_labels(mask: Labels, draft: Labels, values: Collection[int]) -> Edit | None:
-    """Each of these labels takes exactly its shape in the draft."""
+    """The edit that gives each of these labels exactly its shape in the draft."""
     if not (box := union(found for each in (mask, draft) if (found := bounds(each)))):
         return None
     wanted = np.isin(draft[box], list(values))
@@ -24,7 +24,10 @@ def accept_slices(edit: Edit, axis: int, indices: Collection[int]) -> Edit:
 
 
 def accept_region(mask: Labels, draft: Labels, voxel: Voxel, axis: int | None = None) -> Edit | None:
-    """The patch around `voxel` where the two differ as they do there; with `axis`, on that slice alone."""
+    """The edit that accepts the connected region around `voxel` where the two differ as they do there.
+
+    With `axis`, it covers that slice alone.
+    """
     from scipy import ndimage
 
     given, proposed = int(mask[voxel]), int(draft[voxel])

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from engine.editing.edits import Point, Voxel, nearest_voxel, padded
 from engine.imaging import Box, Region
 
-# A long move is swept in pieces, because the box around a diagonal is mostly empty.
-_PIECE_VOXELS = 48
+# A long move is swept in segments, because the box around a diagonal is mostly empty.
+_SEGMENT_VOXELS = 48
 
 
 class Footprint(NamedTuple):
+    """The voxels that one segment of a brush stroke covers."""
+
     box: Box
     covered: Region
     path: tuple[NDArray[Any], ...]  # indices into the box of the voxels under the pointer itself
@@ -24,14 +26,19 @@ class Footprint(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Brush:
+    """A round brush, sized in millimetres."""
+
     diameter_mm: float
     spacing_mm: Sequence[float]
     flat_axis: int | None  # a disc in the slice across this axis; None is a ball
 
     def sweep(self, shape: Sequence[int], start: Point, end: Point) -> Iterator[Footprint]:
-        """However thin the brush, it covers an unbroken line of voxels."""
-        components = max(math.ceil(math.dist(start, end) / _PIECE_VOXELS), 1)
-        stops = np.linspace(start, end, components + 1)
+        """The footprints from `start` to `end`.
+
+        However thin the brush, it covers an unbroken line of voxels.
+        """
+        segments = max(math.ceil(math.dist(start, end) / _SEGMENT_VOXELS), 1)
+        stops = np.linspace(start, end, segments + 1)
         if self.flat_axis is not None:
             stops[:, self.flat_axis] = nearest_voxel(end)[self.flat_axis]
         reach = np.array([self.diameter_mm / 2 / spacing for spacing in self.spacing_mm])

@@ -16,6 +16,7 @@ _ROUNDING = 1.0001  # a voxel at exactly the distance counts, whatever the heade
 
 
 def fill_holes(mask: Labels, label: int) -> Edit | None:
+    """Fills the background that the label encloses."""
     from scipy import ndimage
 
     if (box := label_bounds(mask, label)) is None:
@@ -28,19 +29,24 @@ def fill_holes(mask: Labels, label: int) -> Edit | None:
 
 
 def grow(mask: Labels, label: int, spacing_mm: Sequence[float], distance_mm: float) -> Edit | None:
+    """Dilates the label by `distance_mm`."""
     if (box := _surroundings(mask, label, spacing_mm, distance_mm)) is None:
         return None
     return Edit(box, _within(mask[box] == label, spacing_mm, distance_mm), label, only_over=0)
 
 
 def shrink(mask: Labels, label: int, spacing_mm: Sequence[float], distance_mm: float) -> Edit | None:
-    """The edge of the scan is not the edge of the organ, so nothing shrinks away from it."""
+    """Erodes the label by `distance_mm`.
+
+    The edge of the scan is not the edge of the organ, so nothing shrinks away from it.
+    """
     if (box := _surroundings(mask, label, spacing_mm, distance_mm)) is None:
         return None
     return Edit(box, _within(mask[box] != label, spacing_mm, distance_mm), 0, only_over=label)
 
 
 def smooth(mask: Labels, label: int, spacing_mm: Sequence[float], sigma_mm: float) -> Edit | None:
+    """Blurs the label with a Gaussian, and thresholds it at half."""
     from scipy import ndimage
 
     if (box := _surroundings(mask, label, spacing_mm, 2 * sigma_mm)) is None:
@@ -57,7 +63,10 @@ def _surroundings(mask: Labels, label: int, spacing_mm: Sequence[float], margin_
 
 
 def _within(region: Region, spacing_mm: Sequence[float], distance_mm: float) -> Region:
-    """A distance transform that looks no further than it must: several times lighter than a full one."""
+    """The voxels within `distance_mm` of the region.
+
+    This distance transform looks no further than it must: several times lighter than a full one.
+    """
     limit_mm = distance_mm * _ROUNDING
     squared = np.where(region, np.float32(0), np.float32(np.inf))
     for axis, spacing in enumerate(spacing_mm):
@@ -73,6 +82,8 @@ def _within(region: Region, spacing_mm: Sequence[float], distance_mm: float) -> 
 
 @dataclass(frozen=True, slots=True)
 class Amount:
+    """The number that a clean-up asks the user for."""
+
     prompt: str
     unit: str
     default: float
@@ -81,11 +92,14 @@ class Amount:
 
 @dataclass(frozen=True, slots=True)
 class Cleanup:
+    """One clean-up: its title, its function, and the amount that it takes, if any."""
+
     title: str
     _propose: Callable[[Labels, int, Grid, float], Edit | None]
     amount: Amount | None = None
 
     def propose(self, mask: Labels, label: int, grid: Grid, amount: float = 0) -> Edit | None:
+        """The clean-up's edit of one label; None if the label is absent. Raises on an amount out of range."""
         if self.amount and not 0 < amount <= self.amount.largest:
             raise UserError(
                 f"{self.title}: {amount:g} {self.amount.unit} is out of range. "

@@ -29,7 +29,7 @@ _MOST_CORRECTED = 0.4
 
 
 class Surroundings(NamedTuple):
-    """Every array lies on the lattice."""
+    """What the cues are computed from, around one stroke. Every array lies on the lattice."""
 
     lattice: Lattice
     clicked: tuple[NDArray[np.intp], ...]
@@ -41,6 +41,7 @@ class Surroundings(NamedTuple):
 
 
 def odds_of_error(around: Surroundings) -> ScalarField:
+    """For each cell, the log-odds that it is wrong in the same way as the stroke's voxels."""
     from scipy.ndimage import distance_transform_edt
 
     cell_mm = around.lattice.cell_mm
@@ -101,7 +102,7 @@ def _facing(around: Surroundings, depths_mm: ScalarField) -> ScalarField:
 
 
 def _own_slice(around: Surroundings) -> ScalarField | float:
-    """Thick slices are outlined, and go wrong, one at a time."""
+    """1 on the stroke's slices if they are thick: thick slices are outlined, and go wrong, one at a time."""
     lattice = around.lattice
     spacing_mm = lattice.cell_mm / lattice.strides
     if spacing_mm.max() < _THICK_SLICE_RATIO * spacing_mm.min():
@@ -112,7 +113,10 @@ def _own_slice(around: Surroundings) -> ScalarField | float:
 
 
 def _model_log_odds(around: Surroundings) -> ScalarField | float:
-    """Without a model, as if one were fairly sure of the outline that is drawn."""
+    """The model's log-odds for the side that the stroke asks for.
+
+    Without a model, it is as if one were fairly sure of the outline that is drawn.
+    """
     if around.probability is None:
         return -4
     probability = np.clip(around.probability, 1 - _SUREST, 0.5)
@@ -120,9 +124,9 @@ def _model_log_odds(around: Surroundings) -> ScalarField | float:
 
 
 def _likeness(around: Surroundings) -> ScalarField | float:
-    """Above 0 for what looks like the clicked place, below for what looks like the rest of its side.
+    """Similarity of intensity: above 0 if like the clicked place, below if like the rest of its side.
 
-    It speaks only where the two are clearly apart, so an outline snaps to a real edge and not to texture.
+    It counts only where the two are clearly apart, so an outline snaps to a real edge and not to texture.
     """
     image, side = around.image, around.image[around.open_to_change]
     if not side.size:

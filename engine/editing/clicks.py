@@ -34,13 +34,15 @@ class Stroke(NamedTuple):
 
 
 class Opinion(NamedTuple):
-    """What a model says about the label."""
+    """A model's prediction: its labels, and its probability for the label being corrected."""
 
     labels: Labels
     probability_in: Callable[[Box], ScalarField]  # the box may have steps
 
 
 class _StrokeEffect(NamedTuple):
+    """A stroke, and the voxels that it changed."""
+
     stroke: Stroke
     box: Box
     turned: Region  # to the stroke's side
@@ -48,7 +50,10 @@ class _StrokeEffect(NamedTuple):
 
 @dataclass(slots=True)
 class Correction:
-    """Each stroke builds on the result of those before it, and never overrules one."""
+    """One label being corrected by strokes.
+
+    Each stroke builds on the result of those before it, and never overrules one.
+    """
 
     editor: MaskEditor
     label: int
@@ -66,7 +71,7 @@ class Correction:
         return [step.stroke for step in self._steps]
 
     def region_in(self, box: Box) -> Region:
-        """The label as it would now be. The box may have steps."""
+        """The label within `box`, with the strokes so far applied. The box may have steps."""
         region = self.mask[box] == self.label
         for step in self._steps:
             in_region, in_step = zip(*map(_shared, box, step.box), strict=True)
@@ -74,14 +79,16 @@ class Correction:
         return region
 
     def edit(self) -> Edit | None:
+        """The one edit that applies every stroke; None without strokes."""
         box = union(step.box for step in self._steps)
         return reshaped(self.mask, box, self.region_in(box), self.label) if box else None
 
     def add(self, stroke: Stroke) -> None:
+        """Adds a stroke, and works out which voxels around it change."""
         own = box_around(stroke.voxels)
         in_own = tuple((stroke.voxels - [side.start for side in own]).T)
         wrong = stroke.voxels[self.region_in(own)[in_own] != stroke.inside]
-        found = self._answer(Stroke(_few(wrong), stroke.inside)) if len(wrong) else None
+        found = self._region_to_turn(Stroke(_few(wrong), stroke.inside)) if len(wrong) else None
         box = union([own, found[0]]) if found else own
         turned = np.zeros(shape_of(box), bool)
         if found:
@@ -96,7 +103,7 @@ class Correction:
     def remove_last(self) -> None:
         del self._steps[-1:]
 
-    def _answer(self, stroke: Stroke) -> tuple[Box, Region] | None:
+    def _region_to_turn(self, stroke: Stroke) -> tuple[Box, Region] | None:
         from scipy.ndimage import maximum_filter
 
         against = [_few(each.voxels) for each in self.strokes if each.inside != stroke.inside]
@@ -104,12 +111,12 @@ class Correction:
         radius_mm = self._radius_mm()
         depth_mm = self._depth_mm(stroke, max(radius_mm, *self.spacing_mm))
         if depth_mm is None and stroke.inside:
-            piece = self._new_piece(stroke, opposed)
+            grown = self._new_component(stroke, opposed)
             # With no edge of its own, the place is taken for more of what the last clicks were about.
-            if not (piece and piece.has_clear_edge) and any(each.inside for each in self.strokes):
+            if not (grown and grown.has_clear_edge) and any(each.inside for each in self.strokes):
                 depth_mm = self._depth_mm(stroke, _JOINING_MM)
             if depth_mm is None:
-                return piece and (piece.box, piece.region)
+                return grown and (grown.box, grown.region)
         span_mm = (depth_mm or radius_mm) + _RADIUS_SHARE * radius_mm
         lattice = Lattice.around(
             stroke.voxels, _REACH_SPANS * span_mm, self.mask.shape, self.spacing_mm, _MOST_CELLS
@@ -132,7 +139,7 @@ class Correction:
         return lattice.where_positive(np.where(joined, odds, -abs(odds)))
 
     def _radius_mm(self) -> float:
-        """Of a ball as large as the label, with whatever the strokes have found from nothing."""
+        """The radius of a ball as large as the label, or as the most that one stroke has changed."""
         found = max((np.count_nonzero(step.turned) for step in self._steps), default=0)
         voxels = max(self.editor.voxels_by_label.get(self.label, 0), found)
         return (voxels * math.prod(self.spacing_mm) * 3 / (4 * math.pi)) ** (1 / 3)
@@ -144,7 +151,7 @@ class Correction:
         depths_mm = [lattice.distance_mm(voxel[None])[across].min(initial=np.inf) for voxel in stroke.voxels]
         return float(min(max(depths_mm), reach_mm)) if min(depths_mm) <= reach_mm else None
 
-    def _new_piece(self, stroke: Stroke, opposed: VoxelIndices) -> Grown | None:
+    def _new_component(self, stroke: Stroke, opposed: VoxelIndices) -> Grown | None:
         voxel = tuple(stroke.voxels[0].tolist())
         drafted = self.opinion and self.opinion.labels[voxel] == self.label
         if self.opinion and drafted and (edit := accept_region(self.mask, self.opinion.labels, voxel)):
@@ -153,7 +160,7 @@ class Correction:
 
 
 def _shared(side: slice, other: slice) -> tuple[slice, slice]:
-    """What a side with steps shares with one without: as a slice of each."""
+    """The overlap of a side that has steps with one that has none, as a slice of each."""
     places = range(side.start, side.stop, side.step or 1)
     first, last = bisect_left(places, other.start), bisect_left(places, other.stop)
     start = max(0, places.start + first * places.step - other.start)

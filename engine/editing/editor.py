@@ -35,6 +35,8 @@ class PackedBox(NamedTuple):
 
 
 class _UndoStep(NamedTuple):
+    """One step of the history: a box before and after it."""
+
     before: PackedBox
     after: PackedBox
 
@@ -44,7 +46,7 @@ class _UndoStep(NamedTuple):
 
 
 class MaskEditor:
-    """Every `apply` up to the next `finish` is one step to undo.
+    """A mask being edited. Every `apply` up to the next `finish` is one step to undo.
 
     `record` is given each finished change. If it raises, the change is taken back, so the mask never
     holds work that was not recorded; `redo` then brings a stroke back.
@@ -80,15 +82,19 @@ class MaskEditor:
         return bool(self._undone)
 
     def apply(self, edit: Edit, ignore_locks: bool = False) -> Box | None:
-        """A locked label neither loses nor gains voxels. Returns the box that changed."""
+        """Applies an edit, and returns the box that changed.
+
+        A locked label neither loses nor gains voxels.
+        """
         old = self.voxels[edit.box]
         changing = old != edit.values
         changing &= edit.where
         if edit.only_over is not None:
             changing &= old == edit.only_over
-        for label in () if ignore_locks else self.locked:
-            changing &= old != label
-            changing &= edit.values != label
+        if not ignore_locks:
+            for label in self.locked:
+                changing &= old != label
+                changing &= edit.values != label
         inner = bounds(changing)
         if inner is None:
             return None
@@ -101,6 +107,7 @@ class MaskEditor:
         return self._write(box, after)
 
     def finish(self) -> Box | None:
+        """Ends the open undo step and records it. Returns its box, or None if nothing was applied."""
         if not self._overwritten:
             return None
         box, before = self._take_overwritten()
@@ -138,6 +145,7 @@ class MaskEditor:
         return self.replay(self._done[-1].after)
 
     def replay(self, block: PackedBox) -> Box:
+        """Writes a recorded block, without recording it or adding to the history."""
         return self._write(block.box, block.unpack())
 
     def _take_overwritten(self) -> tuple[Box, Labels]:

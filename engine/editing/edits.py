@@ -14,7 +14,7 @@ Point = tuple[float, ...]  # in voxel indices; a voxel's centre is a whole numbe
 
 
 class Edit(NamedTuple):
-    """Changes nothing itself: `MaskEditor.apply` does, within the label locks."""
+    """A proposed change to a mask. Only `MaskEditor.apply` carries it out, within the label locks."""
 
     box: Box
     where: Region
@@ -31,6 +31,7 @@ def contains(shape: Sequence[int], voxel: Voxel) -> bool:
 
 
 def whole(shape: Sequence[int]) -> Box:
+    """The box that covers an array of this shape."""
     return tuple(slice(0, size) for size in shape)
 
 
@@ -39,14 +40,17 @@ def shape_of(box: Box) -> tuple[int, ...]:
 
 
 def with_side(box: Box, axis: int, start: int, stop: int) -> Box:
+    """The box with another range along one axis."""
     return (*box[:axis], slice(start, stop), *box[axis + 1 :])
 
 
 def slice_box(shape: Sequence[int], axis: int, index: int) -> Box:
+    """The box of one slice across `axis`."""
     return with_side(whole(shape), axis, index, index + 1)
 
 
 def union(boxes: Iterable[Box]) -> Box:
+    """The smallest box around all these; an empty tuple if there are none."""
     return tuple(
         slice(min(side.start for side in sides), max(side.stop for side in sides))
         for sides in zip(*boxes, strict=True)
@@ -54,19 +58,22 @@ def union(boxes: Iterable[Box]) -> Box:
 
 
 def box_around(voxels: NDArray[np.intp]) -> Box:
-    """For voxels [n, axis]."""
+    """The bounding box of voxel indices [n, axis]."""
     return tuple(slice(int(side.min()), int(side.max()) + 1) for side in voxels.T)
 
 
 def relative(box: Box, outer: Box) -> Box:
+    """The box, counted from the corner of `outer`."""
     return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))
 
 
 def absolute(box: Box, outer: Box) -> Box:
+    """The inverse of `relative`."""
     return tuple(slice(a.start + b.start, a.stop + b.start) for a, b in zip(box, outer, strict=True))
 
 
 def padded(box: Box, margins: Iterable[int], shape: Sequence[int]) -> Box:
+    """The box with a margin along each axis, kept within `shape`."""
     return tuple(
         slice(max(side.start - margin, 0), min(side.stop + margin, size))
         for side, margin, size in zip(box, margins, shape, strict=True)
@@ -74,7 +81,7 @@ def padded(box: Box, margins: Iterable[int], shape: Sequence[int]) -> Box:
 
 
 def bounds(voxels: NDArray[Any]) -> Box | None:
-    """The smallest box around everything that is not zero."""
+    """The smallest box around everything that is not zero; None if all is zero."""
     sides = []
     for axis in range(voxels.ndim):
         used = np.flatnonzero(voxels.any(axis=tuple(other for other in range(voxels.ndim) if other != axis)))
@@ -85,6 +92,9 @@ def bounds(voxels: NDArray[Any]) -> Box | None:
 
 
 def label_bounds(mask: Labels, label: int) -> Box | None:
-    """Goes slice by slice, so a large scan needs no second array of its size."""
+    """A label's bounding box, or None.
+
+    It goes slice by slice, so a large scan needs no second array of its size.
+    """
     found = ((bounds(mask[:, :, index] == label), index) for index in range(mask.shape[2]))
     return union((*box, slice(index, index + 1)) for box, index in found if box) or None

@@ -21,12 +21,16 @@ _TINY = 1e-6
 
 
 class Grown(NamedTuple):
+    """A region grown from a click, and whether it ends at a clear edge."""
+
     box: Box
     region: Region
     has_clear_edge: bool
 
 
 class _Candidate(NamedTuple):
+    """One region that might be the structure, with the clarity of its edge."""
+
     clarity: float
     lattice: Lattice
     margin: ScalarField  # positive inside

@@ -12,6 +12,7 @@ from engine.imaging import Labels, Region
 
 
 def interpolate(mask: Labels, label: int, spacing_mm: Sequence[float], axis: int) -> Edit | None:
+    """The edit that fills the label's empty slices across `axis`, by shape-based interpolation."""
     if (box := label_bounds(mask, label)) is None:
         return None
     filled = mask[box] == label
@@ -29,7 +30,9 @@ def _between(first: Region, last: Region, steps: int, spacing_mm: Sequence[float
 
     # One shape on each slice travels from centre to centre; a plain blend would thin it on the way.
     single = all(ndimage.label(shape, np.ones((3, 3)))[1] == 1 for shape in (first, last))
-    travel = np.subtract(ndimage.center_of_mass(last), ndimage.center_of_mass(first)) * single
+    travel = np.zeros(2)
+    if single:
+        travel = np.subtract(ndimage.center_of_mass(last), ndimage.center_of_mass(first))
     rim = int(abs(travel).max()) + 2  # the distances must be right wherever a shift reads them
     depths = [_depth_mm(np.pad(shape, rim), spacing_mm) for shape in (first, last)]
     for step in range(1, steps):
@@ -40,7 +43,7 @@ def _between(first: Region, last: Region, steps: int, spacing_mm: Sequence[float
 
 
 def _depth_mm(shape: Region, spacing_mm: Sequence[float]) -> NDArray[Any]:
-    """Positive inside."""
+    """The signed distance to the outline, positive inside."""
     from scipy.ndimage import distance_transform_edt
 
     return distance_transform_edt(shape, spacing_mm) - distance_transform_edt(~shape, spacing_mm)

@@ -1,4 +1,4 @@
-"""Tools on a label's islands: its parts that touch no other part, even at a corner."""
+"""Tools on a label's islands: its connected components, in which voxels that touch at a corner are joined."""
 
 from typing import Any
 

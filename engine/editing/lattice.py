@@ -18,6 +18,8 @@ _SMOOTHING_CELLS = 0.8
 
 @dataclass(frozen=True, slots=True)
 class Lattice:
+    """A box of the scan, sampled at a stride along each axis. Each sample is a cell."""
+
     box: Box
     strides: NDArray[np.intp]
     cell_mm: NDArray[np.float64]
@@ -31,6 +33,7 @@ class Lattice:
         spacing_mm: Sequence[float],
         most_cells: int,
     ) -> Self:
+        """The finest lattice of at most `most_cells` that reaches `reach_mm` around these voxels."""
         box = padded(box_around(voxels), np.ceil(reach_mm / np.array(spacing_mm)).astype(int).tolist(), shape)
         strides = np.ones(3, np.intp)
         while np.prod(np.ceil(shape_of(box) / strides)) > most_cells:
@@ -48,13 +51,14 @@ class Lattice:
 
     @property
     def index(self) -> Box:
-        """Picks the cells out of a whole scan."""
+        """The index that picks the cells out of a whole scan."""
         return tuple(
             slice(side.start, side.stop, int(stride))
             for side, stride in zip(self.box, self.strides, strict=True)
         )
 
     def smoothed(self, scan: NDArray[Any]) -> ScalarField:
+        """The scan's values at the cells, lightly blurred."""
         from scipy.ndimage import gaussian_filter
 
         sigmas = _SMOOTHING_CELLS * self.cell_mm.min() / self.cell_mm
@@ -66,7 +70,7 @@ class Lattice:
         return tuple(np.clip(nearest, 0, np.subtract(self.shape, 1)).T)
 
     def distance_mm(self, voxels: VoxelIndices) -> ScalarField:
-        """From each cell to the nearest of these voxels; infinite if there are none."""
+        """The distance from each cell to the nearest of these voxels; infinite if there are none."""
         squares = np.full(self.shape, np.inf, np.float32)
         axes = np.indices(self.shape, sparse=True)
         for place in self._places(voxels):
@@ -78,7 +82,7 @@ class Lattice:
         return np.sqrt(squares)
 
     def where_positive(self, field: ScalarField) -> tuple[Box, Region] | None:
-        """On the scan's own voxels, with an outline that runs smoothly between the cells."""
+        """The scan's voxels where `field` is positive, with an outline that is smooth between cells."""
         if (used := bounds(field > 0)) is None:
             return None
         used = padded(used, (1, 1, 1), self.shape)
@@ -99,7 +103,7 @@ class Lattice:
 
 
 def component_at(region: Region, cells: tuple[NDArray[np.intp], ...]) -> Region:
-    """The parts of the region that hold any of these cells."""
+    """The connected components of the region that hold any of these cells."""
     from scipy.ndimage import label
 
     components, count = label(region)
@@ -110,6 +114,6 @@ def component_at(region: Region, cells: tuple[NDArray[np.intp], ...]) -> Region:
 
 
 def _interpolating(cell_count: int, voxel_count: int, stride: int) -> ScalarField:
-    """[voxel, cell]: linear weights."""
+    """The weights of linear interpolation, [voxel, cell]."""
     places = np.minimum(np.arange(voxel_count) / stride, cell_count - 1)
     return np.maximum(0, 1 - abs(places[:, None] - np.arange(cell_count))).astype(np.float32)

@@ -38,5 +38,5 @@ def copy_slice(mask: Labels, axis: int, source: int, target: int, label: int) ->
 
 
 def reshaped(mask: Labels, box: Box, shape: Region, label: int) -> Edit:
-    """Within `box`, `label` takes exactly `shape`; what it gives up becomes background."""
+    """The edit that gives `label` exactly `shape` within `box`. What it gives up becomes background."""
     return Edit(box, shape | (mask[box] == label), shape * np.min_scalar_type(label).type(label))

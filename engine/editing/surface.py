@@ -20,6 +20,8 @@ _LIGHT = np.array([-0.35, 0.45, 0.82], np.float32)
 
 
 class Surface(NamedTuple):
+    """The labels' surfaces, as points with normals."""
+
     labels: tuple[int, ...]
     points: NDArray[np.float32]  # 3 x n, in cells from the centre, along right, anterior and superior
     normals: NDArray[np.float32]
@@ -30,6 +32,7 @@ class Surface(NamedTuple):
 def build_surface(
     mask: Labels, grid: Grid, labels: Sequence[int], progress: Progress = no_progress
 ) -> Surface | None:
+    """The surface of the first `MOST_LABELS` of these labels; None if there is nothing to show."""
     from scipy import ndimage
 
     found = ndimage.find_objects(mask.T, max(labels)) if labels else []

@@ -12,12 +12,14 @@ _BRIGHTEST_MEDIAN = 0.55  # as a share of white
 
 
 class Window(NamedTuple):
+    """A display window: the width and the centre of the intensities from black to white."""
+
     width: float
     level: float
 
     @classmethod
     def automatic(cls, scan_ras: NDArray[Any]) -> Self:
-        """From percentiles of an even sample, leaving out the constant padding around many scans."""
+        """A window from percentiles of an even sample, leaving out the constant padding around many scans."""
         step = math.ceil((scan_ras.size / _SAMPLE_VOXELS) ** (1 / 3))
         sample = scan_ras[::step, ::step, ::step].astype(np.float32)
         values, counts = np.unique(sample, return_counts=True)
@@ -33,6 +35,7 @@ class Window(NamedTuple):
         return cls(high - low, (high + low) / 2)
 
     def relative_to(self, reference: "Window") -> "Window":
+        """This window in widths of `reference`, with its level counted from the reference's."""
         return Window(self.width / reference.width, (self.level - reference.level) / reference.width)
 
     def scaled_to(self, reference: "Window") -> "Window":
@@ -40,6 +43,7 @@ class Window(NamedTuple):
         return Window(self.width * reference.width, reference.level + self.level * reference.width)
 
     def grey(self, values: NDArray[Any], inverted: bool = False) -> NDArray[np.uint8]:
+        """The values as grey levels from 0 to 255."""
         shade = values.astype(np.float32, order="C")
         shade -= self.level
         shade *= (-255 if inverted else 255) / self.width

@@ -1,4 +1,4 @@
-"""The part of a mask that is in use. Working there keeps large, sparse masks fast."""
+"""Bounding boxes: the part of a mask that is in use. Working there keeps large, sparse masks fast."""
 
 from typing import Any
 

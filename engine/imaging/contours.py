@@ -14,12 +14,17 @@ _CROSSINGS_AT_ONCE = 1 << 20
 def fill_polygons(
     polygons: Sequence[Polygon], shape: tuple[int, int], with_border: bool = False
 ) -> NDArray[np.bool_]:
-    """`with_border` is for polygons whose corners are pixel centres: those on an edge then count too."""
+    """The pixels inside the polygons.
+
+    `with_border` is for polygons whose corners are pixel centres: those on an edge then count too.
+    """
     starts = np.concatenate(polygons)
     ends = np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons])
     border = np.zeros(shape, bool)
-    for start, end in zip(starts.astype(int), ends.astype(int), strict=True) if with_border else ():
-        border[tuple(np.linspace(start, end, math.gcd(*(end - start)) + 1).round().astype(int).T)] = True
+    if with_border:
+        for start, end in zip(starts.astype(int), ends.astype(int), strict=True):
+            on_edge = np.linspace(start, end, math.gcd(*(end - start)) + 1).round().astype(int)
+            border[tuple(on_edge.T)] = True
     # Both directions of an edge must give the same crossing, or a keyhole's channel would leave a line.
     rises = (starts[:, 0] < ends[:, 0])[:, np.newaxis]
     edges = np.hstack([np.where(rises, starts, ends), np.where(rises, ends, starts)])
@@ -62,10 +67,10 @@ def trace_polygons(inside: NDArray[np.bool_]) -> Iterator[Polygon]:
     for top in holes:
         # The channel runs between two rows of pixels, so it touches no pixel's centre.
         row, column = points[top]
-        shore = next(index_of[row, left] for left in range(column - 2, -3, -2) if (row, left) in index_of)
-        points += [points[top], points[shore]]
-        following += [following[top], following[shore]]
-        following[shore], following[top] = len(points) - 2, len(points) - 1
+        far_end = next(index_of[row, left] for left in range(column - 2, -3, -2) if (row, left) in index_of)
+        points += [points[top], points[far_end]]
+        following += [following[top], following[far_end]]
+        following[far_end], following[top] = len(points) - 2, len(points) - 1
 
     for top in outlines:
         order = [top]

@@ -15,7 +15,7 @@ AffineRow = tuple[float, float, float, float]
 
 
 class Orientation(NamedTuple):
-    """For the world's axes (right, anterior, superior): the nearest array axis, and if it runs back."""
+    """For each world axis (right, anterior, superior): the nearest array axis, and whether it is flipped."""
 
     array_axes: tuple[int, ...]
     flipped: tuple[bool, ...]
@@ -25,6 +25,7 @@ class Orientation(NamedTuple):
         return voxels_ijk.transpose(self.array_axes)[self._steps]
 
     def from_ras(self, voxels_ras: NDArray[Any]) -> NDArray[Any]:
+        """The inverse of `to_ras`."""
         return voxels_ras[self._steps].transpose(np.argsort(self.array_axes))
 
     @property
@@ -34,6 +35,8 @@ class Orientation(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Grid:
+    """A voxel grid: its shape, and the affine from voxel indices to RAS millimetres."""
+
     shape_ijk: Shape
     ras_mm_from_ijk: tuple[AffineRow, AffineRow, AffineRow]
     # False where the file does not say which side is which, so no side may be named on screen.
@@ -84,14 +87,14 @@ class Grid:
         return Grid.from_affine(shape, self.affine @ ijk_from_new, self.sides_known)
 
     def matches(self, other: "Grid") -> bool:
-        """Whether every voxel lies within a twentieth of a voxel of its partner."""
+        """Whether the shapes are equal, and every voxel lies within a twentieth of a voxel of the other's."""
         if self.shape_ijk != other.shape_ijk:
             return False
         drift = abs(np.linalg.inv(self.affine) @ other.affine - np.eye(4)) @ (*self.shape_ijk, 1)
         return bool(drift.max() < 0.05)
 
 
-# Reading or preparing one case asks a dozen times.
+# Cached, since reading or preparing one case asks a dozen times.
 @lru_cache(maxsize=64)
 def _orientation(grid: Grid) -> Orientation:
     cosines = grid.affine[:3, :3] / grid.spacing_ijk_mm

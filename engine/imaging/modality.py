@@ -12,6 +12,8 @@ _SAMPLE_EDGE = 48
 
 
 class Intensities(NamedTuple):
+    """A scan's 0.5th and 99.5th percentiles, and the share of its voxels that are zero."""
+
     low: float
     high: float
     zero_share: float
@@ -34,6 +36,7 @@ class ChannelProfile(Frozen):
 
     @classmethod
     def of(cls, stated_modalities: Iterable[str | None], measured: Sequence[Intensities]) -> Self:
+        """The profile of scans with these stated modalities and measured intensities."""
         stated = set(stated_modalities) - {None}
         modality = stated.pop() if len(stated) == 1 else None
         # NIfTI does not say its modality, and files called CT have sometimes been rescaled.
@@ -53,6 +56,7 @@ class ChannelProfile(Frozen):
 
 
 def measure_intensities(volume: Volume) -> Intensities:
+    """The intensity statistics of an even sample of the voxels."""
     voxels = volume.to_ras().voxels.T
     sample = voxels[tuple(slice(None, None, max(1, length // _SAMPLE_EDGE)) for length in voxels.shape)]
     # NumPy sorts with vector instructions, several times as fast as `quantile` selects.

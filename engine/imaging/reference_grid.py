@@ -1,4 +1,4 @@
-"""Puts a mask on its scan, or says why it does not belong there."""
+"""Resamples a mask to its scan's grid, or says why it does not belong there."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ _REMEDY = "Choose the scan that it was drawn on, or export the mask again on thi
 
 
 def resample_to_reference(mask: Mask, scan: Grid, origin: object) -> Mask:
-    """Places by world position. `origin` names the mask in errors."""
+    """The mask on the scan's grid, placed by world position. `origin` names the mask in errors."""
     own = mask.volume.grid
     if own.to_ras().matches(scan.to_ras()):
         return replace(mask, volume=resample_mask(mask.volume, scan))
@@ -74,7 +74,10 @@ def resample_to_reference(mask: Mask, scan: Grid, origin: object) -> Mask:
 
 
 def fill_between_acquired_slices(mask: Mask) -> Mask:
-    """A SEG or RTSTRUCT has nothing on the slices that were interpolated into an uneven series."""
+    """Gives each slice of an uneven series the labels of the nearest acquired slice.
+
+    A SEG or RTSTRUCT has nothing on the slices that were interpolated into an uneven series.
+    """
     grid = mask.volume.grid
     if not grid.acquired_k:
         return mask
@@ -87,7 +90,7 @@ def _spread(mask: Mask, acquired_slices: np.ndarray, scan: Grid) -> Mask:
 
 
 def outside_warning(share: float, origin: object) -> tuple[Notice, ...]:
-    """Raises if most of a mask lies outside its scan."""
+    """The warning for a mask of which `share` lies outside its scan. Raises if that is most of it."""
     amount = f"{share:.0%}" if share >= 0.01 else "Under 1%"
     if share > _MOST_OUTSIDE_SHARE:
         raise UserError(f"the mask is off its scan: {amount} of it lies outside. {_REMEDY}", path=origin)

@@ -15,7 +15,7 @@ _TIE_BREAK_VOXELS = 1e-3
 
 
 def resample_scan(volume: Volume, grid: Grid) -> Volume:
-    """Linear interpolation; what the scan does not cover gets its lowest value."""
+    """The scan on `grid`, by linear interpolation. What it does not cover gets its lowest value."""
     source, target = volume.to_ras(), grid.to_ras()
     if source.grid.matches(target):
         return Volume(grid.orientation.from_ras(source.voxels), grid)
@@ -35,7 +35,7 @@ def resample_scan(volume: Volume, grid: Grid) -> Volume:
 
 
 def resample_mask(volume: Volume, grid: Grid) -> Volume:
-    """Nearest neighbour; what the mask does not cover is background."""
+    """The mask on `grid`, by nearest neighbour. What it does not cover is background."""
     # Working in RAS order makes ties fall the same way however the files store their axes.
     source, target = volume.to_ras(), grid.to_ras()
     if source.grid.matches(target):

@@ -34,6 +34,7 @@ class Structure:
     def cropped(
         cls, name: str, inside: NDArray[np.bool_], colour: str | None = None, value: int | None = None
     ) -> "Structure":
+        """A structure from a whole region, cropped to its bounding box."""
         box = bounding_box(inside)
         return cls(name, box, inside[box].copy(order="K"), colour, value)
 
@@ -42,7 +43,7 @@ class Structure:
         return cls(name, NOWHERE, np.zeros((0, 0, 0), bool))
 
     def across(self, slices: slice) -> "Structure":
-        """A region of one slice, repeated in each of these."""
+        """This region of one slice, repeated in each of `slices`."""
         shape = (*self.inside.shape[:2], slices.stop - slices.start)
         if not all(shape):
             return self.empty(self.name)
@@ -57,7 +58,7 @@ class Structure:
 
     @property
     def shown_colour(self) -> str:
-        """Its own colour, or one that differs from those of neighbouring values."""
+        """The colour to show: its own, or one that differs from those of neighbouring values."""
         return self.colour or hex_colour(
             colorsys.hsv_to_rgb(((self.value or 1) - 1) * 0.382 % 1, 0.7, 0.95), 1
         )
@@ -103,7 +104,10 @@ def combine_structures(
 
 
 def merge_structures(structures: Iterable[Structure], grid: Grid, priority: Sequence[str] = ()) -> Mask:
-    """Those named in `priority` win an overlap, the earlier first. Otherwise the smaller one wins."""
+    """One mask from structures that may overlap.
+
+    Those named in `priority` win an overlap, the earlier first. Otherwise the smaller one wins.
+    """
     by_name: dict[str, Structure] = {}
     warnings = []
     for structure in structures:
@@ -166,7 +170,7 @@ def _numbered(structures: list[Structure]) -> dict[str, int]:
 
 
 def joined(pieces: Sequence[Structure]) -> Structure:
-    """All that any piece covers, under the first one's name."""
+    """The union of the structures, under the first one's name."""
     first = pieces[0] if pieces else Structure.empty("")
     parts = [piece for piece in pieces if piece.inside.size] or [first]
     box = tuple(

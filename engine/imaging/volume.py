@@ -15,6 +15,8 @@ Region = NDArray[np.bool_]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Volume:
+    """A 3D array of voxels on a grid."""
+
     voxels: NDArray[Any]  # indexed [i, j, k]; finite, in native byte order
     grid: Grid
 
@@ -45,6 +47,8 @@ class StructureOverlap:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Mask:
+    """A label map as read from a file, with its label names, colours and warnings."""
+
     volume: Volume  # uint8 or uint16; 0 is background
     names: dict[int, str] = field(default_factory=dict)  # only those that the file gives
     colours: dict[int, str] = field(default_factory=dict)  # "#rrggbb"

@@ -25,6 +25,7 @@ _NUMBERED = re.compile(r"channel (\d+)")
 
 
 def numbered_channel(index: int) -> str:
+    """The name of a channel that is known only by its number."""
     return f"channel {index}"
 
 
@@ -56,7 +57,7 @@ def settle_channels(proposal: ImportProposal, expected: Sequence[str]) -> None:
 
 
 def _name_lone_scans(scans: Sequence[Entry], given: Sequence[str]) -> None:
-    """In a cohort of one channel, a scan whose name says nothing is of that channel too."""
+    """In a cohort of one channel, gives that channel's name to each scan whose own name says nothing."""
     counts = Counter(entry.name for entry in scans if entry.name)
     is_uniform = len(counts) == 1 and (counts.total() > 1 or len(scans) <= 2)
     common = given[0] if given else next(iter(counts)) if is_uniform else LONE_CHANNEL
@@ -67,6 +68,8 @@ def _name_lone_scans(scans: Sequence[Entry], given: Sequence[str]) -> None:
 
 @dataclass(frozen=True, slots=True)
 class CaseScans:
+    """One case's channels as read from its files, with the readers' warnings."""
+
     channels: list[Channel]
     volumes: list[Volume]
     warnings: list[Notice]
@@ -109,7 +112,7 @@ def _meaning(channel: str) -> str:
 
 
 def lead_with_masks_channel(proposal: ImportProposal) -> None:
-    """Masks are kept on a case's first channel, so that should be the one on which they were drawn."""
+    """Puts first the channel that the masks were drawn on, since masks are kept on a case's first channel."""
     case = next((case for case in proposal.cases()[0] if case.masks and case.scans[1:]), None)
     if case is None or case.masks[0].source.series_uid:  # a DICOM mask has named its series already
         return
@@ -122,6 +125,7 @@ def lead_with_masks_channel(proposal: ImportProposal) -> None:
 
 
 def read_case_mask(entries: Sequence[Entry], grid: Grid, priority: Sequence[str]) -> Mask:
+    """One mask on `grid` from a case's mask files, each of which may hold one structure."""
     if len(entries) == 1 and not entries[0].name:
         return read_mask(entries[0].source, grid, priority)
     overlaps: list[StructureOverlap] = []

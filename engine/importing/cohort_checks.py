@@ -1,4 +1,4 @@
-"""The one check of a whole cohort."""
+"""The cohort check: duplicates, missing channels and labels, and outliers."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ _Anomaly = tuple[Case, Notice]
 
 
 def check_cohort(project: Project, progress: Progress = no_progress) -> list[Notice]:
-    """What needs a look, by case. Excluded cases are passed over."""
+    """A warning for each thing that needs a look, sorted by case. Excluded cases are passed over."""
     snapshot = project.snapshot()
     cases, names = snapshot.included, defaultdict(str, {label.value: label.name for label in snapshot.labels})
     findings = [

@@ -19,10 +19,12 @@ _ALIKE = 0.75
 
 
 def uid_digest(uid: str) -> str:
+    """A hash of a DICOM UID, which a project stores in the UID's place."""
     return hashlib.sha256(uid.encode(errors="replace")).hexdigest()[:32]
 
 
 def series_trail(source: Source) -> tuple[str, ...]:
+    """A series' path with each name cut to a short hash: enough to find it again, too little to read."""
     anchor, *names = source.path.parts
     return (anchor, *map(_name_hash, names))
 
@@ -55,14 +57,14 @@ def may_identify(text: str, source: Source) -> bool:
 
 
 def without_paths(text: str, sources: Sequence[Source]) -> str:
-    """A reader's warning as the project may keep it."""
+    """A reader's warning without the sources' paths, so that the project may keep it."""
     for source in sources:
         text = text.replace(str(source.path), "the source")
     return text
 
 
 def _identity_words(source: Source) -> list[str] | None:
-    """None if the header cannot be read."""
+    """The words of the patient's name, birth date and numbers; None if the header cannot be read."""
     from engine.imaging import read_dataset, text
 
     try:
@@ -71,13 +73,13 @@ def _identity_words(source: Source) -> list[str] | None:
             values = [_plain_words(text(header, tag)) for tag in _IDENTIFYING_TAGS]
     except UserError:
         return None
-    # A short piece, such as the 1 of A1, identifies nobody on its own.
-    components = [word for words in values for word in words if len(word) >= (2 if word.isalpha() else 3)]
-    return [*components, *("".join(words) for words in values if words)]
+    # A short part, such as the 1 of A1, identifies nobody on its own.
+    long_words = [word for words in values for word in words if len(word) >= (2 if word.isalpha() else 3)]
+    return [*long_words, *("".join(words) for words in values if words)]
 
 
 def _plain_words(text: str) -> list[str]:
-    """Without accents and leading zeros, which folder names often drop."""
+    """The words and numbers in a text, without accents and leading zeros, which folder names often drop."""
     bare = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
     return [word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", bare)]
 

@@ -29,7 +29,10 @@ def propose(
     channels: Sequence[str] = (),
     progress: Progress = no_progress,
 ) -> ImportProposal:
-    """Channels are named as the project's are, or as `channels` (a model's), wherever they can be."""
+    """Finds the scans and masks at `paths`, and proposes the cases that they form.
+
+    Channels are named as the project's are, or as `channels` (a model's), wherever they can be.
+    """
     proposal = ImportProposal()
     known = project.cases() if project else []
     expected = tuple(channels) or usual_channels(known)
@@ -84,7 +87,10 @@ def _find(paths: Sequence[Path], proposal: ImportProposal, progress: Progress) -
 
 
 def _inside_project(path: Path) -> bool:
-    """A project may be kept inside the folder that it was imported from."""
+    """Whether a file is one of a project's own.
+
+    A project may be kept inside the folder that it was imported from.
+    """
     return path.parent.parent.name == "cases" and (path.parents[2] / PROJECT_FILE).exists()
 
 
@@ -106,7 +112,7 @@ def _described_folders(found: Sequence[Found]) -> list[Path]:
 
 
 def _make_ids_unique(groups: Sequence[Group]) -> None:
-    """Namesakes get the nearest folder that tells them apart."""
+    """Makes the case ids unique: namesakes get the nearest folder that tells them apart."""
     by_id: dict[str, list[Group]] = defaultdict(list)
     for group in groups:
         by_id[group.id.casefold()].append(group)

@@ -1,4 +1,4 @@
-"""What the words in file names, folder names and series descriptions say."""
+"""File-name parsing: what the words in file names, folder names and series descriptions say."""
 
 import functools
 import re
@@ -43,12 +43,13 @@ FolderRole = Literal["scan", "mask"]
 
 
 def key_of(text: str) -> Key:
-    """Equal for names that differ only in letter case and punctuation."""
+    """A name's words and numbers: equal for names that differ only in letter case and punctuation."""
     return tuple(re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
 @functools.lru_cache(maxsize=4096)
 def name_key(text: str) -> str:
+    """`key_of` as one string."""
     return "".join(key_of(text)) or text
 
 
@@ -81,10 +82,8 @@ def parse_name(name: str) -> Name:
     )
 
     def text(indices: Sequence[int]) -> str:
-        components = (
-            name[spans[i - 1][1] if n else spans[i][0] : spans[i][1]] for n, i in enumerate(indices)
-        )
-        return "".join(components)
+        parts = (name[spans[i - 1][1] if n else spans[i][0] : spans[i][1]] for n, i in enumerate(indices))
+        return "".join(parts)
 
     return Name(
         says_mask=bool(masks),
@@ -99,7 +98,7 @@ def parse_name(name: str) -> Name:
 
 
 def usual_spelling(channel: str) -> str:
-    """`T1` for `t1w`. A name that is no known channel stays as it is."""
+    """A channel's usual name: `T1` for `t1w`. A name that is no known channel stays as it is."""
     name = parse_name(channel)
     return name.channel if name.channel and not name.rest else channel
 
@@ -130,12 +129,16 @@ def folder_role(name: str) -> tuple[FolderRole | None, str]:
 
 
 def is_plainly_for_masks(folder_name: str) -> bool:
-    """`labelsTr` and `masks` are; `liver_segmentation` may hold a whole cohort."""
+    """Whether a folder is named for masks alone.
+
+    `labelsTr` and `masks` are; `liver_segmentation` may hold a whole cohort.
+    """
     match = re.fullmatch(r"(.+s)(tr|ts|val|va)?", folder_name.casefold())
     return bool(match and any(_MASK_WORD.fullmatch(match[1].removesuffix(end)) for end in ("", "ts")))
 
 
 def folder_channel(name: str) -> str:
+    """The channel that a folder is named for, or nothing."""
     return _CHANNEL_BY_WORD.get(name.casefold(), "")
 
 
@@ -145,7 +148,7 @@ def is_visit(text: str) -> bool:
 
 
 def _word_spans(name: str) -> list[tuple[int, int]]:
-    """Also parts `img0001` and `case1seg`."""
+    """The start and end of each word. It also splits `img0001` and `case1seg`."""
     spans = []
     for word in _WORD.finditer(name):
         glued = _GLUED.fullmatch(word[0])

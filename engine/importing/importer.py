@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.core import Notice, Progress, UserError, no_progress, parallel_map
+from engine.core import Notice, Progress, UserError, counted, no_progress, parallel_map
 from engine.imaging import OVERLAP_CODES, Mask, Volume, label_values
 from engine.importing.channels import CaseScans, lead_with_masks_channel, read_case_mask, read_channels
 from engine.importing.deidentification import series_trail, uid_digest, without_paths
@@ -34,6 +34,8 @@ _REPAIRED = "The project's copy was damaged, and has been replaced with this fil
 
 @dataclass(slots=True)
 class ImportResult:
+    """What an import did, as lists of case ids, and the problems that it met."""
+
     added: list[str] = field(default_factory=list)
     labelled: list[str] = field(default_factory=list)  # the cases, new or not, that got a mask
     to_approve: list[str] = field(default_factory=list)  # those whose mask is a model's
@@ -44,10 +46,10 @@ class ImportResult:
 
     @property
     def overlapping_structures(self) -> list[str]:
-        """Those that lost least often come first."""
+        """The structures that overlapped another. Those that lost least often come first."""
         names = dict.fromkeys(name for pair in self.overlaps for name in pair)
         losses = Counter(loser for _, loser in self.overlaps.elements())
-        return sorted(names, key=losses.__getitem__)
+        return sorted(names, key=lambda name: losses[name])
 
     @property
     def summary(self) -> str:
@@ -59,7 +61,7 @@ class ImportResult:
             "already in the project": len(self.unchanged),
             "given another patient": len(self.patients_changed),
         }
-        told = [f"{n:,} {'case' if n == 1 else 'cases'} {what}" for what, n in parts.items() if n]
+        told = [f"{counted(n, 'case')} {what}" for what, n in parts.items() if n]
         approval = " Approve a model's masks before a study can use them." if self.to_approve else ""
         return f"{', '.join(told) or 'No case came in'}.{approval}"
 
@@ -71,7 +73,10 @@ def import_cohort(
     priority: Sequence[str] = (),
     progress: Progress = no_progress,
 ) -> ImportResult:
-    """Adds what is new. Structures named in `priority` win overlaps. Stopping leaves only whole cases."""
+    """Adds a proposal's new cases and masks to the project.
+
+    Structures named in `priority` win overlaps. Stopping leaves only whole cases.
+    """
     # Two at once could give one label value to different structures.
     with locked(
         project.root / ".lock-import", f"{project.root}: another import is running. Try again later."
@@ -110,6 +115,8 @@ def _import_cohort(
 
 @dataclass(slots=True)
 class _LoadedFiles:
+    """One proposed case's files as they were read, and the problems with them."""
+
     proposed: ProposedCase
     existing: Case | None
     scans: CaseScans | None = None
@@ -139,7 +146,10 @@ class _LoadedFiles:
 
 
 class _Import:
-    """Cases are read on several threads but stored in order, so label values never depend on timing."""
+    """One import in progress.
+
+    Cases are read on several threads but stored in order, so label values never depend on timing.
+    """
 
     def __init__(
         self,
@@ -216,7 +226,7 @@ class _Import:
         self.result.problems += loaded.problems
 
     def store_white_masks(self, progress: Progress) -> None:
-        """A 0/255 mask can be understood only once the cohort's other labels are known."""
+        """Stores the 0/255 masks, which can be understood only once the cohort's other labels are known."""
         others = [] if _WHITE in self._labels.labels else list(self._labels.labels.values())
         for done, loaded in enumerate(parallel_map(self.read, self._white)):
             progress(done, len(self._white), f"Importing the mask of {loaded.proposed.id}")

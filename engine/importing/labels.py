@@ -17,7 +17,7 @@ _SLICER_DEFAULT = re.compile(r"Segment[_ ](\d{1,5})")
 
 
 def parse_label_names(text: str) -> dict[int, str]:
-    """Reads `1=Anterior,2=Posterior`."""
+    """Label names by value, from text such as `1=Anterior,2=Posterior`."""
     names: dict[int, str] = {}
     for part in filter(str.strip, re.split(r"[,;](?=\s*\d+\s*[=:])|[,;]\s*$", text)):
         match = re.fullmatch(r"\s*(\d{1,5})\s*[=:]\s*([^=]*[^=\s])\s*", part)
@@ -32,6 +32,7 @@ def parse_label_names(text: str) -> dict[int, str]:
 
 
 def format_label_names(names: Mapping[int, str]) -> str:
+    """The inverse of `parse_label_names`."""
     return ", ".join(f"{value}={name}" for value, name in sorted(names.items()))
 
 
@@ -54,6 +55,7 @@ class LabelBook:
                 self._named(name, value, colours.get(value), is_lone=False)
 
     def is_named(self, mask: Mask, value: int) -> bool:
+        """Whether the mask or the import's own names give this value a name."""
         return value in mask.names or value in self._names
 
     def renumber(self, mask: Mask, values: Sequence[int]) -> NDArray[np.unsignedinteger]:
@@ -93,7 +95,7 @@ class LabelBook:
         if known := self._value_of(name):
             return known
         declared = [value for value, text in self._names.items() if name_key(text) == name_key(name)]
-        for value in declared or [own_value] * is_lone:
+        for value in declared or ([own_value] if is_lone else []):
             if value not in self.labels or self._is_nameless(value):
                 return self._put(
                     self._value_of(f"Label {value}") or value, self._names.get(value, name), colour

@@ -44,7 +44,10 @@ class PatientCodes:
         self._salt = b""
 
     def code(self, patient: str, from_dicom: bool = False) -> str:
-        """Codes such as `sub-01` are kept, unless they are a DICOM header's own patient id."""
+        """The code for a patient.
+
+        Codes such as `sub-01` are kept, unless they are a DICOM header's own patient id.
+        """
         if not from_dicom and _ALREADY_A_CODE.fullmatch(patient.casefold()):
             return self._spellings.setdefault(_loose_key(patient), patient)
         if not self._salt:
@@ -57,16 +60,18 @@ class PatientCodes:
         return "P-" + hmac.digest(self._salt, text.encode(errors="replace"), "sha256").hex()[:8].upper()
 
     def of_case(self, case: ProposedCase) -> str:
-        """Empty if nothing says whose the case is."""
+        """The code of a case's patient; empty if nothing says whose the case is."""
         from_dicom = any(entry.source.patient_key == case.patient for entry in (*case.scans, *case.masks))
         return self.code(case.patient, from_dicom) if case.patient else ""
 
 
 def same_patient(first: str, second: str) -> bool:
+    """Whether two spellings differ only in letter case, punctuation or leading zeros."""
     return _loose_key(first) == _loose_key(second)
 
 
 def named_patient(cell: str) -> str:
+    """The patient in a table's cell; empty for a placeholder such as "n/a"."""
     return "" if cell.casefold() in _NO_PATIENT else cell
 
 
@@ -119,7 +124,10 @@ def match_patient_table(
 
 
 class _CaseFinder:
-    """By the exact id; else by a file name, in any letter case or without leading zeros, if one fits."""
+    """Finds the case that a table's cell names.
+
+    By the exact id; else by a file name, in any letter case or without leading zeros, if one fits.
+    """
 
     def __init__(self, aliases: Mapping[str, Sequence[str]]) -> None:
         self._ids = aliases.keys()
@@ -142,6 +150,6 @@ class _CaseFinder:
 
 
 def _loose_key(text: str) -> Key:
-    """Spreadsheets turn 007 into 7, and 7 into 7.0."""
+    """A key that survives a spreadsheet, which turns 007 into 7, and 7 into 7.0."""
     words = key_of(re.sub(r"^(\d+)[.,]0+$", r"\1", text))
     return tuple(word.lstrip("0") or "0" if word.isdigit() else word for word in words)

@@ -15,6 +15,8 @@ LONE_CHANNEL = "image"
 
 @dataclass(slots=True, eq=False)
 class Entry:
+    """One file or series, with the role, case and name that it would be imported under."""
+
     source: Source
     role: EntryRole
     case_id: str
@@ -27,7 +29,10 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class ProposedCase:
-    """Without scans, its masks are for a case that the project already has, or for none."""
+    """The entries of one case.
+
+    Without scans, its masks are for a case that the project already has, or for none.
+    """
 
     id: str
     scans: tuple[Entry, ...]
@@ -44,6 +49,8 @@ class ProposedCase:
 
 @dataclass(slots=True)
 class ImportProposal:
+    """What an import would do: its entries, channels and label names, all open to editing."""
+
     entries: list[Entry] = field(default_factory=list)
     problems: list[Notice] = field(default_factory=list)  # files that are no entry, being unreadable
     channels: tuple[str, ...] = ()  # in the order that cases get them

@@ -13,7 +13,7 @@ VolumeRows = dict[str, list[Sequence[object]]]  # by case id, without that colum
 
 
 def read_volumes(folder: Path) -> VolumeRows:
-    """Empty if the folder holds no such table."""
+    """The rows of the folder's table of volumes, by case; empty if it holds no such table."""
     try:
         rows = read_table(folder / VOLUMES_FILE, dict.fromkeys(_COLUMNS, ()), _COLUMNS)
     except UserError:

@@ -17,6 +17,8 @@ MODEL_REMEDY = "Choose a file made by `segladder export`."
 
 
 class ModelLabel(Frozen):
+    """One structure that a model segments, with its test Dice."""
+
     value: int = Field(ge=1, le=65535)
     name: str
     colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
@@ -24,6 +26,8 @@ class ModelLabel(Frozen):
 
 
 class ModelCard(Record):
+    """A model's description, kept in its ONNX metadata: what it takes and gives, and how well it scored."""
+
     segladder_version: str
     recipe: str
     channels: tuple[str, ...] = Field(min_length=1, max_length=1000)

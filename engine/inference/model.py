@@ -28,7 +28,7 @@ _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 @dataclass(frozen=True, slots=True)
 class Model:
-    """Safe to use from several threads at once."""
+    """An exported model, ready to segment scans. It is safe to use from several threads at once."""
 
     card: ModelCard
     _session: Any
@@ -45,16 +45,20 @@ class Model:
 
     @property
     def device(self) -> str:
-        """What the model really runs on: onnxruntime falls back to the CPU without a word."""
+        """What the model really runs on: onnxruntime falls back to the CPU silently."""
         return "CUDA" if _CUDA in self._session.get_providers() else "CPU"
 
     def out_of_distribution(self, channels: Sequence[Volume], modality: str | None = None) -> list[Notice]:
+        """A warning for each way in which the scan is unlike the training scans."""
         return distribution_shifts(self.card.training_range, channels, modality)
 
     def probabilities(
         self, channels: Sequence[Volume], progress: Progress = no_progress
     ) -> NDArray[np.uint8]:
-        """[class, z, y, x] from 0 to 255, at the model's spacing. Class 0 is the background."""
+        """Class probabilities [class, z, y, x] from 0 to 255, at the model's spacing.
+
+        Class 0 is the background.
+        """
         if len(channels) != len(self.card.channels):
             raise UserError(
                 f"the scan has {len(channels)} channels but the model needs {len(self.card.channels)} "
@@ -64,7 +68,7 @@ class Model:
         return predict_probabilities(self._run, image, self.card.tiling, progress)
 
     def segment(self, channels: Sequence[Volume], progress: Progress = no_progress) -> Volume:
-        """Takes channels in the card's order; the mask is on the first one's grid."""
+        """The predicted mask, on the first channel's grid. It takes the channels in the card's order."""
         probabilities = self.probabilities(channels, progress)
         grid = channels[0].grid
         classes = finish_classes(probabilities, native_shape_zyx(grid), self.card.preprocessing)

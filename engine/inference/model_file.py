@@ -36,7 +36,7 @@ def read_model_file(path: Path) -> tuple[ModelCard, bytes]:
     if METADATA_KEY not in metadata:
         raise refusal("is an ONNX model, but not one of segladder's")
     card = ModelCard.parse(metadata[METADATA_KEY], path)
-    if _reaches_out(model):
+    if _has_external_data_or_loop(model):
         raise refusal("refers to other files or holds loops, as no segladder model does")
     if not checksum_matches(content):
         raise UserError(
@@ -55,11 +55,13 @@ def _onnx_schema() -> Any:
     return schema
 
 
-def _reaches_out(message: Any) -> bool:
+def _has_external_data_or_loop(message: Any) -> bool:
     """Whether any part keeps its data in another file, or is a loop, which might never end."""
     for field, value in message.ListFields():
         if field.name == "external_data" or (field.name == "g" and message.name == "body"):
             return True
-        if field.message_type and any(map(_reaches_out, [value] if hasattr(value, "ListFields") else value)):
+        if field.message_type and any(
+            map(_has_external_data_or_loop, [value] if hasattr(value, "ListFields") else value)
+        ):
             return True
     return False

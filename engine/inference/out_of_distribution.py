@@ -1,4 +1,4 @@
-"""Whether a new scan resembles those that a model was trained on."""
+"""The out-of-distribution check: whether a new scan resembles those that a model was trained on."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,10 @@ _EXTENT_TOLERANCE = 2.0
 
 
 class TrainingRange(Frozen):
-    """Each pair is the least and the most among the training scans."""
+    """The geometry and intensities that a model was trained on.
+
+    Each pair is the least and the most among the training scans.
+    """
 
     spacing_zyx_mm: tuple[Triple, Triple]
     extent_zyx_mm: tuple[Triple, Triple]
@@ -24,7 +27,7 @@ class TrainingRange(Frozen):
 def distribution_shifts(
     known: TrainingRange, channels: Sequence[Volume], modality: str | None
 ) -> list[Notice]:
-    """One sentence for each way in which the scan is unlike the training scans."""
+    """One warning for each way in which the scan is unlike the training scans."""
     grid = channels[0].grid
     found = [
         Notice(

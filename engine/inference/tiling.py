@@ -1,4 +1,4 @@
-"""Runs a network over a scan of any size, window by window."""
+"""Sliding-window inference: runs a network over a scan of any size, window by window."""
 
 import itertools
 import math
@@ -20,19 +20,21 @@ Sizes = tuple[_Size, _Size, _Size]
 
 _OVERLAP = 0.25
 _MAX_PATCH_VOXELS = 1 << 25
-# A search follows up every voxel where the background is less likely than this.
+# The fine pass covers every voxel where the coarse pass finds the background less likely than this.
 _SURE_BACKGROUND = 0.98
 _ALL_BACKGROUND = np.ones((1, 1, 1, 1), np.float32)
 
 
 class TestTimeAugmentation(Frozen):
-    """Each window is predicted again in another pose, and the two are averaged."""
+    """Test-time augmentation: each window is averaged with a shifted, perhaps mirrored, prediction of it."""
 
     shift_zyx: tuple[_Shift, _Shift, _Shift]
     mirrored: bool
 
 
 class Tiling(Frozen):
+    """How a scan is cut into windows for one network."""
+
     patch_zyx: Sizes
     # The network's total stride: every window is a multiple of it.
     multiple_zyx: Sizes
@@ -57,6 +59,8 @@ class Tiling(Frozen):
 
 
 class _Tile(NamedTuple):
+    """One window's extent and blending weights along one axis."""
+
     start: int  # negative where the window is padded
     size: int
     covered: slice  # of the scan
@@ -67,16 +71,20 @@ class _Tile(NamedTuple):
 def predict_probabilities(
     network: Network, image: NDArray[np.float16], tiling: Tiling, progress: Progress = no_progress
 ) -> NDArray[np.uint8]:
-    """[class, z, y, x] as 0 to 255. Only one layer of windows is ever held as floats."""
-    shape, network = image.shape[1:], _remembering_blanks(network)
+    """A scan's class probabilities [class, z, y, x], as 0 to 255.
+
+    Only one layer of windows is ever held as floats.
+    """
+    shape, network = image.shape[1:], _caching_blank_windows(network)
     layers, rows, columns = _windows(shape, tiling, _OVERLAP)
     found, class_count = (
         _coarse_pass(network, image, tiling, progress) if tiling.coarse_to_fine else (None, 0)
     )
     probabilities = carried = None
-    searched = len(layers) * tiling.coarse_to_fine  # the search is the first half of the progress
+    # The coarse pass is the first half of the progress.
+    coarse_done = len(layers) if tiling.coarse_to_fine else 0
     for index, layer in enumerate(layers):
-        progress(searched + index, searched + len(layers), "Segmenting")
+        progress(coarse_done + index, coarse_done + len(layers), "Segmenting")
         blended = None
         for row, column in itertools.product(rows, columns):
             if found is None or found[layer.covered, row.covered, column.covered].any():
@@ -136,7 +144,7 @@ def _predict(
     tiling: Tiling,
     test_time_augmentation: TestTimeAugmentation | None,
 ) -> NDArray[np.float32]:
-    """[class, z, y, x] for the part of the scan that the window covers."""
+    """The probabilities [class, z, y, x] of the part of the scan that the window covers."""
     context = np.array([tiling.context_slices, 0, 0])
     starts, sizes = [each.start for each in windows] - context, [each.size for each in windows] + 2 * context
     scores = network(_cut(image, starts, sizes))[0]
@@ -150,8 +158,11 @@ def _predict(
     return scores[:, *(each.kept for each in windows)]
 
 
-def _remembering_blanks(network: Network) -> Network:
-    """Air around a body and the space around a stripped brain are the same window again and again."""
+def _caching_blank_windows(network: Network) -> Network:
+    """The network, with its last result for a constant window cached.
+
+    Air around a body and the space around a stripped brain are the same window again and again.
+    """
     known: dict[bytes, NDArray[np.float32]] = {}
 
     def run(window: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
 """Scores lesion by lesion, in the MS paper's seven bins of volume.
 
-A lesion is a connected piece (26 neighbours). A true and a predicted one match if they share a voxel.
+A lesion is a connected component (26 neighbours). A reference lesion and a predicted one match if they share
+a voxel.
 """
 
 from collections.abc import Iterable
@@ -20,11 +21,11 @@ _MAX_SHARE_OF_TWO_LARGEST = 0.9
 
 
 class LesionTally(NamedTuple):
-    """Counts that can be added up over cases. Each lesion is in the bin of its own volume."""
+    """Lesion counts that can be added up over cases. Each lesion is in the bin of its own volume."""
 
-    true: int = 0
-    found: int = 0  # true lesions with a match
-    dice_sum: float = 0  # over the true lesions; a missed one adds 0
+    true: int = 0  # lesions in the reference
+    found: int = 0  # reference lesions with a match
+    dice_sum: float = 0  # over the reference lesions; a missed one adds 0
     predicted: int = 0
     false: int = 0  # predicted lesions without a match
 
@@ -46,7 +47,7 @@ def add_tallies(tallies: Iterable[LesionTally]) -> LesionTally:
 
 
 def tally_lesions(predicted: Region, reference: Region, voxel_ul: float) -> tuple[LesionTally, ...]:
-    """One tally for each bin. A true lesion's Dice is against all its matches together."""
+    """One tally for each bin. A reference lesion's Dice is against all its matches together."""
     shared = predicted & reference
     reference_voxels, reference_at_shared = _components(reference, shared)
     predicted_voxels, predicted_at_shared = _components(predicted, shared)
@@ -76,7 +77,10 @@ def tally_lesions(predicted: Region, reference: Region, voxel_ul: float) -> tupl
 
 
 def is_scattered(region: Region) -> bool:
-    """Whether it lies in many pieces, far apart, as lesions do and a tissue or a pair of organs does not."""
+    """Whether the region has many connected components, far apart.
+
+    Lesions do; a tissue or a pair of organs does not.
+    """
     region = region[bounding_box(region)]
     if np.count_nonzero(region) >= _MAX_SCATTERED_FILL * region.size:
         return False
@@ -85,7 +89,7 @@ def is_scattered(region: Region) -> bool:
 
 
 def _components(region: Region, asked: Region) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Each piece's number of voxels, and the piece at each voxel of `asked`, counted from 0."""
+    """Each connected component's number of voxels, and the component at each voxel of `asked`, from 0."""
     if not region.any():
         return np.zeros(0, np.intp), np.zeros(0, np.intp)
     components, voxel_counts = connected_components(region)

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 
 class Overlap(NamedTuple):
+    """One label's voxel counts: in the reference, in the prediction, and in both."""
+
     truth_voxels: int
     predicted_voxels: int
     shared_voxels: int
 
     @property
     def dice(self) -> float | None:
-        """None where both masks are empty: that is neither right nor wrong."""
+        """The Dice coefficient. None where both masks are empty: that is neither right nor wrong."""
         total = self.truth_voxels + self.predicted_voxels
         return 2 * self.shared_voxels / total if total else None
 
@@ -23,6 +25,7 @@ class Overlap(NamedTuple):
 def count_overlaps(
     predicted: NDArray[np.unsignedinteger], reference: NDArray[np.unsignedinteger], values: Iterable[int]
 ) -> list[Overlap]:
+    """The overlap of each of `values` in two masks on one grid."""
     labelled = (predicted | reference) > 0
     predicted, reference = predicted[labelled], reference[labelled]
     values = list(values)
@@ -34,5 +37,6 @@ def count_overlaps(
 
 
 def mean_of_defined(scores: Iterable[float | None]) -> float | None:
+    """The mean of the scores that are not None; None if there are none."""
     defined = [score for score in scores if score is not None]
     return fmean(defined) if defined else None

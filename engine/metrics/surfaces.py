@@ -16,6 +16,8 @@ _VOXELS_PER_QUERY = 30
 
 
 class SurfaceScores(NamedTuple):
+    """The 95th-percentile Hausdorff distance and the surface Dice of one label."""
+
     hd95_mm: float | None  # None where either mask is empty: there is nothing to measure to
     surface_dice: float | None  # None where both are
 
@@ -26,7 +28,7 @@ def compare_surfaces(
     spacing_mm: Sequence[float],
     tolerance_mm: float = DEFAULT_TOLERANCE_MM,
 ) -> SurfaceScores:
-    """Quickest on arrays that are cut to the box around both regions."""
+    """HD95 and surface Dice. It is quickest on arrays that are cut to the box around both regions."""
     if not (predicted.any() and reference.any()):
         return SurfaceScores(None, 0.0 if predicted.any() or reference.any() else None)
     predicted_edge, reference_edge = _surface(predicted), _surface(reference)
@@ -52,7 +54,7 @@ def _surface(region: Region) -> Region:
 
 
 def _distances_mm(start: Region, goal: Region, spacing_mm: Sequence[float]) -> NDArray[np.float64]:
-    """From each voxel of `start` to the nearest of `goal`, in no particular order."""
+    """The distance from each voxel of `start` to the nearest of `goal`, in no particular order."""
     from scipy.ndimage import distance_transform_edt
     from scipy.spatial import KDTree
 
@@ -67,5 +69,5 @@ def _distances_mm(start: Region, goal: Region, spacing_mm: Sequence[float]) -> N
 
 
 def _indices(region: Region) -> NDArray[np.intp]:
-    """`np.argwhere`, which takes ten times as long on a sparse volume."""
+    """The same as `np.argwhere`, which takes ten times as long on a sparse volume."""
     return np.stack(np.unravel_index(np.flatnonzero(region), region.shape), axis=1)

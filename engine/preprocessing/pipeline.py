@@ -34,12 +34,14 @@ _Z_SCORE_LIMIT = 10
 
 
 class Preprocessing(Frozen):
+    """How scans are resampled and normalised for one network, and how its output is cleaned up."""
+
     spacing_zyx_mm: tuple[Millimetres, Millimetres, Millimetres]
     # For each channel: the range to keep, or None for a z-score of each scan. With `brain`, in MR units.
     windows_hu: tuple[tuple[float, float] | None, ...]
     # If set, every slice is resized to this, whatever its spacing.
     slice_shape_yx: tuple[_Side, _Side] | None = None
-    # Classes that are one piece in every training mask, so that stray islands are errors.
+    # Classes that are one connected component in every training mask, so that stray islands are errors.
     single_component_classes: tuple[Annotated[int, Field(ge=1, le=255)], ...] = stored_as(
         "single_piece_classes", default=(), max_length=255
     )
@@ -54,6 +56,7 @@ class Preprocessing(Frozen):
         return windows
 
     def shape_zyx(self, grid: Grid) -> Shape:
+        """The shape of a scan on `grid` once it is prepared."""
         z, y, x = (
             max(1, round(extent_mm / spacing_mm))
             for extent_mm, spacing_mm in zip(extent_zyx_mm(grid), self.spacing_zyx_mm, strict=True)
@@ -62,10 +65,12 @@ class Preprocessing(Frozen):
 
 
 def to_zyx(volume: Volume) -> NDArray[Any]:
+    """A view of the voxels in a network's axis order."""
     return volume.grid.orientation.to_ras(volume.voxels).T
 
 
 def from_zyx(voxels_zyx: NDArray[Any], grid: Grid) -> Volume:
+    """The inverse of `to_zyx`."""
     return Volume(grid.orientation.from_ras(voxels_zyx.T), grid)
 
 
@@ -74,11 +79,13 @@ def spacing_zyx_mm(grid: Grid) -> NDArray[np.float64]:
 
 
 def native_shape_zyx(grid: Grid) -> Shape:
+    """The grid's own shape, in a network's axis order."""
     x, y, z = (grid.shape_ijk[axis] for axis in grid.orientation.array_axes)
     return z, y, x
 
 
 def extent_zyx_mm(grid: Grid) -> NDArray[np.float64]:
+    """The grid's field of view."""
     return spacing_zyx_mm(grid) * native_shape_zyx(grid)
 
 
@@ -88,7 +95,7 @@ def prepare_image(
     progress: Progress = no_progress,
     cache: Cache = no_cache,
 ) -> NDArray[np.float16]:
-    """[channel, z, y, x], over the first channel's field of view."""
+    """A network's resampled, normalised input [channel, z, y, x], over the first channel's field of view."""
     grid = channels[0].grid
     shape = settings.shape_zyx(grid)
     if np.prod(shape, dtype=float) * len(channels) > MAX_PREPARED_VOXELS or max(shape) > MAX_SIDE_VOXELS:
@@ -117,7 +124,7 @@ def finish_classes(
 
 
 def classes_from_labels(labels: NDArray[np.unsignedinteger], values: Sequence[int]) -> NDArray[np.uint8]:
-    """Label `values[n]` is class n + 1; every other value is background."""
+    """A network's classes from labels: `values[n]` is class n + 1, and every other value is background."""
     table = np.zeros(65536, np.uint8)
     table[list(values)] = np.arange(1, len(values) + 1)
     return _look_up(table, labels)
@@ -129,6 +136,7 @@ def classes_on_grid(mask: Volume, grid: Grid, values: Sequence[int]) -> NDArray[
 
 
 def labels_from_classes(classes: NDArray[np.uint8], values: Sequence[int]) -> NDArray[np.unsignedinteger]:
+    """The inverse of `classes_from_labels`."""
     return _look_up(np.array([0, *values], np.uint8 if max(values) < 256 else np.uint16), classes)
 
 

@@ -11,13 +11,13 @@ _SLAB_DEPTH = 16
 
 
 def used_box(voxels: NDArray[Any]) -> Box | None:
-    """None if every voxel is zero."""
+    """The bounding box; None if every voxel is zero."""
     box = bounding_box(voxels)
     return None if box == NOWHERE else box
 
 
 def resize(voxels_zyx: NDArray[Any], shape_zyx: Shape) -> NDArray[np.float32]:
-    """Linear interpolation that averages where it shrinks."""
+    """Resizes by linear interpolation, which averages where it shrinks."""
     if voxels_zyx.shape == shape_zyx:
         return voxels_zyx.astype(np.float32, order="C")
     return _apply(voxels_zyx, [_weights(*sizes) for sizes in zip(voxels_zyx.shape, shape_zyx, strict=True)])
@@ -49,7 +49,7 @@ def most_likely_classes(probabilities: NDArray[np.uint8], shape_zyx: Shape) -> N
 
 
 def resize_classes(classes_zyx: NDArray[np.uint8], shape_zyx: Shape) -> NDArray[np.uint8]:
-    """Each new voxel takes the class that fills most of it."""
+    """Resizes a class map. Each new voxel takes the class that fills most of it."""
     if classes_zyx.shape == shape_zyx:
         return classes_zyx
     weights = [_weights(*sizes) for sizes in zip(classes_zyx.shape, shape_zyx, strict=True)]
@@ -69,7 +69,7 @@ def resize_classes(classes_zyx: NDArray[np.uint8], shape_zyx: Shape) -> NDArray[
 
 
 def _weights(old_size: int, new_size: int) -> NDArray[np.float32]:
-    """[new, old]: a triangle as wide as the coarser of the two voxels."""
+    """Interpolation weights [new, old]: a triangle as wide as the coarser of the two voxels."""
     ratio = old_size / new_size
     centres = np.clip((np.arange(new_size) + 0.5) * ratio - 0.5, 0, old_size - 1)
     weights = np.maximum(0, 1 - abs(np.arange(old_size) - centres[:, None]) / max(1, ratio))

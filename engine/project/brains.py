@@ -23,7 +23,10 @@ _FORMAT = 1
 
 
 def case_cache(project: ProjectStore, case: Case) -> Cache:
-    """A case's scans never change, so channel names identify them."""
+    """A cache of preprocessing results in the case's folder.
+
+    Its scans never change, so channel names identify them.
+    """
 
     def recall(key: tuple[str, ...], compute: Callable[[], Arrays]) -> Arrays:
         digest = hashlib.sha256(json.dumps([_FORMAT, case.scan_digest, *key]).encode()).hexdigest()
@@ -43,11 +46,12 @@ def case_cache(project: ProjectStore, case: Case) -> Cache:
 def open_head(
     project: ProjectStore, case: Case, settings: BrainSettings, progress: Progress = no_progress
 ) -> Head:
+    """A case's channels, ready for brain preprocessing with the case's cache."""
     return Head(project.load_channels(case, settings.channels), settings, progress, case_cache(project, case))
 
 
 def aligned_mask(project: ProjectStore, case: Case, head: Head, version: int | None = None) -> Volume:
-    """On the head's first channel, even where the mask was drawn on another."""
+    """The case's mask on the head's first channel, even where it was drawn on another."""
     drawn_on = project.load_channel(case, 0)
     return head.mask_from(case.channels[0].name, drawn_on, project.load_mask(case, version), 0)
 
@@ -55,7 +59,10 @@ def aligned_mask(project: ProjectStore, case: Case, head: Head, version: int | N
 def screen_cases(
     project: ProjectStore, cases: Sequence[Case], settings: BrainSettings, progress: Progress
 ) -> list[str]:
-    """The cases that a study must leave out. Each is flagged in the project."""
+    """The ids of the cases whose preprocessing fails, which a study must leave out.
+
+    Each is flagged in the project.
+    """
 
     def check(case: Case, head: Head) -> None:
         head.check()
@@ -72,7 +79,10 @@ def for_each_head(
     work: Callable[[Case, Head], None],
     progress: Progress,
 ) -> dict[str, str]:
-    """Works on several at once. Flags the cases whose preprocessing failed, and gives the cause for each."""
+    """Runs `work` on each case's head, several at once.
+
+    It flags the cases whose preprocessing failed, and gives the cause for each.
+    """
     if not has_deepbet():
         for done, case in enumerate(cases):
             progress(done, len(cases), "Looking for skulls")
@@ -107,7 +117,10 @@ def for_each_head(
 
 
 def _flag(project: ProjectStore, case: Case, cause: str) -> None:
-    """Flags a case once, so that a reviewer's later word stands. An approval is of the mask, and stays."""
+    """Flags a case once, so that a reviewer's later decision stands.
+
+    An approval is of the mask, and stays.
+    """
     warning = Notice(PREPROCESSING_FAILED, f"Preprocessing: {cause}")
 
     def flagged(case: Case) -> Case:

@@ -9,6 +9,7 @@ from engine.imaging import Volume
 
 
 def scan_digest(volume: Volume) -> str:
+    """The SHA-256 of a scan's values, equal for one image in any axis order or number type."""
     ras = volume.to_ras().voxels
     digest = hashlib.sha256(repr(ras.shape).encode())
     for index in range(ras.shape[2]):
@@ -17,7 +18,10 @@ def scan_digest(volume: Volume) -> str:
 
 
 def mask_digest_and_counts(voxels: NDArray[np.unsignedinteger]) -> tuple[str, dict[int, int]]:
-    """Both look only at labelled voxels, which in a large scan are few."""
+    """A mask's SHA-256, and its voxel count by label.
+
+    Both look only at labelled slices, which in a large scan are few.
+    """
     digest = hashlib.sha256(repr(voxels.shape).encode())
     counts: dict[int, int] = {}
     for index in range(voxels.shape[2]):

@@ -12,7 +12,10 @@ from engine.storage import Frozen, Record
 
 
 class SavedWindow(Frozen):
-    """MR intensities differ from scan to scan, so an MR window is kept relative to the automatic one."""
+    """A display window as it is stored.
+
+    MR intensities differ from scan to scan, so an MR window is kept relative to the automatic one.
+    """
 
     width: float = Field(gt=0)
     level: float
@@ -20,15 +23,19 @@ class SavedWindow(Frozen):
 
     @classmethod
     def of(cls, window: Window, reference: Window | None) -> Self:
+        """The window to store: relative to `reference`, if one is given."""
         width, level = window.relative_to(reference) if reference else window
         return cls(width=width, level=level, relative=reference is not None)
 
     def on(self, automatic: Window) -> Window:
+        """The window to show on a scan that has this automatic window."""
         window = Window(self.width, self.level)
         return window.scaled_to(automatic) if self.relative else window
 
 
 class DisplaySettings(Record):
+    """The viewer's preferences for one project."""
+
     windows: dict[str, SavedWindow] = Field(default_factory=dict)  # by modality and channel name
     presets: dict[str, SavedWindow] = Field(default_factory=dict)
     opacity: float = Field(default=0.3, ge=0, le=1)
@@ -41,7 +48,10 @@ class DisplaySettings(Record):
 
     @classmethod
     def load(cls, project: ProjectStore) -> Self:
-        """These are only preferences, so a missing or damaged file gives the defaults."""
+        """The project's settings.
+
+        They are only preferences, so a missing or damaged file gives the defaults.
+        """
         try:
             return cls.read(display_path(project))
         except UserError:

@@ -1,4 +1,4 @@
-"""Verifies a case's stored voxels against their hashes, and puts back those that are found elsewhere."""
+"""Verifies a case's stored voxels against their checksums, and repairs them from originals."""
 
 from collections.abc import Sequence
 
@@ -29,7 +29,7 @@ def mask_is_intact(project: ProjectStore, case: Case, version: MaskVersion) -> b
 
 
 def repair_scans(project: ProjectStore, case: Case, originals: Sequence[Volume]) -> bool:
-    """Whether any damaged channel was among `originals`."""
+    """Rewrites each damaged channel that is among `originals`. Returns whether there was any."""
     damaged = [index for index in range(len(case.channels)) if not scan_is_intact(project, case, index)]
     by_digest = {scan_digest(volume): volume for volume in originals} if damaged else {}
     repaired = False
@@ -45,7 +45,7 @@ def repair_scans(project: ProjectStore, case: Case, originals: Sequence[Volume])
 def repair_masks(
     project: ProjectStore, case: Case, original: NDArray[np.unsignedinteger], digest: str
 ) -> bool:
-    """Whether any damaged version had this digest."""
+    """Rewrites each damaged version that has this digest from `original`. Returns whether there was any."""
     damaged = [
         version
         for version in case.versions

@@ -20,12 +20,16 @@ _MAX_EDITING_S = 1e7
 
 
 class JournalHeader(Record):
+    """A journal's first line: its case, and the mask version that its strokes build on."""
+
     case_id: str
     base_version: PositiveInt | None  # what the strokes were drawn on; None is an empty mask
 
 
 @dataclass(slots=True)
 class Journal:
+    """The append-only file of one case's unsaved strokes."""
+
     path: Path
     header: JournalHeader
     size_bytes: int  # up to the end of the last whole entry
@@ -39,7 +43,10 @@ class Journal:
 
     @classmethod
     def read(cls, path: Path) -> tuple[Self, list[PackedBox]] | None:
-        """An entry that a kill cut short is left out: its stroke was never finished."""
+        """The journal and its blocks; None if there is no file.
+
+        An entry that a kill cut short is left out: its stroke was never finished.
+        """
         try:
             line, _, entries = path.read_bytes().partition(b"\n")
         except FileNotFoundError:
@@ -70,7 +77,7 @@ class Journal:
         return len(rest) >= _FRAME.size and 0 < _FRAME.unpack_from(rest)[0] <= len(rest) - _FRAME.size
 
     def append(self, block: PackedBox, editing_seconds: float) -> None:
-        """Once this returns, the block outlives the process. It overwrites any torn entry."""
+        """Adds a block, over any torn entry. Once this returns, the block outlives the process."""
         ends = (end for side in block.box for end in (side.start, side.stop))
         entry = _ENTRY.pack(*ends, block.label_bytes, editing_seconds) + block.packed
         try:

@@ -1,4 +1,4 @@
-"""Which cases must stay on one side of any split."""
+"""Patient groups: the cases that must stay on one side of any split."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,15 @@ from engine.project.records import Case
 
 
 def group_by_case(cases: Sequence[Case]) -> dict[str, str]:
-    """For each case, a name that it shares with its relatives."""
+    """The name of each case's patient group, by case id."""
     return {case.id: group[0].patient for group in cases_by_group(cases) for case in group}
 
 
 def cases_by_group(cases: Sequence[Case]) -> list[list[Case]]:
-    """Cases joined by a patient or an image, directly or through others, in the order of `cases`."""
+    """The patient groups, in the order of `cases`.
+
+    A group is the cases joined by a patient or an image, directly or through others.
+    """
     leaders: dict[tuple[str, str], tuple[str, str]] = {}
 
     def leader(key: tuple[str, str]) -> tuple[str, str]:

@@ -40,7 +40,7 @@ class Project(ProjectStore):
 
     @classmethod
     def locate(cls, root: Path) -> Self:
-        """Even if its record is damaged."""
+        """The project at `root`, without reading its record, so even if that is damaged."""
         root = root.parent if root.name == PROJECT_FILE else root
         if not (root / PROJECT_FILE).is_file() and not backup_path(root / PROJECT_FILE).is_file():
             raise UserError(
@@ -52,6 +52,7 @@ class Project(ProjectStore):
 
     @classmethod
     def open_or_create(cls, root: Path) -> Self:
+        """Opens the project at `root`, or makes one there if the folder is new or empty."""
         names = [entry.name for entry in root.glob("*") if not entry.name.startswith(".")]
         if not any(name.startswith(PROJECT_FILE) for name in names):
             if root.is_file() or names:
@@ -71,7 +72,8 @@ class Project(ProjectStore):
     def saved_snapshot(self, cases: Iterable[Case] | None = None) -> Snapshot:
         """A snapshot of the saved versions alone, or of `cases` if they have been read already.
 
-        It writes nothing, so it suits what looks on while someone draws. No mask may leave through it.
+        It writes nothing, so it suits views that refresh while someone draws. It lacks unsaved strokes, so
+        it must not choose the masks for an export or a new study.
         """
         return Snapshot(
             self, self.info.labels, {case.id: case for case in (self.cases() if cases is None else cases)}

@@ -12,7 +12,7 @@ from engine.storage import Frozen, Record
 
 ReviewState = Literal["new", "edited", "approved", "flagged", "excluded"]
 Origin = Literal["imported", "edited", "model"]
-# A hint is a model's opinion that the reader was shown; a draft is one that the mask was made from.
+# A hint is a model's prediction that the reader was shown; a draft is one that the mask was made from.
 ModelHelp = Literal["none", "hint", "draft"]
 LabelValue = Annotated[int, Field(ge=1, le=MAX_LABEL)]
 VoxelCount = Annotated[int, Field(ge=0, le=MAX_IMAGE_BYTES)]
@@ -28,12 +28,16 @@ def default_colour(label_value: int) -> str:
 
 
 class Label(Frozen):
+    """One of the project's structures: its label value, name and colour."""
+
     value: LabelValue
     name: str
     colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
 
 
 class ProjectInfo(Record):
+    """What project.json holds: the labels, and the salt for patient codes."""
+
     keeps_backup = True
 
     labels: tuple[Label, ...] = ()
@@ -64,6 +68,8 @@ class Channel(Frozen):
 
 
 class MaskVersion(Frozen):
+    """The record of one saved version of a case's mask."""
+
     number: int  # from 1
     parent: int | None
     origin: Origin
@@ -77,6 +83,8 @@ class MaskVersion(Frozen):
 
 
 class Case(Record):
+    """What case.json holds: a case's patient, channels, mask versions and review state."""
+
     keeps_backup = True
 
     format: int = 2
@@ -123,11 +131,12 @@ class Case(Record):
 
     @property
     def grid(self) -> Grid:
-        """The first channel's: masks are stored, shown and exported on it."""
+        """The first channel's grid: masks are stored, shown and exported on it."""
         return self.channels[0].grid
 
     @property
     def mask(self) -> MaskVersion | None:
+        """The latest mask version, if there is one."""
         return self.versions[-1] if self.versions else None
 
     def missing_channels(self, names: Iterable[str]) -> list[str]:
@@ -138,7 +147,10 @@ class Case(Record):
         return self.model_copy(update={"versions": self.versions[:number]})
 
     def help_behind(self, origin: Origin, digest: str) -> ModelHelp:
-        """For a new version. One that restores an earlier mask is as unaided as that was."""
+        """The model help to record for a new version.
+
+        One that restores an earlier mask is as unaided as that was.
+        """
         if earlier := [version for version in self.versions if version.digest == digest]:
             return earlier[0].model_help
         from_draft = origin == "model" or (self.mask is not None and self.mask.model_help == "draft")

@@ -8,7 +8,7 @@ from engine.project.store import current_user
 
 
 def set_state(project: Project, case_id: str, state: ReviewState, reviewer: str = "") -> Case:
-    """Strokes are saved first: saved later, they would take the approval back."""
+    """Sets a case's review state. Strokes are saved first: saved later, they would take the approval back."""
     settle_case(project, case_id)
 
     def change(case: Case) -> Case:
@@ -34,6 +34,7 @@ def name_latest_version(project: Project, case_id: str, name: str) -> Case:
 
 
 def label_volumes_ml(case: Case) -> dict[int, float]:
+    """The volume of each label in the case's latest mask."""
     voxel_ml = case.grid.volume_ml(1)
     counts = case.mask.voxels_by_label if case.mask else {}
     return {label: count * voxel_ml for label, count in counts.items()}

@@ -20,13 +20,13 @@ from engine.project.store import ProjectStore
 from engine.storage import folder_name, is_locked, locked
 
 IDLE_S = 30  # a longer pause between two actions is not editing time
-_CLAIM_WAIT_S = 0.05  # outlasts another window's glance at the lock
+_CLAIM_WAIT_S = 0.05  # outlasts another window's check of the lock
 RECOVERED_NAME = "Recovered strokes"
 SNAPSHOT_NAME = "Saved during editing"
 
 
 class OutdatedSession(UserError):
-    """The mask on disk is no longer the one that was loaded."""
+    """Raised when the mask on disk differs from the one that was loaded."""
 
 
 def journal_folder(project: ProjectStore) -> Path:
@@ -46,9 +46,10 @@ def _lock_path(project: ProjectStore, case_id: str) -> Path:
 
 
 class EditSession:
-    """The mask is held with its axes running right, anterior and superior, as `grid` says.
+    """One case's mask, open for editing, with each finished stroke written to a journal.
 
-    Looking locks nothing. The case is claimed from the first stroke until `save`. Strokes that a killed
+    The mask is held with its axes running right, anterior and superior, as `grid` says.
+    Viewing locks nothing. The case is claimed from the first stroke until `save`. Strokes that a killed
     editor left are replayed on opening; so are a live editor's, which this session then cannot add to.
     """
 
@@ -104,7 +105,10 @@ class EditSession:
         return True
 
     def claim(self) -> None:
-        """Raises unless this session may write. Call it before a stroke, so a refused one is never drawn."""
+        """Takes the case's editing lock.
+
+        Raises unless this session may write. Call it before a stroke, so a refused one is never drawn.
+        """
         if self.is_claimed:
             return
         busy = f"{self.case.id}: is being edited in another window. Save or leave the case there first."
@@ -117,22 +121,25 @@ class EditSession:
             self._claim = claim.pop_all()
 
     def release(self) -> None:
-        """Unsaved strokes stay in the journal for whoever opens the case next."""
+        """Gives up the editing lock. Unsaved strokes stay in the journal for whoever opens the case next."""
         if self._claim:
             self._claim.close()
             self._claim = None
 
     def note_activity(self, now_s: float | None = None) -> None:
+        """Counts the time since the last action as editing time, unless the pause was too long."""
         now_s = time.monotonic() if now_s is None else now_s
         if self._last_action_s is not None and now_s - self._last_action_s <= IDLE_S:
             self._active_s += now_s - self._last_action_s
         self._last_action_s = now_s
 
     def sync(self) -> None:
+        """Flushes the journal to disk, so that it outlives a power cut."""
         if journal := self._journal:
             journal.sync()
 
     def load_version(self, number: int | None) -> Labels:
+        """A writable copy of a mask version on the session's grid; all background for None."""
         if number is None:
             return np.zeros(self.grid.shape_ijk, np.uint8, order="F")
         if not 1 <= number <= len(self.case.versions):
@@ -202,7 +209,7 @@ def _extent(journal: Journal | None) -> tuple[JournalHeader, int] | None:
 
 
 def settle_journals(project: ProjectStore) -> None:
-    """Afterwards every stroke finished so far is in its case's latest version."""
+    """Saves the strokes in every journal, so that each finished stroke is in its case's latest version."""
     for path in sorted(journal_folder(project).glob("[!.]*.journal")):
         if found := Journal.read(path):
             case_id = found[0].header.case_id
@@ -211,7 +218,10 @@ def settle_journals(project: ProjectStore) -> None:
 
 
 def settle_case(project: ProjectStore, case_id: str) -> None:
-    """A window that is editing the case is not disturbed: its later strokes make a later version."""
+    """Saves the strokes in a case's journal as a version.
+
+    A window that is editing the case is not disturbed: its later strokes make a later version.
+    """
     if not journal_path(project, case_id).exists():
         return
     session = EditSession(project, case_id)

@@ -41,6 +41,7 @@ class Snapshot:
 
     @property
     def unlabelled(self) -> list[Case]:
+        """The cases that still await a mask."""
         return list(filter(awaits_mask, self.cases.values()))
 
     def labelled(self, channels: Sequence[str] = (), approved_only: bool = False) -> dict[str, Case]:

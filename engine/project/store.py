@@ -42,6 +42,7 @@ class ProjectStore:
         return ProjectInfo.read(self.root / PROJECT_FILE)
 
     def update_info(self, change: Callable[[ProjectInfo], ProjectInfo]) -> ProjectInfo:
+        """Applies `change` to the project's record as it is on disk."""
         with self._writing():
             old = self.info
             new = change(old)
@@ -65,7 +66,7 @@ class ProjectStore:
         return read_case(self.case_folder(case_id) / CASE_FILE)
 
     def cases(self) -> list[Case]:
-        """Damaged ones are left out, with a warning."""
+        """Every case, sorted by id. Damaged ones are left out, with a warning."""
         cases = read_intact(self.root.glob(f"cases/*/{CASE_FILE}"), read_case)
         return sorted(cases, key=lambda case: case.id)
 
@@ -78,7 +79,10 @@ class ProjectStore:
         origin: Origin = "imported",
         **details: Any,
     ) -> Case:
-        """The record is written last, so an interrupted import leaves no half case."""
+        """Stores a new case with its scans and any mask.
+
+        The record is written last, so an interrupted import leaves no half case.
+        """
         first_channel, first_voxels = images[0]
         case = Case(
             id=case_id,
@@ -128,7 +132,7 @@ class ProjectStore:
         return self.update_case(case_id, add_version)
 
     def load_channel(self, case: Case, index: int) -> Volume:
-        """Read-only and memory-mapped, on the channel's own grid."""
+        """One channel's voxels, read-only and memory-mapped, on its own grid."""
         path = self.scan_path(case.id, index)
         try:
             voxels = np.asarray(np.lib.format.open_memmap(path, mode="r"))
@@ -202,6 +206,7 @@ class ProjectStore:
 
 
 def read_case(path: Path, verify: bool = False) -> Case:
+    """Reads a case's record, and checks that it lies in that case's folder."""
     case = Case.read(path, verify)
     if folder_name(case.id) != path.parent.name:
         raise damaged("is damaged (it belongs in another folder)", path=path)
@@ -215,6 +220,6 @@ def _on_grid(voxels: NDArray[Any], grid: Grid, type_codes: str, path: Path) -> V
 
 
 def _with_labels(info: ProjectInfo, labels: Iterable[Label]) -> ProjectInfo:
-    """The last label with each value wins."""
+    """The project's record with these labels. The last label with each value wins."""
     by_value = {label.value: label for label in labels}
     return info.model_copy(update={"labels": tuple(by_value[value] for value in sorted(by_value))})

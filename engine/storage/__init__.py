@@ -1,4 +1,4 @@
-"""Atomic writes, locks, journals and tables."""
+"""Atomic writes, locks, checksums, versioned records, event logs and tables."""
 
 from lazy_loader import attach_stub
 

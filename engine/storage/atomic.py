@@ -19,7 +19,7 @@ from engine.core import UserError
 _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 _PREFIXES = (".partial-", ".trial-")
 _OWNER = re.compile(r"\.\w+-([0-9a-f]{8})\.(\d{1,9})-")
-# Whether another machine's process lives cannot be asked.
+# There is no way to ask whether a process on another machine is alive, so its files expire by age.
 _ABANDONED_AFTER_S = 24 * 3600
 
 
@@ -47,11 +47,13 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Writes a file atomically."""
     with replacing(path) as temporary:
         temporary.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:
+    """Writes a UTF-8 file atomically."""
     write_bytes(path, text.encode())
 
 
@@ -66,6 +68,7 @@ def sync_folder(folder: Path) -> None:
 
 
 def write_failure(path: Path, error: OSError) -> UserError:
+    """The error for a file that could not be written."""
     return UserError(
         f"could not be written ({error.strerror or error}). "
         "Check that the disk has room and that you may write to this folder.",
@@ -74,7 +77,10 @@ def write_failure(path: Path, error: OSError) -> UserError:
 
 
 def temporary_prefix(kind: str) -> str:
-    """`kind` is "partial" for a file being written, or "trial" for a timed trial's folder."""
+    """The start of a temporary name, which says which host and process own it.
+
+    `kind` is "partial" for a file being written, or "trial" for a timed trial's folder.
+    """
     return f".{kind}-{_HOST}.{os.getpid()}-"
 
 
@@ -83,6 +89,7 @@ def is_temporary(name: str) -> bool:
 
 
 def clear_if_abandoned(path: Path) -> None:
+    """Deletes a temporary file or folder if its process is dead, or if it is over a day old."""
     with suppress(OSError):  # gone meanwhile, or on a disk that cannot be written to
         if _owner_is_dead(path.name) or time.time() - path.lstat().st_mtime > _ABANDONED_AFTER_S:
             if path.is_dir():

@@ -1,4 +1,4 @@
-"""Files that carry their own SHA-256. It shows damage; it does not show who made the file."""
+"""Files that carry their own SHA-256 checksum. It shows damage; it does not show who made the file."""
 
 import hashlib
 import re
@@ -9,7 +9,7 @@ _CHECKSUM = re.compile(rb'"sha256": ?"([0-9a-f]{64})"')
 
 
 def with_checksum(content: bytes) -> bytes:
-    """The content, with its own hash in place of `CHECKSUM_PLACEHOLDER`."""
+    """The content, with its own checksum in place of `CHECKSUM_PLACEHOLDER`."""
     found = _CHECKSUM.search(content)
     assert found is not None
     view = memoryview(content)

@@ -22,6 +22,7 @@ def append_event(path: Path, event: Record) -> None:
 
 
 def last_event(path: Path, kind: type[Event]) -> Event | None:
+    """The last readable event near the end of the file, or None."""
     try:
         with path.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))

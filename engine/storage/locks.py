@@ -12,6 +12,7 @@ from engine.storage.atomic import write_failure
 
 @contextmanager
 def locked(path: Path, busy_message: str, wait_s: float = 30) -> Iterator[None]:
+    """Holds the lock at `path`. Raises `busy_message` if it is still taken after `wait_s`."""
     lock = FileLock(path, thread_local=False)
     try:
         lock.acquire(timeout=wait_s, poll_interval=0.01)

@@ -14,6 +14,6 @@ def folder_name(text: str) -> str:
 
 
 def file_stem(case_id: str) -> str:
-    """The id itself, unless a file may not be called that."""
+    """A case's file name without extension: the id itself, unless a file may not be called that."""
     is_safe = _SAFE_NAME.fullmatch(case_id) and len(case_id.encode(errors="replace")) <= _MAX_NAME_BYTES
     return case_id if is_safe else folder_name(case_id)

@@ -32,7 +32,7 @@ class OutputWriter:
             self._require_free(path)
 
     def write(self, path: Path, save: Callable[[Path], object]) -> None:
-        """Has `save`, which must write atomically, write one of the job's files."""
+        """Writes one of the job's files by calling `save`, which must write atomically."""
         self._require_free(path)  # it may have appeared while the job worked
         save(path)
 

@@ -23,7 +23,7 @@ Intact = TypeVar("Intact")
 
 
 class NewerFormat(UserError):
-    """Not damage, so it is never passed over or repaired."""
+    """A record from a newer segladder. That is not damage, so it is never passed over or repaired."""
 
 
 class Frozen(BaseModel):
@@ -39,7 +39,9 @@ def stored_as(key: str, **constraints: Any) -> Any:
     return Field(validation_alias=key, serialization_alias=key, **constraints)
 
 
-class _Stamp(Frozen):
+class _FormatOnly(Frozen):
+    """The format number alone, read before the rest of a record."""
+
     format: int = Field(default=1, ge=1)
 
 
@@ -66,9 +68,10 @@ class Record(Frozen):
 
     @classmethod
     def parse(cls, text: str | bytes, origin: object) -> Self:
+        """The record in this JSON, migrated if its format is older. `origin` names it in errors."""
         current = cls.model_fields["format"].default
         try:
-            format = _Stamp.model_validate_json(text).format
+            format = _FormatOnly.model_validate_json(text).format
             if format > current:
                 raise NewerFormat(
                     "was written by a newer segladder. Update segladder to open it.", path=origin
@@ -110,11 +113,12 @@ class Record(Frozen):
 
 
 def backup_path(path: Path) -> Path:
+    """Where a record's backup copy lies."""
     return path.with_name(f"{path.name}.spare")
 
 
 def read_intact(paths: Iterable[Path], read: Callable[[Path], Intact]) -> list[Intact]:
-    """One damaged record does not keep the user from the others."""
+    """The records that can be read. A damaged one is logged and left out, so the others stay usable."""
     intact = []
     for path in paths:
         try:

@@ -26,7 +26,10 @@ _Lines = Iterator[tuple[int, list[str]]]
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`cells` holds each known column that the table has; `others` the rest, by their own headers."""
+    """One line of a table.
+
+    `cells` holds each known column that the table has; `others` the rest, by their own headers.
+    """
 
     line: int
     cells: dict[str, str]
@@ -63,19 +66,23 @@ def read_table(path: Path, columns: Columns, required: Sequence[str]) -> list[Ro
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """None becomes an empty cell. Text that a spreadsheet would run as a formula gets a leading quote."""
+    """Writes a CSV file atomically.
+
+    None becomes an empty cell. Text that a spreadsheet would run as a formula gets a leading quote.
+    """
     text = io.StringIO()
-    csv.writer(text).writerows([_inert(cell) for cell in row] for row in (header, *rows))
+    csv.writer(text).writerows([_formula_escaped(cell) for cell in row] for row in (header, *rows))
     content = text.getvalue()
     # Excel needs the byte order mark to show accents, but scripts trip over it.
     write_bytes(path, content.encode("ascii" if content.isascii() else "utf-8-sig", errors="replace"))
 
 
 def header_key(text: str) -> str:
+    """A column's title without case, spaces and punctuation, for comparing titles."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-def _inert(cell: object) -> object:
+def _formula_escaped(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
 
 

@@ -20,7 +20,10 @@ COPY_AGAIN = "Copy or export it again."
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """Libraries raise nearly anything on a damaged file. The user gets one message that names it."""
+    """Turns any failure in the block into one `UserError` that names `path`.
+
+    Libraries raise nearly anything on a damaged file.
+    """
     try:
         yield
     except (UserError, Cancelled):
@@ -46,6 +49,7 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 def cut_short(path: Path) -> UserError:
+    """The error for a truncated file."""
     return UserError(f"is cut short: it holds less than its header says. {COPY_AGAIN}", path=path)
 
 
@@ -70,12 +74,14 @@ def file_exists(path: Path) -> bool:
 
 
 def enclosing_archive(path: Path) -> Path | None:
+    """The zip archive that `path` lies in, if any."""
     if ".zip" not in str(path).lower():
         return None
     return next((parent for parent in path.parents if _is_archive(parent)), None)
 
 
 def files_beside(path: Path) -> list[Path]:
+    """The entries of the folder that holds `path`, sorted, without hidden ones."""
     archive = enclosing_archive(path)
     files = _directory(archive) if archive else path.parent.iterdir()
     return sorted(file for file in files if file.parent == path.parent and not _hidden(file.name))

@@ -37,6 +37,8 @@ _ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 
 
 class _Layout(NamedTuple):
+    """Which ITK reader a file needs, and where and how its voxels are stored."""
+
     reader: str
     voxel_file: Path
     offset: int  # where the voxels start in that file
@@ -118,7 +120,10 @@ def _text_header(path: Path, separator: str) -> tuple[dict[str, str], int]:
 
 
 def _require_whole(layout: _Layout, size_bytes: int) -> None:
-    """SimpleITK fills in what a MetaImage or GIPL file lacks, and allocates before it looks."""
+    """Raises if the file holds fewer voxels than its header says.
+
+    SimpleITK fills in what a MetaImage or GIPL file lacks, and allocates before it looks.
+    """
     held = file_size(layout.voxel_file) - layout.offset
     if layout.encoding.startswith("gipl"):
         size_bytes += _GIPL_HEADER_BYTES

@@ -26,17 +26,22 @@ _CARET_LABEL = re.compile(r"<Label\s([^<>]*)>\s*+(?:<!\[CDATA\[(.{0,500}?)\]\]>\
 
 
 class LabelTable(NamedTuple):
+    """Label names and colours, by label value."""
+
     names: dict[int, str]  # without the background
     colours: dict[int, str]  # "#rrggbb"
 
 
 def one_line(name: str) -> str:
-    """Without line breaks and control characters, which the formats' headers cannot hold."""
+    """The name without line breaks and control characters, which the formats' headers cannot hold."""
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", name).split())
 
 
 def read_label_file(path: Path) -> LabelTable:
-    """Raises `UserError` if the file is no label file, so it can be tried on any text file."""
+    """Reads an ITK-SNAP label file or a Slicer colour table.
+
+    It raises `UserError` if the file is neither, so it can be tried on any text file.
+    """
     table = LabelTable({}, {})
     for line, value_text, name, *rgb in (
         _csv_rows(path) if path.suffix.lower() == ".csv" else _text_rows(path)
@@ -111,6 +116,7 @@ def parse_caret_labels(xml: str) -> LabelTable:
 
 
 def caret_labels_xml(table: LabelTable) -> str:
+    """The label table as the XML that `parse_caret_labels` reads."""
     rows = []
     for value, name in table.names.items():
         parts = (

@@ -41,6 +41,7 @@ def holds_labels(voxels: NDArray[Any]) -> bool:
 
 
 def to_mask(stored: Stored, path: Path, priority: Sequence[str]) -> Mask:
+    """A file's voxels as a mask. Fractions are thresholded at half, and one-hot layers are merged."""
     stored = stored.made_finite(fill=0)
     warnings = list(stored.warnings)
     layers = []

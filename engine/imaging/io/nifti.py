@@ -32,10 +32,12 @@ _SIDES_UNKNOWN = b"left and right unknown"
 
 
 def read_nifti(path: Path) -> Scan:
+    """A NIfTI or Analyze file as a scan."""
     return load_nifti(path).to_scan()
 
 
 def load_nifti(path: Path) -> Stored:
+    """A NIfTI or Analyze file's voxels, grid and label table, not yet taken as a scan or a mask."""
     with blaming(path):
         with _opened(path) as (stream, _):
             header = _read_header(path, stream)
@@ -149,9 +151,9 @@ def _read_grid(path: Path, header: Any, shape: tuple[int, ...]) -> tuple[Grid, t
     sizes = header["pixdim"][1:4]
     unset = ~np.isfinite(sizes) | (sizes == 0)
     sizes[:] = np.where(unset, 1, abs(sizes))
-    no_size = (Notice("no-voxel-size", "The file gives no voxel size, so 1 mm was assumed."),) * bool(
-        unset[np.array(shape[:3]) > 1].any()
-    )
+    no_size = []
+    if unset[np.array(shape[:3]) > 1].any():
+        no_size.append(Notice("no-voxel-size", "The file gives no voxel size, so 1 mm was assumed."))
     if not isinstance(header, nib.Nifti1Header):
         warning = unknown_sides("Analyze files hold no orientation")
         return checked_grid(path, shape, header.get_best_affine(), sides_known=False), (warning, *no_size)

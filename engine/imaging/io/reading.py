@@ -1,4 +1,4 @@
-"""The two doors through which every scan and mask comes in. Both raise `UserError` on a bad file.
+"""Reads every scan and mask: `read_scan` and `read_mask`. Both raise `UserError` on a bad file.
 
 Each format's library is imported only when a file needs it.
 """
@@ -85,7 +85,7 @@ def read_mask(source: Source, like: Grid | None = None, priority: Sequence[str] 
 
 
 def read_scan_or_mask(source: Source, priority: Sequence[str] = ()) -> Scan | Mask:
-    """For a file that may be either. A guess never changes a voxel's value."""
+    """Reads a file that may be either, guessing from its values. A guess never changes a voxel's value."""
     if source.role != "unknown":
         return read_scan(source) if source.role == "scan" else read_mask(source, priority=priority)
     with blaming(source.path):
@@ -98,7 +98,7 @@ def read_scan_or_mask(source: Source, priority: Sequence[str] = ()) -> Scan | Ma
 
 
 def _described(source: Source) -> Source:
-    """A `Source` made from a path alone does not yet say what its DICOM files are."""
+    """The source with its DICOM files found: a `Source` made from a path alone does not yet list them."""
     return source if _loader(source) or source.files else one_source(source.path)
 
 

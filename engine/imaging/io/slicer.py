@@ -17,11 +17,13 @@ from engine.imaging.volume import Mask
 
 
 def segment_numbers(stored: Stored) -> list[int]:
+    """The numbers of the segments that a Slicer header lists; empty for any other file."""
     matches = (re.fullmatch(r"Segment(\d+)_(?:ID|Name)", key) for key in stored.slicer_fields)
     return sorted({int(match[1]) for match in matches if match})
 
 
 def slicer_structures(stored: Stored) -> Iterator[Structure]:
+    """One structure for each listed segment, then one for each value that the header leaves out."""
     unlisted = [set(label_values(layer)) for layer in np.moveaxis(stored.voxels, 3, 0)]
     for number in segment_numbers(stored):
         prefix = f"Segment{number}_"

@@ -17,6 +17,8 @@ RAS_FROM_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Stored:
+    """A file's voxels, grid and label names, as a loader returns them."""
+
     voxels: NDArray[Any]  # indexed [i, j, k, volume]; in native byte order, but may hold NaN
     grid: Grid
     warnings: tuple[Notice, ...] = ()
@@ -53,12 +55,14 @@ def is_usable(affine: NDArray[np.float64]) -> bool:
 def checked_grid(
     path: Path, shape: tuple[int, ...], affine: NDArray[np.float64], sides_known: bool = True
 ) -> Grid:
+    """The grid that a header gives. Raises if its affine is not usable."""
     if not is_usable(affine):
         raise UserError("its header gives no usable voxel size or position. Export it again.", path=path)
     return Grid.from_affine(shape[:3], affine, sides_known)
 
 
 def unknown_sides(cause: str) -> Notice:
+    """The warning for a file that does not say which side is left."""
     return Notice(
         "unknown-sides",
         f"{cause}, so left and right are not certain. Use the original DICOM or NIfTI file if you have it.",
@@ -66,6 +70,7 @@ def unknown_sides(cause: str) -> Notice:
 
 
 def not_grey(path: Path) -> UserError:
+    """The error for a file of colour or complex values."""
     return UserError(
         "holds colour or complex values. Export it as a grey-scale (magnitude) image.", path=path
     )

@@ -31,4 +31,5 @@ def write_mask(
 
 
 def mask_path(folder: Path, case_id: str, format: str) -> Path:
+    """Where a case's mask in this format is written in `folder`."""
     return folder / f"{file_stem(case_id)}{mask_format(format).suffixes[0]}"

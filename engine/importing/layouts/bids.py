@@ -19,6 +19,7 @@ def is_bids(found: Found) -> bool:
 
 
 def bids_entries(found: Sequence[Found]) -> list[Entry]:
+    """An entry for each BIDS file. Derived and non-anatomical scans are ignored if the case has others."""
     by_case: dict[str, list[Entry]] = defaultdict(list)
     derived = set()
     for each in found:

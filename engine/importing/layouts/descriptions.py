@@ -62,7 +62,10 @@ def _channel(text: str, index: int, given: list[str]) -> str:
 
 
 def _label_names(labels: dict[str, Any]) -> dict[int, str]:
-    """The Decathlon maps values to names, and nnU-Net names to values or to regions of several."""
+    """Label names by value, from dataset.json.
+
+    The Decathlon maps values to names, and nnU-Net names to values or to regions of several.
+    """
     names = {}
     for key, value in labels.items():
         if key.isdigit() and isinstance(value, str):

@@ -24,7 +24,10 @@ def is_dicom(found: Found) -> bool:
 
 
 def dicom_cases(found: Sequence[Found], known: Sequence[Case]) -> list[Group]:
-    """A series that is left out stays with its study's case, as an entry to ignore."""
+    """Groups DICOM series into cases.
+
+    A series that is left out stays with its study's case, as an entry to ignore.
+    """
     drawn_on = {each.source.referenced_series_uid for each in found if each.source.role == "mask"} - {None}
     roots = {each.source.path: each.root for each in found}
     studies: dict[object, list[Source]] = defaultdict(list)
@@ -45,6 +48,7 @@ def dicom_cases(found: Sequence[Found], known: Sequence[Case]) -> list[Group]:
 def dicom_mask_entries(
     masks: Sequence[Source], groups: Sequence[Group], known: Sequence[Case]
 ) -> list[Entry]:
+    """An entry for each SEG or RTSTRUCT, paired by its referenced series or else its frame of reference."""
     by_series = {case.series_digest: case.id for case in known if case.series_digest}
     by_frame: dict[object, set[str]] = defaultdict(set)
     for group in groups:
@@ -118,7 +122,7 @@ def _name_and_place(groups: Sequence[Group], roots: Mapping[Path, Path], known: 
 
 
 def _folders(group: Group, root: Path) -> list[Path]:
-    """From the one that holds all the case's series up to the one that the user chose."""
+    """A case's folders, from the one that holds all its series up to the one that the user chose."""
     common = Path(os.path.commonpath([entry.source.path for entry in group.scans if entry.role == "scan"]))
     return [common, *(folder for folder in common.parents if folder.is_relative_to(root))]
 

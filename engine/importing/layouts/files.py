@@ -24,12 +24,16 @@ _QUALIFIER = "/"  # marks what is left of such a name, as `tr` of `imagesTr`; no
 
 @dataclass(frozen=True, slots=True)
 class Found:
+    """A scan or mask that was found, and the path that it was found under."""
+
     source: Source
     root: Path  # what the user chose: this file, or a folder above it
 
 
 @dataclass(slots=True, eq=False)
 class File:
+    """A volume file, with its parsed name and what its folders say."""
+
     source: Source
     root: Path
     name: Name
@@ -54,6 +58,7 @@ class Group:
 
 
 def unqualified(place: Place) -> Place:
+    """The place without what is left of names such as `imagesTr`."""
     return tuple(part for part in place if not part.startswith(_QUALIFIER))
 
 
@@ -74,6 +79,7 @@ def locate(folder: Path, root: Path) -> tuple[Place, FolderRole | None, str]:
 
 
 def scans_and_masks(found: Iterable[Found]) -> tuple[list[File], list[File]]:
+    """Sorts volume files into scans and masks, by their names and folders."""
     by_folder: dict[tuple[Path, Path], list[Found]] = defaultdict(list)
     for each in found:
         folder = each.source.path.parent

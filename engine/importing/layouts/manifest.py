@@ -33,7 +33,10 @@ _NO_FILE = {"", "na", "n/a", "nan", "none", "null", "-"}
 
 
 def read_manifest(path: Path, progress: Progress) -> tuple[list[Group], list[Notice]]:
-    """Each group's `scans` hold its masks too. Rows that name one case are joined."""
+    """The cases that a manifest lists, and its problems.
+
+    Each group's `scans` hold its masks too. Rows that name one case are joined.
+    """
     rows = _read_rows(path)
     file_columns = {title for row in rows for title, cell in row.others.items() if _names_file(title, cell)}
     if not any(True for row in rows for _ in _files(row, file_columns)):

@@ -14,6 +14,8 @@ _READER = re.compile(
 
 
 class _CaseIndex:
+    """Cases by place and by name, for finding the one that a mask belongs to."""
+
     def __init__(self, groups: Iterable[Group]) -> None:
         self.by_place: dict[Place, list[Group]] = defaultdict(list)
         self.by_key: dict[Key, list[Group]] = defaultdict(list)
@@ -48,7 +50,10 @@ class _CaseIndex:
 
 
 def pair_masks(masks: Sequence[File], groups: Sequence[Group], known: Sequence[Group]) -> list[Entry]:
-    """`known` are the project's cases, tried after those that came with the masks."""
+    """An entry for each mask, with the case that it belongs to.
+
+    `known` are the project's cases, tried after those that came with the masks.
+    """
     indexes = (_CaseIndex(groups), _CaseIndex(known))
     by_case: dict[str, list[tuple[File, str]]] = defaultdict(list)
     taken = {group.id for group in (*groups, *known)}
@@ -64,14 +69,19 @@ def pair_masks(masks: Sequence[File], groups: Sequence[Group], known: Sequence[G
     structures = {name_key(entry.name) for own in entries.values() for entry in own if entry.name}
     for case_id, files in by_case.items():
         (file, rest), *others = files
-        for name in () if others else (file.folder, rest):
+        if others:
+            continue
+        for name in (file.folder, rest):
             if name_key(name) in structures:
                 entries[case_id][0].name = name
     return [entry for own in entries.values() for entry in own]
 
 
 def keep_one_reading(entries: Sequence[Entry]) -> None:
-    """Several masks of a case are its structures, unless they are a brain mask or several readers' work."""
+    """Leaves out a case's brain mask, and all but one reader's mask.
+
+    Several masks of a case are its structures, unless they are a brain mask or several readers' work.
+    """
     for entry in entries:
         others = [other for other in entries if other is not entry and other.role == "mask"]
         if others and "brainmask" in name_key(entry.source.name):
@@ -111,7 +121,10 @@ def _leave_out(entry: Entry, cause: str) -> None:
 
 
 def _cuts(text: str) -> list[tuple[str, str]]:
-    """`case1_left_kidney` as a case followed or preceded by a structure, the longest case first."""
+    """Each way to split a name such as `case1_left_kidney` into a case and a structure.
+
+    The structure may follow or precede the case. The longest case comes first.
+    """
     gaps = list(re.finditer(r"[\W_]+", text))
     pairs = [(text[: gap.start()], text[gap.end() :]) for gap in gaps]
     return [
@@ -120,7 +133,10 @@ def _cuts(text: str) -> list[tuple[str, str]]:
 
 
 def _names_another_case(mask: File, group: Group) -> bool:
-    """`case8_seg` is not for `case7`, even if that is the only scan beside it."""
+    """Whether a mask's name numbers another case than this one.
+
+    `case8_seg` is not for `case7`, even if that is the only scan beside it.
+    """
 
     def pattern(key: Key) -> Key:
         return tuple("#" if word.isdigit() else word for word in key)

@@ -21,6 +21,8 @@ _MOST_CHANNELS = 16
 
 @dataclass(slots=True)
 class _Member:
+    """One scan file, with the case stem and the channel that its name gives."""
+
     file: File
     stem: str
     channel: str
@@ -29,7 +31,10 @@ class _Member:
 
 
 def group_scans(scans: Sequence[File], masks: Sequence[File], channels: Sequence[str]) -> list[Group]:
-    """`channels` are those expected, by a project, a model or dataset.json; empty if unknown."""
+    """Groups scans into cases.
+
+    `channels` are those expected, by a project, a model or dataset.json; empty if unknown.
+    """
     by_place: dict[Place, list[File]] = defaultdict(list)
     for scan in scans:
         by_place[scan.place].append(scan)
@@ -53,7 +58,7 @@ def group_scans(scans: Sequence[File], masks: Sequence[File], channels: Sequence
 
 
 def _numbered_members(files: Sequence[File], mask_keys: set[Key], expected: int) -> list[_Member]:
-    """nnU-Net's `case_0000`, `case_0001`; nothing if those four digits number cases instead."""
+    """The files as nnU-Net's channels `case_0000`, `case_0001`; nothing if those digits number cases."""
     matches = [_NUMBERED.fullmatch(file.source.name) for file in files]
     numbers: dict[str, set[int]] = defaultdict(set)
     for match in filter(None, matches):
@@ -89,7 +94,10 @@ def _all_alike(numbers: dict[str, set[int]]) -> bool:
 
 
 def _member(file: File, mask_keys: set[Key], channels: Sequence[str]) -> _Member:
-    """Also finds channels that are no known word: `case1_late` beside `case1_seg`, or expected by name."""
+    """A file's case stem and channel.
+
+    Also finds channels that are no known word: `case1_late` beside `case1_seg`, or expected by name.
+    """
     name = file.name
     parts = re.fullmatch(r"(.+)[-_. ]([^\W\d_][^\W_]*)", name.plain)
     if parts and not file.channel and key_of(name.stem) not in mask_keys and not is_visit(parts[2]):
@@ -139,7 +147,7 @@ def _by_stem(members: Sequence[_Member]) -> list[list[_Member]]:
 
 
 def _channels_repeat(members: Sequence[_Member]) -> bool:
-    """One name in two formats does not count: that is one scan twice."""
+    """Whether two files claim one channel. One name in two formats does not count: that is one scan twice."""
     return len({member.channel for member in members}) < len(
         {(m.channel, m.file.source.name) for m in members}
     )

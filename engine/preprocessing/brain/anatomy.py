@@ -19,7 +19,7 @@ _SKULL_SHARE_OF_NEIGHBOURS = 0.65
 
 
 def head_region(voxels_ras: NDArray[Any]) -> NDArray[np.bool_]:
-    """All but the air around the head."""
+    """The head: all but the air around it."""
     low, high = np.quantile(voxels_ras[::2, ::2].astype(np.float32), [0.01, 0.99])
     return _filled(voxels_ras > low + _AIR_SHARE_OF_BRIGHTEST * (high - low))
 
@@ -38,7 +38,7 @@ def stripped_brain(scan: Volume) -> Volume | None:
 
 
 def _filled(region_ras: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Slice by slice, since the neck, and any slab, is open at its ends."""
+    """The region with its holes filled, slice by slice, since the neck, and any slab, is open at its ends."""
     outside, _ = ndimage.label(
         np.pad(~region_ras, ((1, 1), (1, 1), (0, 0)), constant_values=True),
         ndimage.generate_binary_structure(3, 1) & [False, True, False],
@@ -47,7 +47,10 @@ def _filled(region_ras: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def _has_skull(scan: Volume, region: Volume) -> bool:
-    """In every sequence, bone is a dark layer between a brighter scalp and a brighter brain."""
+    """Whether the region's outer layers hold bone.
+
+    In every sequence, bone is a dark layer between a brighter scalp and a brighter brain.
+    """
     voxels, share = coarsened(scan, 1.5), coarsened(region, 1.5)
     inside = share.voxels > 0.5
     if inside.all() or not inside.any():

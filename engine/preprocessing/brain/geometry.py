@@ -11,6 +11,7 @@ Transform = NDArray[np.float64]
 
 
 def moved(volume: Volume, new_from_old: Transform) -> Volume:
+    """The same voxels, on a grid that the transform has moved."""
     grid = volume.grid
     return Volume(
         volume.voxels, Grid.from_affine(grid.shape_ijk, new_from_old @ grid.affine, grid.sides_known)
@@ -28,16 +29,17 @@ def coarse_grid(grid: Grid, spacing_mm: float) -> Grid:
 
 
 def coarsened(volume: Volume, spacing_mm: float) -> Volume:
+    """The volume resized onto `coarse_grid`."""
     grid = coarse_grid(volume.grid, spacing_mm)
     i, j, k = grid.shape_ijk
     return Volume(resize(volume.to_ras().voxels.T, (k, j, i)).T, grid)
 
 
 def region_on(region: Volume, grid: Grid) -> Volume:
-    """Interpolated, so that thick slices leave no steps."""
+    """A region resampled onto `grid`. It is interpolated, so that thick slices leave no steps."""
     return Volume(resample_scan(Volume(region.voxels.view(np.uint8), region.grid), grid).voxels > 0.5, grid)
 
 
 def positions_mm(region: NDArray[np.bool_], grid: Grid) -> NDArray[np.float64]:
-    """[4, voxel]: ready to be multiplied by a transform."""
+    """The RAS positions of a region's voxels, [4, voxel]: ready to be multiplied by a transform."""
     return grid.affine @ np.array([*np.nonzero(region), np.ones(np.count_nonzero(region))])

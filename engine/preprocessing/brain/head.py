@@ -31,13 +31,18 @@ _MIN_BRAIN_SHARE_OF_HEAD = 0.1
 
 
 class Stage(NamedTuple):
+    """The channels as they are after one preprocessing step."""
+
     step: BrainStep | None  # the last one applied; None for the scans as they were acquired
     channels: list[Volume]
 
 
 @dataclass(frozen=True)
 class Head:
-    """Finds each transform, mask and field when it is first needed, on the scans' own grids."""
+    """One case's channels, and their brain preprocessing.
+
+    Each transform, mask and bias field is found when it is first needed, on the scans' own grids.
+    """
 
     channels: Sequence[Volume]
     settings: BrainSettings
@@ -50,7 +55,10 @@ class Head:
                 raise UserError(f"{name} has {scan.voxels.size:,} voxels, too many for a head. Crop it.")
 
     def require_deepbet_if_needed(self) -> None:
-        """Quick where deepbet is installed. A brain that was found earlier does not need it again."""
+        """Raises if a skull must be stripped and deepbet is missing.
+
+        Quick where deepbet is installed. A brain that was found earlier does not need it again.
+        """
 
         def refuse(index: int) -> Volume:
             raise deepbet_missing()
@@ -82,7 +90,7 @@ class Head:
         return channels
 
     def stages(self, space: int, as_acquired: bool = True) -> Iterator[Stage]:
-        """Unchecked, so that a failure can be looked at."""
+        """The channels after each step in turn. They are not checked, so that a failure can be looked at."""
         steps, grid = self.settings.steps, self.channels[space].grid
         if as_acquired or "registration" not in steps:
             volumes = [_floats_on(scan, grid) for scan in self.channels]
@@ -97,7 +105,7 @@ class Head:
             yield Stage(step, volumes)
 
     def brain_mask(self, space: int) -> Volume | None:
-        """None without skull stripping."""
+        """The brain on the grid of the channel numbered `space`; None without skull stripping."""
         return self._region(space) if self._brain else None
 
     def mask_from(self, name: str, scan: Volume, mask: Volume, space: int) -> Volume:
@@ -111,7 +119,7 @@ class Head:
 
     @cached_property
     def registrations(self) -> dict[int, Registration]:
-        """By channel; none for the reference."""
+        """Each channel's registration to the reference, by index. The reference itself has none."""
         return {
             index: self._register(name, self.channels[index])
             for index, name in enumerate(self.settings.channels)
@@ -165,7 +173,7 @@ class Head:
 
     @cached_property
     def _brain(self) -> tuple[int, Volume] | None:
-        """The channel that it was found in, and its mask there."""
+        """The channel that the brain was found in, and its mask there; None without skull stripping."""
         if "skull-stripping" not in self.settings.steps:
             return None
         return self._find_brain(

@@ -51,6 +51,7 @@ def log_bias_field(scan: Volume, region: Volume) -> Volume:
 
 
 def without_bias(scan: Volume, log_field: Volume) -> FloatVoxels:
+    """The scan's voxels divided by the bias field."""
     field = ndimage.affine_transform(
         log_field.voxels,
         np.linalg.inv(log_field.grid.affine) @ scan.grid.affine,
@@ -62,13 +63,16 @@ def without_bias(scan: Volume, log_field: Volume) -> FloatVoxels:
 
 
 def normalised(voxels: FloatVoxels, region: NDArray[np.bool_]) -> FloatVoxels:
-    """The region's median becomes 1. Unlike the mean, it hardly moves with lesion load."""
+    """The voxels scaled so that the region's median is 1.
+
+    Unlike the mean, it hardly moves with lesion load.
+    """
     values = abs(voxels[region & (voxels != 0)])
     return voxels / np.median(values) if values.size else voxels
 
 
 def diffused(scan: Volume) -> FloatVoxels:
-    """Perona and Malik's filter. It smooths less across thick slices than within them."""
+    """Perona and Malik's anisotropic diffusion. It smooths less across thick slices than within them."""
     result = scan.voxels.copy()
     box = bounding_box(result)
     if result[box].size and np.ptp(result[box]):

@@ -31,6 +31,8 @@ MIN_EDGE_AGREEMENT = 0.25
 
 
 class Registration(NamedTuple):
+    """A rigid transform to the reference, how far it moves the head, and how well the edges then agree."""
+
     reference_from_scan: Transform
     shift_mm: float  # mean over the head
     edge_agreement: float
@@ -41,7 +43,10 @@ class Registration(NamedTuple):
 
 
 def register(scan: Volume, reference: Volume) -> Registration:
-    """Starts from where the headers put the two; if that fails, with their centres on each other."""
+    """Registers a scan rigidly to the reference.
+
+    Starts from where the headers put the two; if that fails, with their centres on each other.
+    """
     levels = [(_softened(scan, level[0]), _softened(reference, level[0])) for level in _LEVELS]
     middling = levels[1][1]
     head_mm = positions_mm(head_region(middling.voxels), middling.grid)
@@ -51,7 +56,7 @@ def register(scan: Volume, reference: Volume) -> Registration:
     for start in _starts(levels[1][0], head_mm):
         try:
             scan_from_reference = _optimised(levels, start, head_mm[:3].mean(axis=1))
-        except RuntimeError:  # ITK's word for too little overlap, or too few voxels
+        except RuntimeError:  # what ITK raises for too little overlap, or too few voxels
             continue
         shift_mm = float(np.linalg.norm(scan_from_reference @ head_mm - head_mm, axis=0).mean())
         if shift_mm <= _NEGLIGIBLE_MM:
@@ -93,7 +98,7 @@ def edge_agreement(scan: Volume, reference: Volume) -> float:
 
 
 def _softened(volume: Volume, spacing_mm: float) -> Volume:
-    """From 0 to 1, without the few brightest voxels, which would take up most of the histogram."""
+    """A coarse copy from 0 to 1, without the few brightest voxels, which would dominate the histogram."""
     coarse = coarsened(volume, spacing_mm)
     low, high = np.quantile(coarse.voxels, [0.001, 0.999])
     return Volume(((coarse.voxels - low) / (high - low or 1)).clip(0, 1).astype(np.float32), coarse.grid)

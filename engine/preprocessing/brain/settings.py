@@ -29,6 +29,7 @@ Cache = Callable[[tuple[str, ...], Callable[[], Arrays]], Arrays]
 
 
 def no_cache(key: tuple[str, ...], compute: Callable[[], Arrays]) -> Arrays:
+    """A `Cache` that keeps nothing."""
     return compute()
 
 
@@ -37,6 +38,8 @@ class PreprocessingFailed(UserError):
 
 
 class BrainSettings(Frozen):
+    """The channels of a head, and the preprocessing steps to run on them."""
+
     channels: tuple[str, ...] = Field(min_length=1)
     steps: tuple[BrainStep, ...] = STEPS
 
@@ -58,7 +61,7 @@ class BrainSettings(Frozen):
 
     @property
     def described_steps(self) -> list[str]:
-        """For a report's methods."""
+        """The steps in words, for a report's methods."""
         words: dict[BrainStep, str] = {
             "registration": f"rigid registration to {self.channels[self.reference]} (mutual information)",
             "skull-stripping": "skull stripping (deepbet, unless already stripped)",
@@ -74,12 +77,16 @@ class BrainSettings(Frozen):
 
 
 def without_steps(steps: Iterable[BrainStep], skipped: Iterable[str]) -> tuple[BrainStep, ...]:
+    """The steps without those named in `skipped`, spelt as `parse_steps` takes them."""
     left_out = set(parse_steps(",".join(skipped)))
     return tuple(step for step in steps if step not in left_out)
 
 
 def parse_steps(text: str) -> tuple[BrainStep, ...]:
-    """Names with commas between, in any order or letter case. The start of a name is enough."""
+    """The steps that a user typed, with commas between, in any order or letter case.
+
+    The start of a name is enough.
+    """
     found = set()
     for typed in filter(None, map(str.strip, text.replace(";", ",").split(","))):
         name = typed.casefold().replace("_", "-").replace(" ", "-")

@@ -24,6 +24,7 @@ def has_deepbet() -> bool:
 
 
 def deepbet_missing() -> UserError:
+    """The error that says how to install deepbet."""
     remedy = (
         "Install segladder with pip and its `brain` extra"
         if getattr(sys, "frozen", False)
@@ -36,7 +37,10 @@ def deepbet_missing() -> UserError:
 
 
 def find_brain(scan: Volume, waiting: Callable[[], None]) -> Volume:
-    """Empty if deepbet sees no brain. `waiting` is called often, and may raise to stop the work."""
+    """deepbet's brain mask, empty if it sees no brain.
+
+    `waiting` is called often, and may raise to stop the work.
+    """
     if not has_deepbet():
         raise deepbet_missing()
     ras = scan.to_ras()

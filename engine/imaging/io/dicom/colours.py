@@ -1,4 +1,4 @@
-"""SEG stores colours as CIELab, scaled to 16 bits."""
+"""Converts colours to and from CIELab scaled to 16 bits, as SEG stores them."""
 
 from collections.abc import Sequence
 

@@ -34,25 +34,29 @@ _COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ReferencedStructures:
-    """Structures whose third axis counts the source's stored slices."""
+    """A mask's structures on the source series. Their third axis counts its stored slices."""
 
     structures: list[Structure]
     slices: list[DicomFrame]
     grid: Grid
 
     def source_uid(self, name: Literal["study_uid", "series_uid", "frame_of_reference_uid"]) -> str:
-        """Anonymisers often remove these. One made from the first slice's UID is the same at each export."""
+        """A UID of the source series.
+
+        Anonymisers often remove these. One made from the first slice's UID is the same at each export.
+        """
         header = self.slices[0].header
         return getattr(header, name) or generate_uid(entropy_srcs=[name, header.instance_uid])
 
 
 def draw_on(series: Source, mask: Mask, path: Path) -> ReferencedStructures:
+    """The mask's structures on the slices of `series`. `path` names the output in errors."""
     if missing := next((file for file in series.files if not file_exists(file)), None):
         raise UserError(
             f"{missing}: this file of the source series has moved. Choose the series' new folder."
         )
     stacked = stack_of(series)
-    slices = [pictures[0] for pictures in stacked.slices]
+    slices = [images[0] for images in stacked.slices]
     first = slices[0].header
     if not stacked.grid.sides_known or not (first.class_uid and first.instance_uid):
         raise UserError("has no position or no UIDs to refer to. Export the mask as NIfTI.", path=series.path)
@@ -67,6 +71,7 @@ def draw_on(series: Source, mask: Mask, path: Path) -> ReferencedStructures:
 
 
 def item(**values: Any) -> Dataset:
+    """A dataset with these attributes, by keyword."""
     dataset = Dataset()
     for keyword, value in values.items():
         setattr(dataset, keyword, value)
@@ -74,6 +79,7 @@ def item(**values: Any) -> Dataset:
 
 
 def reference_to(picture: DicomFrame, with_frame: bool = True) -> Dataset:
+    """A sequence item that refers to a source image, and to its frame if the file has several."""
     header = picture.header
     reference = item(ReferencedSOPClassUID=header.class_uid, ReferencedSOPInstanceUID=header.instance_uid)
     if with_frame and header.pixels.frame_count > 1:
@@ -82,16 +88,17 @@ def reference_to(picture: DicomFrame, with_frame: bool = True) -> Dataset:
 
 
 def long_string(name: str) -> str:
-    """DICOM allows 64 characters, and reads a backslash as a separator."""
+    """A name as a DICOM long string (LO), which allows 64 characters and reads a backslash as a separator."""
     return one_line(name.replace("\\", "/")).encode()[:64].decode(errors="ignore")
 
 
 def decimals(values: Any) -> list[str]:
-    """DICOM allows 16 characters a number."""
+    """Numbers as DICOM decimal strings (DS), which allow 16 characters each."""
     return [f"{value:.9g}" for value in values]
 
 
 def new_dataset(drawing: ReferencedStructures, class_uid: UID, modality: str, automatic: bool) -> Dataset:
+    """The attributes that SEG and RTSTRUCT share: new UIDs, and the source's patient and study."""
     header = drawing.slices[0].header
     now = datetime.now()
     dataset = item(
@@ -124,6 +131,7 @@ def new_dataset(drawing: ReferencedStructures, class_uid: UID, modality: str, au
 
 
 def save(dataset: Dataset, path: Path, syntax: UID) -> None:
+    """Writes a DICOM file atomically, in this transfer syntax."""
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = syntax
     with replacing(path) as temporary:

@@ -36,6 +36,8 @@ _PLACEHOLDERS = {"", "anon", "anonymous", "anonymized", "anonymised", "unknown",
 
 
 class PixelFormat(NamedTuple):
+    """How a file's pixel data is encoded: its transfer syntax, size and number type."""
+
     syntax: str
     columns: int
     rows: int
@@ -50,6 +52,8 @@ class PixelFormat(NamedTuple):
 
 
 class Frame(NamedTuple):
+    """One frame's geometry, rescaling and window, and what tells it from others at its position."""
+
     number: int  # within its file, from 0
     position_mm: tuple[float, ...]  # empty if the file gives none
     cosines: tuple[float, ...]  # along a row, then down a column
@@ -66,6 +70,8 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Header:
+    """The attributes of one DICOM file that are used, and where its pixel data lies."""
+
     path: Path
     kind: DicomKind
     modality: str
@@ -180,6 +186,7 @@ def _patient_key(dataset: Dataset) -> str:
 
 
 def referenced_series(dataset: Dataset, kind: DicomKind) -> Dataset:
+    """The item that names the series a SEG or RTSTRUCT was drawn on; empty for an image."""
     if kind == "image":
         return Dataset()
     in_rtstruct = ("RTReferencedStudySequence", "RTReferencedSeriesSequence")
@@ -213,7 +220,10 @@ def _frames(path: Path, dataset: Dataset, count: int) -> tuple[Frame, ...]:
 
 def _frame(index: int, dataset: Dataset, groups: tuple[Dataset, ...]) -> Frame:
     def place(sequence: str) -> Dataset:
-        """Enhanced files keep a value per frame or for all frames; classic files, at the top."""
+        """The dataset that holds this functional group's values.
+
+        Enhanced files keep a value per frame or for all frames; classic files, at the top.
+        """
         return next(filter(None, (first_item(group, sequence) for group in groups)), dataset)
 
     measures, scaling = place("PixelMeasuresSequence"), place("PixelValueTransformationSequence")

@@ -42,31 +42,32 @@ def read_files(headers: Sequence[Header]) -> list[NDArray[Any]]:
             slices = [b"".join(generate_frames(read_pixel_bytes(h), number_of_frames=1)) for h in headers]
             content = encapsulate(slices) + _END_OF_FRAGMENTS
             frames = _decompress(headers[0].path, pixels._replace(frame_count=len(slices)), content)
-            return list(_without_spare_bits(frames, pixels)[:, np.newaxis])
+            return list(_without_unused_bits(frames, pixels)[:, np.newaxis])
     return [read_frames(header) for header in headers]
 
 
 def read_frames(header: Header) -> NDArray[Any]:
-    """Indexed [frame, row, column]."""
+    """One file's frames, indexed [frame, row, column]."""
     pixels = header.pixels
     with blaming(header.path):
         content = read_pixel_bytes(header)
         if is_compressed(header):
-            return _without_spare_bits(_decompress(header.path, pixels, content), pixels)
+            return _without_unused_bits(_decompress(header.path, pixels, content), pixels)
         dtype = stored_dtype(pixels).newbyteorder(">" if pixels.syntax == uid.ExplicitVRBigEndian else "<")
         shape = (pixels.frame_count, pixels.rows, pixels.columns)
-        return _without_spare_bits(np.frombuffer(content, dtype, np.prod(shape)).reshape(shape), pixels)
+        return _without_unused_bits(np.frombuffer(content, dtype, np.prod(shape)).reshape(shape), pixels)
 
 
-def _without_spare_bits(frames: NDArray[Any], pixels: PixelFormat) -> NDArray[Any]:
-    """The high bits may hold an overlay, or lack the sign."""
-    spare = pixels.bits_allocated - pixels.bits_stored
-    if spare <= 0 or pixels.kind == "f":
+def _without_unused_bits(frames: NDArray[Any], pixels: PixelFormat) -> NDArray[Any]:
+    """The values of the stored bits alone. The high bits may hold an overlay, or lack the sign."""
+    unused = pixels.bits_allocated - pixels.bits_stored
+    if unused <= 0 or pixels.kind == "f":
         return frames
-    return frames & (1 << pixels.bits_stored) - 1 if pixels.kind == "u" else frames << spare >> spare
+    return frames & (1 << pixels.bits_stored) - 1 if pixels.kind == "u" else frames << unused >> unused
 
 
 def read_pixel_bytes(header: Header) -> bytes:
+    """The pixel data, still encoded. Raises if it is cut short."""
     pixels = header.pixels
     if pixels.syntax == uid.DeflatedExplicitVRLittleEndian:
         content = read_dataset(header.path, with_pixels=True).PixelData
@@ -87,9 +88,10 @@ def read_pixel_bytes(header: Header) -> bytes:
 
 
 def _decompress(path: Path, pixels: PixelFormat, content: bytes) -> NDArray[Any]:
-    """SimpleITK has the codecs but reads only files. It gets one with the pixels and nothing else.
+    """Decodes compressed frames with SimpleITK, which has the codecs but reads only files.
 
-    So no identity reaches the disk, and it cannot rescale or invert the values.
+    It gets one with the pixels and nothing else. So no identity reaches the disk, and it cannot rescale or
+    invert the values.
     """
     import SimpleITK as sitk
 

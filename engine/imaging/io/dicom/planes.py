@@ -1,4 +1,4 @@
-"""SEG frames and contours lie on planes, and empty planes are left out. This says which slices each fills."""
+"""Which slices each plane of SEG frames or contours fills. Files leave their empty planes out."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -29,6 +29,8 @@ _FLAT_WITHIN_SLICES = 0.3
 
 @dataclass(slots=True)
 class _Roi:
+    """One region of interest: its closed contours, and a count of the open ones."""
+
     name: str
     number: int
     colour: str | None = None
@@ -191,7 +193,7 @@ def _filled(contours: list[tuple[NDArray[np.float64], slice]], grid: Grid, with_
         by_slab[slab.start, slab.stop][points.tobytes()] = (
             np.rint(points[:, :2]) if with_border else points[:, :2]
         )
-    pieces = []
+    parts = []
     for (start, stop), polygons in by_slab.items():
         points = np.concatenate(list(polygons.values()))
         low, high = (
@@ -201,6 +203,6 @@ def _filled(contours: list[tuple[NDArray[np.float64], slice]], grid: Grid, with_
             inside = fill_polygons(
                 [polygon - low for polygon in polygons.values()], tuple(high - low), with_border
             )
-            piece = Structure.cropped("", inside[:, :, np.newaxis])
-            pieces.append(piece.moved([*low.tolist(), 0]).across(slice(start, stop)))
-    return joined(pieces)
+            part = Structure.cropped("", inside[:, :, np.newaxis])
+            parts.append(part.moved([*low.tolist(), 0]).across(slice(start, stop)))
+    return joined(parts)

@@ -33,7 +33,7 @@ def write_rtstruct(mask: Mask, path: Path, series: Source, automatic: bool) -> N
     dataset = new_dataset(drawing, uid.RTStructureSetStorage, "RTSTRUCT", automatic)
     referenced_series = item(
         SeriesInstanceUID=drawing.source_uid("series_uid"),
-        ContourImageSequence=[reference_to(picture) for picture in drawing.slices],
+        ContourImageSequence=[reference_to(image) for image in drawing.slices],
     )
     referenced_study = item(
         ReferencedSOPClassUID=_STUDY_CLASS_UID,
@@ -87,12 +87,12 @@ def write_rtstruct(mask: Mask, path: Path, series: Source, automatic: bool) -> N
 def _contours(structure: Structure, drawing: ReferencedStructures) -> Iterator[Dataset]:
     corner = np.array([side.start for side in structure.box[:2]])
     for k in structure.used_slices:
-        picture = drawing.slices[k]
-        in_plane_mm = plane_axes_mm(picture.frame)[:2]
+        image = drawing.slices[k]
+        in_plane_mm = plane_axes_mm(image.frame)[:2]
         for polygon in trace_polygons(structure.inside[:, :, k - structure.box[2].start]):
-            points_mm = (polygon + corner) @ in_plane_mm + picture.frame.position_mm
+            points_mm = (polygon + corner) @ in_plane_mm + image.frame.position_mm
             contour = item(
-                ContourImageSequence=[reference_to(picture)],
+                ContourImageSequence=[reference_to(image)],
                 ContourGeometricType="CLOSED_PLANAR",
                 NumberOfContourPoints=len(polygon),
             )

@@ -42,16 +42,17 @@ def read_seg(path: Path, like: Grid | None, priority: Sequence[str]) -> Mask:
     kind, read = code(dataset, "SegmentationType"), _frame_reader(header)
     lowest_inside, warnings = _threshold(header, dataset, read) if kind == "FRACTIONAL" else (1, ())
     described = {unsigned(item, "SegmentNumber"): item for item in items(dataset, "SegmentSequence")}
-    pieces: dict[int, list[Structure]] = defaultdict(list, {number: [] for number in described})
+    by_segment: dict[int, list[Structure]] = defaultdict(list, {number: [] for number in described})
     for frame, corner, slab in zip(header.frames, corners, slabs, strict=True):
         pixels = read(frame.number).T[:, :, np.newaxis]
         for number in label_values(pixels) if kind == "LABELMAP" else [frame.segment or min(described)]:
             inside = pixels == number if kind == "LABELMAP" else pixels >= lowest_inside
-            pieces[number].append(Structure.cropped("", inside).moved([*corner, 0]).across(slab))
+            by_segment[number].append(Structure.cropped("", inside).moved([*corner, 0]).across(slab))
     if kind == "LABELMAP":
-        pieces.pop(0, None)  # the background
+        by_segment.pop(0, None)  # the background
     structures = (
-        _named(joined(parts), number, described.get(number, Dataset())) for number, parts in pieces.items()
+        _named(joined(parts), number, described.get(number, Dataset()))
+        for number, parts in by_segment.items()
     )
     mask = merge_structures(structures, grid, priority)
     return replace(mask, warnings=(*warnings, *mask.warnings))
@@ -68,7 +69,8 @@ def _named(structure: Structure, number: int, item: Dataset) -> Structure:
 def _frame_reader(header: Header) -> FrameReader:
     pixels = header.pixels
     if pixels.bits_allocated > 1 or is_compressed(header):
-        return read_frames(header).__getitem__
+        frames = read_frames(header)
+        return lambda number: frames[number]
     packed, frame_bits = np.frombuffer(read_pixel_bytes(header), np.uint8), pixels.rows * pixels.columns
     # Frames follow each other bit by bit, but some writers start each on a new byte.
     padded_bytes, tight_bytes = -(-frame_bits // 8), -(-frame_bits * pixels.frame_count // 8)

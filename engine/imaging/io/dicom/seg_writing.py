@@ -37,7 +37,7 @@ def write_seg(mask: Mask, path: Path, series: Source, automatic: bool) -> None:
     # A SEG must hold a frame, even if the mask is empty.
     frames = [(n, k) for n, s in enumerate(drawing.structures, 1) for k in s.used_slices] or [(1, 0)]
     slice_ranks = {k: rank for rank, k in enumerate(sorted({k for _, k in frames}), 1)}
-    instances = {picture.header.instance_uid: picture for picture in drawing.slices}.values()
+    instances = {image.header.instance_uid: image for image in drawing.slices}.values()
     organisation = uid.generate_uid(None)
     dataset.update(
         item(
@@ -53,9 +53,7 @@ def write_seg(mask: Mask, path: Path, series: Source, automatic: bool) -> None:
             ReferencedSeriesSequence=[
                 item(
                     SeriesInstanceUID=drawing.source_uid("series_uid"),
-                    ReferencedInstanceSequence=[
-                        reference_to(picture, with_frame=False) for picture in instances
-                    ],
+                    ReferencedInstanceSequence=[reference_to(image, with_frame=False) for image in instances],
                 )
             ],
             DimensionOrganizationSequence=[item(DimensionOrganizationUID=organisation)],
@@ -122,8 +120,8 @@ def _shared_groups(drawing: ReferencedStructures) -> Dataset:
     )
 
 
-def _frame_groups(segment_number: int, slice_rank: int, picture: DicomFrame) -> Dataset:
-    source = reference_to(picture)
+def _frame_groups(segment_number: int, slice_rank: int, image: DicomFrame) -> Dataset:
+    source = reference_to(image)
     source.PurposeOfReferenceCodeSequence = _coded(_SOURCE_IMAGE)
     source.SpatialLocationsPreserved = "YES"
     return item(
@@ -131,13 +129,13 @@ def _frame_groups(segment_number: int, slice_rank: int, picture: DicomFrame) -> 
             item(SourceImageSequence=[source], DerivationCodeSequence=_coded(_SEGMENTATION))
         ],
         FrameContentSequence=[item(DimensionIndexValues=[segment_number, slice_rank])],
-        PlanePositionSequence=[item(ImagePositionPatient=decimals(picture.frame.position_mm))],
+        PlanePositionSequence=[item(ImagePositionPatient=decimals(image.frame.position_mm))],
         SegmentIdentificationSequence=[item(ReferencedSegmentNumber=segment_number)],
     )
 
 
 def _packed(drawing: ReferencedStructures, frames: list[tuple[int, int]]) -> Iterator[bytes]:
-    """Eight frames at a time: they fill whole bytes, whatever their size."""
+    """The frames as packed bits, eight at a time: those fill whole bytes, whatever their size."""
     columns, rows, _ = drawing.grid.shape_ijk
     for start in range(0, len(frames), 8):
         some = frames[start : start + 8]

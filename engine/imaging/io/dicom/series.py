@@ -23,6 +23,7 @@ _DECODING_THREADS = min(8, usable_processors())
 
 
 def stack_of(source: Source) -> Stack:
+    """A series' slices in order, with their grid, from the headers alone."""
     return stack(source.path, [read_header(file) for file in source.files])
 
 
@@ -39,7 +40,7 @@ def read_series(source: Source) -> Scan:
 def load_series(source: Source, interpolate: bool = False) -> tuple[Stored, DicomFrame]:
     """The values after slope and intercept, and the middle slice's header."""
     stacked = stack_of(source)
-    dtype = _value_dtype([picture for pictures in stacked.slices for picture in pictures])
+    dtype = _value_dtype([image for images in stacked.slices for image in images])
     checked_bytes(source.path, (*stacked.grid.shape_ijk, len(stacked.slices[0])), dtype.itemsize)
     try:
         values = _read_values(stacked.slices, dtype)
@@ -51,9 +52,9 @@ def load_series(source: Source, interpolate: bool = False) -> tuple[Stored, Dico
     return Stored(values.T, stacked.grid, warnings), stacked.slices[len(stacked.slices) // 2][0]
 
 
-def _value_dtype(pictures: list[DicomFrame]) -> np.dtype[Any]:
+def _value_dtype(images: list[DicomFrame]) -> np.dtype[Any]:
     """The stored type if nothing is rescaled, 16 bits for whole-number shifts as in CT, else float."""
-    scalings = {(header.pixels, frame.slope, frame.intercept) for header, frame in pictures}
+    scalings = {(header.pixels, frame.slope, frame.intercept) for header, frame in images}
     if all((slope, intercept) == (1, 0) for _, slope, intercept in scalings):
         return np.result_type(*(stored_dtype(pixels) for pixels, _, _ in scalings))
     for pixels, slope, intercept in scalings:
@@ -63,13 +64,13 @@ def _value_dtype(pictures: list[DicomFrame]) -> np.dtype[Any]:
 
 
 def _read_values(slices: list[list[DicomFrame]], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Indexed [volume, slice, row, column]."""
+    """The rescaled values, indexed [volume, slice, row, column]."""
     first = slices[0][0].header
     values = np.empty((len(slices[0]), len(slices), first.pixels.rows, first.pixels.columns), dtype)
     by_file: dict[Path, list[tuple[DicomFrame, NDArray[Any]]]] = defaultdict(list)
-    for k, pictures in enumerate(slices):
-        for volume, picture in enumerate(pictures):
-            by_file[picture.header.path].append((picture, values[volume, k]))
+    for k, images in enumerate(slices):
+        for volume, image in enumerate(images):
+            by_file[image.header.path].append((image, values[volume, k]))
 
     def fill_from(files: list[Path]) -> None:
         for file, frames in zip(

@@ -29,7 +29,7 @@ class _Part:
 
 
 class SeriesFinder:
-    """Takes files folder by folder."""
+    """Collects DICOM files into series and masks. It takes the files folder by folder."""
 
     def __init__(self, problems: list[Notice]) -> None:
         self._problems = problems
@@ -62,6 +62,7 @@ class SeriesFinder:
                     self._in_folder[_key(header)].append(header)
 
     def sources(self, named_by_file: bool) -> list[Source]:
+        """Every series and mask found. With `named_by_file`, a series of one file takes that file's name."""
         self._close_folder()
         series = [part for parts in self._parts.values() for part in _joined(parts)]
         folders = [Path(os.path.commonpath({file.parent for file in part.files})) for part in series]
@@ -84,7 +85,7 @@ class SeriesFinder:
         for key, headers in self._in_folder.items():
             folder = headers[0].path.parent
             try:
-                pictures, warnings = main_frames(folder, headers)
+                images, warnings = main_frames(folder, headers)
             except UserError as error:
                 problem, first = error.about(folder), headers[0]
                 series = f"series {first.series_number} {first.description}".strip()
@@ -98,9 +99,9 @@ class SeriesFinder:
                         f"missing.",
                     ),
                 )
-            files = list(dict.fromkeys(picture.header.path for picture in pictures))
+            files = list(dict.fromkeys(image.header.path for image in images))
             numbers = np.unique([header.instance_number for header in headers])
-            first = replace(pictures[0].header, frames=())
+            first = replace(images[0].header, frames=())
             self._parts[key].append(_Part(first, files, numbers, warnings))
         self._in_folder.clear()
         self._unreadable_in_folder = 0
@@ -111,7 +112,10 @@ def _key(header: Header) -> SeriesKey:
 
 
 def _joined(parts: list[_Part]) -> list[_Part]:
-    """Discs spread a series over folders. But where numbers recur, each folder is a copy or another scan."""
+    """Joins the parts of a series that a disc has spread over folders.
+
+    Where instance numbers recur, each folder is a copy or another scan, and they stay apart.
+    """
     numbers = np.concatenate([part.instance_numbers for part in parts])
     if not parts[0].first.series_uid or len(np.unique(numbers)) < len(numbers):
         return parts

@@ -22,18 +22,23 @@ _MOST_SLICES_MADE_FROM_ONE = 4
 
 
 class DicomFrame(NamedTuple):
+    """One frame, with the header of its file."""
+
     header: Header
     frame: Frame
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Stack:
+    """A series' frames sorted into slices, and the grid that they form."""
+
     slices: list[list[DicomFrame]]  # by position, then by volume
     grid: Grid
     warnings: tuple[Notice, ...]
 
 
 def same_plane_shape(first: DicomFrame, second: DicomFrame) -> bool:
+    """Whether two frames have the same size, orientation and pixel spacing."""
     one, other = (frame.cosines + frame.row_column_spacing_mm for frame in (first.frame, second.frame))
     if first.header.pixels[1:3] != second.header.pixels[1:3] or len(one) != len(other):
         return False
@@ -41,15 +46,13 @@ def same_plane_shape(first: DicomFrame, second: DicomFrame) -> bool:
 
 
 def main_frames(path: Path, headers: Sequence[Header]) -> tuple[list[DicomFrame], tuple[Notice, ...]]:
-    """The frames that form a volume, without copies and without the planning image that some series carry."""
+    """The frames that form a volume, without copies and without the localiser that some series carry."""
     if any({"MOSAIC", "GRID"} & set(header.image_type.split("\\")) for header in headers):
         raise UserError(
             "is a mosaic, with its slices tiled in one picture. Convert it with dcm2niix first.", path=path
         )
     distinct = {(h.instance_uid or h.path, h.instance_number, h.frames): h for h in reversed(headers)}
-    pictures = [
-        DicomFrame(header, frame) for header in reversed(distinct.values()) for frame in header.frames
-    ]
+    images = [DicomFrame(header, frame) for header in reversed(distinct.values()) for frame in header.frames]
     warnings = []
     if copies := len(headers) - len(distinct):
         warnings.append(
@@ -57,12 +60,12 @@ def main_frames(path: Path, headers: Sequence[Header]) -> tuple[list[DicomFrame]
         )
 
     groups: list[list[DicomFrame]] = []
-    for picture in filter(_is_slice, pictures):
+    for image in filter(_is_slice, images):
         if (
-            group := next((group for group in groups[:20] if same_plane_shape(group[0], picture)), None)
+            group := next((group for group in groups[:20] if same_plane_shape(group[0], image)), None)
         ) is None:
             groups.append(group := [])
-        group.append(picture)
+        group.append(image)
     if not groups:
         raise UserError(
             "holds only planning images, screenshots or colour pictures. Choose a series of slices.",
@@ -77,7 +80,7 @@ def main_frames(path: Path, headers: Sequence[Header]) -> tuple[list[DicomFrame]
             "Put the slices that you need in a folder of their own.",
             path=path,
         )
-    if strays := len(pictures) - len(largest):
+    if strays := len(images) - len(largest):
         warnings.append(
             Notice(
                 "stray-images",
@@ -91,14 +94,15 @@ def main_frames(path: Path, headers: Sequence[Header]) -> tuple[list[DicomFrame]
     return largest, tuple(warnings)
 
 
-def _is_slice(picture: DicomFrame) -> bool:
-    header = picture.header
-    is_screenshot = header.class_uid.startswith("1.2.840.10008.5.1.4.1.1.7") and not is_placed(picture.frame)
+def _is_slice(image: DicomFrame) -> bool:
+    header = image.header
+    is_screenshot = header.class_uid.startswith("1.2.840.10008.5.1.4.1.1.7") and not is_placed(image.frame)
     is_grey = header.photometric in ("MONOCHROME1", "MONOCHROME2", "")
     return is_grey and not is_screenshot and "LOCALIZER" not in header.image_type
 
 
 def is_placed(frame: Frame) -> bool:
+    """Whether the frame has a position, an orientation and a pixel spacing."""
     return (len(frame.position_mm), len(frame.cosines), len(frame.row_column_spacing_mm)) == (3, 6, 2)
 
 
@@ -113,26 +117,28 @@ def plane_axes_mm(frame: Frame) -> NDArray[np.float64]:
 def grid_of(
     path: Path, shape: tuple[int, ...], axes_mm: Sequence[NDArray[np.float64]], origin_mm: NDArray[np.float64]
 ) -> Grid:
+    """The checked RAS grid for these LPS axes and origin."""
     lps = np.eye(4)
     lps[:3] = np.transpose([*axes_mm, origin_mm])
     return checked_grid(path, shape, RAS_FROM_LPS @ lps)
 
 
 def stack(path: Path, headers: Sequence[Header]) -> Stack:
-    pictures, warnings = main_frames(path, headers)
-    header, frame = pictures[0]
+    """Sorts a series' frames into slices and works out their grid. Raises if they form no volume."""
+    images, warnings = main_frames(path, headers)
+    header, frame = images[0]
     size = (header.pixels.columns, header.pixels.rows)
     if not is_placed(frame):
         row_mm, column_mm = (*frame.row_column_spacing_mm, 1, 1)[:2]
         grid = checked_grid(path, (*size, 1), np.diag([-column_mm, -row_mm, 1, 1]), sides_known=False)
-        no_size = (Notice("no-voxel-size", "The image gives no pixel size, so 1 mm was assumed."),) * (
-            not frame.row_column_spacing_mm
-        )
-        return Stack([pictures], grid, (*warnings, unknown_sides("The image holds no position"), *no_size))
+        warnings += (unknown_sides("The image holds no position"),)
+        if not frame.row_column_spacing_mm:
+            warnings += (Notice("no-voxel-size", "The image gives no pixel size, so 1 mm was assumed."),)
+        return Stack([images], grid, warnings)
 
     across, down, normal = plane_axes_mm(frame)
-    slices, repeats = _by_position(path, pictures, normal)
-    positions = np.array([pictures[0].frame.position_mm for pictures in slices])
+    slices, repeats = _by_position(path, images, normal)
+    positions = np.array([images[0].frame.position_mm for images in slices])
     if len(slices) == 1:
         step = normal * (abs(frame.step_mm) or frame.thickness_mm or 1)
         return Stack(slices, grid_of(path, (*size, 1), (across, down, step), positions[0]), warnings)
@@ -155,15 +161,15 @@ def stack(path: Path, headers: Sequence[Header]) -> Stack:
 
 
 def _by_position(
-    path: Path, pictures: list[DicomFrame], normal: NDArray[np.float64]
+    path: Path, images: list[DicomFrame], normal: NDArray[np.float64]
 ) -> tuple[list[list[DicomFrame]], tuple[Notice, ...]]:
-    pictures = sorted(pictures, key=lambda picture: (picture.header.instance_number, picture.frame.number))
-    contrasts = {contrast: n for n, contrast in enumerate(dict.fromkeys(p.frame.contrast for p in pictures))}
-    depths = np.array([picture.frame.position_mm for picture in pictures]) @ normal
+    images = sorted(images, key=lambda image: (image.header.instance_number, image.frame.number))
+    contrasts = {contrast: n for n, contrast in enumerate(dict.fromkeys(p.frame.contrast for p in images))}
+    depths = np.array([image.frame.position_mm for image in images]) @ normal
     order = np.argsort(depths)
     slices = [
         sorted(
-            (pictures[n] for n in sorted(here)),
+            (images[n] for n in sorted(here)),
             key=lambda p: (contrasts[p.frame.contrast], p.frame.time_order),
         )
         for here in np.split(order, np.flatnonzero(np.diff(depths[order]) > SAME_PLACE_MM) + 1)
@@ -171,7 +177,7 @@ def _by_position(
     counts = Counter(map(len, slices))
     if len(counts) == 1:
         return slices, ()
-    repeats = len(pictures) - len(slices)
+    repeats = len(images) - len(slices)
     if repeats <= max(1, len(slices) // 10) and len(slices) > 2:
         warning = Notice(
             "repeated-slices",

@@ -33,6 +33,7 @@ _MAX_DEFLATED_BYTES = GB // 2
 
 
 def before_pixels(tag: BaseTag, _vr: str | None, _length: int) -> bool:
+    """A `stop_when` for `parse` that ends the reading at the pixel data."""
     return int(tag) >= _FIRST_PIXEL_TAG
 
 
@@ -41,6 +42,7 @@ def parse(
     stream: BinaryIO,
     stop_when: Callable[[BaseTag, str | None, int], bool] | None,
 ) -> FileDataset:
+    """Parses a DICOM stream up to `stop_when`. It refuses a deflated file that expands too far."""
     start = stream.read(1024)
     if DeflatedExplicitVRLittleEndian.encode() in start:
         # pydicom inflates such a file whole, however far it expands.
@@ -56,9 +58,10 @@ def parse(
 
 
 def read_dataset(path: Path, with_pixels: bool = False) -> FileDataset:
+    """A file's attributes, by default without its pixel data. Raises if it is cut short."""
     with open_file(path) as stream:
         dataset = parse(path, stream, None if with_pixels else before_pixels)
-    # pydicom takes what is left of a cut value without a word.
+    # pydicom takes what is left of a cut value silently.
     last = dataset.get_item(max(dataset.keys()))
     if isinstance(last, RawDataElement) and len(last.value or b"") < last.length < UNDEFINED_LENGTH:
         raise cut_short(path)
@@ -66,7 +69,10 @@ def read_dataset(path: Path, with_pixels: bool = False) -> FileDataset:
 
 
 def _value(dataset: Dataset, keyword: str) -> Any:
-    """Bytes, unless pydicom has converted them already. Its conversion costs more than reading the pixels."""
+    """An attribute's raw value: bytes, unless pydicom has converted them already.
+
+    Its conversion costs more than reading the pixels.
+    """
     element = dataset.get_item(BaseTag(tag_for_keyword(keyword) or 0))
     return None if element is None else element.value
 
@@ -119,6 +125,7 @@ def unsigned(dataset: Dataset, keyword: str, default: int = 0) -> int:
 
 
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    """The items of a sequence; empty if it is missing."""
     return [] if _value(dataset, keyword) is None else list(dataset.get(keyword) or [])
 
 
