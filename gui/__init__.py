@@ -1,1 +1,1 @@
-"""The window."""
+"""The desktop application: the main window, and one package for each screen."""

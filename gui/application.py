@@ -19,6 +19,10 @@ _INTERVAL_MS = 250
 
 
 def run(folder: Path | None, demo_cohort: str | None) -> int:
+    """Runs the window until it is closed, and returns the exit status.
+
+    It opens on the project in `folder`, or with `demo_cohort`, starts that demo there.
+    """
     # A bad folder is reported in the terminal, where it was typed.
     project = Project.open(folder) if folder and not demo_cohort else None
     application = QApplication(["segladder"])

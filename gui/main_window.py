@@ -37,10 +37,10 @@ class MainWindow(QMainWindow):
         self._demo_started.connect(self._follow_demo, Qt.ConnectionType.QueuedConnection)
         self._build_menus()
         self.statusBar().setSizeGripEnabled(False)
-        self.damage_notice = button("Damaged files were left out. Verify…", self.open_check)
-        self.damage_notice.setIcon(icon("alert-outline", WARNING))
-        self.statusBar().addPermanentWidget(self.damage_notice)
-        IntegrityWatch(self).noticed.connect(self.damage_notice.show)
+        self.integrity_notice = button("Damaged files were left out. Verify…", self.open_check)
+        self.integrity_notice.setIcon(icon("alert-outline", WARNING))
+        self.statusBar().addPermanentWidget(self.integrity_notice)
+        IntegrityWatch(self).noticed.connect(self.integrity_notice.show)
         self.resize(self.screen().availableSize().boundedTo(QSize(1500, 940)))
         self.close_project()
 
@@ -59,6 +59,7 @@ class MainWindow(QMainWindow):
         return view
 
     def close_project(self) -> None:
+        """Closes the open project, if any, and shows the welcome page."""
         self._leave_project()
         welcome = WelcomePage()
         queued = Qt.ConnectionType.QueuedConnection  # the page is deleted by what it asks for
@@ -84,7 +85,7 @@ class MainWindow(QMainWindow):
     def open_further_window(self, folder: Path) -> None:
         """Opens another project, such as the second reader's, in a window that covers this one."""
         window = MainWindow()
-        # It stands on its own, so that closing this window does not end it unsaved.
+        # It has no parent, so that closing this window does not close it unsaved.
         _FURTHER_WINDOWS.append(window)
         window.destroyed.connect(lambda: _FURTHER_WINDOWS.remove(window))
         window.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -118,7 +119,7 @@ class MainWindow(QMainWindow):
             self.view.workspace.save_requested.emit()
 
     def open_check(self, project: Project | None = None) -> None:
-        """By default, of the open project."""
+        """Opens the integrity check of a project: by default, of the open one."""
         from gui.maintenance.check_dialog import CheckDialog
 
         if project := project or (self.view.workspace.project if self.view else None):
@@ -128,11 +129,13 @@ class MainWindow(QMainWindow):
             opened(dialog)
 
     def open_space(self, view: "ProjectView") -> None:
+        """Opens the dialog that frees disk space."""
         from gui.maintenance.space_dialog import SpaceDialog
 
         opened(SpaceDialog(view.workspace.project, self))
 
     def open_doctor(self) -> None:
+        """Opens the dialog that examines this installation."""
         from gui.maintenance.doctor_dialog import DoctorDialog
 
         opened(DoctorDialog(self))
@@ -147,7 +150,7 @@ class MainWindow(QMainWindow):
         if self.view:
             self.view.shut_down()
         self.view = self._demo = None
-        self.damage_notice.hide()
+        self.integrity_notice.hide()
 
     def _follow_demo(self, study_name: str) -> None:
         if self.view and self._demo:
@@ -211,6 +214,7 @@ class MainWindow(QMainWindow):
             self.open_table(Path(chosen))
 
     def open_table(self, path: Path) -> None:
+        """Fits a table of sizes and scores, in a window of its own."""
         from gui.curve.table_window import TableWindow
 
         window = TableWindow(path)

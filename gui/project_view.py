@@ -28,7 +28,7 @@ _SCREEN_ICONS = {
 
 
 class ProjectView(QWidget):
-    """Screens are imported and built on first use, so that the window appears quickly."""
+    """The screens of one project. Each is built on first use, so that the window appears quickly."""
 
     def __init__(self, project: Project) -> None:
         super().__init__()

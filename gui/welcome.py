@@ -17,6 +17,8 @@ DISCLAIMER = "segladder is a research tool, not a medical device. Do not use it 
 
 
 class _Recent(Record):
+    """The stored list of project folders, the last opened first."""
+
     folders: tuple[Path, ...] = ()
 
 
@@ -27,6 +29,7 @@ def recent_projects() -> list[Path]:
 
 
 def remember_project(folder: Path) -> None:
+    """Puts the folder first among the recent projects."""
     with suppress(UserError):  # a home folder that cannot be written to costs only this list
         _Recent(folders=tuple(dict.fromkeys([folder, *recent_projects()]))[:_KEPT]).write(_path())
 
@@ -36,6 +39,8 @@ def _path() -> Path:
 
 
 class WelcomePage(QWidget):
+    """Offers a new, an existing or a recent project, the demo, and fitting a table."""
+
     new_requested = Signal()
     open_requested = Signal()
     demo_requested = Signal()

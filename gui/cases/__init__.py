@@ -1,1 +1,1 @@
-"""The worklist and the import dialog."""
+"""The Cases screen: the worklist, the labelling bar, and the export and second-reader dialogs."""

@@ -13,7 +13,7 @@ from gui.common import theme
 
 MOST_VOLUME_COLUMNS = 12
 
-STATE_LOOKS: dict[ReviewState, tuple[str, str]] = {  # icon and colour
+STATE_ICONS: dict[ReviewState, tuple[str, str]] = {  # name and colour
     "new": ("circle-outline", theme.MUTED),
     "edited": ("pencil", theme.ACCENT),
     "approved": ("check-circle", theme.GOOD),
@@ -26,23 +26,26 @@ SUSPICION, NEXT = "suspicion", "next"
 
 @dataclass(frozen=True, slots=True)
 class Column:
+    """One column of the worklist: how it shows a case, and how it sorts."""
+
     key: str
     title: str
     width_px: int
     text: Callable[[Case], str]
-    number: Callable[[Case], float] | None = None  # sorts the column, and sets it to the right
-    icon: Callable[[Case], tuple[str, str] | None] = lambda case: None
+    number: Callable[[Case], float] | None = None  # if given, the column sorts by it and aligns right
+    icon: Callable[[Case], tuple[str, str] | None] = lambda case: None  # name and colour
 
     def sort_key(self, case: Case) -> Any:
         return self.number(case) if self.number else natural_order(self.text(case))
 
 
 def natural_order(text: str) -> list[str]:
-    """Puts case_2 before case_10."""
+    """A sort key that puts case_2 before case_10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text.casefold())]
 
 
 def case_columns(labels: Sequence[Label], after_state: Sequence[Column] = ()) -> list[Column]:
+    """The columns of every worklist, with `after_state` inserted after the review state."""
     return [
         Column("case", "Case", 150, lambda case: case.id),
         Column("patient", "Patient", 105, lambda case: case.patient),
@@ -51,7 +54,7 @@ def case_columns(labels: Sequence[Label], after_state: Sequence[Column] = ()) ->
             "State",
             100,
             lambda case: case.state.capitalize(),
-            icon=lambda case: STATE_LOOKS[case.state],
+            icon=lambda case: STATE_ICONS[case.state],
         ),
         *after_state,
         Column(
@@ -110,6 +113,8 @@ def _model_text(case: Case) -> str:
 
 @dataclass(frozen=True)
 class Lists:
+    """The project's review queue and its batch to label next, as columns of the worklist."""
+
     queue: ReviewQueue = field(default_factory=ReviewQueue)
     batch: Batch = field(default_factory=Batch)
 
@@ -119,7 +124,7 @@ class Lists:
 
     def columns(self) -> list[Column]:
         review = [
-            Column(SUSPICION, "Suspicion", 104, self._score_text, self._score, self._alarm),
+            Column(SUSPICION, "Suspicion", 104, self._score_text, self._score, self._suspect_icon),
             Column("reason", "Reason", 380, self._reason),
         ]
         batch = [Column(NEXT, "Next", 72, lambda case: str(self._places.get(case.id, "")), self._place)]
@@ -141,17 +146,21 @@ class Lists:
         return self._places.get(case.id, len(self._places) + 1)
 
     def _score(self, case: Case) -> float:
-        """A corrected case keeps its place, so that the list does not move under the reader."""
+        """The suspicion to sort by.
+
+        A corrected case keeps its place, so that the list does not move under the reader.
+        """
         return self._entries[case.id].score if case.id in self._entries else -1
 
     def _current(self, case: Case) -> ReviewEntry | None:
+        """The case's review entry, unless its mask has changed since the review."""
         entry = self._entries.get(case.id)
         return entry if entry and entry.is_about(case) else None
 
     def _score_text(self, case: Case) -> str:
         return f"{entry.score:.1f}" if (entry := self._current(case)) else ""
 
-    def _alarm(self, case: Case) -> tuple[str, str] | None:
+    def _suspect_icon(self, case: Case) -> tuple[str, str] | None:
         entry = self._current(case)
         return ("alert-circle", theme.WARNING) if entry and entry.is_suspect else None
 

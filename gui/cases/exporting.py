@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.core import Progress
+from engine.core import Progress, cases_text
 from engine.exporting import ExportResult, SeriesMoved, export_masks, export_nnunet
 from engine.imaging import mask_format, mask_formats
 from engine.studies import Study
@@ -71,7 +71,7 @@ class ExportDialog(QDialog):
         self._refresh()
 
     def export(self, search: Sequence[Path] = ()) -> None:
-        """`search` is where the DICOM series now are, if they have moved."""
+        """Starts the export. `search` is where to look for DICOM series that have moved."""
         project, kind, folder = self._workspace.project, self.kind.currentData(), self._target
         test_ids = set(self.split.currentData())
 
@@ -150,8 +150,7 @@ class ExportDialog(QDialog):
             show_failure(self, error)
 
     def _show_result(self, result: ExportResult) -> None:
-        count = len(result.written)
-        self.summary.setText(f"{count:,} {'case' if count == 1 else 'cases'} written to {self._target.name}.")
+        self.summary.setText(f"{cases_text(len(result.written))} written to {self._target.name}.")
         self._findings.show_problems(result.problems)
         self._findings.setVisible(bool(result.problems))
         self._pages.setCurrentWidget(self._result_page)

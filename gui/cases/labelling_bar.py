@@ -34,7 +34,7 @@ class LabellingBar(QFrame):
         self._goal: Goal | None = None
         self._sentence = ""
         self._job: Task | None = None
-        self._reading: Task | None = None
+        self._goal_task: Task | None = None
         self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._timer.timeout.connect(self._read_goal)
         self.setProperty("role", "card")
@@ -51,23 +51,26 @@ class LabellingBar(QFrame):
         self.next_button.setMenu(menu)
         second = button("Second reader…", self.open_second_reader, "account-multiple-outline")
 
-        standing = QVBoxLayout()
-        standing.setSpacing(4)
-        standing.addWidget(self.label)
-        standing.addWidget(self.bar)
+        status = QVBoxLayout()
+        status.setSpacing(4)
+        status.addWidget(self.label)
+        status.addWidget(self.bar)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(12, 7, 8, 7)
-        layout.addLayout(standing, 1)
+        layout.addLayout(status, 1)
         layout.addSpacing(12)
         for widget in (self.stop_button, self.extend_button, self.next_button, self.review_button, second):
             layout.addWidget(widget)
         workspace.studies_changed.connect(self.refresh)
-        self._show_standing()
+        self._show_status()
 
     def refresh(self) -> None:
+        """Works out the labelling goal again, once the changes have paused."""
         self._timer.start()
 
     def choose_next(self, order: BatchOrder) -> None:
+        """Chooses the batch of cases to label next, in the background."""
+
         def announce(batch: Batch) -> None:
             self._announce(NEXT, f"Next to label: {len(batch.cases):,}. Open the first case to begin.")
 
@@ -103,7 +106,7 @@ class LabellingBar(QFrame):
         self._job = Task(self, work, on_result)
         self._job.progressed.connect(self._show_progress)
         self._job.ended.connect(self._end_job)
-        self._show_standing()
+        self._show_status()
         self._show_progress(0, 0, "Starting")
 
     def _stop(self) -> None:
@@ -112,18 +115,18 @@ class LabellingBar(QFrame):
 
     def _end_job(self) -> None:
         self._job = None
-        self._show_standing()
+        self._show_status()
 
     def _read_goal(self) -> None:
         def show(goal: "Goal | None", sentence: str) -> None:
             self._goal, self._sentence = goal, sentence
-            self._show_standing()
+            self._show_status()
 
-        if self._reading:
-            self._reading.cancel()
+        if self._goal_task:
+            self._goal_task.cancel()
         if self.isVisible():
             project, cases = self._workspace.project, list(self._shown_cases())
-            self._reading = Task(
+            self._goal_task = Task(
                 self,
                 lambda _: _labelling_goal(project, cases),
                 lambda goal: show(goal, goal.sentence if goal else _NO_STUDY),
@@ -136,7 +139,7 @@ class LabellingBar(QFrame):
         self.bar.setValue(min(done, total))
         self.bar.show()
 
-    def _show_standing(self) -> None:
+    def _show_status(self) -> None:
         goal, busy = self._goal, self._job is not None
         self.stop_button.setVisible(busy)
         self.extend_button.setVisible(bool(goal and (goal.new or goal.changed)) and not busy)
@@ -147,9 +150,6 @@ class LabellingBar(QFrame):
                 self._show_progress(goal.labelled, goal.required, "")
             self.bar.setVisible(bool(goal and goal.required))
             self.label.setText(self._sentence)
-
-
-# These import the engine on their own thread, so that the window's first screen does not wait for it.
 
 
 # These import the engine on their own thread, so that the window's first screen does not wait for it.

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 
 from engine.core import Progress, UserError, texts
 from engine.project import Case, DisplaySettings, Project, ProjectInfo, ReviewState, set_note, set_state
-from gui.cases.columns import STATE_LOOKS, SUSPICION, Lists, case_columns
+from gui.cases.columns import STATE_ICONS, SUSPICION, Lists, case_columns
 from gui.cases.labelling_bar import LabellingBar
 from gui.cases.table import CaseTable
 from gui.common.file_choosers import DropTarget
@@ -36,11 +36,11 @@ class CasesScreen(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self._reading = False
+        self._is_reading = False
         self._stale_ids: set[str] = set()
         self._all_stale = False
         self._kept_selection: list[str] = []
-        self._wanted_list = ""  # the column to sort by once it has been read
+        self._wanted_list = ""  # the key of the column to sort by, once the cases have been read
         self._label_values: set[int] = set()
         DropTarget(self, workspace.import_requested.emit)
 
@@ -52,8 +52,8 @@ class CasesScreen(QWidget):
         self.search.textChanged.connect(self._filter)
         self.state_filter = QComboBox()
         self.state_filter.addItem("All states", None)
-        for state, look in STATE_LOOKS.items():
-            self.state_filter.addItem(icon(*look), state.capitalize(), state)
+        for state, (icon_name, colour) in STATE_ICONS.items():
+            self.state_filter.addItem(icon(icon_name, colour), state.capitalize(), state)
         self.state_filter.currentIndexChanged.connect(self._filter)
         self.labelling = LabellingBar(workspace, lambda: self.model.cases.values())
         self.labelling.list_made.connect(self._show_list)
@@ -81,7 +81,7 @@ class CasesScreen(QWidget):
         self._reload_all()
 
     def selected_case_ids(self) -> list[str]:
-        """In the order shown."""
+        """The selected cases, in the order shown."""
         selection = self.table.selectionModel().selection()
         spans = map(selection.at, range(selection.count()))
         rows = {row for span in spans for row in range(span.top(), span.bottom() + 1)}
@@ -111,8 +111,8 @@ class CasesScreen(QWidget):
 
     def _build_menu(self) -> QMenu:
         menu = QMenu(self)
-        for state, look in STATE_LOOKS.items():
-            menu.addAction(icon(*look), state.capitalize(), partial(self.mark_selected, state))
+        for state, (icon_name, colour) in STATE_ICONS.items():
+            menu.addAction(icon(icon_name, colour), state.capitalize(), partial(self.mark_selected, state))
         menu.addSeparator()
         menu.addAction(icon("note-edit-outline"), "Note…", self._ask_note)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -155,8 +155,8 @@ class CasesScreen(QWidget):
         self._read_stale()
 
     def _read_stale(self) -> None:
-        """One read at a time, so that an older one never lands on top of a newer."""
-        if self._reading or not (self._all_stale or self._stale_ids):
+        """Reads the changed cases. One read at a time, so that an older one never overwrites a newer."""
+        if self._is_reading or not (self._all_stale or self._stale_ids):
             return
         project, case_ids = self._workspace.project, self._stale_ids
         if self._all_stale:
@@ -168,11 +168,11 @@ class CasesScreen(QWidget):
             )
         else:
             task = Task(self, lambda _: [project.case(case_id) for case_id in case_ids], self._show_changed)
-        self._reading, self._all_stale, self._stale_ids = True, False, set()
+        self._is_reading, self._all_stale, self._stale_ids = True, False, set()
         task.ended.connect(self._read_ended)
 
     def _read_ended(self) -> None:
-        self._reading = False
+        self._is_reading = False
         self._read_stale()
 
     def _show_project(self, cases: list[Case], info: ProjectInfo, lists: Lists, last_case_id: str) -> None:
@@ -200,8 +200,8 @@ class CasesScreen(QWidget):
         elif not self.selected_case_ids():
             self._go_to(last_case_id)
 
-    def _show_list(self, title: str) -> None:
-        self._wanted_list = title
+    def _show_list(self, column_key: str) -> None:
+        self._wanted_list = column_key
         self.search.clear()
         self.state_filter.setCurrentIndex(0)
         self._reload_all()
@@ -232,7 +232,7 @@ class CasesScreen(QWidget):
         cases, shown = self.model.cases.values(), len(self.model.rows)
         states = Counter(case.state for case in cases)
         parts = [f"{shown:,} of {len(cases):,} cases" if shown < len(cases) else f"Cases: {shown:,}"]
-        parts += [f"{states[state]:,} {state}" for state in STATE_LOOKS if states[state]]
+        parts += [f"{states[state]:,} {state}" for state in STATE_ICONS if states[state]]
         if unlabelled := sum(case.mask is None for case in cases):
             parts.append(f"{unlabelled:,} without a mask")
         if warned := sum(bool(case.warnings) for case in cases):

@@ -24,7 +24,7 @@ class CaseTable(QAbstractTableModel):
         self.rows: list[Case] = []
         self._sorted_ids: list[str] = []
         self._sort_keys: dict[str, Any] = {}  # by case; kept, because every save sorts again
-        self._sorted_by = "Case"
+        self._sorted_by = "case"  # a column's key
         self._descending = False
         self._words: list[str] = []
         self._state: str | None = None
@@ -36,12 +36,14 @@ class CaseTable(QAbstractTableModel):
         self._sort()
 
     def replace(self, cases: Iterable[Case]) -> None:
+        """Takes newer records of some cases, and keeps the rest."""
         for case in cases:
             self.cases[case.id] = case
             self._sort_keys.pop(case.id, None)
         self._sort()
 
     def keep(self, search: str, state: str | None) -> None:
+        """Filters the rows: those with every word of `search`, and in `state` if one is given."""
         self._words, self._state = search.casefold().split(), state
         self._filter()
 
@@ -78,8 +80,8 @@ class CaseTable(QAbstractTableModel):
                 return plain_tooltip(column.text(case))
             case _DataRole.TextAlignmentRole:
                 return _alignment(column)
-            case _DataRole.DecorationRole if look := column.icon(case):
-                return self._icon(*look)
+            case _DataRole.DecorationRole if name_and_colour := column.icon(case):
+                return self._icon(*name_and_colour)
             case _DataRole.ForegroundRole if case.state == "excluded":
                 return QColor(theme.MUTED)
         return None
@@ -88,12 +90,13 @@ class CaseTable(QAbstractTableModel):
         column, keys = self.sort_column, self._sort_keys
         for case_id in self.cases.keys() - keys.keys():
             keys[case_id] = self.columns[column].sort_key(self.cases[case_id])
-        self._sorted_ids = sorted(self.cases, key=keys.__getitem__, reverse=self._descending)
+        self._sorted_ids = sorted(self.cases, key=lambda case_id: keys[case_id], reverse=self._descending)
         self._filter()
 
     def _filter(self) -> None:
         self.beginResetModel()
-        self.rows = [case for case in map(self.cases.__getitem__, self._sorted_ids) if self._passes(case)]
+        in_order = (self.cases[case_id] for case_id in self._sorted_ids)
+        self.rows = [case for case in in_order if self._passes(case)]
         self.endResetModel()
 
     def _passes(self, case: Case) -> bool:

@@ -41,12 +41,18 @@ class BusyPage(QWidget):
         on_no_result: Callable[[], object],
         on_failure: Callable[[Exception], object] | None = None,
     ) -> None:
-        """`on_no_result` follows a stop or a failure, once the work has really ended."""
+        """Runs `work` in the background, and shows its progress.
+
+        `on_no_result` follows a stop or a failure, once the work has really ended.
+        """
         results: list[Any] = []
 
         def end() -> None:
             self._task = None
-            on_result(results[0]) if results else on_no_result()
+            if results:
+                on_result(results[0])
+            else:
+                on_no_result()
 
         self._show(0, 0, activity)
         self.stop_button.setEnabled(True)

@@ -15,6 +15,7 @@ def ask_folder(parent: QWidget, title: str, then: OnPaths) -> None:
 
 
 def ask_file(parent: QWidget, title: str, kinds: str, then: OnPaths) -> None:
+    """Asks for one existing file. `kinds` is a Qt name filter, such as "Models (*.onnx)"."""
     _ask(parent, title, QFileDialog.FileMode.ExistingFile, kinds, then)
 
 

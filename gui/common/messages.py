@@ -4,14 +4,23 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMessageBox, QWidget
 
-from engine.core import UserError
+from engine.core import Notice, UserError
 
 _MOST_CHARACTERS = 600
 
 
+class _FailureBox(QMessageBox):
+    """A message box that knows which error it reports."""
+
+    notice: Notice | None = None  # of a `UserError`
+
+
 def show_failure(parent: QWidget | None, error: BaseException) -> QMessageBox:
-    """Returns at once, so that no nested event loop runs inside the caller."""
-    box = QMessageBox(parent)
+    """Reports an error in a dialog: a `UserError` as it is, any other with a report to copy.
+
+    Returns at once, so that no nested event loop runs inside the caller.
+    """
+    box = _FailureBox(parent)
     box.setWindowTitle("segladder")
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -19,10 +28,18 @@ def show_failure(parent: QWidget | None, error: BaseException) -> QMessageBox:
     if isinstance(error, UserError):
         box.setIcon(QMessageBox.Icon.Warning)
         box.setText(str(error))
+        box.notice = error.notice
     else:
         _offer_report(box, error)
     box.open()
     return box
+
+
+def is_failure_shown(parent: QWidget, error: BaseException) -> bool:
+    """Whether a dialog under `parent` is open on the same `UserError`."""
+    return isinstance(error, UserError) and any(
+        box.isVisible() and box.notice == error.notice for box in parent.findChildren(_FailureBox)
+    )
 
 
 def _offer_report(box: QMessageBox, error: BaseException) -> None:

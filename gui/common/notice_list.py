@@ -1,4 +1,4 @@
-"""The list of what needs a look. Each row opens its case."""
+"""A table of notices about cases and files. Each row opens its case."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ class NoticeList(QTableWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(0, 2)
         self._workspace = workspace
-        self._case_ids: list[str] = []  # by row; empty for a file that did not come in
+        self._case_ids: list[str] = []  # by row; empty for a file that was not imported
         self.setHorizontalHeaderLabels(["Case or file", "What needs a look"])
         arrange_rows(self)
         self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
@@ -41,7 +41,7 @@ class NoticeList(QTableWidget):
         if case_id := self._case_ids[row]:
             dialog = self.window()
             if isinstance(dialog, QDialog) and dialog.isModal():
-                # The list stays at hand while its cases are mended. Modality changes only when hidden.
+                # The list stays open while its cases are corrected. Modality changes only when hidden.
                 dialog.hide()
                 dialog.setWindowModality(Qt.WindowModality.NonModal)
                 dialog.show()
@@ -50,6 +50,7 @@ class NoticeList(QTableWidget):
 
 
 def findings_hint(count: int) -> str:
+    """The line above the list, for this many findings."""
     if not count:
         return "The check of the whole cohort found nothing that stands out."
     return (

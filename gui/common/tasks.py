@@ -13,9 +13,10 @@ from gui.common.messages import show_failure
 
 
 class Task(QObject):
-    """Starts `work` at once. Callbacks and signals arrive on the GUI thread, and never after `cancel`.
+    """A piece of work on a thread of its own, started at once.
 
-    `ended` alone always arrives. Without `on_failure`, an error is shown in a dialog.
+    Callbacks and signals arrive on the GUI thread, and never after `cancel`; `ended` alone always arrives.
+    Without `on_failure`, an error is shown in a dialog.
     """
 
     progressed = Signal(int, int, str)
@@ -40,7 +41,7 @@ class Task(QObject):
         threading.Thread(target=self._run, args=(work,), daemon=True).start()
 
     def cancel(self) -> None:
-        """The work stops at its next progress report. Safe to call after the task has ended."""
+        """Stops the work at its next progress report. Safe to call after the task has ended."""
         self._cancelled.set()
 
     def _report(self, done: int, total: int, activity: str) -> None:
@@ -90,7 +91,7 @@ class Latest:
             self._start_next()
 
     def drop(self) -> None:
-        """Nothing that was asked for so far is delivered."""
+        """Cancels the running and the waiting work, so that no result of either is delivered."""
         self._waiting = None
         if self._task:
             self._task.cancel()

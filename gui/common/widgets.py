@@ -1,4 +1,4 @@
-"""Small widgets that every screen uses. Their looks are in the stylesheet, keyed by `role`."""
+"""Small widgets that every screen uses. The stylesheet styles them by their `role`."""
 
 import html
 from collections.abc import Callable
@@ -25,7 +25,7 @@ ModelIndex = QModelIndex | QPersistentModelIndex
 
 
 def text_label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
-    """Never reads its text as HTML. Roles: title, heading, answer, muted, warning, error."""
+    """A label that never reads its text as HTML. Roles: title, heading, answer, muted, warning, error."""
     label = QLabel()
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setText(text)
@@ -35,7 +35,7 @@ def text_label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 
 
 def plain_tooltip(text: str) -> str:
-    """Qt guesses whether a tooltip is HTML; this one always shows `text` as it is."""
+    """A tooltip that shows `text` as it is. Without this, Qt guesses whether it is HTML."""
     return f"<qt style='white-space: pre-wrap'>{html.escape(text)}</qt>" if text else ""
 
 
@@ -52,12 +52,14 @@ def button(
 
 
 def opened(dialog: QDialog) -> QDialog:
+    """Opens the dialog without blocking, and returns it. It is deleted when closed."""
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.open()
     return dialog
 
 
 def card() -> QFrame:
+    """A frame that the stylesheet sets off from the background."""
     frame = QFrame()
     frame.setProperty("role", "card")
     return frame
@@ -85,6 +87,7 @@ def empty_state(icon_name: str, title: str, explanation: str, *buttons: QPushBut
 
 
 def action_button(action: QAction, parent: QWidget | None = None) -> QToolButton:
+    """A tool button for the action, which never takes the keyboard focus."""
     widget = QToolButton(parent)
     widget.setDefaultAction(action)
     widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -92,6 +95,8 @@ def action_button(action: QAction, parent: QWidget | None = None) -> QToolButton
 
 
 class SideList(QTreeWidget):
+    """A flat list without a header, for a sidebar. It never takes the keyboard focus."""
+
     def __init__(self, columns: int) -> None:
         super().__init__(columnCount=columns)
         self.setProperty("role", "sidebar")
@@ -105,6 +110,7 @@ class SideList(QTreeWidget):
 
 
 def arrange_rows(table: QTableView) -> None:
+    """Makes a table look like a list: whole rows are selected, with no grid and no row numbers."""
     table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
     table.setShowGrid(False)
     table.verticalHeader().hide()
@@ -127,5 +133,6 @@ class Banner(QFrame):
         self.hide()
 
     def say(self, text: str) -> None:
+        """Shows `text`, or hides the banner if it is empty."""
         self.label.setText(text)
         self.setVisible(bool(text))

@@ -16,14 +16,14 @@ class CaseRequest:
 
     case_id: str
     worklist: tuple[str, ...] = ()  # the order that next and previous follow; by default, all cases
-    # A second mask on the case's grid, outlined against the truth. Called off the GUI thread.
+    # A second mask on the case's grid, outlined over its own mask. Called off the GUI thread.
     load_comparison: Callable[[], Volume] | None = None
     comparison_name: str = ""
-    reviewing: bool = False  # each case opens where the last review doubts it
+    reviewing: bool = False  # each case opens at the place that the last review found suspect
 
 
 class Workspace(QObject):
-    """Screens talk through these signals and never hold each other."""
+    """The open project, and the signals that screens talk through. They never hold each other."""
 
     cases_changed = Signal()  # cases were added or labels changed: read them all again
     case_changed = Signal(str)  # one case's record changed

@@ -66,6 +66,7 @@ class StudyActions(QWidget):
             task.cancel()
 
     def export_to(self, study: Study, path: Path) -> None:
+        """Saves the study's model as `path`, and warns if the study is outdated."""
         warnings: list[Notice] = []
 
         def export(_: Progress) -> None:
@@ -79,6 +80,7 @@ class StudyActions(QWidget):
         self._run(self.export, "Exporting the model…", export, f"Saved {path}", warn)
 
     def report_to(self, study: Study, path: Path) -> None:
+        """Writes the study's report as `path`, and offers to open it."""
         gain = self._plateau_gain()
 
         def write(progress: Progress) -> None:

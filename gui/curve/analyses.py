@@ -31,13 +31,18 @@ _LIST_PX = 230
 
 @dataclass(frozen=True, slots=True)
 class _Page:
+    """One section of the analyses, as HTML with the images that it names."""
+
     title: str
     html: str
     images: dict[str, QImage]
 
 
 class AnalysesPage(QWidget):
-    """Measures and draws only while it is visible, and again only when the study has news."""
+    """A study's analyses, one section at a time, beside a list of them.
+
+    It measures and draws only while it is visible, and again only when the study has changed.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -78,7 +83,7 @@ class AnalysesPage(QWidget):
         return self._task is not None
 
     def show_study(self, study: Study | None, validity: Validity | None = None) -> None:
-        """Cheap to call often."""
+        """Shows this study's analyses, or none. Cheap to call often."""
         if not (study and self._study and study.folder == self._study.folder):
             self._stop()
             self._asked = None

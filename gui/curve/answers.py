@@ -16,6 +16,8 @@ _UNLIMITED_PX = 16_777_215  # Qt's QWIDGETSIZE_MAX
 
 
 class AnswerPanel(QWidget):
+    """The answer for the series in focus, and under it those of the others."""
+
     def __init__(self) -> None:
         super().__init__()
         self.subject = text_label(role="muted", wrap=True)
@@ -46,7 +48,7 @@ class AnswerPanel(QWidget):
         self._fit_list()
 
     def hold_height(self, held: bool) -> None:
-        """A longer sentence must not move the plot while its target line is being dragged."""
+        """Fixes the height, so that a longer sentence cannot move the plot while the target is dragged."""
         self.setMinimumHeight(self.height() if held else 0)
         self.setMaximumHeight(self.height() if held else _UNLIMITED_PX)
         self._fit_list()
@@ -61,6 +63,7 @@ class AnswerPanel(QWidget):
 
 
 def scrolling(content: QWidget) -> QScrollArea:
+    """A frameless scroll area around `content`."""
     area = QScrollArea(widgetResizable=True)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setWidget(content)
@@ -68,7 +71,7 @@ def scrolling(content: QWidget) -> QScrollArea:
 
 
 def rich_label() -> QLabel:
-    """Whoever fills it escapes the users' text."""
+    """A label that reads its text as HTML. Whoever fills it escapes the users' text."""
     label = text_label(role="muted", wrap=True)
     label.setTextFormat(Qt.TextFormat.RichText)
     label.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -76,7 +79,7 @@ def rich_label() -> QLabel:
 
 
 def key_html(fit: FitResults) -> str:
-    """Names only what is on the plot."""
+    """The plot's legend, which names only what is on the plot."""
     focus = fit.traces[0]
     ladder, curve, colour = focus.answer.ladder, focus.answer.curve, focus.colour
     level = f"{curve.level:.0%}" if curve and curve.has_interval else ""

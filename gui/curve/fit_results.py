@@ -18,6 +18,8 @@ _OVERLAY_COLOURS = ("#f27cff", "#2ee6d6", "#e3e7ee", "#b6e34b")
 
 @dataclass(frozen=True, slots=True)
 class Choices:
+    """What the user has set in the curve's controls."""
+
     target: float | None = None
     focus: int = 0  # which series the answer and the side panel speak of
     draw_all: bool = False
@@ -28,6 +30,8 @@ class Choices:
 
 @dataclass(frozen=True, slots=True)
 class FitResults:
+    """Everything that the plot and its panels show, for one set of choices."""
+
     traces: list[Trace]  # to draw; the first is in focus
     others: list[Trace]  # whose answers are listed under the first one's
     # The forecast from the first sizes alone, if that was asked for and can be made.
@@ -40,11 +44,14 @@ class FitResults:
 
 
 def series_names(study: Study) -> list[str]:
+    """The names of a study's curves: one for each structure, after their mean if there are several."""
     names = [label.name for label in study.record.labels]
     return ["Mean of the structures", *names] if len(names) > 1 else names
 
 
 def fit_study(shown: StudiesState, study: Study, choices: Choices) -> FitResults:
+    """Fits the study's curves, and those of the studies that are drawn over it."""
+
     def answers_of(each: Study) -> list[Answer]:
         results = shown.results[each.name]
         return study_answers(each, results, choices.target, choices.method, choices.plateau_gain)
@@ -81,7 +88,7 @@ def fit_study(shown: StudiesState, study: Study, choices: Choices) -> FitResults
 
 
 def fit_ladders(ladders: Sequence[Ladder], converged: bool, choices: Choices) -> FitResults:
-    """Of a long table, only the series in focus and those that follow it."""
+    """Fits a table's series. Of a long table, only `MAX_DRAWN` in a row, among them the one in focus."""
     start = max(0, min(choices.focus, len(ladders) - MAX_DRAWN))
     series = [
         Trace(

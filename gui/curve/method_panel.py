@@ -1,4 +1,4 @@
-"""Chooses the fit, and tries it on sizes that it has not seen."""
+"""The panel that chooses the fitting method, and backtests it on sizes hidden from the fit."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QHeaderView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
@@ -19,6 +19,8 @@ class MethodPanel(QWidget):
         self.parameters = text_label(role="muted", wrap=True)
         self.parameters.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.first_sizes = QComboBox()
+        # What it lists: each count of first sizes, with the largest of them. None while it is empty.
+        self._offers: dict[int, int] | None = None
         self.outcome = text_label(role="muted", wrap=True)
         self.comparisons = QTreeWidget()
         self.comparisons.setRootIsDecorated(False)
@@ -53,19 +55,21 @@ class MethodPanel(QWidget):
         else:
             self.outcome.setText(f"This needs at least {MIN_SIZES + 1} usable sizes.")
 
+    def clear_first_sizes(self) -> None:
+        self._offers = None
+        self.first_sizes.clear()
+
     def _offer_first_sizes(self, ladder: Ladder) -> None:
         box, points = self.first_sizes, ladder.points
         counts = range(len(ladder.collapsed_sizes) + MIN_SIZES, len(points))
-        offers = [
-            ("Off: fit all sizes", None),
-            *((f"From the first {count}, up to {points[count - 1].size:,} cases", count) for count in counts),
-        ]
-        if [text for text, _ in offers] != [box.itemText(index) for index in range(box.count())]:
-            chosen = box.currentData()
+        offers = {count: points[count - 1].size for count in counts}
+        if offers != self._offers:
+            self._offers, chosen = offers, box.currentData()
             box.blockSignals(True)
             box.clear()
-            for text, count in offers:
-                box.addItem(text, count)
+            box.addItem("Off: fit all sizes", None)
+            for count, size in offers.items():
+                box.addItem(f"From the first {count}, up to {size:,} cases", count)
             box.setCurrentIndex(max(0, box.findData(chosen)))
             box.blockSignals(False)
         box.setEnabled(bool(counts))

@@ -31,7 +31,7 @@ class CurvePlot(pg.PlotWidget):
 
     def __init__(self) -> None:
         super().__init__(background=PANEL, enableMenu=False)
-        self._reading: FitResults | None = None
+        self._fit: FitResults | None = None
         self._target: float | None = None
         self._logarithmic = True
         self._drawn: list[Any] = []
@@ -63,7 +63,7 @@ class CurvePlot(pg.PlotWidget):
 
     def set_logarithmic(self, logarithmic: bool) -> None:
         self._logarithmic = logarithmic
-        self.show_fit(self._reading)
+        self.show_fit(self._fit)
 
     def set_target(self, target: float | None) -> None:
         self._target = target
@@ -77,14 +77,14 @@ class CurvePlot(pg.PlotWidget):
             self.target_line.setValue(self._height(0.9) if target is None else target)
 
     def show_fit(self, fit: FitResults | None) -> None:
-        self._reading = fit
+        self._fit = fit
         for item in self._drawn:
             self.removeItem(item)
         self._drawn = []
         if fit is None:
             return
         focus = fit.traces[0]
-        # The axes hold still under the user's hand.
+        # The axes hold still while the target line is dragged.
         if not self.target_line.moving:
             self._frame(fit)
         self.set_target(self._target)
@@ -102,6 +102,7 @@ class CurvePlot(pg.PlotWidget):
             self._draw_required(focus)
 
     def x_of(self, sizes: ArrayLike) -> NDArray[np.float64]:
+        """Where these sizes lie on the horizontal axis, be it logarithmic or linear."""
         return np.log10(sizes) if self._logarithmic else np.asarray(sizes, float)
 
     def _frame(self, fit: FitResults) -> None:
@@ -216,7 +217,7 @@ class CurvePlot(pg.PlotWidget):
         self._target_label.setPosition(0.992 if at_right else 0.008)
 
     def _draw_holdout(self, holdout: Backtest) -> None:
-        """Each hidden size gets its forecast to the left, and what was measured in place."""
+        """Draws each hidden size's measured interval, with its forecast just to the left."""
         spots = []
         for each in holdout.comparisons:
             size = each.observed.size
@@ -232,8 +233,8 @@ class CurvePlot(pg.PlotWidget):
     def _draw_bar(self, size: float, low: float, high: float, colour: QColor) -> None:
         self._add(pg.PlotCurveItem(self.x_of([size, size]), [low, high], pen=pg.mkPen(colour, width=1.5)), 2)
 
-    def _scatter(self, spots: Sequence[tuple[float, float, str]], clickable: bool, **looks: Any) -> None:
-        """Each spot is a size, a score and a tooltip. One without a score sits on the axis."""
+    def _scatter(self, spots: Sequence[tuple[float, float, str]], clickable: bool, **style: Any) -> None:
+        """Draws spots, each a size, a score and a tooltip. One without a score sits on the axis."""
         if not spots:
             return
         item = pg.ScatterPlotItem(
@@ -244,7 +245,7 @@ class CurvePlot(pg.PlotWidget):
             hoverPen=pg.mkPen(TEXT, width=2) if clickable else -1,
             tip=lambda x, y, data: plain_tooltip(spots[data][2]),
             antialias=True,
-            **looks,
+            **style,
         )
         if clickable:
             item.sigClicked.connect(lambda _, hits, __: self.point_clicked.emit(*spots[hits[0].data()][:2]))

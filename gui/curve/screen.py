@@ -29,7 +29,7 @@ from gui.curve.fit_results import fit_study, series_names
 from gui.curve.status import StudyStatus
 from gui.curve.table_window import TABLE_KINDS, TableWindow
 from gui.curve.view import CurveView
-from gui.curve.watching import StudiesState, look, same_curves
+from gui.curve.watching import StudiesState, read_studies, same_curves
 from gui.curve.worst_cases import WorstCases
 
 _POLL_MS = 700
@@ -43,7 +43,7 @@ class CurveScreen(QWidget):
         self._name: str | None = None
         self._overlaid: set[str] = set()
         self._case_changes = self._case_changes_read = 0
-        self._looks = Latest(self, self._show_look, self._show_trouble)
+        self._reads = Latest(self, self._show_state, self._show_trouble)
 
         self.view = CurveView("Dice on the test cases", "Draw all structures")
         self.worst = WorstCases(workspace)
@@ -61,7 +61,7 @@ class CurveScreen(QWidget):
         self.tabs = QTabWidget(documentMode=True)
         self._lay_out()
 
-        self.studies.textActivated.connect(self.show_study)
+        self.studies.activated.connect(lambda index: self.show_study(self.studies.itemData(index)))
         self.study_actions.acted.connect(self._refresh)
         self.view.target_chosen.connect(self._store_target)
         self.view.series.currentIndexChanged.connect(self._list_worst)
@@ -84,15 +84,16 @@ class CurveScreen(QWidget):
         self._refresh()
 
     def open_table(self, path: Path) -> TableWindow:
+        """Fits a table of sizes and scores, in a window of its own."""
         window = TableWindow(path, self)
         window.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         window.show()
         return window
 
     def shut_down(self) -> None:
-        """A running study goes on without the window."""
+        """Stops polling and background work. A running study goes on without the window."""
         self._timer.stop()
-        self._looks.drop()
+        self._reads.drop()
         self.view.start_over(())
         self.analyses.show_study(None)
         self.study_actions.cancel()
@@ -100,7 +101,7 @@ class CurveScreen(QWidget):
             window.close()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._note_case_change()  # a command may have changed them meanwhile
+        self._note_case_change()  # the command line may have changed cases meanwhile
 
     def _note_case_change(self) -> None:
         self._case_changes += 1
@@ -108,7 +109,7 @@ class CurveScreen(QWidget):
 
     def _poll(self) -> None:
         running = self._shown.progress and self._shown.progress.state == "running"
-        if (self.isVisible() or running) and not self._looks.is_busy:
+        if (self.isVisible() or running) and not self._reads.is_busy:
             self._refresh()
 
     def _refresh(self) -> None:
@@ -116,15 +117,17 @@ class CurveScreen(QWidget):
             return
         changes = self._case_changes if self.isVisible() else self._case_changes_read
         reread = changes != self._case_changes_read
-        read = partial(look, self._workspace.project, self._shown, self._name, set(self._overlaid), reread)
-        self._looks.drop()
-        self._looks.request(lambda: (read(), changes))
+        read = partial(
+            read_studies, self._workspace.project, self._shown, self._name, set(self._overlaid), reread
+        )
+        self._reads.drop()
+        self._reads.request(lambda: (read(), changes))
 
     def _show_trouble(self, error: Exception) -> None:
-        # In a banner, since the next look will most likely fail in the same way.
+        # In a banner, since the next poll will most likely fail in the same way.
         self.trouble.say(str(error))
 
-    def _show_look(self, outcome: tuple[StudiesState, int]) -> None:
+    def _show_state(self, outcome: tuple[StudiesState, int]) -> None:
         before, (now, self._case_changes_read) = self._shown, outcome
         self._shown, study = now, now.study
         self.trouble.say(now.trouble)
@@ -137,13 +140,14 @@ class CurveScreen(QWidget):
             return
         self._name = study.name
         if study is not before.study:
-            self._introduce(study, before.study)
+            self._show_controls(study, before.study)
         if not same_curves(before, now):
             self.view.set_source(partial(fit_study, now, study))
             self._list_worst()
             self.analyses.show_study(study, now.validity)
 
-    def _introduce(self, study: Study, before: Study | None) -> None:
+    def _show_controls(self, study: Study, before: Study | None) -> None:
+        """Sets the series, the target and the lists of studies, for a study that is new or has changed."""
         record, names = study.record, [each.name for each in reversed(self._shown.studies)]
         is_other = before is None or before.record.created != record.created or before.name != study.name
         if is_other:
@@ -151,7 +155,8 @@ class CurveScreen(QWidget):
         if is_other or (before and before.record.target != record.target):
             self.view.set_target(record.target)
         self.studies.clear()
-        self.studies.addItems(names)
+        for name in names:
+            self.studies.addItem(name, name)
         self.studies.setCurrentIndex(names.index(study.name))
         self._overlaid &= set(names) - {study.name}
         self.compare.setVisible(len(names) > 1)
@@ -219,7 +224,7 @@ class CurveScreen(QWidget):
         page.addWidget(self.status)
         page.addWidget(self.tabs, 1)
         self._pages = QStackedLayout()
-        for widget in (QWidget(), self._blank, self._filled):  # empty until the first look
+        for widget in (QWidget(), self._blank, self._filled):  # empty until the studies have been read
             self._pages.addWidget(widget)
         layout = QVBoxLayout(self)
         layout.addWidget(self.trouble)

@@ -1,9 +1,9 @@
-"""Beside the plot: each fact as one figure, which unfolds into its sentence."""
+"""The summary beside the plot: each item is one figure, which unfolds into its sentence."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
-from engine.core import cases_text
+from engine.core import cases_text, counted
 from engine.curves import PLATEAU_GAIN, Answer
 from gui.common.theme import MUTED, icon
 from gui.common.widgets import text_label
@@ -11,6 +11,8 @@ from gui.curve.fit_results import FitResults
 
 
 class SummaryItem(QWidget):
+    """A title and a figure, with a sentence that folds away."""
+
     def __init__(self, title: str, unfolded: bool = False, role: str = "heading") -> None:
         super().__init__()
         self._toggle = QToolButton()
@@ -38,8 +40,8 @@ class SummaryItem(QWidget):
         self._toggle.toggled.connect(self._unfold)
         self._unfold(unfolded)
 
-    def state(self, figure: str, sentence: str | None) -> None:
-        """Without a sentence the fact is hidden."""
+    def show_figure(self, figure: str, sentence: str | None) -> None:
+        """Sets the figure and its sentence. Without a sentence the item is hidden."""
         self.figure.setText(figure)
         self.sentence.setText(sentence or "")
         self.setVisible(bool(sentence))
@@ -50,6 +52,8 @@ class SummaryItem(QWidget):
 
 
 class SummaryPanel(QWidget):
+    """The summary of the curve in focus: next doubling, plateau, backtest, costs and notes."""
+
     plateau_gain_changed = Signal(float)
 
     def __init__(self) -> None:
@@ -71,7 +75,7 @@ class SummaryPanel(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 8, 10, 8)
         layout.setSpacing(4)
-        for fact in (
+        for item in (
             self.doubling,
             self.labelling,
             self.plateau,
@@ -79,21 +83,21 @@ class SummaryPanel(QWidget):
             self.training_length,
             self.notes,
         ):
-            fact.hide()
-            layout.addWidget(fact)
+            item.hide()
+            layout.addWidget(item)
         layout.addStretch()
 
     def show_fit(self, fit: FitResults) -> None:
         answer = fit.traces[0].answer
         doubling, backtest = answer.doubling, answer.backtest
-        self.doubling.state(f"{doubling.gain:+.3f}" if doubling else "", answer.doubling_sentence)
-        self.labelling.state("", fit.labelling)
-        self.plateau.state(*_plateau(answer))
+        self.doubling.show_figure(f"{doubling.gain:+.3f}" if doubling else "", answer.doubling_sentence)
+        self.labelling.show_figure("", fit.labelling)
+        self.plateau.show_figure(*_plateau(answer))
         miss = f"off by {abs(backtest.comparisons[-1].error):.3f}" if backtest else ""
-        self.backtest.state(miss, answer.backtest_sentence)
-        self.training_length.state(fit.training_length_figure, fit.training_length)
+        self.backtest.show_figure(miss, answer.backtest_sentence)
+        self.training_length.show_figure(fit.training_length_figure, fit.training_length)
         notes = [*fit.remarks, *answer.notes] if answer.ladder.sizes else []
-        self.notes.state(f"{len(notes)} note{'s' * (len(notes) > 1)}", "\n\n".join(notes))
+        self.notes.show_figure(counted(len(notes), "note"), "\n\n".join(notes))
 
 
 def _plateau(answer: Answer) -> tuple[str, str | None]:

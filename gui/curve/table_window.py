@@ -1,4 +1,4 @@
-"""A user's own table of sizes and scores, with no project."""
+"""The window that fits a user's own table of sizes and scores, with no project."""
 
 from functools import partial
 from pathlib import Path

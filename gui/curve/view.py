@@ -27,13 +27,12 @@ _SIDEBAR_WIDTH_PX = 330
 
 class CurveView(QWidget):
     target_chosen = Signal(float)
-    reading_shown = Signal()
 
     def __init__(self, score_name: str, all_series_name: str) -> None:
         super().__init__()
         self.fit: FitResults | None = None
-        self._read: Callable[[Choices], FitResults] | None = None
-        self._fits = Latest(self, self._show_reading)
+        self._source: Callable[[Choices], FitResults] | None = None
+        self._fits = Latest(self, self._show_fit)
         self.answers, self.plot, self.key = AnswerPanel(), CurvePlot(), rich_label()
         self.summary, self.methods = SummaryPanel(), MethodPanel()
         self.plot.setLabel("left", score_name, color=MUTED)
@@ -81,21 +80,21 @@ class CurveView(QWidget):
         return self._fits.is_busy
 
     def start_over(self, series_names: Sequence[str]) -> None:
-        """Another study or table is coming: nothing of the last one may stay on show."""
-        self._read = self.fit = None
+        """Clears the view for another study or table: nothing of the last one may stay on show."""
+        self._source = self.fit = None
         self._fits.drop()
         self.series.clear()
         self.series.addItems(series_names)
-        self.methods.first_sizes.clear()
+        self.methods.clear_first_sizes()
         for widget in (self.series, self.draw_all):
             widget.setVisible(len(series_names) > 1)
         self.answers.show_fit(None)
         self.plot.show_fit(None)
         self.key.clear()
 
-    def set_source(self, read: Callable[[Choices], FitResults]) -> None:
-        """`read` is called off the GUI thread, now and whenever a choice changes."""
-        self._read = read
+    def set_source(self, source: Callable[[Choices], FitResults]) -> None:
+        """Sets what makes the fit. `source` is called off the GUI thread, at once and after each choice."""
+        self._source = source
         self.refit()
 
     def set_target(self, target: float | None) -> None:
@@ -108,9 +107,9 @@ class CurveView(QWidget):
             self.refit()
 
     def refit(self) -> None:
-        if read := self._read:
+        if source := self._source:
             choices = self.choices
-            self._fits.request(lambda: read(choices))
+            self._fits.request(lambda: source(choices))
 
     def _type_target(self, target: float) -> None:
         points = self.fit.traces[0].answer.ladder.points if self.fit else ()
@@ -126,10 +125,10 @@ class CurveView(QWidget):
         self.answers.hold_height(False)
         self.set_target(target)
         if self.fit:
-            self._show_reading(self.fit)
+            self._show_fit(self.fit)
         self.target_chosen.emit(target)
 
-    def _show_reading(self, fit: FitResults) -> None:
+    def _show_fit(self, fit: FitResults) -> None:
         self.fit = fit
         self.answers.show_fit(fit, self.series.currentText())
         self.plot.show_fit(fit)
@@ -137,7 +136,6 @@ class CurveView(QWidget):
             self.key.setText(key_html(fit))
         self.summary.show_fit(fit)
         self.methods.show_fit(fit)
-        self.reading_shown.emit()
 
     def _lay_out(self) -> None:
         self.controls = QHBoxLayout()

@@ -9,7 +9,10 @@ from engine.studies import STUDY_FILE, Results, Study, StudyProgress, Validity
 
 @dataclass(frozen=True, slots=True, eq=False)
 class StudiesState:
-    """Whatever did not change is the same object as in the snapshot before."""
+    """The project's studies as last read from disk, and the one that is shown.
+
+    Whatever did not change is the same object as in the state before.
+    """
 
     studies: list[Study] = field(default_factory=list)
     study: Study | None = None
@@ -18,14 +21,17 @@ class StudiesState:
     results: dict[str, Results] = field(default_factory=dict)
     cases: list[Case] | None = None
     validity: Validity = field(default_factory=Validity)
-    stamps: list[tuple[int, int, int]] = field(default_factory=list)
-    trouble: str = ""
+    stamps: list[tuple[int, int, int]] = field(default_factory=list)  # each study file's time, size and inode
+    trouble: str = ""  # why a study's results could not be read
 
 
-def look(
+def read_studies(
     project: Project, before: StudiesState, name: str | None, overlaid: set[str], reread_cases: bool
 ) -> StudiesState:
-    """Reads only what changed. Without a study of this name: one that is running, or else the latest."""
+    """The studies' present state. Only what changed since `before` is read.
+
+    It shows the study of this name; without one, a study that is running, or else the latest.
+    """
     stats = (path.stat() for path in project.root.glob(f"studies/*/{STUDY_FILE}"))
     stamps = sorted((stat.st_mtime_ns, stat.st_size, stat.st_ino) for stat in stats)
     studies = before.studies if stamps == before.stamps else Study.all(project)
@@ -54,6 +60,7 @@ def look(
 
 
 def same_curves(before: StudiesState, now: StudiesState) -> bool:
+    """Whether nothing that the curves are fitted from has changed."""
     return (
         before.study is now.study
         and before.cases is now.cases

@@ -1,4 +1,4 @@
-"""One run's test cases, worst first, each a way into the viewer."""
+"""One run's test cases, worst first. Each opens in the viewer."""
 
 import math
 from functools import partial
@@ -20,6 +20,7 @@ class WorstCases(QWidget):
         self._results: Results = ()
         self._label: int | None = None
         self._withdrawn: frozenset[str] = frozenset()
+        self._case_ids: tuple[str, ...] = ()  # by row
         self.runs = QComboBox()
         self.remark = text_label(role="muted", wrap=True)
         self.cases = QTreeWidget()
@@ -41,7 +42,7 @@ class WorstCases(QWidget):
     def show_results(
         self, study: Study, results: Results, label_index: int | None, withdrawn: frozenset[str]
     ) -> None:
-        """Stays on the chosen run; at first, on the largest size."""
+        """Lists the study's runs. It stays on the chosen run; at first, on the largest size."""
         if results is self._results and (label_index, withdrawn) == (self._label, self._withdrawn):
             return
         chosen = self._results[self.runs.currentIndex()][0] if self._results else None
@@ -63,7 +64,7 @@ class WorstCases(QWidget):
         self._list_cases()
 
     def choose(self, size: int, score: float) -> None:
-        """The run of this size nearest to `score`; for NaN, the worst."""
+        """Selects the run of this size whose Dice is nearest to `score`; for NaN, the worst."""
 
         def distance(index: int) -> float:
             dice = self._results[index][1].dice(self._label)
@@ -92,18 +93,20 @@ class WorstCases(QWidget):
             elif not any(each.predicted_voxels for row in result.overlaps.values() for each in row):
                 remark = f"This run collapsed: after {run.steps:,} steps it marks nothing in any test case."
         self.remark.setText(remark)
-        for case in sorted(scores, key=lambda case: scores[case]):
+        self._case_ids = tuple(sorted(scores, key=lambda case: scores[case]))
+        for case in self._case_ids:
             self.cases.addTopLevelItem(QTreeWidgetItem([case, f"{scores[case]:.3f}"]))
         self.cases.setCurrentIndex(self.cases.model().index(0, 0))
         self.open.setEnabled(bool(scores))
 
     def _open(self) -> None:
         if self._study and (item := self.cases.currentItem()):
-            run, case_id, model = self._results[self.runs.currentIndex()][0], item.text(0), self.cases.model()
+            run = self._results[self.runs.currentIndex()][0]
+            case_id = self._case_ids[self.cases.indexOfTopLevelItem(item)]
             self._workspace.case_requested.emit(
                 CaseRequest(
                     case_id,
-                    worklist=tuple(model.index(row, 0).data() for row in range(model.rowCount())),
+                    worklist=self._case_ids,
                     load_comparison=partial(
                         Assistance(self._study.project).scored_prediction, self._study, run, case_id
                     ),

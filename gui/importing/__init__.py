@@ -1,1 +1,1 @@
-"""Bringing a cohort in, and checking it."""
+"""Importing a cohort, and checking it."""

@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QDialog, QHBoxLayout, QListWidget, QStackedLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QDialog,
+    QHBoxLayout,
+    QListWidget,
+    QListWidgetItem,
+    QStackedLayout,
+    QVBoxLayout,
+    QWidget,
+)
 
 from engine.core import Notice, Progress
 from engine.importing import ImportProposal, ImportResult, check_cohort, import_cohort, propose
@@ -17,6 +25,8 @@ from gui.importing.pairing_page import PairingPage
 
 
 class ImportDialog(QDialog):
+    """Leads from choosing files, through checking how they pair up, to the import's result."""
+
     def __init__(self, workspace: Workspace, paths: list[Path], parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle("Import scans and masks")
@@ -69,7 +79,7 @@ class ImportDialog(QDialog):
         self.busy_page.run("Looking for scans and masks", work, show, lambda: self._turn_to(before))
 
     def reject(self) -> None:
-        """Waits for running work to stop, so that the cases it has copied are announced."""
+        """Closes once running work has stopped, so that the cases it has copied are announced."""
         if self.busy_page.is_running:
             self._is_closing = True
             self.busy_page.cancel()
@@ -105,6 +115,8 @@ class ImportDialog(QDialog):
 
 
 class CohortCheckDialog(QDialog):
+    """Checks the whole cohort, and lists the findings."""
+
     def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle("Check the cohort")
@@ -131,6 +143,8 @@ class CohortCheckDialog(QDialog):
 
 
 class ResultPage(QWidget):
+    """What an import did and found, with the order of priority of structures that overlap."""
+
     closed = Signal()
     priority_chosen = Signal(list)  # of structures' names, the winner first
 
@@ -172,15 +186,16 @@ class ResultPage(QWidget):
         self._hint.setText(findings_hint(len(problems)))
         self.findings.show_problems(problems)
         if not self.structures.count():
-            self.structures.addItems(result.overlapping_structures)
+            for name in result.overlapping_structures:
+                QListWidgetItem(name, self.structures).setData(Qt.ItemDataRole.UserRole, name)
         self._overlaps.setVisible(bool(self.structures.count()))
 
     def move_up(self) -> None:
+        """Raises the selected structure's priority by one place."""
         if (row := self.structures.currentRow()) > 0:
             self.structures.insertItem(row - 1, self.structures.takeItem(row))
             self.structures.setCurrentRow(row - 1)
 
     def _apply(self) -> None:
-        self.priority_chosen.emit(
-            [self.structures.item(row).text() for row in range(self.structures.count())]
-        )
+        items = map(self.structures.item, range(self.structures.count()))
+        self.priority_chosen.emit([item.data(Qt.ItemDataRole.UserRole) for item in items])

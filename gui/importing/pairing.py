@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from PySide6.QtCore import QAbstractItemModel, QAbstractTableModel, QModelIndex, Qt
 from PySide6.QtGui import QColor
@@ -20,7 +20,7 @@ _ROLE_TEXTS: dict[EntryRole, str] = {"scan": "Scan", "mask": "Mask", "ignore": "
 
 
 class PairingModel(QAbstractTableModel):
-    """Edits the proposal's entries in place. `dataChanged` follows every edit."""
+    """A proposal's entries as rows, edited in place. `dataChanged` follows every edit."""
 
     def __init__(
         self,
@@ -37,12 +37,13 @@ class PairingModel(QAbstractTableModel):
         self.refresh()
 
     def refresh(self) -> None:
+        """Groups the entries into cases again, and redraws every row."""
         self.cases = {case.id: case for case in self._proposal.cases()[0]}
         self._shaded = set(list(self.cases)[1::2])
         self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, NOTE))
 
     def reveal_folders(self, reveal: bool) -> None:
-        """A DICOM folder is often named after its patient, so it is shown only on request."""
+        """Shows or hides DICOM folder names. They are often the patient's, so they start hidden."""
         self._reveals_folders = reveal
         self.refresh()
 
@@ -64,6 +65,8 @@ class PairingModel(QAbstractTableModel):
         entry, column = self._proposal.entries[index.row()], index.column()
         if role == Qt.ItemDataRole.EditRole and column == NAME:
             return entry.name
+        if role == Qt.ItemDataRole.EditRole and column == ROLE:
+            return entry.role
         if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):
             return self._text(entry, column)
         if role == Qt.ItemDataRole.ToolTipRole and column >= FILE:
@@ -80,17 +83,17 @@ class PairingModel(QAbstractTableModel):
         self.set_all([index.row()], index.column(), str(value).strip())
         return True
 
-    def set_all(self, rows: Iterable[int], column: int, text: str) -> None:
+    def set_all(self, rows: Iterable[int], column: int, value: str) -> None:
+        """Sets one column of these rows to `value`: a case id, a name, or for `ROLE` an `EntryRole`."""
         for entry in (self._proposal.entries[row] for row in rows):
             if column == CASE:
-                entry.case_id = text
+                entry.case_id = value
             elif column == NAME:
-                entry.name = text
-            elif text != _ROLE_TEXTS[entry.role]:
-                role = next(role for role, title in _ROLE_TEXTS.items() if title == text)
-                if "ignore" not in (entry.role, role):
-                    entry.name = ""  # a channel is no structure
-                entry.role, entry.reason = role, ""
+                entry.name = value
+            elif value != entry.role:
+                if "ignore" not in (entry.role, value):
+                    entry.name = ""  # a channel's name does not suit a structure, nor the reverse
+                entry.role, entry.reason = cast(EntryRole, value), ""
         self.refresh()
 
     def _text(self, entry: Entry, column: int) -> str:
@@ -125,6 +128,8 @@ class PairingModel(QAbstractTableModel):
 
 
 class PairingTable(QTableView):
+    """The view of a `PairingModel`, in which one edit can go to several rows."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setItemDelegateForColumn(ROLE, _RoleDelegate(self))
@@ -139,7 +144,7 @@ class PairingTable(QTableView):
             self.setColumnWidth(column, width)
 
     def commitData(self, editor: QWidget) -> None:
-        """A role or name given to one of several selected rows goes to them all."""
+        """Stores an edit. A role or name given to one of several selected rows goes to them all."""
         super().commitData(editor)
         edited, model = self.currentIndex(), self.model()
         if edited.column() in (ROLE, NAME) and isinstance(model, PairingModel):
@@ -148,11 +153,19 @@ class PairingTable(QTableView):
 
 
 class _RoleDelegate(QStyledItemDelegate):
+    """Edits an entry's role with a combo box."""
+
     def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: ModelIndex) -> QWidget:
         editor = QComboBox(parent)
-        editor.addItems(list(_ROLE_TEXTS.values()))
+        for role, text in _ROLE_TEXTS.items():
+            editor.addItem(text, role)
         editor.activated.connect(lambda: self.commitData.emit(editor))
         return editor
 
+    def setEditorData(self, editor: QWidget, index: ModelIndex) -> None:
+        assert isinstance(editor, QComboBox)
+        editor.setCurrentIndex(editor.findData(index.data(Qt.ItemDataRole.EditRole)))
+
     def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: ModelIndex) -> None:
-        model.setData(index, editor.property("currentText"))
+        assert isinstance(editor, QComboBox)
+        model.setData(index, editor.currentData())

@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QHBoxLayout, QLineEdit, QVBoxLayout, QWidget
 
-from engine.core import UserError
+from engine.core import UserError, counted
 from engine.importing import (
     ImportProposal,
     PatientCodes,
@@ -66,7 +66,7 @@ class PairingPage(QWidget):
 
     def show_proposal(self, proposal: ImportProposal, known_ids: set[str]) -> None:
         self.proposal, self._known_ids = proposal, known_ids
-        self._model = PairingModel(proposal, self._patient_of, known_ids.__contains__)
+        self._model = PairingModel(proposal, self._patient_of, lambda case_id: case_id in known_ids)
         self._model.dataChanged.connect(self._summarise)
         self.table.show_pairing(self._model)
         self.label_names.setText(format_label_names(proposal.label_names))
@@ -75,6 +75,7 @@ class PairingPage(QWidget):
         self._summarise()
 
     def use_patient_table(self, path: Path) -> None:
+        """Takes the cases' patients from a table, which is read in the background."""
         cases = list(self._model.cases.values())
 
         def matched(patients: dict[str, str]) -> None:
@@ -96,17 +97,14 @@ class PairingPage(QWidget):
         cases = self._model.cases.values()
         new = [case for case in cases if case.scans and case.id not in self._known_ids]
         known = sum(case.id in self._known_ids for case in cases)
-        counts = {
-            "with a mask": sum(bool(case.masks) for case in new),
-            "without": sum(not case.masks for case in new),
-        }
+        masked = sum(bool(case.masks) for case in new)
         rest = {
             "already in the project": known,
             "with a mask but no scan": len(cases) - len(new) - known,
             "unreadable": len(self.proposal.problems),
         }
-        head = f"{len(new):,} new {'case' if len(new) == 1 else 'cases'}"
-        head += f": {counts['with a mask']:,} with a mask, {counts['without']:,} without" if new else ""
+        head = counted(len(new), "new case")
+        head += f": {masked:,} with a mask, {len(new) - masked:,} without" if new else ""
         self.summary.setText("  ·  ".join([head, *(f"{n:,} {what}" for what, n in rest.items() if n)]))
         self.import_button.setEnabled(bool(new or known))
         unknown = sum(not (case.patient or case.id in self._patients) for case in new)

@@ -1,1 +1,1 @@
-"""Dialogs for damage, disk space and the installation."""
+"""Dialogs for a project's integrity, its disk space and the installation, and the handling of faults."""

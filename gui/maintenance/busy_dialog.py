@@ -39,6 +39,8 @@ class BusyDialog(QDialog):
         self.finished.connect(self.busy.cancel)
 
     def run(self, activity: str, work: Callable[[Progress], Any], show: Callable[[Any], object]) -> None:
+        """Runs `work` behind the busy page, then gives its result to `show`. Without one, it closes."""
+
         def turn_and_show(result: Any) -> None:
             self._pages.setCurrentWidget(self._found)
             show(result)

@@ -1,4 +1,4 @@
-"""Lists a project's damaged files, and restores them."""
+"""The dialog that checks a project's integrity, and repairs what it can."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Shows versions, devices and what is missing."""
+"""The dialog that examines the installation: versions, devices and what is missing."""
 
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QTableWidgetItem, QWidget
@@ -8,7 +8,7 @@ from gui.common.theme import ACCENT, ERROR, WARNING, icon
 from gui.common.widgets import button
 from gui.maintenance.busy_dialog import BusyDialog
 
-_LOOKS = {
+_STATUS_ICONS = {
     "ok": ("check", ACCENT),
     "advice": ("information-outline", WARNING),
     "fault": ("alert-outline", ERROR),
@@ -34,5 +34,5 @@ class DoctorDialog(BusyDialog):
         )
         self.table.setRowCount(len(findings))
         for row, finding in enumerate(findings):
-            self.table.setItem(row, 0, QTableWidgetItem(icon(*_LOOKS[finding.status]), finding.topic))
+            self.table.setItem(row, 0, QTableWidgetItem(icon(*_STATUS_ICONS[finding.status]), finding.topic))
             self.table.setItem(row, 1, QTableWidgetItem(f"{finding.text}\n{finding.remedy}".strip()))

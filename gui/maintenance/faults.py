@@ -1,4 +1,4 @@
-"""What the window does about an error that nothing caught, and about damaged files that were left out."""
+"""What the window does about an error that nothing caught, and about files that fail an integrity check."""
 
 import logging
 import sys
@@ -14,7 +14,7 @@ from gui.common.messages import show_failure
 
 
 class FaultHandler(QObject):
-    """Its `handle` is made to be `sys.excepthook`, on any thread."""
+    """Saves the edits and reports an uncaught error. `handle` serves as `sys.excepthook`, on any thread."""
 
     _raised = Signal(object)
 
@@ -41,7 +41,7 @@ class FaultHandler(QObject):
 
 
 class IntegrityWatch(QObject):
-    """Says when the engine, on any thread, has passed over a damaged case or study."""
+    """Signals when the engine, on any thread, has left out a case or study that failed an integrity check."""
 
     noticed = Signal()
 
@@ -53,6 +53,8 @@ class IntegrityWatch(QObject):
 
 
 class _Relay(logging.Handler):
+    """A log handler that calls `tell` for each record."""
+
     def __init__(self, tell: Callable[[], None]) -> None:
         super().__init__()
         self._tell = tell

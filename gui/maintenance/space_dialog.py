@@ -46,12 +46,13 @@ class SpaceDialog(BusyDialog):
 
     def _show(self, freed_bytes: int, uses: list[DiskUse]) -> None:
         self._uses = uses
-        freed = f"Freed {disk_text(freed_bytes)}. " * bool(freed_bytes)
+        freed = f"Freed {disk_text(freed_bytes)}. " if freed_bytes else ""
         suggestion = "Tick what to clear. Cases, masks, results and each study's model always stay."
         self.heading.setText(freed + suggestion if uses else "This project has no study yet.")
         self.table.setRowCount(len(uses))
         for row, use in enumerate(uses):
-            self.table.setItem(row, 0, QTableWidgetItem(use.study.name + "  (running)" * use.is_running))
+            title = f"{use.study.name}  (running)" if use.is_running else use.study.name
+            self.table.setItem(row, 0, QTableWidgetItem(title))
             self.table.setItem(row, 1, QTableWidgetItem(disk_text(use.total_bytes)))
             for column, size_bytes in enumerate(use.clearable_bytes.values(), start=_FIRST_KIND_COLUMN):
                 item = QTableWidgetItem(disk_text(size_bytes))

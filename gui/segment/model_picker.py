@@ -55,6 +55,7 @@ class ModelPicker(QFrame):
         self._describe()
 
     def use(self, choice: Choice) -> None:
+        """Loads the model in the background; `chosen` follows if it opens."""
         project = self._workspace.project
 
         def load(_: Progress) -> tuple[Model, list[Notice]]:

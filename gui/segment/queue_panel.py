@@ -30,6 +30,8 @@ _KEY = Qt.ItemDataRole.UserRole
 
 
 class QueueList(QTreeWidget):
+    """One row for each scan: waiting, segmented or refused."""
+
     def __init__(self) -> None:
         super().__init__()
         self.outcomes: dict[str, Outcome] = {}  # by case id, or by path for a file that is no case
@@ -55,7 +57,7 @@ class QueueList(QTreeWidget):
         return [outcome for outcome in outcomes if isinstance(outcome, Segmented)]
 
     def show_queue(self, queue: Queue | None) -> None:
-        """Refusals come first, so that they are seen before starting."""
+        """Lists the queue, with refusals first so that they are seen before starting."""
         earlier = {result.case.id: result for result in self.results}
         self.outcomes, self._items = {}, {}
         self.clear()
@@ -98,6 +100,8 @@ class QueueList(QTreeWidget):
 
 
 class QueuePanel(QWidget):
+    """The queue with its buttons, and the format and folder of the results."""
+
     def __init__(self, project_root: Path) -> None:
         super().__init__()
         self._default_parent = project_root / "segmented"
@@ -136,7 +140,7 @@ class QueuePanel(QWidget):
         layout.addLayout(_row(self.add_to_project, self.start, self.stop))
 
     def output_folder(self) -> Path:
-        """By default a new folder for each run, so that no earlier result is replaced."""
+        """Where the results go: by default a new folder for each run, so that none is replaced."""
         text = self.folder.text().strip()
         if text and (folder := Path(text).expanduser()).is_absolute():
             return folder

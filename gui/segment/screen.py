@@ -77,6 +77,7 @@ class SegmentScreen(QWidget):
             self.picker.use(path)
 
     def add_paths(self, paths: list[Path]) -> None:
+        """Queues the scans in these files and folders. An ONNX file among them becomes the model."""
         if self.is_busy:
             self._workspace.status_posted.emit("Wait for the queue, or stop it, before adding scans.")
             return
@@ -88,6 +89,7 @@ class SegmentScreen(QWidget):
             self._find_scans()
 
     def edit_pairing(self) -> None:
+        """Opens the table that says which file is which case and channel."""
         if not (self._queue and self.picker.model):
             return
         proposal, channels = self._queue.proposal, self.picker.model.card.channels

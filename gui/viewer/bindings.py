@@ -14,6 +14,8 @@ WINDOW_KEY = Qt.Key.Key_W
 
 
 class Binding(NamedTuple):
+    """One command of the viewer: the name of its handler, its text, its keys and its icon."""
+
     name: str
     text: str
     keys: tuple[str, ...]
@@ -109,7 +111,7 @@ GESTURES = (
 
 
 def make_actions(owner: QWidget, handlers: Mapping[str, Callable[..., object]]) -> dict[str, QAction]:
-    """Their keys work only while `owner` is visible and enabled."""
+    """An action for each binding, by name. Their keys work only while `owner` is visible and enabled."""
     return {
         binding.name: _action(owner, binding, handlers[binding.name])
         for group in BINDINGS.values()

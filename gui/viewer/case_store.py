@@ -17,13 +17,17 @@ _Result = TypeVar("_Result")
 
 @dataclass(frozen=True, slots=True)
 class LoadedCase:
+    """A case that is ready to be shown and edited."""
+
     session: EditSession
     channels: list[ShownChannel]
     cursor: Voxel
-    recovered: bool  # strokes that a killed window had left
+    recovered: bool  # whether a killed window had left strokes in the journal
 
 
 class CaseStore:
+    """The queue of the viewer's disk work, with the next case loaded ahead."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self._thread = ThreadPoolExecutor(1)
@@ -33,6 +37,7 @@ class CaseStore:
         return self._thread.submit(work)
 
     def wait(self) -> None:
+        """Returns once all the work submitted so far is done."""
         self.submit(lambda: None).result()
 
     def load(self, case_id: str) -> Future[LoadedCase]:

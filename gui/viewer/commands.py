@@ -35,7 +35,7 @@ class Commands(QObject):
         self._state = editing.state
         self._views = views
         self._assistant = assistant
-        self._taking = AcceptTool(editing, assistant)
+        self._accept_tool = AcceptTool(editing, assistant)
         self._preferences = preferences
         self._amounts: dict[str, float] = {}
         self.brush = BrushOptions(preferences.now.brush_mm)
@@ -50,7 +50,7 @@ class Commands(QObject):
             "lasso": LassoTool(editing),
             "island": IslandTool(editing),
             "click": ClickTool(editing, assistant),
-            "region": self._taking,
+            "region": self._accept_tool,
         }
         self.tool_name = "navigate"
         views.size_stepped.connect(self._step_brush)
@@ -59,7 +59,7 @@ class Commands(QObject):
 
     @property
     def handlers(self) -> dict[str, Callable[..., object]]:
-        """By the names in the binding table."""
+        """What each command calls, by its name in the binding table."""
         state, views, editing = self._state, self._views, self._editing
         return {
             **{name: lambda _, name=name: self.choose_tool(name) for name in self.tools},
@@ -98,9 +98,9 @@ class Commands(QObject):
             "automatic_window": partial(self._use_saved, None),
             "draft": self._assistant.show_draft,
             "unsure": self._assistant.show_unsure,
-            "accept_all": partial(self._between_strokes, self._taking.take_all),
-            "accept_label": partial(self._between_strokes, self._taking.take_label),
-            "accept_slice": partial(self._between_strokes, self._taking.take_slice),
+            "accept_all": partial(self._between_strokes, self._accept_tool.accept_all),
+            "accept_label": partial(self._between_strokes, self._accept_tool.accept_label),
+            "accept_slice": partial(self._between_strokes, self._accept_tool.accept_slice),
             "shortcuts": partial(show_shortcut_sheet, views),
         }
 
@@ -117,9 +117,11 @@ class Commands(QObject):
         self._announce()
 
     def use_preset(self, name: str) -> None:
+        """Applies the window that the user saved under this name."""
         self._use_saved(self._preferences.now.presets[name])
 
     def ask_preset_name(self) -> None:
+        """Saves the shown window as a preset, under a name that it asks for."""
         index = self._state.channel_index
         saved = self._state.channels[index].saved(self._state.windows[index])
 
@@ -130,6 +132,7 @@ class Commands(QObject):
         ask_text(self._views, "Save this window", "Name of the preset", save)
 
     def ask_clean_up(self, name: str) -> None:
+        """Runs one of `CLEANUPS`, after asking for its amount if it takes one."""
         cleanup = CLEANUPS[name]
         if cleanup.amount:
             start = self._amounts.get(name, cleanup.amount.default)
@@ -187,14 +190,17 @@ class Commands(QObject):
         self._preferences.change(opacity=round(opacity, 2), outline_only=False)
 
     def _use_saved(self, saved: SavedWindow | None) -> None:
-        """None is the automatic window; later cases then start from their own again."""
+        """Applies and remembers a window. None is the automatic one; later cases then use their own."""
         state = self._state
         channel = state.channels[state.channel_index]
         state.set_window(state.channel_index, saved.on(channel.automatic) if saved else channel.automatic)
         self._remember(channel.window_key, saved)
 
     def _remember_window(self, index: int) -> None:
-        """A window dragged on from a CT preset stays in fixed units, even where the scan does not say CT."""
+        """Remembers a channel's window for later cases.
+
+        One dragged on from a CT preset stays in fixed units, even where the scan does not say CT.
+        """
         channel, window = self._state.channels[index], self._state.windows[index]
         earlier = self._preferences.now.windows.get(channel.window_key)
         fixed = earlier is not None and not earlier.relative

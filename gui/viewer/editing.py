@@ -1,4 +1,4 @@
-"""The tools' way into the mask: it checks that an edit may be made, and tells the views what changed."""
+"""How the tools change the mask: it checks that an edit may be made, and tells the views what changed."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -20,7 +20,7 @@ _SYNC_DELAY_MS = 1000
 
 
 class Editing(QObject):
-    begun = Signal()  # the user has set about changing the mask
+    begun = Signal()  # the user has started to change the mask
     counts_changed = Signal()  # also during a stroke
     step_made = Signal()  # a stroke, an undo or a redo is in the journal
     busy_changed = Signal()
@@ -47,12 +47,13 @@ class Editing(QObject):
         return self.session.editor.voxels
 
     def attach(self, session: EditSession | None) -> None:
+        """Switches to another case's session, or to none."""
         self._sync_timer.stop()
         self.session, self._job = session, None
         self._set_busy("")
 
     def begin(self, needs_label: bool = True) -> bool:
-        """Call it before applying anything; False means the user has been told why not."""
+        """Readies the mask for an edit; call it before applying any. False: the user was told why not."""
         labels = self.labels
         if needs_label and labels.active in labels.locked:
             self.noticed.emit(f"{labels.by_value[labels.active].name} is locked. Unlock it to change it.")
@@ -69,11 +70,12 @@ class Editing(QObject):
         return True
 
     def apply(self, edit: Edit) -> None:
+        """Adds an edit to the undo step that is under way."""
         if self.session:
             self._show(self.session.editor.apply(edit))
 
     def finish(self) -> bool:
-        """Ends the step; False if it changed nothing or had to be taken back."""
+        """Ends the undo step; False if it changed nothing or had to be taken back."""
         if not self.session:
             return False
         return (
@@ -82,6 +84,7 @@ class Editing(QObject):
         )
 
     def abort(self) -> None:
+        """Takes back the undo step that is under way."""
         if self.session:
             self._show(self.session.editor.abort())
 
@@ -91,7 +94,7 @@ class Editing(QObject):
         if_unchanged: str,
         apply: Callable[[EditSession, Edit], Box | None] = lambda session, edit: session.editor.apply(edit),
     ) -> None:
-        """Makes a whole step at once."""
+        """Applies an edit as one whole undo step. If it changes nothing, the user is told `if_unchanged`."""
         try:
             box = apply(self.session, edit) if self.session and edit else None
         except UserError as error:
@@ -104,7 +107,7 @@ class Editing(QObject):
             self.noticed.emit(if_unchanged)
 
     def perform_later(self, title: str, propose: Callable[[], Edit | None]) -> None:
-        """For an edit that takes time to work out. The views stay alive meanwhile."""
+        """Works out a slow edit in the background, then performs it. The views stay alive meanwhile."""
 
         def perform(edit: Edit | None) -> None:
             if self.busy_with:  # a save began meanwhile, and must not see the mask change
@@ -118,7 +121,10 @@ class Editing(QObject):
         self.run(title, propose, perform)
 
     def run(self, title: str, work: Callable[[], Any], on_result: Callable[[Any], object]) -> Future[Any]:
-        """Edits wait until `work` is done. Its result is dropped if the case has been left by then."""
+        """Runs `work` on the store's thread, and refuses edits until it is done.
+
+        Its result is dropped if the case has been left by then.
+        """
         future, session = self._store.submit(work), self.session
 
         def deliver(result: Any, receiver: Callable[[Any], object]) -> None:
@@ -183,7 +189,7 @@ class Editing(QObject):
             self.counts_changed.emit()
 
     def _reveal(self, box: Box | None) -> None:
-        """An undo on a slice that is not shown would go unseen."""
+        """Goes to a slice of `box` if none is shown, since an undo there would go unseen."""
         plane = self.state.active_plane
         if box and not (side := box[plane.normal]).start <= self.state.cursor[plane.normal] < side.stop:
             self.state.go_to_slice(plane, (side.start + side.stop - 1) // 2)

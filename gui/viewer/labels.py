@@ -31,7 +31,7 @@ class LabelSet(QObject):
         return {value: label.colour for value, label in self.by_value.items() if value not in self.hidden}
 
     def offer(self, labels: Iterable[Label], values_in_use: Iterable[int]) -> None:
-        """A project with no labels yet offers a first one."""
+        """Sets the labels: these, and any other value in use. A project with none yet gets a first one."""
         known = {value: _unnamed(value) for value in values_in_use} | {label.value: label for label in labels}
         self.by_value = dict(sorted(known.items())) or {1: _unnamed(1)}
         self.select(self.active if self.active in self.by_value else min(self.by_value))
@@ -41,10 +41,12 @@ class LabelSet(QObject):
         self.changed.emit()
 
     def step(self, steps: int) -> None:
+        """Selects the label this many places on, wrapping around."""
         values = list(self.by_value)
         self.select(values[(values.index(self.active) + steps) % len(values)])
 
     def put(self, label: Label) -> None:
+        """Adds or replaces a label, selects it, and has it stored."""
         self.by_value[label.value] = label
         self.select(label.value)
         self.edited.emit(label)

@@ -35,7 +35,7 @@ class MaskLayers(QObject):
         preferences.changed.connect(self._follow_preferences)
 
     def compare(self, name: str, load: Callable[[], Labels], until_edited: bool = False) -> None:
-        """`load` gives the other mask in RAS order, off the GUI thread."""
+        """Outlines another mask over the case's own. `load` gives it in RAS order, off the GUI thread."""
 
         def show(other: Labels) -> None:
             self._state.set_overlay("comparison", *comparison_overlays(self._mask_in, other))

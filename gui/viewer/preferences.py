@@ -29,6 +29,7 @@ class Preferences(QObject):
         self.changed.emit(set(settings))
 
     def flush(self) -> None:
+        """Starts a pending write without waiting for the delay."""
         if self._timer.isActive():
             self._timer.stop()
             self._write()

@@ -33,13 +33,17 @@ _PANEL_WIDTH = 290
 
 @dataclass(frozen=True, slots=True)
 class _Inspection:
+    """A case's channels after each preprocessing step (None: as acquired), and what was found."""
+
     channels_by_step: dict[BrainStep | None, dict[str, Volume]]
     brain: Volume | None
-    facts: list[str]
+    summary: list[str]
     failure: str
 
 
 class PreprocessingDialog(QDialog):
+    """A preview of the case, beside a switch and a Show button for each preprocessing step."""
+
     def __init__(self, workspace: Workspace, case_id: str, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle(f"Brain preprocessing: {case_id}")
@@ -51,7 +55,7 @@ class PreprocessingDialog(QDialog):
         self.preview = ScanPreview()
         self.switches = {step: QCheckBox(title) for step, title in STEP_TITLES.items()}
         self.show_buttons = {step: QPushButton("Show") for step in (None, *STEP_TITLES)}
-        self.facts = text_label(role="muted", wrap=True)
+        self.summary = text_label(role="muted", wrap=True)
         self.failure = text_label(role="error", wrap=True)
         self.failure.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._bar = QProgressBar(maximum=0)
@@ -82,7 +86,7 @@ class PreprocessingDialog(QDialog):
         column.setSpacing(10)
         column.addWidget(text_label("Steps", "heading"))
         column.addLayout(steps)
-        for widget in (self._bar, self.failure, self.facts):
+        for widget in (self._bar, self.failure, self.summary):
             column.addWidget(widget)
         column.addStretch()
         column.addWidget(text_label("A preview only: each study chooses its own steps.", "muted", wrap=True))
@@ -107,11 +111,11 @@ class PreprocessingDialog(QDialog):
 
     def _show_progress(self, done: int, total: int, activity: str) -> None:
         if self.sender() is self._task:
-            self.facts.setText(f"{activity}…")
+            self.summary.setText(f"{activity}…")
 
-    def _show_state(self, facts: str, failure: str, working: bool = False) -> None:
+    def _show_state(self, summary: str, failure: str, working: bool = False) -> None:
         self._bar.setVisible(working)
-        self.facts.setText(facts)
+        self.summary.setText(summary)
         self.failure.setText(failure)
         self.failure.setVisible(bool(failure))
         stages = self._inspection.channels_by_step if self._inspection and not working else {}
@@ -127,20 +131,19 @@ class PreprocessingDialog(QDialog):
 
     def _show_result(self, inspection: _Inspection) -> None:
         self._inspection = inspection
-        self._show_state("\n".join(inspection.facts), inspection.failure)
+        self._show_state("\n".join(inspection.summary), inspection.failure)
         self.show_buttons[list(inspection.channels_by_step)[-1]].click()
 
     def _show_stage(self) -> None:
-        """Stays at the same place and zoom, so that two stages can be compared by switching."""
+        """Shows the chosen stage at the same place and zoom, so that two can be compared by switching."""
         assert self._inspection is not None
         state = self.preview.state
         step = next(step for step, show in self.show_buttons.items() if show.isChecked())
         was_shown, cursor, cameras = bool(state.channels), state.cursor, dict(state.cameras)
         self.preview.show_volumes(self._inspection.channels_by_step[step], self._inspection.brain, [_BRAIN])
         if brain := self._inspection.brain:  # in outline, since a tint would hide what the steps do
-            state.set_overlay(
-                "mask", Overlay.coloured(brain.to_ras().voxels.__getitem__, {1: _BRAIN.colour}, 0)
-            )
+            voxels = brain.to_ras().voxels
+            state.set_overlay("mask", Overlay.coloured(lambda box: voxels[box], {1: _BRAIN.colour}, 0))
         if was_shown:
             state.move_cursor(cursor)
             for plane, camera in cameras.items():
@@ -148,7 +151,7 @@ class PreprocessingDialog(QDialog):
 
 
 def _inspect(project: Project, case_id: str, steps: tuple[BrainStep, ...], progress: Progress) -> _Inspection:
-    # Here, since SimpleITK is slow to load.
+    # Imported here, since SimpleITK is slow to load.
     from engine.exporting import case_settings
     from engine.project import open_head
 
@@ -161,12 +164,12 @@ def _inspect(project: Project, case_id: str, steps: tuple[BrainStep, ...], progr
     except PreprocessingFailed as error:
         failure = f"{error} A study would leave this case out."
     stages = {stage.step: dict(zip(names, stage.channels, strict=True)) for stage in head.stages(space)}
-    facts = [f"Shown on the grid of {names[space]}."]
-    facts += [
+    summary = [f"Shown on the grid of {names[space]}."]
+    summary += [
         f"{names[index]} moved {found.shift_mm:.1f} mm; edges agree {found.edge_agreement:.2f}."
         for index, found in head.registrations.items()
     ]
     if brain := head.brain_mask(space):
-        facts.append(f"Brain: {brain.grid.volume_ml(brain.voxels.sum()):,.0f} ml.")
+        summary.append(f"Brain: {brain.grid.volume_ml(brain.voxels.sum()):,.0f} ml.")
         brain = Volume(brain.voxels.view("u1"), brain.grid)
-    return _Inspection(stages, brain, facts, failure)
+    return _Inspection(stages, brain, summary, failure)

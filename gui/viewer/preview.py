@@ -1,4 +1,4 @@
-"""A read-only look at a scan and a mask that belong to no project."""
+"""A read-only view of a scan and a mask that belong to no project."""
 
 from collections.abc import Mapping, Sequence
 
@@ -37,7 +37,10 @@ class ScanPreview(QWidget):
     def show_volumes(
         self, channels: Mapping[str, Volume], mask: Volume | None, labels: Sequence[Label]
     ) -> None:
-        """Shows them on the first channel's grid. Others are resampled here, so pass large ones on it."""
+        """Shows a scan and its mask on the first channel's grid.
+
+        Volumes on other grids are resampled on the GUI thread, so pass large ones already on it.
+        """
         if not channels:
             self.state.clear()
             return
@@ -52,6 +55,6 @@ class ScanPreview(QWidget):
         self.state.show_scan(grid.to_ras(), shown, starting_voxel(voxels), {})
         colours = {label.value: label.colour for label in labels}
         self.state.set_overlay(
-            "mask", Overlay.coloured(voxels.__getitem__, colours, DisplaySettings().opacity)
+            "mask", Overlay.coloured(lambda box: voxels[box], colours, DisplaySettings().opacity)
         )
         self._readout.describe_labels(lambda: voxels, {label.value: label.name for label in labels})

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import (
     QApplication,
     QHBoxLayout,
     QLineEdit,
-    QMessageBox,
     QStackedLayout,
     QVBoxLayout,
     QWidget,
@@ -19,7 +18,7 @@ from PySide6.QtWidgets import (
 from engine.core import UserError, texts
 from engine.imaging import Labels, resample_mask
 from engine.project import Case, is_being_edited
-from gui.common.messages import show_failure
+from gui.common.messages import is_failure_shown, show_failure
 from gui.common.widgets import button, empty_state
 from gui.common.workspace import CaseRequest, Workspace
 from gui.viewer.assist.assistant import Assistant
@@ -88,10 +87,10 @@ class ViewerScreen(QWidget):
         if request.case_id != self.worklist.case_id or self.editing.session is None:
             self.worklist.open(request.case_id)
         elif self.worklist.refresh():
-            self._show_model_opinions()
+            self._show_predictions()
 
     def shut_down(self) -> None:
-        """Returns once every stroke is in a version, or failing that, still in its journal."""
+        """Saves and stops. Returns once every stroke is in a version, or failing that, in its journal."""
         if not self._closed:
             self._closed = True
             self._workspace.save_requested.disconnect(self.worklist.save_now)
@@ -100,7 +99,7 @@ class ViewerScreen(QWidget):
             self.store.shut_down()
 
     def event(self, event: QEvent) -> bool:
-        """Enter, Esc and the arrows belong to a field that is being typed in, not to the shortcuts."""
+        """Leaves Enter, Esc and the arrows to a field that is being typed in, not to the shortcuts."""
         if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent):
             typing = isinstance(QApplication.focusWidget(), QLineEdit | QAbstractSpinBox)
             if typing and not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
@@ -158,7 +157,8 @@ class ViewerScreen(QWidget):
         explanation = "Double-click a case on the Cases screen to see and correct its mask."
         if resumable:
             explanation += f" You were last at {case_id}."
-        self._show_page(empty_state("draw", "No case is open", explanation, *[resume] * resumable))
+        buttons = [resume] if resumable else []
+        self._show_page(empty_state("draw", "No case is open", explanation, *buttons))
 
     def _show_message(self, icon_name: str, title: str, explanation: str) -> None:
         self._show_page(empty_state(icon_name, title, explanation))
@@ -198,7 +198,7 @@ class ViewerScreen(QWidget):
             self.setFocus()
         self.preferences.change(last_case_id=case.id)
         self._workspace.case_shown.emit(case.id)
-        self._show_model_opinions()
+        self._show_predictions()
 
     def _show_record(self, case: Case) -> None:
         self.sidebar.show_case(case, self.worklist.place)
@@ -217,7 +217,7 @@ class ViewerScreen(QWidget):
             self.editing.redraw()
             self.editing.step_made.emit()
 
-    def _show_model_opinions(self) -> None:
+    def _show_predictions(self) -> None:
         request, session = self._request, self.editing.session
         self.layers.end_comparison()
         self.assistant.start_case(bool(request and request.reviewing), self.worklist.neighbour(1))
@@ -249,6 +249,6 @@ class ViewerScreen(QWidget):
         self.assistant.leave_case()
 
     def _show_failure(self, error: Exception) -> None:
-        """One dialog at a time: a full disk fails every stroke."""
-        if not any(box.isVisible() and box.text() == str(error) for box in self.findChildren(QMessageBox)):
+        """Reports an error, unless its dialog is still open: a full disk fails every stroke."""
+        if not is_failure_shown(self, error):
             show_failure(self, error)

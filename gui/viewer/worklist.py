@@ -45,12 +45,13 @@ class Worklist(QObject):
 
     @property
     def place(self) -> str:
+        """The case's place in the list, as text to put before its details; empty if it is not listed."""
         if self.case_id not in self.order:
             return ""
         return f"{self.order.index(self.case_id) + 1:,} of {len(self.order):,}   ·   "
 
     def follow(self, order: tuple[str, ...]) -> None:
-        """With no order given, all cases."""
+        """Sets the order of next and previous: with none given, all cases."""
 
         def adopt(cases: list[Case]) -> None:
             if not self.order:
@@ -76,12 +77,14 @@ class Worklist(QObject):
             self._loading = Task(self._owner, lambda _: future.result(), self._arrive, self.load_failed.emit)
 
     def step(self, steps: int) -> None:
+        """Opens the case this many places on in the list."""
         if neighbour := self.neighbour(steps):
             self.open(neighbour)
         else:
             self._editing.noticed.emit(f"This is the {'last' if steps > 0 else 'first'} case of the list.")
 
     def leave(self) -> None:
+        """Closes the open case, and saves its strokes in the background."""
         self.about_to_store.emit()
         if self._loading:
             self._loading.cancel()
@@ -93,6 +96,7 @@ class Worklist(QObject):
                 self._store_later(session.case.id, partial(_save_and_release, session))
 
     def save(self, name: str = "") -> None:
+        """Saves the strokes as a mask version in the background, under `name` if one is given."""
         self.about_to_store.emit()
         session, project = self._editing.session, self._project
         if not (session and (session.is_claimed or name)):
@@ -106,11 +110,12 @@ class Worklist(QObject):
         self._change("Saving", session, save)
 
     def save_now(self) -> None:
-        """A failure is still reported, and the strokes stay in the journal."""
+        """Saves, and waits until it is done. A failure is still reported; the strokes stay in the journal."""
         self.save()
         self._store.wait()
 
     def set_state(self, state: ReviewState) -> bool:
+        """Saves the case and sets its review state; False if that was refused."""
         self.about_to_store.emit()
         session, project = self._editing.session, self._project
         if not session or not (self._editing.busy_with or self.refresh()):
@@ -134,6 +139,7 @@ class Worklist(QObject):
         self._store_later(self.case_id, partial(set_note, self._project, self.case_id, note))
 
     def restore(self, number: int) -> None:
+        """Saves a copy of the mask version of this number as the newest."""
         self.about_to_store.emit()
         if (session := self._editing.session) and self._editing.begin(needs_label=False):
             self._change("Restoring", session, partial(session.restore, number), self.mask_restored.emit)
@@ -169,6 +175,7 @@ class Worklist(QObject):
         self._preload()
 
     def neighbour(self, steps: int) -> str | None:
+        """The case this many places on; None past either end. From an unlisted case, the first."""
         index = self.order.index(self.case_id) + steps if self.case_id in self.order else 0
         return self.order[index] if 0 <= index < len(self.order) else None
 
@@ -210,7 +217,7 @@ class Worklist(QObject):
             self.refresh()
 
     def _catch_up(self) -> None:
-        """Changes that were announced while a job held the case."""
+        """Takes up the changes that were announced while a job held the case."""
         if self._editing.session and self._editing.state.channels:
             self.refresh()
 

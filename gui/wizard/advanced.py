@@ -1,4 +1,4 @@
-"""The choices that a study makes for itself unless told otherwise."""
+"""The wizard's Advanced panel: the choices that a study makes for itself unless told otherwise."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -56,11 +56,12 @@ class AdvancedPanel(QWidget):
 
     @property
     def case_lists(self) -> dict[str, Path]:
+        """The files of case ids that were given, by their field of `StudyRequest`."""
         fields = {"test_cases": self.test_list, "pool_cases": self.pool_list}
         return {name: Path(field.text().strip()) for name, field in fields.items() if field.text().strip()}
 
     def answers(self) -> dict[str, Any]:
-        """Raises `UserError` for sizes that are not numbers."""
+        """The choices, as fields of `StudyRequest`. Raises `UserError` for sizes that are not numbers."""
         return {
             "name": self.name.text().strip() or None,
             "recipe": self.recipe.currentData(),

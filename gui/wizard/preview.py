@@ -7,18 +7,26 @@ from engine.runner import Hardware, estimate_cost
 from engine.studies import Study, precision_sentence
 from engine.workflows import Estimator, full_length_s, study_warnings
 
-PREVIEW_ROWS = ("Split", "Ladder", "Training", "Precision", "Time", "Disk")
+PREVIEW_ROWS = {  # key and title
+    "split": "Split",
+    "ladder": "Ladder",
+    "training": "Training",
+    "precision": "Precision",
+    "time": "Time",
+    "disk": "Disk",
+}
 
 
 class Preview(NamedTuple):
-    """A study that is not yet stored, described."""
+    """The description of a study that is not yet stored."""
 
     study: Study
-    rows: dict[str, str]  # by the titles of `PREVIEW_ROWS`
+    rows: dict[str, str]  # by the keys of `PREVIEW_ROWS`
     warnings: list[str]
 
 
 def preview_of(study: Study, estimator: Estimator, hardware: Hardware, progress: Progress) -> Preview:
+    """Describes the study, with its cost estimated from a timed trial on this computer."""
     trial = estimator.trial(study, hardware, progress)
     cost, full_s = estimate_cost(study, trial), full_length_s(study, trial)
     time = f"About {duration_text(cost.seconds)}, with {trial.devices}."
@@ -26,12 +34,18 @@ def preview_of(study: Study, estimator: Estimator, hardware: Hardware, progress:
     if full_s:
         time += f" At full length it would take about {duration_text(full_s)}."
         training += " That is shortened, so the curve may be limited by training time."
-    disk = f"About {disk_text(cost.disk_bytes)}."
-    rows = _split_text(study), _ladder_text(study), training, precision_sentence(study), time, disk
+    rows = {
+        "split": _split_text(study),
+        "ladder": _ladder_text(study),
+        "training": training,
+        "precision": precision_sentence(study),
+        "time": time,
+        "disk": f"About {disk_text(cost.disk_bytes)}.",
+    }
     warnings = texts(study_warnings(study))
     if hardware.is_cluster:
         warnings.append("The time is that of this computer; the cluster's will differ.")
-    return Preview(study, dict(zip(PREVIEW_ROWS, rows, strict=True)), warnings)
+    return Preview(study, rows, warnings)
 
 
 def _split_text(study: Study) -> str:

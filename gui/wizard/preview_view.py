@@ -23,7 +23,7 @@ class PreviewView(QWidget):
     started = Signal()
 
     def __init__(self, workspace: Workspace, make_work: Callable[[], Work]) -> None:
-        """`make_work` reads the user's choices on the GUI thread; what it returns runs off it."""
+        """Builds the view. `make_work` reads the choices on the GUI thread; what it returns runs off it."""
         super().__init__()
         self.study: Study | None = None  # once it is ready to start
         self._workspace, self._make_work = workspace, make_work
@@ -38,10 +38,10 @@ class PreviewView(QWidget):
         grid.setSpacing(12)
         grid.setColumnStretch(1, 1)
         self._values: dict[str, QLabel] = {}
-        for row, title in enumerate(PREVIEW_ROWS):
-            self._values[title] = text_label(role="heading" if title == "Time" else "", wrap=True)
+        for row, (key, title) in enumerate(PREVIEW_ROWS.items()):
+            self._values[key] = text_label(role="heading" if key == "time" else "", wrap=True)
             grid.addWidget(text_label(title, "muted"), row, 0, Qt.AlignmentFlag.AlignTop)
-            grid.addWidget(self._values[title], row, 1, Qt.AlignmentFlag.AlignTop)
+            grid.addWidget(self._values[key], row, 1, Qt.AlignmentFlag.AlignTop)
         self._activity = text_label(role="muted")
         self._bar = QProgressBar(maximum=0)
         self.warnings = text_label(role="warning", wrap=True)
@@ -53,6 +53,7 @@ class PreviewView(QWidget):
         layout.addStretch()
 
     def refresh(self) -> None:
+        """Works out the preview again, after a pause in the typing."""
         self._show(None, activity="Checking the cases…")
         self._stale = True
         self._delay.start()
@@ -77,7 +78,7 @@ class PreviewView(QWidget):
         Task(self, lambda _: launch_study(study.store(), hardware), finish, self._fail)
 
     def _begin(self) -> None:
-        """One at a time: two trials side by side would each measure a slower machine."""
+        """Starts the next preview. One at a time: two trials would each measure a slower machine."""
         if self._task or not self._stale:
             return
         self._stale = False
@@ -114,6 +115,6 @@ class PreviewView(QWidget):
         self._bar.setVisible(bool(activity))
         self._summary.setVisible(preview is not None)
         if preview:
-            for title, text in preview.rows.items():
-                self._values[title].setText(text)
+            for key, text in preview.rows.items():
+                self._values[key].setText(text)
         self.readiness_changed.emit(preview is not None)

@@ -33,7 +33,7 @@ _TIME_LIMITS_MINUTES = {
 
 
 class SubjectPage(QWidget):
-    """Which structures, and which cases."""
+    """The page that asks which structures, and which cases."""
 
     changed = Signal()
 
@@ -85,6 +85,7 @@ class SubjectPage(QWidget):
         )
 
     def answers(self) -> dict[str, Any]:
+        """The choices, as fields of `StudyRequest`."""
         every_label = len(self.label_values) == self.structures.count()
         return {
             "labels": None if every_label else self.label_values,
@@ -94,7 +95,7 @@ class SubjectPage(QWidget):
 
 
 class GoalPage(QWidget):
-    """How good is good enough, and how long it may take."""
+    """The page that asks how good is good enough, and how long it may take."""
 
     def __init__(self, cases: Iterable[Case]) -> None:
         super().__init__()
@@ -123,6 +124,7 @@ class GoalPage(QWidget):
         layout.addStretch()
 
     def answers(self) -> dict[str, Any]:
+        """The choices, as fields of `StudyRequest`."""
         return {
             "target": round(self.target.value(), 2),
             "time_limit_minutes": self.time_limit.currentData(),

@@ -1,4 +1,4 @@
-"""Shows a model's opinion of the open case, as a layer of its own: a draft, or a doubt from the review."""
+"""Shows a model's prediction for the open case as a layer: a draft, or what the review found suspect."""
 
 from importlib import import_module
 
@@ -38,7 +38,7 @@ class Assistant(QObject):
         self._reviewing = False
         self._next_id: str | None = None
         editing.labels.changed.connect(self._show)
-        # Loading it takes longer than a click may.
+        # Imported ahead, since the first click to correct would otherwise wait for it.
         Task(owner, lambda _: import_module("scipy.ndimage"))
 
     @property
@@ -46,7 +46,10 @@ class Assistant(QObject):
         return self.suggestion.prediction
 
     def start_case(self, reviewing: bool, next_id: str | None) -> None:
-        """A mask that already counts as the truth gets no opinion unless one is asked for."""
+        """Fetches the open case's suggestion, if it is under review or has no usable reference mask.
+
+        Any other case gets a prediction only when one is asked for. `next_id` is prepared ahead.
+        """
         self.leave_case()
         self._reviewing, self._next_id = reviewing, next_id
         session = self._editing.session
@@ -66,14 +69,16 @@ class Assistant(QObject):
         self._show()
 
     def show_despite_test(self) -> None:
+        """Shows the prediction although the case is reserved for testing."""
         self._fetch(asked=True, include_test=True)
 
     def show_unsure(self, shown: bool) -> None:
+        """Shows or hides the tint where the model is unsure."""
         self.unsure_shown = shown
         self._show()
 
     def perform(self, edit: Edit | None, if_unchanged: str) -> None:
-        """A whole step that rests on the prediction, and so is recorded as a model's help."""
+        """Makes an edit that rests on the prediction, as one undo step that is recorded as a model's help."""
         self._editing.perform(edit, if_unchanged, self.assistance.apply)
 
     def _fetch(self, asked: bool, include_test: bool) -> None:
@@ -104,10 +109,12 @@ class Assistant(QObject):
             arrive,
             lambda error: say(f"No draft: {error}"),
         )
-        task.progressed.connect(lambda _, __, step: say("Drafting…") if step and task is self._task else None)
+        task.progressed.connect(
+            lambda _, __, activity: say("Drafting…") if activity and task is self._task else None
+        )
 
     def _go_to_suggestion(self) -> None:
-        """Unless the reader has begun meanwhile."""
+        """Moves the crosshair to the suspect place or the draft, unless the reader has begun to edit."""
         session, state = self._editing.session, self._editing.state
         if session is None or session.is_claimed:
             return
@@ -129,13 +136,15 @@ class Assistant(QObject):
         if self.suggestion.entry:
             return comparison_overlays(lambda box: editing.mask[box], prediction.labels)
 
-        def not_taken(box: Box) -> Labels:
+        def not_accepted(box: Box) -> Labels:
             return prediction.labels[box] * (editing.mask[box] == 0)
 
         def unsure(box: Box) -> Labels:
             return (prediction.confidence(box) < _UNSURE_BELOW).view(np.uint8)
 
-        tints = [Overlay.coloured(not_taken, editing.labels.visible_colours, _DRAFT_OPACITY, outlined=False)]
+        tints = [
+            Overlay.coloured(not_accepted, editing.labels.visible_colours, _DRAFT_OPACITY, outlined=False)
+        ]
         if self.unsure_shown:
             tints.append(Overlay.coloured(unsure, {1: theme.WARNING}, _UNSURE_OPACITY, outlined=False))
-        return [*tints, outline_overlay(prediction.labels.__getitem__)]
+        return [*tints, outline_overlay(lambda box: prediction.labels[box])]

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QToolButton
 from gui.common.widgets import action_button, button, text_label
 from gui.viewer.assist.assistant import Assistant
 
-_TAKING = {"accept_all": "All", "accept_label": "Label", "accept_slice": "Slice", "region": "Region"}
+_ACCEPT_TEXTS = {"accept_all": "All", "accept_label": "Label", "accept_slice": "Slice", "region": "Region"}
 _WITHHELD = "Reserved for testing, so the model's opinion is hidden."
 
 
@@ -23,18 +23,18 @@ class AssistantBar(QFrame):
         self.reveal_button = button("Show it anyway", assistant.show_despite_test)
         self.reveal_button.setToolTip("If you then change this mask, it is marked, and the report counts it")
         self.reveal_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._taking = [text_label("Accept:", "muted"), *map(self._text_button, _TAKING)]
+        self._accept_widgets = [text_label("Accept:", "muted"), *map(self._text_button, _ACCEPT_TEXTS)]
         self._unsure = action_button(actions["unsure"])
         layout = QHBoxLayout(self)
         layout.setContentsMargins(10, 3, 6, 3)
         layout.addWidget(self.label, 1)
-        for widget in (self.reveal_button, *self._taking, self._unsure):
+        for widget in (self.reveal_button, *self._accept_widgets, self._unsure):
             layout.addWidget(widget)
         assistant.changed.connect(self._follow)
         self._follow()
 
     def _text_button(self, name: str) -> QToolButton:
-        self._actions[name].setIconText(_TAKING[name])
+        self._actions[name].setIconText(_ACCEPT_TEXTS[name])
         widget = action_button(self._actions[name])
         widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
         widget.setProperty("role", "framed")
@@ -56,6 +56,6 @@ class AssistantBar(QFrame):
         self.label.setText("  ".join(filter(None, parts)))
         self.reveal_button.setVisible(suggestion.withheld)
         self._unsure.setVisible(shown and not suggestion.entry)
-        for widget in self._taking:
+        for widget in self._accept_widgets:
             widget.setVisible(shown)
         self.setVisible(any(parts))

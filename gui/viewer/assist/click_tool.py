@@ -1,4 +1,4 @@
-"""Click to correct: the clicks build a preview, and Enter makes it one step."""
+"""Click to correct: the clicks build a preview, and Enter makes it one undo step."""
 
 import numpy as np
 from PySide6.QtCore import QPointF
@@ -28,7 +28,7 @@ class ClickTool(Tool):
         self._correction: Correction | None = None
         self._drawing: list[Voxel] = []
         self._inside = True
-        # A preview belongs to the mask as it was.
+        # Any other edit makes the preview outdated.
         editing.step_made.connect(self.reset)
 
     def press(self, pointer: Pointer) -> Drag | None:
@@ -55,7 +55,10 @@ class ClickTool(Tool):
     def step_back(self) -> None:
         if self._correction:
             self._correction.remove_last()
-            self._show_preview(self._correction) if self._correction.strokes else self.reset()
+            if self._correction.strokes:
+                self._show_preview(self._correction)
+            else:
+                self.reset()
 
     def reset(self) -> bool:
         correction, self._correction = self._correction, None
@@ -110,11 +113,12 @@ class ClickTool(Tool):
 
 
 def _paint_mark(painter: QPainter, positions: list[QPointF], inside: bool) -> None:
-    """A plus for inside and a minus for outside, so that colour is not the only difference."""
+    """Draws a click or scribble: a plus inside and a minus outside, so that not only the colour differs."""
     colour, start = QColor(theme.GOOD if inside else theme.ERROR), positions[0]
     painter.setPen(QPen(colour, 2))
     painter.drawPolyline(QPolygonF(positions))
     painter.setBrush(QColor(theme.BACKGROUND))
     painter.drawEllipse(start, 1.8 * _MARK_PX, 1.8 * _MARK_PX)
-    for arm in (QPointF(_MARK_PX, 0), QPointF(0, _MARK_PX))[: 1 + inside]:
+    across, down = QPointF(_MARK_PX, 0), QPointF(0, _MARK_PX)
+    for arm in (across, down) if inside else (across,):
         painter.drawLine(start - arm, start + arm)

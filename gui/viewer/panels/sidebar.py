@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.project import Case, MaskVersion
-from gui.cases.columns import HELP_TEXTS, STATE_LOOKS
+from gui.cases.columns import HELP_TEXTS, STATE_ICONS
 from gui.common.theme import icon
 from gui.common.widgets import SideList, action_button, button, plain_tooltip, text_label
 from gui.viewer.editing import Editing
@@ -42,8 +42,8 @@ class Sidebar(QFrame):
         for label in (self._title, self._details):
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.review_state = QComboBox()
-        for state, look in STATE_LOOKS.items():
-            self.review_state.addItem(icon(*look), state.capitalize(), state)
+        for state, (icon_name, colour) in STATE_ICONS.items():
+            self.review_state.addItem(icon(icon_name, colour), state.capitalize(), state)
         self.review_state.activated.connect(lambda: self.state_chosen.emit(self.review_state.currentData()))
         self._reviewer = text_label(role="muted")
         self.note = QLineEdit(placeholderText="Note")
@@ -102,6 +102,7 @@ class Sidebar(QFrame):
             each.setEnabled(bool(case.versions))
 
     def commit_note(self) -> None:
+        """Has the note stored if it was changed, and leaves its field."""
         if self.note.isModified():
             self.note.setModified(False)
             self.note_written.emit(self.note.text())
@@ -109,7 +110,8 @@ class Sidebar(QFrame):
 
     def _request(self, compare: bool) -> None:
         if item := self.versions.currentItem():
-            (self.comparison_requested if compare else self.restore_requested).emit(int(item.text(0)))
+            number = item.data(0, Qt.ItemDataRole.UserRole)
+            (self.comparison_requested if compare else self.restore_requested).emit(number)
 
 
 def _version_item(version: MaskVersion) -> QTreeWidgetItem:
@@ -117,6 +119,7 @@ def _version_item(version: MaskVersion) -> QTreeWidgetItem:
     remark = HELP_TEXTS[version.model_help]
     title = remark or version.origin.capitalize()
     item = QTreeWidgetItem([str(version.number), version.name or title, f"{time:%d %b %H:%M}"])
+    item.setData(0, Qt.ItemDataRole.UserRole, version.number)
     details = (
         f"{version.name}\n{version.origin.capitalize()}, {version.author}, {time:%Y-%m-%d %H:%M}\n{remark}"
     )

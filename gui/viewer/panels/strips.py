@@ -13,6 +13,8 @@ _NOTICE_MS = 5000
 
 
 class ClosableBanner(Banner):
+    """A banner with a button that dismisses it."""
+
     dismissed = Signal()
 
     def __init__(self) -> None:
@@ -25,6 +27,8 @@ class ClosableBanner(Banner):
 
 
 class StatusStrip(QWidget):
+    """The line below the views: the readout, the tool's hint or a notice, and what is saved."""
+
     def __init__(self, editing: Editing) -> None:
         super().__init__()
         self._editing = editing

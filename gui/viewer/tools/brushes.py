@@ -16,12 +16,16 @@ PROTECTED_HINT = "Nothing changed. Locked and hidden labels are protected."
 
 @dataclass(slots=True)
 class BrushOptions:
+    """The settings that all brushes share."""
+
     diameter_mm: float
     ball: bool = False
     tolerance_of_window: float = 0.15
 
 
 class BrushTool(Tool):
+    """Paints or erases along a drag. The "smart" kind paints only intensities like the one pressed on."""
+
     follows_pointer = True
 
     def __init__(
@@ -74,6 +78,8 @@ class BrushTool(Tool):
 
 
 class FillTool(Tool):
+    """Flood-fills the clicked area of one slice."""
+
     hint = "Click inside an outline to fill it; right-click clears a patch"
 
     def __init__(self, editing: Editing) -> None:
@@ -89,6 +95,8 @@ class FillTool(Tool):
 
 
 class IslandTool(Tool):
+    """Relabels or deletes the clicked connected component."""
+
     hint = "Click an island to give it this label; right-click deletes it"
 
     def __init__(self, editing: Editing) -> None:

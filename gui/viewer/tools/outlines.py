@@ -14,7 +14,7 @@ _FREEHAND_STEP_PX = 8
 
 
 class _OutlineTool(Tool):
-    """An unfinished outline follows the view from slice to slice, and lands on the one shown."""
+    """A tool that fills an outline. An unfinished one follows the view, and lands on the slice shown."""
 
     follows_pointer = True
 
@@ -65,6 +65,8 @@ class _OutlineTool(Tool):
 
 
 class LassoTool(_OutlineTool):
+    """Fills a freehand outline when the button is released."""
+
     hint = "Draw around an area to fill it; right-drag erases"
 
     def press(self, pointer: Pointer) -> Drag:
@@ -78,6 +80,8 @@ class LassoTool(_OutlineTool):
 
 
 class PolygonTool(_OutlineTool):
+    """Fills an outline of clicked corners, which can be dragged until it is accepted."""
+
     hint = "Click corners, then Enter; start with the right button to erase"
 
     def press(self, pointer: Pointer) -> Drag | None:

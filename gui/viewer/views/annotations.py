@@ -19,7 +19,7 @@ _PLATE = QColor(0, 0, 0, 190)
 
 @dataclass(frozen=True, slots=True)
 class OrientationLabels:
-    """What a view says about its direction; fixed for a scan."""
+    """A view's title and the anatomical letters at its edges; fixed for a scan."""
 
     title: str
     letters: EdgeLetters | None
@@ -33,7 +33,7 @@ class OrientationLabels:
 
 
 def paint_crosshair(painter: QPainter, area: QRectF, projection: Projection, cursor: Voxel) -> None:
-    """Each line has the colour of the view that shows its slice."""
+    """Draws the crosshair. Each line has the colour of the view that shows its slice."""
     x, y = projection.position_of(cursor).toTuple()
     gap = _CROSSHAIR_GAP_PX
     for axis, lines in (
@@ -54,6 +54,7 @@ def paint_annotations(
     channel: str,
     window: Window,
 ) -> None:
+    """Draws the orientation labels, the slice number, the window and the scale bar."""
     inner = area.adjusted(_INSET_PX, _INSET_PX - 2, -_INSET_PX, 2 - _INSET_PX)
     plane = projection.plane
     title = f"{orientation.title}\n{projection.index + 1} / {projection.shape[plane.normal]}"
@@ -76,7 +77,7 @@ def paint_annotations(
 
 
 def write(painter: QPainter, area: QRectF, alignment: Qt.AlignmentFlag, text: str, colour: str) -> None:
-    """On a dark plate, to be legible over bright tissue."""
+    """Draws text on a dark plate, to be legible over bright tissue."""
     painter.fillRect(painter.boundingRect(area, alignment, text).adjusted(-3, 0, 3, 0), _PLATE)
     painter.setPen(QColor(colour))
     painter.drawText(area, alignment, text)

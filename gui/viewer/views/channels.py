@@ -12,6 +12,8 @@ from engine.project import Channel, SavedWindow
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ShownChannel:
+    """A channel's voxels in display order, with its automatic window."""
+
     record: Channel
     voxels: NDArray[Any]  # in RAS order
     automatic: Window
@@ -29,13 +31,16 @@ class ShownChannel:
 
     @property
     def window_key(self) -> str:
+        """The key under which this channel's window is remembered from case to case."""
         return f"{'fixed' if self.is_ct else 'relative'}:{self.record.name}"
 
     def first_window(self, remembered: SavedWindow | None) -> Window:
+        """The window to start with: the remembered one, else the scan's own, else the automatic one."""
         stored = self.record.window_width_level
         if remembered:
             return remembered.on(self.automatic)
         return Window(*stored) if stored and stored[0] > 0 else self.automatic
 
     def saved(self, window: Window) -> SavedWindow:
+        """The window as it is remembered: in fixed units for CT, otherwise relative to the automatic one."""
         return SavedWindow.of(window, None if self.is_ct else self.automatic)

@@ -21,6 +21,8 @@ _OBLIQUE_COSINE = math.sin(math.radians(1))
 
 
 class Plane(NamedTuple):
+    """An anatomical plane: the voxel axes that run across the screen, down it, and through the slices."""
+
     name: str
     across: int
     down: int
@@ -39,6 +41,8 @@ PLANES = (SAGITTAL, CORONAL, AXIAL)  # by normal axis
 
 
 class EdgeLetters(NamedTuple):
+    """The anatomical direction at each edge of a view, such as "R", or "RA" if it is oblique."""
+
     left: str
     right: str
     top: str
@@ -46,6 +50,7 @@ class EdgeLetters(NamedTuple):
 
 
 def edge_letters(grid: Grid, plane: Plane) -> EdgeLetters | None:
+    """The letters for a view of this plane; None if the scan's orientation is unknown."""
     if not grid.sides_known:
         return None
     leftwards, upwards = _directions(grid)[[plane.across, plane.down]]
@@ -76,6 +81,8 @@ def _letters(direction: NDArray[np.float64]) -> str:
 
 
 class Camera(NamedTuple):
+    """A view's zoom and pan."""
+
     zoom: float = 1  # 1 fits the slice in its view
     pan_x_mm: float = 0
     pan_y_mm: float = 0
@@ -86,7 +93,7 @@ class Camera(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Projection:
-    """One slice in one view."""
+    """The mapping between one slice's voxels and one view's pixels."""
 
     plane: Plane
     shape: Sequence[int]
@@ -99,6 +106,7 @@ class Projection:
 
     @classmethod
     def fit(cls, grid: Grid, plane: Plane, index: int, area: QRectF, camera: Camera) -> "Projection":
+        """The projection that fits slice `index` into `area`, then zooms and pans by `camera`."""
         columns, rows = grid.shape_ijk[plane.across], grid.shape_ijk[plane.down]
         spacing_mm = grid.spacing_ijk_mm
         column_mm, row_mm = spacing_mm[plane.across], spacing_mm[plane.down]
@@ -109,14 +117,16 @@ class Projection:
         return cls(plane, grid.shape_ijk, index, origin_x, origin_y, scale * column_mm, scale * row_mm, scale)
 
     def scaled(self, ratio: float) -> "Projection":
-        """The same in device pixels."""
+        """The same projection in device pixels."""
         lengths = ("origin_x", "origin_y", "voxel_width", "voxel_height", "pixels_per_mm")
         return replace(self, **{name: getattr(self, name) * ratio for name in lengths})
 
     def across_at(self, x: Any) -> Any:
+        """The voxel coordinate on the plane's `across` axis at a screen x."""
         return (self.origin_x - x) / self.voxel_width
 
     def down_at(self, y: Any) -> Any:
+        """The voxel coordinate on the plane's `down` axis at a screen y."""
         return (self.origin_y - y) / self.voxel_height
 
     def point_at(self, position: QPointF) -> Point:
@@ -146,6 +156,7 @@ class Projection:
         return self._by_axis(sides[0], sides[1], slice(self.index, self.index + 1))
 
     def cuts(self, box: Box) -> bool:
+        """Whether this slice passes through the box."""
         side = box[self.plane.normal]
         return side.start <= self.index < side.stop
 

@@ -12,6 +12,8 @@ _NARROWEST_WINDOW = 1e-4  # of the automatic one
 
 
 class NavigateTool(Tool):
+    """Moves the crosshair, zooms, and maximises a view."""
+
     hint = "Drag the crosshair, right-drag to zoom, double-click to maximise"
 
     def press(self, pointer: Pointer) -> Drag:
@@ -26,6 +28,8 @@ class NavigateTool(Tool):
 
 
 class WindowTool(Tool):
+    """Sets the window's width and level by dragging."""
+
     hint = "Drag sideways for the width, up and down for the level"
     cursor = Qt.CursorShape.SizeAllCursor
 

@@ -21,6 +21,8 @@ _LABEL_VALUES = 2**16
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Overlay:
+    """A label map, with the fill and outline colour of each value."""
+
     labels_in: Callable[[Box], Labels]  # boxes are in the shown grid's RAS order; 0 is never drawn
     fills: NDArray[np.uint32]  # premultiplied ARGB, by label value
     outlines: NDArray[np.uint32]
@@ -33,7 +35,7 @@ class Overlay:
         opacity: float,
         outlined: bool = True,
     ) -> "Overlay":
-        """Labels without a colour are hidden."""
+        """An overlay in these colours, by label value. Labels without a colour are hidden."""
         return cls(labels_in, _palette(colours, opacity), _palette(colours, float(outlined)))
 
 
@@ -45,11 +47,11 @@ def comparison_overlays(mask_in: Callable[[Box], Labels], other: Labels) -> list
         _DIFFERENCE_OPACITY,
         outlined=False,
     )
-    return [differing, outline_overlay(other.__getitem__)]
+    return [differing, outline_overlay(lambda box: other[box])]
 
 
 def outline_overlay(labels_in: Callable[[Box], Labels]) -> Overlay:
-    """For a mask that is not the case's own: every label outlined in one colour."""
+    """An overlay that outlines every label in one colour, for a mask that is not the case's own."""
     outlines = np.full(_LABEL_VALUES, QColor(COMPARISON_COLOUR).rgba(), np.uint32)
     outlines[0] = 0
     return Overlay(labels_in, np.zeros_like(outlines), outlines)
@@ -58,7 +60,7 @@ def outline_overlay(labels_in: Callable[[Box], Labels]) -> Overlay:
 def paint_overlay(
     painter: QPainter, overlay: Overlay, projection: Projection, area: QRect, line_px: int
 ) -> None:
-    """Each screen pixel shows the one voxel under it, so a mask is never blurred."""
+    """Draws an overlay in `area`. Each pixel shows the one voxel under it, so a mask is never blurred."""
     margins = (-line_px, -line_px, line_px, line_px)
     if (box := projection.box_in(QRectF(area.adjusted(*margins)))) is None:
         return
@@ -92,13 +94,13 @@ def paint_overlay(
 
 
 def argb_image(pixels: NDArray[np.uint32]) -> QImage:
-    """Shares the array's memory."""
+    """An image of premultiplied ARGB pixels, which shares the array's memory."""
     height, width = pixels.shape
     return QImage(pixels.data, width, height, 4 * width, QImage.Format.Format_ARGB32_Premultiplied)
 
 
 def _voxel_under(offset_px: float, pixel_count: int, voxel_px: float, voxel_count: int) -> NDArray[Any]:
-    """Counts from the ring of background that pads the labels."""
+    """The voxel index under each pixel, counted from the ring of background that pads the labels."""
     voxels = np.floor((np.arange(pixel_count) + offset_px + 0.5) / voxel_px).astype(np.intp) + 1
     return voxels.clip(0, voxel_count - 1)
 

@@ -30,6 +30,7 @@ class SlicePicture:
         window: Window,
         overlays: tuple[Overlay, ...],
     ) -> QImage:
+        """The image of the slice and its overlays, brought up to date."""
         size, projection = size * pixel_ratio, projection.scaled(pixel_ratio)
         line_px = max(round(pixel_ratio), 1)
         area = QRect()

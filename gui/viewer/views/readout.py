@@ -25,6 +25,7 @@ class Readout(QLabel):
         state.changed.connect(self._describe)
 
     def describe_labels(self, mask: Callable[[], Labels] | None, names: Mapping[int, str]) -> None:
+        """Sets the mask and the names from which the label under the pointer is read."""
         self._mask, self._names = mask, names
         self._describe()
 

@@ -67,7 +67,7 @@ class SliceView(Pane):
         return Projection.fit(state.grid, plane, state.cursor[plane.normal], self._area, state.cameras[plane])
 
     def zoom_to(self, zoom: float, anchor: QPointF) -> None:
-        """What lies at `anchor` stays there."""
+        """Sets the zoom, so that what lies at `anchor` stays there."""
         camera = self.state.cameras[self.plane]
         zoom = min(max(zoom, _ZOOM_LIMITS[0]), _ZOOM_LIMITS[1])
         shift_mm = (anchor - self._area.center()) / self.projection.pixels_per_mm * (camera.zoom / zoom - 1)
@@ -78,7 +78,7 @@ class SliceView(Pane):
         self.zoom_to(self.state.cameras[self.plane].zoom * math.pow(ZOOM_STEP, notches), anchor)
 
     def end_drag(self, keep: bool) -> bool:
-        """Says whether a drag was going on."""
+        """Finishes the drag, or cancels it unless `keep`. Says whether one was going on."""
         drag, self._drag = self._drag, None
         if drag:
             (drag.finish if keep else drag.cancel)()
@@ -157,7 +157,7 @@ class SliceView(Pane):
         self.hover = event.position()
         # Some systems turn Shift and the wheel into sideways scrolling.
         shifted = bool(event.modifiers() & _Modifier.ShiftModifier)
-        angle = event.angleDelta().y() or shifted * event.angleDelta().x()
+        angle = event.angleDelta().y() or (event.angleDelta().x() if shifted else 0)
         if event.modifiers() & _Modifier.ControlModifier:
             self.zoom_by(angle / WHEEL_NOTCH)
             return
@@ -215,7 +215,7 @@ class SliceView(Pane):
         self.state.go_to_slice(self.plane, index)
 
     def _keep_cursor_in_sight(self) -> None:
-        """A zoomed view follows a crosshair that was moved in another plane."""
+        """Pans a zoomed view to follow a crosshair that was moved in another plane."""
         state, projection = self.state, self.projection
         position = projection.position_of(state.cursor)
         if self.isVisible() and self.plane != state.active_plane and not self._area.contains(position):

@@ -37,6 +37,8 @@ class ToolView(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Pointer:
+    """The mouse in a view: its `position` in pixels, and the `point` under it in voxel coordinates."""
+
     view: ToolView
     position: QPointF
     point: Point
@@ -61,13 +63,14 @@ class Drag:
 
 
 class Tool:
-    """Gets the left and right buttons. The wheel, panning and Shift work the same under every tool."""
+    """What the left and right buttons do. The wheel, panning and Shift work the same under every tool."""
 
     hint = ""
     cursor = Qt.CursorShape.CrossCursor
     follows_pointer = False  # whether `paint` depends on where the pointer is
 
     def press(self, pointer: Pointer) -> Drag | None:
+        """Handles a button press, and returns the drag that it starts, if any."""
         return None
 
     def double_click(self, pointer: Pointer) -> Drag | None:
@@ -77,13 +80,13 @@ class Tool:
         """Draws over the finished picture."""
 
     def accept(self) -> None:
-        """Enter."""
+        """Completes unfinished work; bound to Enter."""
 
     def keep_work(self) -> None:
-        """The tool is being put down, or the case saved: a result that is on show must not be lost."""
+        """Applies a result that is on show, so that changing the tool or saving the case does not lose it."""
 
     def step_back(self) -> None:
-        """Backspace."""
+        """Takes back the last corner or click; bound to Backspace."""
 
     def reset(self) -> bool:
         """Drops unfinished work, and says whether there was any."""
@@ -91,6 +94,8 @@ class Tool:
 
 
 class ViewState(QObject):
+    """What the linked views share: the scan, crosshair, cameras, windows, overlays and tool."""
+
     scan_changed = Signal()
     changed = Signal()  # anything that alters a view's picture
     voxels_changed = Signal(object)  # a Box of some overlay
@@ -123,7 +128,7 @@ class ViewState(QObject):
         cursor: Voxel,
         remembered: Mapping[str, SavedWindow],
     ) -> None:
-        """Drops every overlay, and stays on the channel of the same name."""
+        """Shows another scan. It drops every overlay, and stays on the channel of the same name."""
         shown_name = self.channels[self.channel_index].record.name if self.channels else None
         names = [channel.record.name for channel in channels]
         self.channel_index = names.index(shown_name) if shown_name in names else 0
@@ -171,6 +176,7 @@ class ViewState(QObject):
         self.changed.emit()
 
     def fit(self) -> None:
+        """Resets every view's zoom and pan."""
         for plane in PLANES:
             self.set_camera(plane, Camera())
 

@@ -41,18 +41,20 @@ class SurfaceView(Pane):
         self.setCursor(Qt.CursorShape.OpenHandCursor)
 
     def show_mask(self, source: tuple[Callable[[], Labels], Grid] | None) -> None:
+        """Switches to another mask, given as a getter and its grid, or to none."""
         if self._task:
             self._task.cancel()
         self._source, self._colours = source, {}
         self._show_surface(None)
 
     def show_labels(self, colours: Mapping[int, str]) -> None:
-        """Call it after every edit, with the labels that are visible and in use."""
+        """Schedules a rebuild. Call it after every edit, with the labels that are visible and in use."""
         self._colours, self._outdated = colours, True
         self._timer.start()
         self.update()
 
     def postpone(self) -> None:
+        """Puts off a pending rebuild, since the user is still at work."""
         if self._timer.isActive():
             self._timer.start()
 
@@ -105,7 +107,7 @@ class SurfaceView(Pane):
 
     @property
     def _screen_from_ras(self) -> NDArray[np.float64]:
-        """Unturned, it faces the patient, head up."""
+        """The rotation from RAS to the screen's axes. Unturned, the view faces the patient, head up."""
         right = np.array([-math.cos(self._turn), math.sin(self._turn), 0])
         level_near = np.array([math.sin(self._turn), math.cos(self._turn), 0])
         near = level_near * math.cos(self._tilt) + (0, 0, math.sin(self._tilt))

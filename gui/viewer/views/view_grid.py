@@ -44,11 +44,12 @@ class ViewGrid(QWidget):
 
     @property
     def slice_views(self) -> list[SliceView]:
-        """Those that are shown."""
+        """The slice views that are shown."""
         return [view for view in (*self.planes.values(), *self._channel_views) if not view.isHidden()]
 
     @property
     def active_view(self) -> SliceView:
+        """The view that keys act on: one of the active plane, preferably under the pointer."""
         views = [view for view in self.slice_views if view.plane == self._state.active_plane]
         views = views or self.slice_views or [self.planes[self._state.active_plane]]
         return next((view for view in views if view.hover is not None), views[0])
@@ -70,6 +71,7 @@ class ViewGrid(QWidget):
         self._arrange()
 
     def end_drags(self, keep: bool) -> bool:
+        """Finishes the drag in any view, or cancels it unless `keep`. Says whether one was going on."""
         return any(view.end_drag(keep) for view in self.slice_views)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -85,7 +87,7 @@ class ViewGrid(QWidget):
             event.ignore()
 
     def _follow_focus(self) -> None:
-        """The key's release goes to whoever has the focus by then."""
+        """Releases the window key when the focus leaves, since its release event then goes elsewhere."""
         if not ((focused := QApplication.focusWidget()) and self.isAncestorOf(focused)):
             self._state.window_key_held = False
 
@@ -105,7 +107,7 @@ class ViewGrid(QWidget):
             self._grid.setColumnStretch(index, int(index < columns))
 
     def _cells(self) -> dict[Pane, tuple[int, int, int, int]]:
-        """Row, column and their spans."""
+        """Each shown pane's row, column and their spans."""
         if self._maximised:
             return {self._maximised: (0, 0, 1, 1)}
         if self._channel_views or self._surface_shown:
@@ -118,7 +120,7 @@ class ViewGrid(QWidget):
 
     def _match_channel_views(self) -> None:
         count = min(len(self._state.channels), _MOST_SIDE_BY_SIDE)
-        wanted = [self._compared_plane] * (count if self._side_by_side and count > 1 else 0)
+        wanted = [self._compared_plane] * count if self._side_by_side and count > 1 else []
         if [view.plane for view in self._channel_views] == wanted:
             return
         for view in self._channel_views:

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLineEdit, QMessageBox
+from PySide6.QtWidgets import QComboBox, QLineEdit, QMessageBox
 
 from engine.project.project import Project
 from gui.cases.exporting import ExportDialog
@@ -92,6 +92,21 @@ def test_a_channel_typed_once_goes_to_every_selected_row(qtbot, tmp_path, worksp
     qtbot.keyClick(editor, Qt.Key.Key_Return)
     qtbot.waitUntil(lambda: column(table.model(), pairing.NAME) == ["T2"] * 3)
     assert dialog.pages.currentWidget() is dialog.pairing_page
+
+
+def test_a_role_chosen_once_goes_to_every_selected_row(qtbot, tmp_path, workspace):
+    dialog = opened(qtbot, ImportDialog(workspace, [write_cohort(tmp_path / "cohort", 2)]))
+    wait_for_page(qtbot, dialog, dialog.pairing_page)
+    table = dialog.pairing_page.table
+    model = table.model()
+    table.setCurrentIndex(model.index(column(model, pairing.ROLE).index("Mask"), pairing.ROLE))
+    table.selectAll()
+    qtbot.keyClick(table, Qt.Key.Key_F2)
+    editor = table.findChild(QComboBox)
+    assert editor.currentText() == "Mask"
+    qtbot.keyClick(editor, Qt.Key.Key_Down)
+    assert column(model, pairing.ROLE) == ["Skip"] * 4
+    assert [entry.role for entry in dialog.pairing_page.proposal.entries] == ["ignore"] * 4
 
 
 def test_the_pairing_shows_no_patients_name(qtbot, tmp_path, workspace):

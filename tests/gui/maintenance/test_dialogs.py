@@ -45,14 +45,14 @@ def press(box, text):
 def test_a_damaged_case_is_announced_and_restored(qtbot, window, root):
     one(root, "cases/case02*/case.json").write_text("{")
     window.open_folder(root)
-    qtbot.waitUntil(lambda: len(window.view.cases.model.rows) == 10 and window.damage_notice.isVisible())
-    window.damage_notice.click()
+    qtbot.waitUntil(lambda: len(window.view.cases.model.rows) == 10 and window.integrity_notice.isVisible())
+    window.integrity_notice.click()
     dialog = settled(qtbot, window.findChild(CheckDialog))
     assert dialog.table.item(0, 0).text() == "Can be restored"
     dialog.restore_button.click()
     assert "is sound" in settled(qtbot, dialog).heading.text()
     qtbot.waitUntil(lambda: len(window.view.cases.model.rows) == 11)
-    assert not window.damage_notice.isVisible()
+    assert not window.integrity_notice.isVisible()
 
 
 def test_a_project_that_does_not_open_can_be_restored_from_the_window(qtbot, window, root):

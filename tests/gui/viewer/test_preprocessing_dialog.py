@@ -20,7 +20,7 @@ def test_stages_are_stepped_through_and_switched_off(qtbot, tmp_path, open_viewe
     screen.bound["preprocessing"].trigger()
     dialog = screen.findChild(PreprocessingDialog)
     wait(qtbot, dialog)
-    assert "FLAIR moved" in dialog.facts.text() and dialog.preview.state.overlays
+    assert "FLAIR moved" in dialog.summary.text() and dialog.preview.state.overlays
     assert shown_median(dialog) == pytest.approx(1, abs=0.1)
     dialog.preview.state.move_cursor((5, 6, 7))
     dialog.show_buttons[None].click()

@@ -153,6 +153,14 @@ def test_a_failed_write_is_shown_at_once(open_viewer, project, monkeypatch):
     assert stored(project)[CORNER] == 1
 
 
+def test_a_repeated_failure_opens_one_dialog(open_viewer, project):
+    screen = open_viewer(project)
+    for text in ("The disk is full.", "The disk is full.", "The folder is gone."):
+        screen.editing.failed.emit(UserError(text))
+    shown = [box.text() for box in screen.findChildren(QMessageBox)]
+    assert sorted(shown) == ["The disk is full.", "The folder is gone."]
+
+
 def test_compare_with_a_version_and_restore_it(open_viewer, project, qtbot):
     screen = open_viewer(project)
     paint(screen, (10, 2, 2))
