@@ -28,7 +28,10 @@ _MARGIN_VOXELS = (4, 4, 4)
 def choose_batch(
     project: Project, order: BatchOrder = "random", count: int | None = None, progress: Progress = no_progress
 ) -> Batch:
-    """Replaces the last batch. By default its size follows the forecast."""
+    """Chooses and stores the cases to label next, replacing the last batch.
+
+    By default their number follows the forecast.
+    """
     if count is not None and count < 1:
         raise UserError(f"The batch is to hold {count} cases; it must hold at least 1.")
     snapshot = project.snapshot()
@@ -75,12 +78,14 @@ def _model_picks(
 
 
 class CaseEmbedding(NamedTuple):
+    """What active learning knows of one case: the model's uncertainty, and the case's embedding."""
+
     uncertainty: float
-    embedding: NDArray[np.float32]  # a thumbnail of the scan around them, and of their shape
+    embedding: NDArray[np.float32]  # thumbnails of the scan around the predicted labels, and of their shape
 
 
 def embed_case(scan: Volume, prediction: Prediction) -> CaseEmbedding:
-    """`scan` is on the case's grid."""
+    """A case's uncertainty and embedding, from a prediction. `scan` is on the case's grid."""
     labels = prediction.labels
     box = bounds(labels)
     around = padded(box, _MARGIN_VOXELS, labels.shape) if box else whole(labels.shape)
@@ -96,9 +101,10 @@ def order_by_need(
     groups: Mapping[str, str],
     count: int,
 ) -> list[str]:
-    """Each pick has the largest product of its uncertainty and its distance from all cases before it.
+    """Picks `count` candidates, each with the largest product of uncertainty and distance.
 
-    A patient's second case waits until every other patient has had one.
+    The distance is in the embedding, to the nearest case that is labelled or already picked. A patient's
+    second case waits until every other patient has had one.
     """
     ids = list(candidates)
     uncertainty = np.array([each.uncertainty for each in candidates.values()]) + 1e-6

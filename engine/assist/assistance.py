@@ -29,7 +29,7 @@ _RESERVED_TEXT = "is reserved for testing, so it should be labelled unaided. --i
 
 @dataclass(frozen=True, slots=True)
 class Suggestion:
-    """What the viewer may show of a model's opinion of one case."""
+    """What the viewer may show of a model's prediction for one case."""
 
     entry: ReviewEntry | None = None
     prediction: Prediction | None = None
@@ -38,7 +38,7 @@ class Suggestion:
 
 
 class Assistance:
-    """A project's models at the service of its reader. Safe to use from several threads at once."""
+    """Gives a project's predictions to its reader, and records that help. It is thread-safe."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -85,13 +85,13 @@ class Assistance:
             if case.id in run.train_cases:
                 source = f"{study.name}, which learned from this very case"
             prediction = self._predict(best, case, progress)
-        progress(0, 0, "")  # a case that was left meanwhile has had no help
+        progress(0, 0, "")  # raises if the reader has left the case meanwhile, so that no hint is recorded
         if entry or not withheld:
             self.record_hint(case.id)
         return Suggestion(entry, None if withheld else prediction, source, withheld)
 
     def prepare(self, case_id: str, progress: Progress) -> None:
-        """Works out a draft before its case is opened, and gives it to no one."""
+        """Computes and caches a draft before its case is opened, without showing it."""
         case = self._project.case(case_id)
         if awaits_mask(case) and (best := best_run(self._project)):
             self._predict(best, case, progress)
@@ -106,7 +106,7 @@ class Assistance:
     def apply(self, session: EditSession, edit: Edit) -> Box | None:
         """Applies an edit that rests on a prediction, as `MaskEditor.apply` does, and records the help.
 
-        The record comes before the step is finished, so not even strokes recovered after a crash lack it.
+        The record comes before the edit is finished, so not even strokes recovered after a crash lack it.
         """
         editor = session.editor
         given = _help_in(editor, edit)
@@ -119,7 +119,7 @@ class Assistance:
         return box
 
     def record_hint(self, case_id: str) -> None:
-        """Marks the case's later versions as made after a model's opinion had been shown."""
+        """Marks the case's later versions as made after a model's prediction had been shown."""
         self._record(case_id, "hint")
 
     def _record(self, case_id: str, given: ModelHelp) -> None:
@@ -140,7 +140,7 @@ class Assistance:
 
 
 def _help_in(editor: MaskEditor, edit: Edit) -> ModelHelp:
-    """A draft if the edit leaves some label with no voxel that it did not decide; otherwise a hint."""
+    """The help that an edit gives: a draft if it decides every voxel of some label, otherwise a hint."""
     old = editor.voxels[edit.box]
     decided = np.broadcast_to(edit.where, old.shape)
     covered, counts = np.bincount(old[decided]), editor.voxels_by_label

@@ -11,12 +11,14 @@ BatchOrder = Literal["random", "model"]
 
 
 class Batch(Record):
+    """The cases to label next, and whether a model or chance picked them."""
+
     order: BatchOrder = "random"
     cases: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, project: Project) -> Self:
-        """Empty if there is none, or it is damaged: it is only a list of things to do."""
+        """The stored batch. Empty if there is none, or it is damaged: it is only a list of things to do."""
         try:
             return cls.read(_path(project))
         except UserError:

@@ -11,7 +11,7 @@ _SMALLEST_BATCH = 5
 
 @dataclass(frozen=True, slots=True)
 class Goal:
-    """Where the latest study's training pool stands today."""
+    """The cases that the latest study could train on today, against the number that it forecasts."""
 
     study: Study
     labelled: int  # cases that it could train on
@@ -22,7 +22,10 @@ class Goal:
 
     @property
     def batch_size(self) -> int:
-        """What the forecast asks for, but at most a doubling: by then it should be checked again."""
+        """How many cases to label next: what the forecast asks for, but at most a doubling.
+
+        By then the forecast should be checked again.
+        """
         missing = self.required - self.labelled if self.required else self.labelled
         return max(1, min(missing, self.labelled)) if missing > 0 else _SMALLEST_BATCH
 

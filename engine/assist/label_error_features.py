@@ -1,4 +1,4 @@
-"""Measures one mask for signs of a fault. What is unusual is for the cohort to say: see `ranking`."""
+"""Measures one mask's label-error features. `label_quality` compares them across the cohort."""
 
 import itertools
 import math
@@ -28,8 +28,10 @@ _FAR_ISLAND_AMOUNT = 0.08
 
 
 class Feature(NamedTuple):
+    """One label-error feature of a mask: its amount, its description, and where it lies."""
+
     kind: FeatureKind
-    subject: int  # signs of one kind and subject are compared across the cohort
+    subject: int  # features of one kind and subject are compared across the cohort
     amount: float
     reason: str
     voxel: Voxel  # where to look, in the editor's order
@@ -53,7 +55,10 @@ class _Pair:
 def label_error_features_of(
     mask: Labels, prediction: Prediction, grid: Grid, names: Mapping[int, str], usual_ml: Mapping[int, float]
 ) -> list[Feature]:
-    """`mask` and `grid` are in the editor's order. `usual_ml` is each label's volume where it is present."""
+    """Every label-error feature of a mask, against an out-of-fold prediction.
+
+    `mask` and `grid` are in the editor's order. `usual_ml` is each label's volume where it is present.
+    """
     found = [ndimage.find_objects(each.T, max(names)) for each in (mask, prediction.labels)]
     boxes = {value: union(each[value - 1][::-1] for each in found if each[value - 1]) for value in names}
     features = []
@@ -72,7 +77,7 @@ def label_error_features_of(
             *_swap(pair, drawn, predicted, names),
             *_patch(pair, drawn, prediction, names),
         ]
-        # Where labels meet is the least certain line of all, so their outer outline is judged as well.
+        # Where labels meet is the least certain line of all, so their outer outline is compared as well.
         features += _comparison(pair) if len(names) > 1 else ()
     return features
 
@@ -104,7 +109,7 @@ def _comparison(pair: _Pair) -> Iterator[Feature]:
 
 
 def _gap(pair: _Pair) -> Iterator[Feature]:
-    """Empty slices between two outlines that face each other, where the model carries on."""
+    """Empty slices between two outlines that face each other, where the prediction continues."""
     gaps = []
     for axis in range(3):
         drawn, predicted = (np.moveaxis(each, axis, 0) for each in (pair.drawn, pair.predicted))
@@ -123,7 +128,7 @@ def _gap(pair: _Pair) -> Iterator[Feature]:
 
 
 def _island(pair: _Pair) -> Iterator[Feature]:
-    """The largest piece, other than the main one, that the model does not touch."""
+    """The largest connected component, other than the main one, that the prediction does not touch."""
     components, sizes = connected_components(pair.drawn)
     if len(sizes) < 2:
         return
@@ -138,7 +143,10 @@ def _island(pair: _Pair) -> Iterator[Feature]:
 
 
 def _shift(pair: _Pair) -> Iterator[Feature]:
-    """Moves the mask a voxel at a time while that helps. The amount is the share of the error that goes."""
+    """A mask that is offset from the prediction, found by moving it a voxel at a time while that helps.
+
+    The amount is the share of the error that the move removes.
+    """
     labelled = np.flatnonzero(pair.drawn)
     drawn, predicted = len(labelled), int(pair.predicted.sum())
     if not (drawn and predicted):
@@ -173,7 +181,7 @@ def _swap(pair: _Pair, drawn: Labels, predicted: Labels, names: Mapping[int, str
         if other != value and value in names
     }
     if max(shares.values(), default=0) >= _RELABELLED_SHARE:
-        value = max(shares, key=shares.__getitem__)
+        value = max(shares, key=lambda each: shares[each])
         name, other = names[value], taken_for[value]
         mutual = taken_for.get(other) == value
         reason = f"{name} and {names[other]} seem swapped" if mutual else f"{name} looks like {names[other]}"

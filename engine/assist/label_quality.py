@@ -33,9 +33,11 @@ _UPPER_QUANTILE, _UPPER_QUANTILE_SD = 0.8, 0.842
 
 
 class _Scale(NamedTuple):
-    least_spread: float  # so that a small or very even cohort makes no outlier of a trifle
+    """How one kind of feature is turned into a score."""
+
+    least_spread: float  # so that a small or very even cohort makes no outlier of a tiny difference
     weight: float = 1
-    # The fault itself, which most masks lack, as against a measure that every mask has.
+    # True for a specific fault, which most masks lack; False for a measure that every mask has.
     names_a_fault: bool = False
     two_sided: bool = False
     # The model's own errors raise it too, so it counts for less where the model is less sure than usual.
@@ -58,6 +60,8 @@ _SCALES: dict[FeatureKind, _Scale] = {
 
 
 class Suspicion(NamedTuple):
+    """How unusual a mask is, in robust standard deviations, and the features that make it so."""
+
     score: float
     features: list[Feature]  # that explain it; never empty
 
@@ -65,6 +69,7 @@ class Suspicion(NamedTuple):
 def rank_cohort(
     features_by_case: Mapping[str, Sequence[Feature]], uncertainties: Mapping[str, float]
 ) -> dict[str, Suspicion]:
+    """Scores each mask by the feature that lies furthest from the cohort's usual amount."""
     amounts = defaultdict(list)
     for features in features_by_case.values():
         for feature in features:
@@ -95,7 +100,7 @@ def rank_cohort(
 
 
 def _usual(amounts: list[float], scale: _Scale, case_count: int) -> tuple[float, float]:
-    """Centre and spread, which hold while under a fifth of the masks have one fault."""
+    """A feature's robust centre and spread, which hold while under a fifth of the masks have one fault."""
     found = np.pad(amounts, (0, case_count - len(amounts) if scale.names_a_fault else 0))
     centre = float(np.median(found))
     upper_spread = (np.quantile(found, _UPPER_QUANTILE, method="lower") - centre) / _UPPER_QUANTILE_SD
@@ -106,7 +111,10 @@ def _usual(amounts: list[float], scale: _Scale, case_count: int) -> tuple[float,
 def review_masks(
     project: Project, hardware: Hardware, steps: int | None = None, progress: Progress = no_progress
 ) -> ReviewQueue:
-    """With `steps`, the quick models are trained afresh for that many steps."""
+    """Ranks every mask against an out-of-fold prediction, and stores the review queue.
+
+    With `steps`, the folds' models are trained afresh for that many steps.
+    """
     check_numbers(StudyRequest(steps=steps))
     snapshot = project.snapshot()
     channels = choose_channels(snapshot, StudyRequest())

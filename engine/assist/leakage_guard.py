@@ -5,7 +5,10 @@ from engine.studies import Study, default_test_cases, load_recipe
 
 
 def reserved_for_testing(project: Project, snapshot: Snapshot) -> set[str]:
-    """Every case of a patient whom a study tests on, or a new one would: today, or with all labelled."""
+    """Every case of a patient whom a study tests on, or whom a new study would.
+
+    That is a new study either today, or once every case is labelled.
+    """
     groups, protocol = snapshot.groups, load_recipe("fast").protocol
     tested = [case for study in Study.all(project) for case in study.record.split.test if case in groups]
     for cases in (snapshot.labelled().values(), snapshot.included):

@@ -13,7 +13,10 @@ _USEFUL_DICE = 0.1
 
 
 def best_run(project: Project) -> tuple[Study, Run, RunResult] | None:
-    """Of each study's largest working run: the one with most labels, then the best Dice, then the latest."""
+    """The run behind the project's best model; None if no run has learned its structures.
+
+    Of each study's largest working run, it has the most labels, then the best Dice, then is the latest.
+    """
     candidates = []
     for study in reversed(Study.all(project)):
         working = [

@@ -36,6 +36,8 @@ _POLL_S = 0.2
 
 
 class _OutOfFoldModel(NamedTuple):
+    """A candidate model: the masks that it saw, and a function that gives its file."""
+
     mask_digests: Mapping[str, str]  # of every case that it saw
     model: Callable[[], Path]
 
@@ -49,9 +51,10 @@ def assign_out_of_fold_models(
     steps: int | None,
     progress: Progress,
 ) -> dict[Path, list[str]]:
-    """Cases by model file. A study's models come first, then earlier folds; the rest are trained now.
+    """Gives each labelled case a model that never saw its patient, as case ids by model file.
 
-    With `steps`, earlier folds are dropped and the new ones get that many steps.
+    A study's models come first, then earlier folds; new folds are trained for the rest. With `steps`,
+    earlier folds are dropped and the new ones get that many steps.
     """
     cases, groups = snapshot.labelled(channels), snapshot.groups
     if len({groups[case] for case in cases}) < 2:
@@ -107,7 +110,7 @@ def _knows_enough(mask_digests: Mapping[str, str], cases: Mapping[str, Case]) ->
 
 
 class Fold(Record):
-    """Lies beside its model, under the same name."""
+    """What one out-of-fold model was trained on. It lies beside its model, under the same name."""
 
     channels: tuple[str, ...]
     label_values: tuple[int, ...]
@@ -115,7 +118,7 @@ class Fold(Record):
 
 
 def stored_folds(project: Project) -> dict[Path, Fold]:
-    """By the model's file."""
+    """The folds of earlier reviews, by their model's file."""
     models = sorted(review_folder(project).glob("fold-*.onnx"))
     records = {model: model.with_suffix(".json") for model in models}
     return {model: Fold.read(record) for model, record in records.items() if record.exists()}
@@ -136,7 +139,7 @@ def train_folds(
     steps: int | None,
     progress: Progress,
 ) -> None:
-    """Afterwards each case of `uncovered` has a stored fold that never saw its patient."""
+    """Trains and stores folds, so that each case of `uncovered` has one that never saw its patient."""
     with LocalPool(hardware) as pool:
         cases = tuple(snapshot.labelled(channels))
         request = StudyRequest(name="review", sizes=(len(cases) - 1,))
@@ -159,7 +162,7 @@ def train_folds(
 
 
 def _held_out_parts(uncovered: Sequence[str], groups: Mapping[str, str]) -> list[list[str]]:
-    """As few parts as leave each fold three quarters of the cases to learn from."""
+    """The cases that each fold holds out: as few parts as leave it three quarters of all to learn from."""
     count = min(FOLD_COUNT, -(-FOLD_COUNT * len(uncovered) // len(groups)))
     parts: list[list[str]] = [[] for _ in range(count)]
     part_of: dict[str, list[str]] = {}

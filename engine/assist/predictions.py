@@ -26,7 +26,10 @@ _FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Boxes and `labels` are on the case's grid, in the editor's order: right, anterior, superior."""
+    """A model's labels and class probabilities for one case.
+
+    Boxes and `labels` are on the case's grid, in the editor's order: right, anterior, superior.
+    """
 
     labels: Labels
     values: Sequence[int]  # of classes 1, 2, ...
@@ -34,24 +37,28 @@ class Prediction:
     probabilities: NDArray[np.uint8]
 
     def probability(self, value: int, box: Box) -> NDArray[np.float32]:
-        """Of one of `values`, or of the background for 0."""
+        """The probability, within a box, of one of `values`, or of the background for 0."""
         return self._sample(self.probabilities[[0, *self.values].index(value)], box)
 
     def opinion_of(self, value: int) -> Opinion | None:
+        """The prediction of one label as the editing tools take it; None if the model lacks the label."""
         return Opinion(self.labels, partial(self.probability, value)) if value in self.values else None
 
     @property
     def uncertainty(self) -> float:
         """The share of the structures that the model expects to have got wrong; 1 if it finds none."""
-        doubt, found = ((255 - each).sum(dtype=np.int64) for each in (self.highest, self.probabilities[0]))
-        return float(doubt / found) if self.labels.any() else 1
+        wrong, found = ((255 - each).sum(dtype=np.int64) for each in (self.highest, self.probabilities[0]))
+        return float(wrong / found) if self.labels.any() else 1
 
     def confidence(self, box: Box) -> NDArray[np.float32]:
         """The probability of the likeliest class."""
         return self._sample(self.highest, box)
 
     def probability_at(self, voxels: NDArray[np.intp], values: Labels) -> NDArray[np.float32]:
-        """For voxels [n, 3]: of the value given for each. One that the model lacks counts as background."""
+        """For voxels [n, 3], the probability of the value given for each.
+
+        A value that the model lacks counts as background.
+        """
         scale = np.divide(self.probabilities.shape[1:], self.labels.shape)
         classes = classes_from_labels(values.reshape(-1, 1, 1), self.values).ravel()
         levels = self.probabilities[(classes, *((voxels + 0.5) * scale).astype(int).T)]
@@ -59,6 +66,7 @@ class Prediction:
 
     @cached_property
     def highest(self) -> NDArray[np.uint8]:
+        """The likeliest class's probability from 0 to 255, at the model's own spacing."""
         return self.probabilities.max(axis=0)
 
     def _sample(self, levels: NDArray[np.uint8], box: Box) -> NDArray[np.float32]:
@@ -84,6 +92,7 @@ class Predictor:
         self.values = [label.value for label in self.model.card.labels]
 
     def predict(self, case: Case, purpose: Purpose, progress: Progress = no_progress) -> Prediction:
+        """The prediction for a case: read from beside the case, or else computed and stored there."""
         path = _path(self.project, case.id, purpose)
         if stored := _read(path, self._key):
             return stored
@@ -117,12 +126,12 @@ class Predictor:
 
 
 def stored_prediction(project: Project, case_id: str, purpose: Purpose) -> Prediction | None:
-    """The last one made for this purpose, by whichever model."""
+    """The last prediction made for this case and purpose, by whichever model."""
     return _read(_path(project, case_id, purpose), f"{_FORMAT}/")
 
 
 def _read(path: Path, key_prefix: str) -> Prediction | None:
-    """A damaged file is as good as none: the model makes it again."""
+    """A stored prediction whose key has this prefix. A damaged one gives None: the model makes it again."""
     try:
         with path.open("rb") as file, np.load(file) as stored:
             if not str(stored["key"]).startswith(key_prefix):

@@ -16,6 +16,8 @@ def review_folder(project: Project) -> Path:
 
 
 class ReviewEntry(Frozen):
+    """One reviewed mask: how unusual it is, why, and where to look."""
+
     id: str
     score: float
     is_suspect: bool
@@ -24,17 +26,19 @@ class ReviewEntry(Frozen):
     mask_digest: str
 
     def is_about(self, case: Case) -> bool:
-        """False once the mask has been changed."""
+        """Whether the case still has the mask that was reviewed."""
         return case.mask is not None and case.mask.digest == self.mask_digest
 
 
 class ReviewQueue(Record):
+    """The masks of the last review, ranked by how likely they are to be wrong."""
+
     entries: tuple[ReviewEntry, ...] = ()  # worst first
     notes: tuple[str, ...] = ()
 
     @property
     def head(self) -> tuple[ReviewEntry, ...]:
-        """What is worth a look: every suspect, and at least the first few."""
+        """The entries worth checking: every suspect, and at least the first few."""
         return self.entries[: max(self._suspect_count, math.ceil(_HEAD_SHARE * len(self.entries)))]
 
     @property
@@ -47,7 +51,7 @@ class ReviewQueue(Record):
 
     @classmethod
     def load(cls, project: Project) -> Self:
-        """Empty if there is none. A damaged one is as good as none, since a review makes it again."""
+        """The stored queue. Empty if there is none, or it is damaged: a review makes it again."""
         try:
             return cls.read(review_folder(project) / "queue.json")
         except UserError:

@@ -19,6 +19,8 @@ SAMPLE_SIZE = 10
 
 
 class SecondReading(NamedTuple):
+    """The second reader's sample, which of its cases are finished, and the agreement so far."""
+
     sample: list[str]
     finished: set[str]
     agreement: Agreement | None
@@ -33,6 +35,7 @@ class SecondReading(NamedTuple):
 
 
 def read_twice(project: Project) -> SecondReading:
+    """How far the second reader has come, and how well the two readers agree."""
     readings = second_readings(project)
     agreement = reader_agreement(project, [label.value for label in project.info.labels])
     finished = {case.id for case in readings if is_finished(case)}

@@ -61,6 +61,7 @@ COMMANDS = {
 
 
 def run(arguments: Sequence[str], open_window: WindowOpener) -> int:
+    """Runs one command line, and gives its exit code."""
     app = App(
         name="segladder",
         help="How many labelled cases do we need? A research tool, not a medical device.",

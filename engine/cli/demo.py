@@ -17,6 +17,8 @@ def has_display() -> bool:
 
 
 def demo_command(open_window: WindowOpener) -> Callable[..., int]:
+    """The `demo` command, which opens the window through `open_window`."""
+
     def demo(
         folder: Path | None = None, /, *, cohort: str = "organ", headless: bool = False, json: bool = False
     ) -> int:

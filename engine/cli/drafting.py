@@ -71,14 +71,16 @@ def draft(
     print_problems(problems)
     if json:
         listed = [
-            {"id": case, "ml": ml, "uncertainty": doubt, "accepted": accept} for case, ml, doubt in rows
+            {"id": case, "ml": ml, "uncertainty": uncertainty, "accepted": accept}
+            for case, ml, uncertainty in rows
         ]
         print_json(
             {"cases": listed, "problems": [{"id": each.case, "message": str(each)} for each in problems]}
         )
         return
     print_table(
-        ("case", "ml", "uncertainty"), ((case, f"{ml:.2f}", f"{doubt:.3f}") for case, ml, doubt in rows)
+        ("case", "ml", "uncertainty"),
+        ((case, f"{ml:.2f}", f"{uncertainty:.3f}") for case, ml, uncertainty in rows),
     )
     note(
         "Correct and approve them in the viewer." if accept else "The viewer shows them; --accept saves them."

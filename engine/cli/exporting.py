@@ -128,9 +128,9 @@ def convert(
         note(f"Warning: {warning}")
     grid = result.grid
     if json:
-        facts = {"out": str(out), "shape": grid.shape_ijk, "spacing_mm": grid.spacing_ijk_mm}
+        summary = {"out": str(out), "shape": grid.shape_ijk, "spacing_mm": grid.spacing_ijk_mm}
         labels = {} if result.labels is None else {"labels": result.labels}
-        print_json({**facts, "warnings": list(map(str, result.warnings)), **labels})
+        print_json({**summary, "warnings": list(map(str, result.warnings)), **labels})
         return
     shape = " x ".join(map(str, grid.shape_ijk))
     spacing = " x ".join(f"{size:.3g}" for size in grid.spacing_ijk_mm)

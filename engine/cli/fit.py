@@ -1,4 +1,4 @@
-"""segladder fit"""
+"""The `fit` command."""
 
 import re
 from collections.abc import Sequence

@@ -115,7 +115,7 @@ def clear(
             (
                 use.study.name,
                 *map(disk_text, (*use.clearable_bytes.values(), use.total_bytes)),
-                "running" * use.is_running,
+                "running" if use.is_running else "",
             )
             for use in uses
         ),

@@ -16,6 +16,7 @@ def print_json(result: object) -> None:
 
 
 def note(text: str) -> None:
+    """Prints a line to standard error."""
     print(text, file=sys.stderr, flush=True)
 
 
@@ -40,7 +41,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 @contextmanager
 def terminal_progress() -> Iterator[Progress]:
-    """A bar on a terminal; in a log, a line every few seconds."""
+    """Shows progress: a bar on a terminal; in a log, a line every few seconds."""
     if not sys.stderr.isatty():
         yield _logged_progress()
         return

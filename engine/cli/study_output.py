@@ -12,6 +12,7 @@ from engine.studies import Run, RunResult, Study, labelling_sentence, study_answ
 
 
 def announce_run(study: Study, run: Run) -> None:
+    """Prints a finished run's score, and the answer so far, to standard error."""
     results = study.results()
     result = next(result for each, result in results if each == run)
     note(f"Size {run.size}, repeat {run.repeat}: {result.failure or f'Dice {_score(result.dice())}'}")

@@ -32,7 +32,7 @@ _TEXTURE = np.array([0.07, 0.09, 0.04, 0.025])
 # One lesion from each of the paper's seven volume bins, and then more, which are mostly small.
 _LESION_RANGES_UL = ((9, 19), (21, 33), (38, 66), (76, 130), (150, 260), (300, 470), (560, 1500))
 _FURTHER_LESION_SHARES = (0.25, 0.22, 0.22, 0.14, 0.09, 0.05, 0.03)
-_PLACING_TRIES = 200
+_LESION_SITE_TRIES = 200
 
 
 def _make_case(random: np.random.Generator, with_head: bool) -> tuple[list[Volume], NDArray[np.uint8]]:
@@ -98,14 +98,14 @@ def _tissue_shares(
 
 
 def _add_lesions(random: np.random.Generator, mask: NDArray[np.uint8], grid: Grid) -> _Texture:
-    """Marks them in white matter, apart from each other. Gives their strength: 1 in a typical core."""
+    """Marks lesions in white matter, apart from each other. Gives their strength: 1 in a typical core."""
     further = random.choice(len(_LESION_RANGES_UL), random.integers(2, 14), p=_FURTHER_LESION_SHARES)
     strength = np.zeros(mask.shape, np.float32)
     white = np.argwhere(mask == _WM)
     for index in sorted([*range(len(_LESION_RANGES_UL)), *further], reverse=True):
         voxel_count = round(random.uniform(*_LESION_RANGES_UL[index]) / (1000 * grid.volume_ml(1)))
         inside_mm = _lesion_shape(random, voxel_count)
-        for centre in white[random.integers(len(white), size=_PLACING_TRIES)]:
+        for centre in white[random.integers(len(white), size=_LESION_SITE_TRIES)]:
             corner = centre - np.array(inside_mm.shape) // 2
             box = tuple(map(slice, corner, corner + inside_mm.shape))
             around = mask[box]
@@ -131,7 +131,7 @@ def _lesion_shape(random: np.random.Generator, voxel_count: int) -> _Texture:
 
 
 def _head_movement(random: np.random.Generator) -> NDArray[np.float64]:
-    """A few degrees and millimetres, about the origin."""
+    """A random rigid transform of a few degrees and millimetres, about the origin."""
     from scipy.spatial.transform import Rotation
 
     pose = np.eye(4)

@@ -19,7 +19,7 @@ def _make_case(random: np.random.Generator) -> tuple[list[Volume], NDArray[np.ui
         image[:] += soft_inside(radius, edge=0.2) * (value - image)
 
     def contrast() -> float:
-        """Bright on some scanners and dark on others, which a few cases cannot teach."""
+        """A random contrast: bright on some scanners and dark on others, which a few cases cannot teach."""
         return random.choice([-1, 1], p=[0.3, 0.7]) * random.uniform(0.45, 1.0)
 
     for _ in range(random.integers(1, 4)):

@@ -13,6 +13,8 @@ from engine.studies import StudyRequest
 
 @dataclass(frozen=True, slots=True)
 class PhantomCohort:
+    """One kind of synthetic case, how many to make, and the study that the demo runs on them."""
+
     channel_names: tuple[str, ...]
     label_names: tuple[str, ...]  # for the values 1, 2, ...
     # Gives one case: its channels, and its mask on the first one's grid.
@@ -22,7 +24,7 @@ class PhantomCohort:
 
 
 def positions_mm(grid: Grid) -> NDArray[np.float32]:
-    """[axis, i, j, k]: each voxel's offset from the middle of the grid."""
+    """Each voxel's offset from the middle of the grid, as [axis, i, j, k]."""
     axes = [
         (np.arange(size) - (size - 1) / 2) * mm
         for size, mm in zip(grid.shape_ijk, grid.spacing_ijk_mm, strict=True)
@@ -38,11 +40,11 @@ def smooth_noise(random: np.random.Generator, shape: Shape, knots: Shape) -> NDA
 def ellipsoid_radius(
     positions: NDArray[np.float32], centre_mm: ArrayLike, radii_mm: ArrayLike
 ) -> NDArray[np.float32]:
-    """0 at the centre and 1 on the surface."""
+    """Each position's distance from an ellipsoid's centre, scaled to be 1 on its surface."""
     centre, radii = (np.asarray(each, np.float32).reshape(-1, 1, 1, 1) for each in (centre_mm, radii_mm))
     return np.sqrt((((positions - centre) / radii) ** 2).sum(axis=0))
 
 
 def soft_inside(radius: NDArray[np.float32], edge: float) -> NDArray[np.float32]:
-    """1 inside and 0 outside, with a partial-volume edge."""
+    """A shape's share of each voxel: 1 inside and 0 outside, with a partial-volume edge."""
     return np.clip(0.5 + (1 - radius) / edge, 0, 1)

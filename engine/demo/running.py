@@ -29,7 +29,10 @@ _STUDY_NAME = "Demo"
 def add_phantoms(
     project: Project, cohort: PhantomCohort, count: int | None = None, progress: Progress = no_progress
 ) -> None:
-    """The same number always gives the same phantom; those already in the project are left as they are."""
+    """Adds a cohort's labels and phantoms to a project.
+
+    The same number always gives the same phantom; those already in the project are left as they are.
+    """
     project.put_labels(
         Label(value=value, name=name, colour=default_colour(value))
         for value, name in enumerate(cohort.label_names, start=1)
@@ -48,6 +51,7 @@ def add_phantoms(
 
 
 def open_demo_project(folder: Path, cohort: str) -> Project:
+    """Opens or creates the demo's project. Raises if the folder holds any other."""
     if cohort not in COHORTS:
         raise UserError(f"There is no phantom cohort {cohort!r}. Choose from: {', '.join(COHORTS)}.")
     project = Project.open_or_create(folder)
@@ -66,7 +70,10 @@ def run_demo(
     on_start: Callable[[Study], None] | None = None,
     on_result: Callable[[Study, Run], None] | None = None,
 ) -> Study:
-    """Run again on the same project, it does only what is left."""
+    """Makes the phantoms, runs their study, and writes its curve, model and report.
+
+    Run again on the same project, it does only what is left.
+    """
     with LocalPool(Hardware()) as pool:
         add_phantoms(project, COHORTS[cohort], progress=progress)
         request = COHORTS[cohort].study.model_copy(update={"name": _STUDY_NAME})

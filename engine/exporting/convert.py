@@ -37,6 +37,8 @@ _LABEL_FILE_SUFFIXES = (".label", ".ctbl")
 
 @dataclass(frozen=True, slots=True)
 class Converted:
+    """What a conversion wrote: the grid, a mask's label names, and any warnings."""
+
     grid: Grid
     labels: dict[int, str] | None  # None for a scan
     warnings: tuple[Notice, ...]
@@ -51,6 +53,7 @@ def convert_file(
     priority: Sequence[str] = (),
     volume_number: int = 1,
 ) -> Converted:
+    """Writes a scan or mask in the format that `out` ends in; with `like`, on that scan's grid."""
     format = _format_of(out)
     sources, problems = find_sources(path)
     series = one_source(like) if like else None

@@ -13,11 +13,16 @@ from engine.storage import OutputWriter
 
 
 class SeriesMoved(UserError):
-    """Nothing was written. Ask where the DICOM files are now, and try again with that as `search`."""
+    """The error for DICOM series that are not where they were imported from.
+
+    Nothing was written. Ask where the files are, and try again with that as `search`.
+    """
 
 
 @dataclass(slots=True)
 class ExportResult:
+    """The ids of the cases that were written, and why the others were not."""
+
     written: list[str] = field(default_factory=list)
     problems: list[Notice] = field(default_factory=list)
 

@@ -16,13 +16,15 @@ RECORD_FILE = "preprocessing.json"
 
 
 class _Alignment(Frozen):
+    """One channel's registration to the reference channel."""
+
     reference_from_scan_ras_mm: list[list[float]]
     shift_mm: float
     edge_agreement: float
 
 
 class _Preprocessed(Record):
-    """Lies among the results, and marks their folder as one that may be written again."""
+    """What was done to one case. It lies among the results, and marks them as safe to write again."""
 
     steps: tuple[BrainStep, ...]
     reference: str
@@ -30,6 +32,7 @@ class _Preprocessed(Record):
 
 
 def case_settings(case: Case, steps: tuple[BrainStep, ...]) -> BrainSettings:
+    """The brain preprocessing of these steps on all of a case's channels."""
     return BrainSettings(channels=case.channel_names, steps=steps)
 
 
@@ -40,7 +43,7 @@ def export_preprocessed(
     out: Path,
     progress: Progress = no_progress,
 ) -> tuple[list[dict[str, Any]], dict[str, str]]:
-    """What was done to each written case, and why each of the others failed."""
+    """Writes a folder for each case. Gives what was done to each one written, and why the others failed."""
     writer = _writer(cases, out)
     written: dict[str, dict[str, Any]] = {}
 
@@ -80,7 +83,7 @@ def _channel_file(name: str) -> str:
 
 
 def _writer(cases: Sequence[Case], out: Path) -> OutputWriter:
-    """Only earlier results may be replaced. Source scans are often laid out in just this way."""
+    """A writer that may replace only earlier results. Source scans are often laid out in just this way."""
     paths = [
         out / file_stem(case.id) / name
         for case in cases

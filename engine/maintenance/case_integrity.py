@@ -1,4 +1,4 @@
-"""Finds damage in a case's record, scans, mask versions and journal."""
+"""Checks the integrity of a case's record, scans, mask versions and journal."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -32,6 +32,7 @@ from engine.storage import backup_path
 
 
 def check_case(project: Project, folder: Path) -> list[IntegrityIssue]:
+    """The integrity issues of one case's record, scans and mask versions."""
     path = folder / CASE_FILE
     if not path.exists() and not backup_path(path).exists() and len(list(folder.glob("mask-*"))) < 2:
         return []  # an import was stopped here; the next one takes the folder over
@@ -56,6 +57,7 @@ def check_case(project: Project, folder: Path) -> list[IntegrityIssue]:
 
 
 def check_journal(project: Project, path: Path) -> list[IntegrityIssue]:
+    """The integrity issue, if any, of one journal of unsaved strokes."""
     found = read_or_none(lambda: Journal.read(path))
     case_id = found[0].header.case_id if found else ""
     if not path.exists() or is_being_edited(project, case_id):
@@ -108,7 +110,10 @@ def _copy(project: Project, case: Case, twin: MaskVersion) -> None:
 
 
 def _give_up(project: Project, case_id: str, lost: MaskVersion, fallback: MaskVersion | None) -> None:
-    """The state changes first, so that an approval never passes to an older mask."""
+    """Marks a damaged version as lost. If it is the current one, the fallback or an empty mask follows it.
+
+    The state changes first, so that an approval never passes to an older mask.
+    """
     case = project.case(case_id)
     if lost.number == len(case.versions):
         state = "flagged" if fallback and case.state != "excluded" else "excluded"

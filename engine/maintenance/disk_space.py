@@ -21,6 +21,8 @@ CLEARABLE: dict[Clearable, str] = {
 
 @dataclass(frozen=True, slots=True)
 class DiskUse:
+    """The disk space that a study takes, and how much of it can be cleared."""
+
     study: Study
     is_running: bool
     clearable_bytes: dict[Clearable, int]
@@ -34,7 +36,7 @@ def disk_use(study: Study) -> DiskUse:
 
 
 def clear_study(study: Study, kinds: Collection[Clearable]) -> int:
-    """Returns the bytes freed."""
+    """Deletes these kinds of file from a study that is not running, and returns the bytes freed."""
     with study.stopped("clear"):
         paths = [path for kind in kinds for path in _files(study, kind)]
         freed_bytes = _size_bytes(paths)

@@ -1,4 +1,4 @@
-"""What this installation has, what it lacks, and the command that mends it. It names no user or patient."""
+"""What this installation has, what it lacks, and the command that repairs it. It names no user or patient."""
 
 import ctypes
 import os
@@ -29,6 +29,8 @@ _FROM_SOURCE = "This bundle cannot be changed. Install segladder with pip instea
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """One line of `segladder doctor`, with its remedy if there is one."""
+
     topic: str
     text: str
     status: Literal["ok", "advice", "fault"] = "ok"
@@ -36,7 +38,7 @@ class Finding:
 
 
 def examine() -> list[Finding]:
-    """Takes a few seconds, since a worker has to load torch."""
+    """Every finding about this installation. It takes a few seconds, since a worker has to load torch."""
     worker, cards = Worker(), nvidia_cards()
     try:
         others = [inference_finding(cards, _providers()), _window_finding(), _cluster_finding()]
@@ -49,22 +51,22 @@ def examine() -> list[Finding]:
 
 
 def versions() -> list[Finding]:
+    """The findings on segladder's version, the system and the libraries."""
     memory_gb = psutil.virtual_memory().total / 2**30
     libraries = {name: _installed(name) for name in _LIBRARIES}
     listed = ", ".join(f"{name} {found or 'MISSING'}" for name, found in libraries.items())
+    bundle = " (bundle)" if _is_bundle() else ""
     return [
-        Finding(
-            "segladder",
-            f"{version('segladder')}{' (bundle)' * _is_bundle()}, Python {platform.python_version()}",
-        ),
+        Finding("segladder", f"{version('segladder')}{bundle}, Python {platform.python_version()}"),
         Finding("System", f"{platform.platform()}, {usable_cores()} cores, {memory_gb:.0f} GB of memory"),
         Finding("Libraries", listed)
         if all(libraries.values())
-        else Finding("Libraries", listed, "fault", _mend("install .") + " (in segladder's folder)"),
+        else Finding("Libraries", listed, "fault", _pip_remedy("install .") + " (in segladder's folder)"),
     ]
 
 
 def nvidia_cards() -> list[str]:
+    """The name and driver of each card that nvidia-smi lists."""
     command = [shutil.which("nvidia-smi") or "", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     try:
         listing = subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout
@@ -74,15 +76,16 @@ def nvidia_cards() -> list[str]:
 
 
 def training_finding(cards: list[str], devices: list[str]) -> Finding:
+    """Where training will run, given the NVIDIA cards and the devices that torch sees."""
     source = f" --index-url {_CUDA_WHEELS}" if sys.platform == "win32" else ""
     release = _installed("torch").partition("+")[0]
-    reinstall = _mend(f"install --force-reinstall torch{f'=={release}' * bool(release)}{source}")
+    requirement = f"torch=={release}" if release else "torch"
+    reinstall = _pip_remedy(f"install --force-reinstall {requirement}{source}")
     if not devices:
         return Finding("Training", "A worker could not load torch.", "fault", reinstall)
     if not cards or devices != ["cpu"]:
-        return Finding(
-            "Training", f"On {', '.join(devices).upper()}" + f" ({'; '.join(cards)})" * bool(cards)
-        )
+        text = f"On {', '.join(devices).upper()}"
+        return Finding("Training", f"{text} ({'; '.join(cards)})" if cards else text)
     if not _torch_has_cuda():
         return Finding(
             "Training",
@@ -95,10 +98,11 @@ def training_finding(cards: list[str], devices: list[str]) -> Finding:
 
 
 def inference_finding(cards: list[str], providers: list[str]) -> Finding:
+    """Where segmenting will run, given the NVIDIA cards and onnxruntime's providers."""
     builds = [f"{name} {found}" for name in ("onnxruntime", "onnxruntime-gpu") if (found := _installed(name))]
     # The two builds share their files, so both have to go first.
     wanted = "onnxruntime-gpu" if cards else "onnxruntime"
-    remedy = _mend("uninstall -y onnxruntime onnxruntime-gpu", f"install {wanted}")
+    remedy = _pip_remedy("uninstall -y onnxruntime onnxruntime-gpu", f"install {wanted}")
     if not providers:
         return Finding("Segmenting", "onnxruntime could not be loaded.", "fault", remedy)
     if cards and "CUDAExecutionProvider" not in providers:
@@ -130,7 +134,7 @@ def _cluster_finding() -> Finding:
     if all(map(find_spec, ("distributed", "dask_jobqueue", "cryptography"))):
         sbatch = "sbatch found" if shutil.which("sbatch") else "no sbatch"
         return Finding("Clusters", f"Dask {_installed('distributed')}, {sbatch}")
-    remedy = _mend("install cryptography dask-jobqueue distributed")
+    remedy = _pip_remedy("install cryptography dask-jobqueue distributed")
     return Finding("Clusters", "Dask is not installed; only a study on a cluster needs it", remedy=remedy)
 
 
@@ -154,5 +158,5 @@ def _is_bundle() -> bool:
     return bool(getattr(sys, "frozen", False))
 
 
-def _mend(*pip_commands: str) -> str:
+def _pip_remedy(*pip_commands: str) -> str:
     return _FROM_SOURCE if _is_bundle() else " && ".join(f"{_PIP} {command}" for command in pip_commands)

@@ -13,18 +13,22 @@ def findings_text(findings: Iterable[Finding]) -> str:
     lines = []
     for finding in findings:
         lines.append(f"{_MARKS[finding.status]:7}{finding.topic:12}{finding.text}")
-        lines += [f"{'':19}{finding.remedy}"] * bool(finding.remedy)
+        if finding.remedy:
+            lines.append(f"{'':19}{finding.remedy}")
     return "\n".join(lines)
 
 
 def describe_fault(error: BaseException) -> str:
-    """Holds no message, variable or path, since any of them may name a patient."""
+    """An error's types and places in the code, with the versions.
+
+    It holds no message, variable or path, since any of them may name a patient.
+    """
     lines, seen = [], set()
     cause: BaseException | None = error
     while cause is not None and id(cause) not in seen:
         seen.add(id(cause))
         code = cause.errno if isinstance(cause, OSError) else None
-        title = "Caused by " * (cause is not error) + type(cause).__name__
+        title = type(cause).__name__ if cause is error else f"Caused by {type(cause).__name__}"
         lines += [f"{title} ({os.strerror(code)})" if code else title]
         lines += [f"  in {place}" for place in own_frames(cause)]
         cause = cause.__cause__ or cause.__context__

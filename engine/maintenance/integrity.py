@@ -1,4 +1,4 @@
-"""Verifies everything that a project stores, and restores what can be restored."""
+"""Checks the integrity of everything that a project stores, and repairs what it can."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -16,7 +16,7 @@ _ROUNDS = 4
 
 
 def check_integrity(project: Project, progress: Progress = no_progress) -> list[IntegrityIssue]:
-    """Reads every stored voxel."""
+    """Every integrity issue of a project and of its second reader's. It reads every stored voxel."""
     searches = [
         *(partial(check_case, project, folder) for folder in _folders(project.root / "cases")),
         *(partial(check_journal, project, path) for path in journal_folder(project).glob("[!.]*.journal")),
@@ -35,7 +35,7 @@ def check_integrity(project: Project, progress: Progress = no_progress) -> list[
 def repair_project(
     project: Project, progress: Progress = no_progress
 ) -> tuple[list[IntegrityIssue], list[IntegrityIssue]]:
-    """What was restored, and what is still damaged."""
+    """Repairs what it can. Gives the issues that were repaired, and those that remain."""
     restored: list[IntegrityIssue] = []
     found = check_integrity(project, progress)
     for _ in range(_ROUNDS):

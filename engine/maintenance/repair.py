@@ -1,4 +1,4 @@
-"""One damaged file, and the ways of restoring that every kind of file shares."""
+"""An integrity issue, and the repairs that every kind of file shares."""
 
 import shutil
 from collections.abc import Callable
@@ -18,6 +18,8 @@ Stored = TypeVar("Stored")
 
 @dataclass(frozen=True, slots=True)
 class IntegrityIssue:
+    """One missing or damaged file, with its repair if there is one."""
+
     path: Path
     message: str
     # What `restore` does; without one, what the user can do.
@@ -26,6 +28,7 @@ class IntegrityIssue:
 
 
 def read_or_none(read: Callable[[], Stored]) -> Stored | None:
+    """What `read` gives, or None if its file is missing or damaged. A newer format still raises."""
     try:
         return read()
     except NewerFormat:
@@ -37,7 +40,7 @@ def read_or_none(read: Callable[[], Stored]) -> Stored | None:
 def repair_from_backup(
     project: Project, path: Path, message: str, read: Callable[[Path, bool], object]
 ) -> IntegrityIssue | None:
-    """For a damaged record: its restoration from the spare copy, if that is sound."""
+    """The issue of a damaged record, repaired from its backup copy; None unless that copy is intact."""
     backup = backup_path(path)
     if read_or_none(lambda: read(backup, True)) is None:
         return None
@@ -46,11 +49,11 @@ def repair_from_backup(
         set_aside(project, path)
         write_bytes(path, backup.read_bytes())
 
-    return IntegrityIssue(path, message, "Puts back its spare copy.", restore)
+    return IntegrityIssue(path, message, "Puts back its backup copy.", restore)
 
 
 def set_aside(project: Project, *paths: Path) -> None:
-    """Restoring destroys nothing: what it replaces is moved to a folder of its own."""
+    """Moves files into the project's folder of damaged ones, so that a repair destroys nothing."""
     for path in filter(Path.exists, paths):
         place = (
             project.root

@@ -1,4 +1,4 @@
-"""Finds damage in a study's record, caches and runs."""
+"""Checks the integrity of a study's record, caches and runs."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -32,6 +32,7 @@ _RUN_FILES = {
 
 
 def check_study(project: Project, folder: Path) -> list[IntegrityIssue]:
+    """The integrity issues of one study's record, pinned masks, prepared cases and runs."""
     path = folder / STUDY_FILE
     if not any(each.exists() for each in (path, backup_path(path), folder / "runs")):
         return []  # stopped before it was stored
@@ -101,7 +102,9 @@ def _missing_files(study: Study, run: Run) -> set[Path]:
     result = read_or_none(lambda: study.result_of(run))
     if result is None:
         return {run.result_path}
-    needed = [run.predictions_path, run.history_path, *[run.weights_path] * (not run.cleared_path.exists())]
+    needed = [run.predictions_path, run.history_path]
+    if not run.cleared_path.exists():
+        needed.append(run.weights_path)
     return set() if result.failure else {path for path in needed if not path.exists()}
 
 

@@ -1,4 +1,4 @@
-"""Scores a predicted mask file against a true one, by world position."""
+"""Scores a predicted mask file against a reference, by world position."""
 
 from dataclasses import dataclass, replace
 
@@ -25,16 +25,23 @@ _MAX_WIDENED_VOXELS = 600_000_000
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
+    """The scores of one pair of masks, by label."""
+
     pair: MaskPair
-    labels: dict[int, LabelScores]  # those that either mask has, by the truth's values
+    labels: dict[int, LabelScores]  # those that either mask has, by the reference's values
     names: dict[int, str]
     warnings: tuple[Notice, ...]
 
 
 def evaluate_pair(pair: MaskPair, tolerance_mm: float, lesion_values: tuple[int, ...] = ()) -> Evaluation:
-    predicted, truth = _on_one_grid(pair)
-    predicted = _with_truths_values(predicted, truth)
-    predicted_voxels, reference_voxels, grid = predicted.volume.voxels, truth.volume.voxels, truth.volume.grid
+    """Reads both masks, resamples them to one grid, matches their labels, and scores each."""
+    predicted, reference = _on_one_grid(pair)
+    predicted = _with_reference_values(predicted, reference)
+    predicted_voxels, reference_voxels, grid = (
+        predicted.volume.voxels,
+        reference.volume.voxels,
+        reference.volume.grid,
+    )
     predicted_values, reference_values = label_values(predicted_voxels), label_values(reference_voxels)
     if sorted([predicted_values, reference_values]) == [[1], [255]]:  # two ways to write a yes-or-no mask
         predicted_voxels, reference_voxels, predicted_values, reference_values = (
@@ -53,7 +60,7 @@ def evaluate_pair(pair: MaskPair, tolerance_mm: float, lesion_values: tuple[int,
         tolerance_mm,
         1000 * grid.volume_ml(1),
     )
-    warnings = [*predicted.warnings, *truth.warnings]
+    warnings = [*predicted.warnings, *reference.warnings]
     if predicted_values and reference_values and set(predicted_values).isdisjoint(reference_values):
         warnings.append(
             Notice(
@@ -62,26 +69,31 @@ def evaluate_pair(pair: MaskPair, tolerance_mm: float, lesion_values: tuple[int,
             )
         )
     labels = dict(zip(values, scores, strict=True))
-    return Evaluation(pair, labels, predicted.names | truth.names, tuple(dict.fromkeys(warnings)))
+    return Evaluation(pair, labels, predicted.names | reference.names, tuple(dict.fromkeys(warnings)))
 
 
 def _on_one_grid(pair: MaskPair) -> tuple[Mask, Mask]:
-    """The truth's grid, widened so that none of the prediction is cut off. Contours have no grid."""
+    """Both masks on the reference's grid, widened so that none of the prediction is cut off.
+
+    Contours have no grid, and take the other mask's.
+    """
     if pair.predicted.modality == "RTSTRUCT":
-        truth = read_mask(pair.truth)
-        return read_mask(pair.predicted, truth.volume.grid), truth
+        reference = read_mask(pair.truth)
+        return read_mask(pair.predicted, reference.volume.grid), reference
     predicted = read_mask(pair.predicted)
     if pair.truth.modality == "RTSTRUCT":
         return predicted, read_mask(pair.truth, predicted.volume.grid)
-    truth = read_mask(pair.truth)
-    grid = _widened(truth.volume.grid, predicted.volume)
-    if grid is not truth.volume.grid:
+    reference = read_mask(pair.truth)
+    grid = _widened(reference.volume.grid, predicted.volume)
+    if grid is not reference.volume.grid:
         warning = Notice(
             "prediction-outside",
             "Part of the prediction lies outside the true mask's grid, and counts as wrong.",
         )
-        truth = replace(truth, volume=resample_mask(truth.volume, grid), warnings=(*truth.warnings, warning))
-    return resample_to_reference(predicted, grid, pair.predicted.path), truth
+        reference = replace(
+            reference, volume=resample_mask(reference.volume, grid), warnings=(*reference.warnings, warning)
+        )
+    return resample_to_reference(predicted, grid, pair.predicted.path), reference
 
 
 def _widened(grid: Grid, other: Volume) -> Grid:
@@ -103,21 +115,24 @@ def _widened(grid: Grid, other: Volume) -> Grid:
     return Grid.from_affine(tuple(shape), affine)
 
 
-def _with_truths_values(predicted: Mask, truth: Mask) -> Mask:
-    """Where both files name their structures, names decide: their numbers are often just an order."""
-    value_of = {name_key(name): value for value, name in truth.names.items()}
+def _with_reference_values(predicted: Mask, reference: Mask) -> Mask:
+    """The prediction, renumbered to the reference's values where both files name their structures.
+
+    Names decide, since the numbers are often just an order.
+    """
+    value_of = {name_key(name): value for value, name in reference.names.items()}
     if value_of.keys().isdisjoint(map(name_key, predicted.names.values())):
         return predicted
     voxels = predicted.volume.voxels
     table, names = np.zeros(65536, np.uint16), {}
-    spare = max([*truth.names, *label_values(truth.volume.voxels)])
+    last_value = max([*reference.names, *label_values(reference.volume.voxels)])
     for value in label_values(voxels):
         name = predicted.names.get(value)
         if name is None:
             table[value] = value
             continue
         if name_key(name) not in value_of:
-            spare += 1
-        table[value] = value_of.get(name_key(name), spare)
+            last_value += 1
+        table[value] = value_of.get(name_key(name), last_value)
         names[int(table[value])] = name
     return replace(predicted, volume=Volume(table[voxels], predicted.volume.grid), names=names)

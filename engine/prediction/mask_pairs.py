@@ -1,4 +1,4 @@
-"""Pairs predicted masks with true ones by name."""
+"""Pairs predicted masks with reference masks by name."""
 
 import re
 from collections import defaultdict
@@ -15,6 +15,8 @@ _PREDICTION_WORD = re.compile(r"(?<![a-z])pred(icted|ictions?|s)?(?![a-z])|_0000
 
 @dataclass(frozen=True, slots=True)
 class MaskPair:
+    """A predicted mask and its reference."""
+
     id: str
     predicted: Source
     truth: Source
@@ -22,6 +24,8 @@ class MaskPair:
 
 @dataclass(frozen=True, slots=True)
 class _MaskFile:
+    """One mask, with the keys by which it may find its partner."""
+
     source: Source
     id: str
     case_key: Key  # the case alone, without its channel
@@ -29,7 +33,7 @@ class _MaskFile:
 
 
 def find_mask_pairs(predicted: Path, truth: Path, progress: Progress) -> tuple[list[MaskPair], list[Notice]]:
-    """Two masks, or two folders. A name that fits several masks pairs with none."""
+    """The pairs in two files or two folders, and the problems. A name that fits several masks gets none."""
     problems: list[Notice] = []
     predicted_masks, reference_masks = (_candidates(path, problems, progress) for path in (predicted, truth))
     if len(predicted_masks) == len(reference_masks) == 1 and not (predicted.is_dir() and truth.is_dir()):

@@ -1,4 +1,4 @@
-"""Looks at a model's results again, and brings them into a project."""
+"""Reads a model's written masks back, and imports them into a project."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ def load_result(result: Segmented, proposal: ImportProposal) -> tuple[dict[str, 
 def add_predictions(
     project: Project, results: Sequence[Segmented], proposal: ImportProposal, progress: Progress = no_progress
 ) -> ImportResult:
-    """No study uses their masks until someone approves them."""
+    """Imports segmented scans with their masks, as drafts: no study uses those until they are approved."""
     entries = [replace(entry) for result in results for entry in result.case.scans]
     entries += [Entry(one_source(result.path), "mask", result.case.id, by_model=True) for result in results]
     own = ImportProposal(

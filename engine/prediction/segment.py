@@ -30,6 +30,8 @@ _LARGE_SCAN_VOXELS = 4_000_000
 
 @dataclass(frozen=True, slots=True)
 class Segmented:
+    """One segmented scan: its written mask, its volumes and any warnings."""
+
     case: ProposedCase
     path: Path
     voxels_by_label: dict[int, int]
@@ -38,6 +40,7 @@ class Segmented:
 
 
 def accuracy_text(card: ModelCard) -> str:
+    """A model's measured Dice and its numbers of cases, as a sentence."""
     by_label = ", ".join(f"{label.name} {label.dice:.3f}" for label in card.labels if label.dice is not None)
     return (
         f"Dice {card.dice:.3f}{f' ({by_label})' if len(card.labels) > 1 else ''} on "
@@ -53,7 +56,10 @@ def segment_scans(
     on_outcome: Callable[[Segmented | Notice], None] = lambda outcome: None,
     progress: Progress = no_progress,
 ) -> list[Segmented | Notice]:
-    """One bad scan never stops the rest. The table of volumes is written even if the queue is stopped."""
+    """Segments each scan of the queue into the folder, and gives its result or why it failed.
+
+    One bad scan never stops the rest. The table of volumes is written even if the queue is stopped.
+    """
     earlier_rows = read_volumes(folder)
     writer = _writer(queue, folder, format, earlier_rows)
     _require_skull_stripper(model.card, queue, progress)
@@ -97,6 +103,7 @@ def segment_scans(
 
 
 def read_for_model(case: ProposedCase, queue: Queue, card: ModelCard) -> CaseScans:
+    """A case's scans. Raises unless they are the model's channels, in its order."""
     scans = read_channels(case, queue.proposal)
     own = [channel.name for channel in scans.channels]
     if len(own) != len(card.channels) or (
@@ -138,7 +145,7 @@ def _segment(
 
 
 def _require_skull_stripper(card: ModelCard, queue: Queue, progress: Progress) -> None:
-    """Where deepbet is missing, only a look at every scan can tell whether it is needed."""
+    """Raises if deepbet is needed but missing. Only reading every scan can tell whether it is needed."""
     brain = card.preprocessing.brain
     if brain is None or "skull-stripping" not in brain.steps or has_deepbet():
         return
@@ -154,7 +161,7 @@ def _require_skull_stripper(card: ModelCard, queue: Queue, progress: Progress) -
 
 
 def _writer(queue: Queue, folder: Path, format: str, earlier_ids: Collection[str]) -> OutputWriter:
-    """Only an earlier run's results may be replaced: never a scan, nor anyone's mask."""
+    """The writer of the results. It may replace only earlier results: never a scan, nor anyone's mask."""
     table, masks = (
         folder / VOLUMES_FILE,
         {case.id: mask_path(folder, case.id, format) for case in queue.cases},

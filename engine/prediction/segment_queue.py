@@ -13,6 +13,8 @@ from engine.importing import LONE_CHANNEL, Entry, ImportProposal, ProposedCase, 
 
 @dataclass(frozen=True, slots=True)
 class Queue:
+    """The scans that a model will segment, and those that it cannot."""
+
     proposal: ImportProposal
     cases: list[ProposedCase]  # each with the model's channels only, in its order, and no masks
     refused: list[Notice]  # scans that cannot be segmented
@@ -21,10 +23,12 @@ class Queue:
 
     @property
     def source_paths(self) -> set[Path]:
+        """The input files, which no result may replace."""
         return {entry.source.path.resolve() for entry in self.proposal.entries if not entry.by_model}
 
 
 def plan_queue(proposal: ImportProposal, channels: Sequence[str]) -> Queue:
+    """Sorts the proposed cases into those that have the model's channels and those that are refused."""
     cases, problems = proposal.cases()
     ready = []
     refused = list(proposal.problems)
@@ -46,7 +50,10 @@ def plan_queue(proposal: ImportProposal, channels: Sequence[str]) -> Queue:
 
 
 def _may_hold_channels(entry: Entry, channels: Sequence[str]) -> bool:
-    """A 4D file may. Only a NIfTI header is quick to ask; any other is asked when its turn comes."""
+    """Whether one file may hold all the channels, as a 4D file can.
+
+    Only a NIfTI header is quick to ask; any other file is asked when its turn comes.
+    """
     if entry.name not in ("", LONE_CHANNEL) and f"{entry.name} 0" not in channels:
         return False
     try:
@@ -56,6 +63,7 @@ def _may_hold_channels(entry: Entry, channels: Sequence[str]) -> bool:
 
 
 def channel_mismatch(own: Sequence[str], needed: Sequence[str]) -> str:
+    """The message for a scan whose channels are not the model's."""
     if list(needed) == [LONE_CHANNEL]:
         return (
             f"It has {len(own)} channels ({', '.join(own)}) but the model takes one. Give it only that one."

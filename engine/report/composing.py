@@ -31,6 +31,7 @@ _LIBRARIES = {"torch": "PyTorch", "numpy": "NumPy", "scipy": "SciPy"}
 def compose(
     study: Study, snapshot: Snapshot, results: Results, plateau_gain: float, analyses: Sequence[Section]
 ) -> Document:
+    """The whole report of a study, with `analyses` as its last sections."""
     record, cases, validity = study.record, list(snapshot.cases.values()), study.validity(snapshot)
     answers = study_answers(study, results, record.target, plateau_gain=plateau_gain)
     colours = [style.ACCENT, *(style.on_paper(label.colour) for label in record.labels)]
@@ -88,8 +89,8 @@ def _structures(mean: Answer, structures: Sequence[Trace]) -> Iterator[Block]:
     for each in structures:
         answer = each.answer
         own_notes = [note for note in answer.notes if note not in mean.notes]
-        if said := " ".join(filter(None, (answer.doubling_sentence, answer.plateau_sentence, *own_notes))):
-            yield Paragraph(said, lead=f"{each.name}.")
+        if remarks := " ".join(filter(None, (answer.doubling_sentence, answer.plateau_sentence, *own_notes))):
+            yield Paragraph(remarks, lead=f"{each.name}.")
 
 
 def _checks(study: Study, mean: Trace) -> Iterator[Block]:

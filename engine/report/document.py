@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Paragraph:
-    """`answer` and `warning` are boxed, and `quotable` is meant to be copied. `lead` opens it in bold."""
+    """A paragraph, which `lead` opens in bold.
+
+    `answer` and `warning` are boxed, and `quotable` is meant to be copied.
+    """
 
     text: str
     role: Literal["text", "answer", "warning", "quotable"] = "text"
@@ -22,12 +25,14 @@ class Paragraph:
 
 @dataclass(frozen=True, slots=True)
 class Bullets:
+    """A bulleted list."""
+
     entries: Sequence[str]
 
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """The first `text_columns` are aligned left, and the others, which hold numbers, right."""
+    """A table of text. The first `text_columns` are aligned left, and the others, of numbers, right."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -37,7 +42,10 @@ class Table:
 
 @dataclass(frozen=True, slots=True)
 class Picture:
-    """Make `figure` with `style.new_figure`. It is also saved beside the report, as `name`.svg and .png."""
+    """A figure with its caption. It is also saved beside the report, as `name`.svg and .png.
+
+    Make `figure` with `style.new_figure`.
+    """
 
     name: str
     figure: "Figure"
@@ -49,12 +57,16 @@ Block = Paragraph | Bullets | Table | Picture
 
 @dataclass(frozen=True, slots=True)
 class Section:
+    """A heading and the blocks under it."""
+
     title: str
     blocks: Sequence[Block]
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """A whole report, ready to be rendered."""
+
     title: str
     subtitle: str
     footer: str

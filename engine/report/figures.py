@@ -22,7 +22,7 @@ _SCORE_AXIS = "Mean Dice on the test cases"
 
 
 def save_curve_picture(study: Study, path: Path) -> None:
-    """The mean curve under its answer, as PNG or SVG."""
+    """Writes the mean curve under its answer, as PNG or SVG."""
     kind = path.suffix.lower().removeprefix(".")
     if kind not in ("png", "svg"):
         raise UserError("a picture's file name must end in .png or .svg.", path=path)
@@ -34,6 +34,7 @@ def save_curve_picture(study: Study, path: Path) -> None:
 
 
 def curve_figure(trace: Trace, height_in: float = 3.8) -> Figure:
+    """One learning curve with its points, forecast and target."""
     figure, (axes,) = style.new_figure(height_in)
     _draw_answer(axes, trace, most_ticks=14)
     style.label_axes(axes, _SIZE_AXIS, _SCORE_AXIS)
@@ -43,7 +44,7 @@ def curve_figure(trace: Trace, height_in: float = 3.8) -> Figure:
 
 
 def structures_figure(traces: Sequence[Trace]) -> Figure:
-    """A panel for each, two abreast."""
+    """A figure with a panel for each curve, two abreast."""
     rows = math.ceil(len(traces) / 2)
     figure, panels = style.new_figure(2.3 * rows, rows, 2)
     for axes, trace in zip(panels, traces, strict=False):
@@ -55,6 +56,7 @@ def structures_figure(traces: Sequence[Trace]) -> Figure:
 
 
 def backtest_figure(trace: Trace, backtest: Backtest) -> Figure:
+    """The forecast from the smaller sizes, against the scores measured at the larger ones."""
     figure, (axes,) = style.new_figure(2.7)
     seen, hidden = backtest.curve.ladder.usable, backtest.comparisons
     line = backtest.curve.plot_sizes(hidden[-1].observed.size / backtest.curve.largest)

@@ -11,7 +11,7 @@ NOT_A_DEVICE = "segladder is a research tool, not a medical device."
 
 
 def report_warnings(study: Study, validity: Validity, results: Results) -> Iterator[Paragraph]:
-    """These stand above the answer."""
+    """The warnings that stand above the answer, such as for an outdated, unfinished or shortened study."""
     record = study.record
     if notices := validity.notices(naming_cases=False):
         text = " ".join([*texts(notices), "The results are for the study as it was."])

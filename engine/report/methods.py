@@ -116,8 +116,8 @@ def _training(record: StudyRecord) -> Iterator[str]:
             f"Augmentation comprised rotation, scaling, deformation{mirroring}, changes of intensity and "
             "contrast, blur, noise and cutout."
         )
-    if poses := plan.tiling_after(steps_for_size(record, record.sizes[-1])).test_time_augmentation:
-        pose = "shifted and mirrored" if poses.mirrored else "shifted"
+    if test_time := plan.tiling_after(steps_for_size(record, record.sizes[-1])).test_time_augmentation:
+        pose = "shifted and mirrored" if test_time.mirrored else "shifted"
         yield f"Each prediction was averaged with that of a {pose} copy."
     if training.keep_best and record.split.validation:
         yield "The weights that did best on the validation set were kept."

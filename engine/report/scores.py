@@ -24,7 +24,7 @@ CASE_COLUMNS = (
 
 @dataclass(frozen=True, slots=True)
 class SizeScores:
-    """None where too few runs, cases or patients leave a figure undefined."""
+    """The mean Dice and its spreads at one size. None where too few runs, cases or patients define one."""
 
     size: int
     runs: int
@@ -38,6 +38,7 @@ class SizeScores:
 
 
 def scores_by_size(study: Study, results: Results, label_index: int | None) -> list[SizeScores]:
+    """A row for each size, for one label or the mean. Runs on a model's picks get rows of their own."""
     rows = defaultdict(list)
     for run, result in results:
         rows[run.size, not study.is_random_draw(run)].append(result.case_dice(label_index))
@@ -83,7 +84,10 @@ def _size_scores(size: int, runs: Sequence[dict[str, float]], groups: Mapping[st
 
 
 def _patient_standard_error(by_case: Mapping[str, float], groups: Mapping[str, str]) -> float | None:
-    """Of the mean over cases. One patient's cases are not independent, so their deviations add up first."""
+    """The standard error of the mean over cases, clustered by patient group.
+
+    One patient's cases are not independent, so their deviations add up first.
+    """
     mean = statistics.fmean(by_case.values())
     deviations = defaultdict[str, float](float)
     for case, dice in by_case.items():

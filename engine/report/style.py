@@ -43,7 +43,7 @@ def label_axes(axes: Axes, x: str = "", y: str = "", title: str = "") -> None:
 
 
 def size_axis(axes: Axes, ticks: Sequence[float]) -> None:
-    """A logarithmic axis of training sizes, marked with plain numbers."""
+    """Makes the x axis a logarithmic one of training sizes, marked with plain numbers."""
     axes.set_xscale("log")
     axes.set_xticks(ticks)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
@@ -55,7 +55,7 @@ def add_legend(axes: Axes) -> None:
 
 
 def literal(text: str) -> str:
-    """Users' text for matplotlib, which would read what lies between dollar signs as a formula."""
+    """Escapes users' text for matplotlib, which would read what lies between dollar signs as a formula."""
     return text.replace("$", r"\$")
 
 
@@ -67,7 +67,7 @@ def on_paper(colour: str) -> str:
 
 
 def figure_bytes(figure: Figure, kind: str, dpi: float = _PNG_DPI) -> bytes:
-    """`kind` is svg or png."""
+    """A figure as the content of a file. `kind` is svg or png."""
     # Left to `savefig`, every file would lay the figure out again and draw it twice.
     if layout := figure.get_layout_engine():
         layout.execute(figure)

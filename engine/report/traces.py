@@ -30,7 +30,10 @@ class SizeSpan(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Trace:
-    """`fitted` spans the measured sizes and `forecast` those beyond; neither exists without a curve."""
+    """One answer as it is plotted: its name, colour and bands.
+
+    `fitted` spans the measured sizes and `forecast` those beyond; neither exists without a curve.
+    """
 
     name: str
     colour: str
@@ -54,7 +57,7 @@ class Trace:
 
     @property
     def chosen_runs(self) -> Sequence[tuple[int, float]]:
-        """Those on cases that a model picked, which the fit leaves out."""
+        """Size and score of each run on cases that a model picked, which the fit leaves out."""
         return self.answer.chosen_runs if isinstance(self.answer, StudyAnswer) else ()
 
     @property
@@ -68,7 +71,7 @@ class Trace:
 
     @property
     def unscored_sizes(self) -> list[int]:
-        """Where a run failed, or had nothing to score."""
+        """The sizes at which a run failed, or had nothing to score."""
         ladder = self.answer.ladder
         pairs = zip(ladder.sizes, ladder.scores, strict=True)
         return sorted({int(size) for size, score in pairs if math.isnan(score)})
@@ -92,7 +95,7 @@ class Trace:
 
 
 def trace_of(answer: Answer, name: str, colour: str, curve: Curve | None = None) -> Trace:
-    """`curve` stands in for the answer's own, to show a fit to fewer sizes."""
+    """The trace of an answer. `curve` stands in for the answer's own, to show a fit to fewer sizes."""
     curve = curve or answer.curve
     if curve is None:
         return Trace(name, colour, answer)
@@ -105,7 +108,7 @@ def trace_of(answer: Answer, name: str, colour: str, curve: Curve | None = None)
 
 
 def size_limits(traces: Sequence[Trace], planned: Sequence[int] = ()) -> tuple[float, float]:
-    """Far enough to show the first trace's answer, and no further."""
+    """The limits of the size axis: far enough to show the first trace's answer, and no further."""
     sizes = [*planned, *(size for trace in traces for size in trace.trained_sizes)] or [1, 10]
     answer, reach = traces[0].answer, 0.0
     if answer.curve and traces[0].forecast:
@@ -116,7 +119,10 @@ def size_limits(traces: Sequence[Trace], planned: Sequence[int] = ()) -> tuple[f
 
 
 def score_limits(traces: Sequence[Trace], target: float | None, largest_size: float) -> tuple[float, float]:
-    """Collapsed sizes are left out, since they would flatten the rest; plots mark them on the axis."""
+    """The limits of the score axis.
+
+    Collapsed sizes are left out, since they would flatten the rest; plots mark them on the axis.
+    """
     scores = [score for trace in traces for _, score in (*trace.runs, *trace.chosen_runs)]
     if not scores:
         return 0, 1.02
@@ -136,7 +142,7 @@ def score_limits(traces: Sequence[Trace], target: float | None, largest_size: fl
 
 
 def size_ticks(measured: Sequence[int], limits: tuple[float, float], most: int) -> list[int]:
-    """For a logarithmic axis: the ladder's own sizes, then round numbers beyond, with room between."""
+    """Ticks for a logarithmic axis: the ladder's own sizes, then round numbers beyond, with room between."""
     rounds = [digit * 10**power for power in range(12) for digit in (1, 2, 5)]
     beyond = [size for size in rounds if max(measured, default=0) < size <= limits[1]]
     gap = math.log(limits[1] / limits[0]) / most

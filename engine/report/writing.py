@@ -29,6 +29,8 @@ Svgs = Mapping[str, bytes]
 
 @dataclass(frozen=True, slots=True)
 class ReportFiles:
+    """The paths of a written report, its figures and its table of per-case results."""
+
     report: Path
     figures: list[Path]
     cases: Path
@@ -37,7 +39,7 @@ class ReportFiles:
 def write_report(
     study: Study, path: Path, plateau_gain: float = PLATEAU_GAIN, progress: Progress = no_progress
 ) -> ReportFiles:
-    """HTML or PDF, by the suffix. Nothing is written until all of it has been made."""
+    """Writes the report as HTML or PDF, by the suffix. Nothing is written until all of it has been made."""
     render = _RENDERERS.get(path.suffix.lower())
     if render is None or path.is_dir():
         raise UserError("a report is a file whose name ends in .html or .pdf.", path=path)

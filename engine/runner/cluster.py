@@ -18,7 +18,7 @@ from typing import Any, Self
 import dask
 from distributed import Client, KilledWorker, Security
 
-from engine.core import Cancelled, UserError
+from engine.core import Cancelled, UserError, counted
 from engine.runner import remote
 from engine.runner.local_workers import MAX_WORKERS, Hardware
 from engine.studies import Job
@@ -32,7 +32,10 @@ _SHARED_STORAGE_DELAY_S = 90
 
 
 class ClusterPool:
-    """Dask places the jobs, and gives a lost worker's job to another, which resumes from its checkpoint."""
+    """A pool of workers on a Dask cluster.
+
+    Dask places the jobs, and gives a lost worker's job to another, which resumes from its checkpoint.
+    """
 
     def __init__(self, hardware: Hardware) -> None:
         self._hardware = hardware.checked()
@@ -56,7 +59,7 @@ class ClusterPool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Closing the client withdraws its jobs, and each worker then kills its own."""
+        """Closes the client. That withdraws its jobs, and each worker then kills its own."""
         self._closed.set()
         # The scheduler may have gone already, and Dask asserts that SLURM took every job.
         with suppress(OSError, AssertionError):
@@ -65,6 +68,7 @@ class ClusterPool:
 
     @property
     def slots(self) -> int:
+        """How many jobs can run at once."""
         return max(1, min(self._threads_by_worker.total(), self._most_runs))
 
     @property
@@ -74,7 +78,7 @@ class ClusterPool:
     @property
     def description(self) -> str:
         count = len(self._threads_by_worker)
-        return f"{count} cluster worker{'s' * (count > 1)}" if count else "no cluster worker yet"
+        return counted(count, "cluster worker") if count else "no cluster worker yet"
 
     def check_devices(self) -> None:
         """Connects, so that a wrong address or setting is reported before a study is stored."""
@@ -90,7 +94,7 @@ class ClusterPool:
             self._resources.callback(self._client.close, timeout=1)
 
     def open(self, threads_per_run: int, while_waiting: Callable[[], object] = lambda: None) -> None:
-        """Does not wait for workers: jobs are queued until there are some."""
+        """Connects, and submits any SLURM jobs. It does not wait: jobs are queued until there are workers."""
         self.check_devices()
         if self._hardware.slurm:
             from engine.runner.slurm import submit_jobs
@@ -99,15 +103,15 @@ class ClusterPool:
         self._count_workers()
 
     def submit(self, function: str, *arguments: object) -> Future[Any]:
-        """Jobs start in the order given."""
+        """Queues a call of a function of `engine.training.jobs`. Jobs start in the order given."""
         return self._threads.submit(self._call, -next(self._order), function, arguments)
 
     def _call(self, priority: int, function: str, arguments: tuple[object, ...]) -> Any:
-        order = remote.RemoteCall(
+        call = remote.RemoteCall(
             self._token, remote.installed_versions(), self._hardware.devices, function, arguments
         )
         try:
-            task = self._client.submit(remote.carry_out, order, pure=False, priority=priority)
+            task = self._client.submit(remote.carry_out, call, pure=False, priority=priority)
             self._wait_until(task.done)
             result, refusal = task.result()
         except KilledWorker as error:
@@ -163,7 +167,9 @@ def _connect(address: str, tls_folder: Path | None) -> Any:
             "its files are not a matching set of PEM certificates and key.", path=tls_folder
         ) from error
     except OSError as error:
-        remedy = "Check the address and that it is running" + ", with the same authority" * bool(tls_folder)
+        remedy = "Check the address and that it is running"
+        if tls_folder:
+            remedy += ", with the same authority"
         raise UserError(f"{address}: no Dask scheduler accepted the connection. {remedy}.") from error
 
 

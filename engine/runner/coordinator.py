@@ -29,7 +29,10 @@ def run_study(
     progress: Progress = no_progress,
     on_result: Callable[[Study, Run], None] | None = None,
 ) -> Study:
-    """Raises `Cancelled` if the study is paused. Returns it with its budget filled in."""
+    """Trains what a stored study still lacks, and returns it with its training length filled in.
+
+    Raises `Cancelled` if the study is paused.
+    """
     busy = f"Study {study.name!r} is already running. Follow it in the window, or pause it first."
     with locked(study.lock_path, busy, wait_s=1):
         study.pause_path.unlink(missing_ok=True)  # left by a pause that was itself killed
@@ -47,6 +50,8 @@ def run_study(
 
 
 class _Coordinator:
+    """Submits a study's pilot runs and then its ladder to a pool, and logs the progress."""
+
     def __init__(
         self,
         study: Study,
@@ -116,7 +121,7 @@ class _Coordinator:
                     self._require_trainable()
 
     def _require_trainable(self) -> None:
-        """Asked again after every run, since people go on working on the project."""
+        """Raises if the study may not go on. It is asked after every run, since the project may change."""
         study = self.study
         study.validity(study.project.saved_snapshot()).require_trainable(study.name)
 

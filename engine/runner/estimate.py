@@ -33,6 +33,8 @@ _POLL_S = 0.2
 
 @dataclass(frozen=True, slots=True)
 class Trial:
+    """What a timed trial measured: the speed of training and preprocessing, and how many runs fit at once."""
+
     timing: Timing
     slots: int
     devices: str
@@ -49,7 +51,7 @@ class Estimate:
 
 
 def time_trial(study: Study, pool: Pool, progress: Progress = no_progress) -> Trial:
-    """Keeps every worker busy at once, as the study will. The study need not be stored."""
+    """Times a few steps, with every worker busy at once as in the study. The study need not be stored."""
     record = study.record
     cases = record.orders[0][:_TRIAL_CASES]
     # Inside the project, since the arrays are patient data.
@@ -81,7 +83,7 @@ def _on_every_worker(pool: Pool, waiting: Callable[[], None], function: str, *ar
 
 
 def estimate_cost(study: Study, trial: Trial, steps: int | None = None) -> Estimate:
-    """For what is still to do; with `steps`, as if every run had that many steps and no pilot run."""
+    """The time and disk for what is still to do; with `steps`, as if every run had that many and no pilot."""
     record, timing = study.record, trial.timing
 
     def run_s(steps: int, scored_cases: int) -> float:
@@ -122,6 +124,7 @@ def steps_within(study: Study, trial: Trial, limit_s: float) -> int:
 
 
 def _makespan_s(durations_s: Iterable[float], slots: int) -> float:
+    """How long these jobs take if each in turn goes to the first free slot."""
     ends = [0.0] * slots
     for duration_s in durations_s:
         heapq.heapreplace(ends, ends[0] + duration_s)

@@ -22,11 +22,16 @@ _POLL_S = 0.05
 
 
 class _Launch(Record):
+    """The hardware that a study last ran on."""
+
     hardware: Hardware = Hardware()
 
 
 def launch_study(study: Study, hardware: Hardware | None = None) -> None:
-    """Returns once the coordinator has taken the study over. By default, it runs where it last did."""
+    """Starts a study in a process of its own, by default on the hardware where it last ran.
+
+    Returns once the coordinator has taken the study over.
+    """
     hardware = hardware or last_hardware(study)
     # -P keeps a main.py in the current folder from being taken for ours.
     command = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "main"]
@@ -53,7 +58,7 @@ def launch_study(study: Study, hardware: Hardware | None = None) -> None:
 
 
 def pause_study(study: Study) -> None:
-    """Returns once its coordinator has stopped. Finished runs and checkpoints are kept."""
+    """Pauses a study, and returns once its coordinator has stopped. Finished runs and checkpoints stay."""
     deadline_s = time.monotonic() + _PAUSE_WAIT_S
     try:
         while is_locked(study.lock_path):
@@ -67,7 +72,10 @@ def pause_study(study: Study) -> None:
 
 
 def remember_hardware(study: Study, hardware: Hardware) -> None:
-    """Kept with the user's settings: a project from elsewhere must not choose what to connect to."""
+    """Stores where a study runs, for `last_hardware`.
+
+    It is kept with the user's settings: a project from elsewhere must not choose what to connect to.
+    """
     if hardware != last_hardware(study):
         with suppress(UserError):
             _Launch(hardware=hardware).write(_launch_path(study))

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import psutil
 
-from engine.core import Cancelled, UserError, usable_cores
+from engine.core import Cancelled, UserError, counted, usable_cores
 from engine.runner.worker import Worker, WorkerLost, WorkerOutOfMemory
 
 MAX_WORKERS = 256
@@ -24,7 +24,7 @@ _RUNS_PER_GPU = 3
 
 @dataclass(frozen=True, slots=True)
 class Hardware:
-    """What the user allows. None means all that there is."""
+    """The workers, devices or cluster that the user allows. None means all that this machine has."""
 
     workers: int | None = None
     devices: str | None = None  # such as "cpu", "cuda" or "cuda:0,cuda:2"
@@ -43,6 +43,8 @@ class Hardware:
 
 
 class LocalPool:
+    """A pool of worker processes on this machine. A job whose worker dies is tried again."""
+
     has_workers = True  # a cluster may have none for a while
 
     def __init__(self, hardware: Hardware) -> None:
@@ -70,19 +72,21 @@ class LocalPool:
 
     @property
     def slots(self) -> int:
+        """How many jobs can run at once; 0 until the pool is open."""
         return len(self._devices)
 
     @property
     def description(self) -> str:
         counts = Counter(self._devices).items()
-        return ", ".join(f"{count} worker{'s' * (count > 1)} on {device.upper()}" for device, count in counts)
+        return ", ".join(f"{counted(count, 'worker')} on {device.upper()}" for device, count in counts)
 
     def check_devices(self) -> None:
+        """Raises if the user named a device that torch cannot use here."""
         if self._hardware.devices:
             self._find_devices()
 
     def open(self, threads_per_run: int, while_waiting: Callable[[], object] = lambda: None) -> None:
-        """`while_waiting` may raise, to stop waiting for torch to load."""
+        """Shares the devices out among the workers. `while_waiting` may raise, to stop waiting for torch."""
         with self._opening:
             if not self._threads:
                 self._open(threads_per_run, while_waiting)
@@ -96,12 +100,12 @@ class LocalPool:
         self._threads = ThreadPoolExecutor(count)
 
     def submit(self, function: str, *arguments: object) -> Future[Any]:
-        """Jobs start in the order given."""
+        """Queues a call of a function of `engine.training.jobs`. Jobs start in the order given."""
         assert self._threads is not None
         return self._threads.submit(self._call, function, arguments)
 
     def _find_devices(self, while_waiting: Callable[[], object] = lambda: None) -> list[str]:
-        """Only a worker can, so this waits for the first one to have started."""
+        """The devices to use. Only a worker can list them, so this waits for the first to have started."""
         try:
             available = self._started[0].call("list_devices", "cpu", while_waiting=while_waiting)
             return _chosen(self._hardware.devices, available)

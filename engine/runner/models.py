@@ -11,7 +11,10 @@ from engine.studies import Run, RunResult, Study
 
 
 def model_run(study: Study, size: int | None = None) -> tuple[Run, RunResult]:
-    """The first repeat of a size, by default the largest. The best would be chosen by the test set."""
+    """The run that gives a study's model: the first repeat of a size, by default the largest.
+
+    Taking the best repeat would select a model on the test set.
+    """
     trained = [(run, result) for run, result in study.results() if not result.failure]
     if not trained:
         raise UserError(f"Study {study.name!r} has no finished run yet. Let it run, or resume it.")
@@ -28,6 +31,7 @@ def study_model(study: Study, size: int | None = None) -> Path:
 
 
 def run_model(study: Study, run: Run, result: RunResult) -> Path:
+    """The ONNX file of one run, exported first if it is missing or damaged."""
     path = run.folder / f"model-{run.scoring_key}.onnx"
     if not path.exists() or not checksum_matches(path.read_bytes()):
         if run.cleared_path.exists() and not run.weights_path.exists():
@@ -50,6 +54,7 @@ def run_model(study: Study, run: Run, result: RunResult) -> Path:
 
 
 def model_card(study: Study, run: Run, result: RunResult) -> ModelCard:
+    """What an exported model carries: its channels, labels, accuracy and preprocessing."""
     record = study.record
     return ModelCard(
         segladder_version=version("segladder"),

@@ -12,6 +12,7 @@ Pool: TypeAlias = "LocalPool | ClusterPool"
 
 
 def pool_for(hardware: Hardware) -> Pool:
+    """The local or cluster pool that the hardware asks for, not yet opened."""
     if hardware.scheduler and hardware.slurm:
         raise UserError("Give a scheduler's address or SLURM settings, but not both.")
     if hardware.tls and not hardware.scheduler:

@@ -28,6 +28,8 @@ _IDLE_S = 1.0
 
 @dataclass(frozen=True, slots=True, repr=False)  # Dask logs arguments, and a job names cases
 class RemoteCall:
+    """One job as it is sent to a Dask worker, with the versions that the worker must have."""
+
     study_token: str
     versions: str
     devices: str | None
@@ -37,6 +39,8 @@ class RemoteCall:
 
 @dataclass(slots=True)
 class _SharedPool:
+    """One study's local pool on a Dask worker, and the number of jobs that are using it."""
+
     pool: LocalPool
     jobs: int = 0
 
@@ -47,11 +51,12 @@ _guard = threading.Lock()
 
 @cache
 def installed_versions() -> str:
+    """The versions of segladder and torch, which the coordinator and its workers must share."""
     return f"segladder {version('segladder')} with torch {version('torch').partition('+')[0]}"
 
 
 def carry_out(call: RemoteCall) -> tuple[Any, str]:
-    """The result, or else why there is none: Dask would log an exception."""
+    """Runs a call, and gives its result or else why there is none. Dask would log an exception."""
     try:
         return _carry_out(call), ""
     except UserError as error:

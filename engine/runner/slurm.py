@@ -16,7 +16,7 @@ from engine.storage import Frozen
 
 
 class SlurmSettings(Frozen):
-    """For one job. docs/clusters.md explains each."""
+    """The settings of one SLURM job. docs/clusters.md explains each."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -39,6 +39,7 @@ def slurm_cluster(settings_path: Path) -> Any:
         raise UserError("There is no sbatch here. Start the study on a machine that can submit SLURM jobs.")
     folder = user_cache_path("segladder", ensure_exists=True) / "slurm"
     folder.mkdir(mode=0o700, exist_ok=True)
+    gpu_directives = [f"--gres=gpu:{settings.gpus}"] if settings.gpus else []
     try:
         return SLURMCluster(
             job_name="segladder",
@@ -51,8 +52,7 @@ def slurm_cluster(settings_path: Path) -> Any:
             cores=settings.runs,  # the worker's threads, each of which takes one run
             interface=settings.interface,
             python=shlex.quote(sys.executable),
-            job_extra_directives=[f"--gres=gpu:{settings.gpus}"] * bool(settings.gpus)
-            + [*settings.directives],
+            job_extra_directives=[*gpu_directives, *settings.directives],
             job_script_prologue=list(settings.prologue),
             worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
             security=True,
@@ -67,6 +67,8 @@ def slurm_cluster(settings_path: Path) -> Any:
 
 
 def submit_jobs(cluster: Any, count: int) -> None:
+    """Submits `count` SLURM jobs, each of which becomes one Dask worker."""
+
     async def scale_and_wait() -> None:
         cluster.scale(count)
         await cluster

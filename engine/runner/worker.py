@@ -22,7 +22,7 @@ class WorkerOutOfMemory(WorkerLost):
 
 
 class Worker:
-    """Starts importing torch at once, which overlaps with whatever the caller does next."""
+    """A child process that runs jobs. It starts importing torch at once, while the caller goes on."""
 
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")
@@ -79,7 +79,10 @@ def _serve(connection: Connection) -> None:
 
 
 def _explained(error: Exception) -> UserError:
-    """Its causes are mostly outside the program: a damaged cache or plan, a driver, a full disk."""
+    """An unexpected error as one for the user.
+
+    Its causes are mostly outside the program: a damaged cache or plan, a driver, a full disk.
+    """
     cause = f"{type(error).__name__} in {own_frames(error)[-1]}: {' '.join(str(error).split())[:400]}"
     return UserError(
         f"A training worker failed ({cause}). Try `segladder check PROJECT` and `segladder doctor`."

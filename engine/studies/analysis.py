@@ -29,6 +29,8 @@ _SAMPLED_CASES = 12
 
 
 class RunMeasures(Record):
+    """Every metric of one run's predictions, as cached in the run's folder."""
+
     metrics: tuple[str, ...]
     lesion_labels: tuple[int, ...]
     # For each scored case, one entry for each of the study's labels.
@@ -37,6 +39,8 @@ class RunMeasures(Record):
 
 @dataclass(frozen=True, slots=True)
 class MeasuredRun:
+    """A finished run with its metrics by test case and its training history."""
+
     run: Run
     result: RunResult
     cases: dict[str, tuple[LabelScores, ...]]
@@ -48,6 +52,8 @@ class MeasuredRun:
 
 @dataclass(frozen=True, slots=True)
 class Analysis:
+    """The measured runs of a study, from which the report's analyses are drawn."""
+
     study: Study
     runs: Sequence[MeasuredRun]  # those that have scores, by size and repeat
     lesion_labels: tuple[int, ...]  # indices into the study's labels
@@ -61,9 +67,10 @@ class Analysis:
 
 
 def analyse(study: Study, validity: Validity, progress: Progress = no_progress) -> Analysis:
+    """Measures every scored run of a study, or reads its cached measures."""
     scored = [(run, result) for run, result in study.results() if not result.failure]
     runs = [(run, result) for run, result in scored if run.predictions_path.exists()]
-    # The truth is read from the arrays that the runs were scored against, which someone may have deleted.
+    # The reference is read from the arrays that the runs were scored against, which someone may have deleted.
     prepare_cases(study, (case for run, _ in runs for case in run.test_cases), progress)
     lesion_labels = _lesion_labels(study) if runs else ()
     measured = []
@@ -76,7 +83,7 @@ def analyse(study: Study, validity: Validity, progress: Progress = no_progress) 
 
 
 def lesion_answers(analysis: Analysis, label_index: int) -> list[Answer]:
-    """For each bin: the curve of lesion-wise Dice, and the size that the study's target needs."""
+    """For each bin of lesion volume: the curve of lesion-wise Dice, and the size that the target needs."""
     study = analysis.study
     record = study.record
 
@@ -112,10 +119,10 @@ def _run_measures(
 
 
 def _measure(study: Study, run: Run, case_id: str, lesion_labels: Sequence[int]) -> tuple[LabelScores, ...]:
-    truth, spacing_mm = study.prepared(case_id).truth()
+    reference, spacing_mm = study.prepared(case_id).truth()
     return compare_masks(
         load_predicted_classes(run, case_id),
-        truth,
+        reference,
         spacing_mm.tolist(),
         values=range(1, len(study.record.labels) + 1),
         lesion_values=[index + 1 for index in lesion_labels],
@@ -124,13 +131,13 @@ def _measure(study: Study, run: Run, case_id: str, lesion_labels: Sequence[int])
 
 
 def _lesion_labels(study: Study) -> tuple[int, ...]:
-    """Those named like lesions, and those that are scattered in most of the first few test cases."""
+    """The lesion labels' indices: named like lesions, or scattered in most of the first few test cases."""
     scattered: list[list[bool]] = [[] for _ in study.record.labels]
     for case in study.record.split.test[:_SAMPLED_CASES]:
-        truth, _ = study.prepared(case).truth()
-        truth = truth[bounding_box(truth)]
+        reference, _ = study.prepared(case).truth()
+        reference = reference[bounding_box(reference)]
         for index, votes in enumerate(scattered):
-            if (region := truth == index + 1).any():
+            if (region := reference == index + 1).any():
                 votes.append(is_scattered(region))
     return tuple(
         index
@@ -147,7 +154,7 @@ def _history(run: Run) -> NDArray[np.float32]:
 
 
 def load_predicted_classes(run: Run, case_id: str) -> NDArray[np.uint8]:
-    """[z, y, x] on `study_grid`."""
+    """A run's stored prediction for one of its test cases: [z, y, x] on `study_grid`."""
     prefix = f"{run.test_cases.index(case_id)}_"
     try:
         with np.load(run.predictions_path) as stored:
@@ -161,5 +168,5 @@ def load_predicted_classes(run: Run, case_id: str) -> NDArray[np.uint8]:
 
 
 def study_grid(study: Study, case: Case) -> Grid:
-    """A study predicts on its own first channel, which need not be the case's."""
+    """The grid that a study predicts on: that of its own first channel, which need not be the case's."""
     return next(channel.grid for channel in case.channels if channel.name == study.record.channels[0])

@@ -101,6 +101,7 @@ def plan_for(
 
 
 def pin_cases(snapshot: Snapshot, split: Split) -> dict[str, PinnedCase]:
+    """The current mask version and patient group of each case of a split."""
     return {case: PinnedCase.of(snapshot, case) for case in split.cases}
 
 
@@ -147,7 +148,7 @@ def choose_labels(
 def _split_without_failures(
     snapshot: Snapshot, request: StudyRequest, recipe: Recipe, channels: tuple[str, ...], progress: Progress
 ) -> Split:
-    """The split. With the MS preprocessing, that is run first, to leave out the cases for which it fails."""
+    """The split. The ms-brain preprocessing is run first, to leave out the cases for which it fails."""
     usable = set(snapshot.labelled(channels, request.approved_only))
     split = _split(snapshot, request, recipe.protocol, usable)
     if (brain := recipe.preprocessing.brain(channels)) is None:
@@ -180,6 +181,7 @@ def _split(
 
 
 def _same_study(project: Project, snapshot: Snapshot, request: StudyRequest, split: Split) -> Study | None:
+    """The latest study with the same cases and request, apart from its target and labelling time."""
     apart = {"target", "minutes_per_case"}
     asked, pins = request.model_dump(exclude=apart), pin_cases(snapshot, split)
     for study in reversed(Study.all(project)):

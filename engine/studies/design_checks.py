@@ -50,6 +50,7 @@ def left_out_notices(snapshot: Snapshot, record: StudyRecord) -> Iterator[Notice
 def missing_channel_notices(
     snapshot: Snapshot, channels: Sequence[str], approved_only: bool = False
 ) -> Iterator[Notice]:
+    """A notice that counts the labelled cases that lack one of these channels, if there are any."""
     if lacking := len(snapshot.labelled((), approved_only)) - len(snapshot.labelled(channels, approved_only)):
         text = f"{lacking} labelled cases are left out for lack of a channel ({', '.join(channels)})."
         yield Notice("missing-channel", text)

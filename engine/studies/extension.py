@@ -51,7 +51,7 @@ def extended(
     study = with_repeats(study, repeats or 0)
     study = study.changed(sizes=checked_sizes([*study.record.sizes, *sizes], len(study.record.split.pool)))
     if (length := study.record.training_length) and length.source == "plan":
-        # With a second size there is a curve to guard; the pilots usually confirm the plan's number.
+        # A second size makes a curve, which needs pilot runs. They usually confirm the plan's number.
         study = study.changed(training_length=length_without_pilot(study.record))
     if retrain and study.record.training_revision != TRAINING_REVISION:
         study = _replanned(study, snapshot, progress)
@@ -82,7 +82,7 @@ def set_target(study: Study, target: float) -> Study:
 
 
 def require_same_design(study: Study, request: StudyRequest) -> None:
-    """Looks only at what the request sets."""
+    """Raises if a request would change what a study cannot. Only the fields that it sets are compared."""
     for field in request.model_fields_set & _FIXED.keys():
         asked, stored = getattr(request, field), getattr(study.record.request, field)
         if asked != stored and not (isinstance(asked, tuple) and set(asked) == set(stored or ())):
@@ -93,6 +93,7 @@ def require_same_design(study: Study, request: StudyRequest) -> None:
 
 
 def _refreshed(study: Study, snapshot: Snapshot, progress: Progress) -> Study:
+    """The study on the project's current masks and patient groups. Its test set gains no case."""
     record, groups = study.record, snapshot.groups
     usable = snapshot.labelled(record.channels, record.request.approved_only)
     test = [case for case in record.split.test if case in usable]

@@ -19,7 +19,7 @@ _VALUES_PER_STRUCTURE = 2000
 
 
 class StructureMeasures(NamedTuple):
-    """One label in one mask."""
+    """The size, position and intensities of one label in one mask."""
 
     # Of a ball with the same ratio of volume to surface: small for thin or small things.
     radius_mm: float
@@ -34,6 +34,8 @@ class StructureMeasures(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Fingerprint:
+    """The geometry, structures and intensities of a training pool, from which a plan is derived."""
+
     spacings_zyx_mm: NDArray[np.float64]  # [case, axis]
     extents_zyx_mm: NDArray[np.float64]
     structures_by_class: list[list[StructureMeasures]]
@@ -47,6 +49,7 @@ def measure_pool(
     values: Sequence[int],
     progress: Progress,
 ) -> Fingerprint:
+    """The pool's fingerprint: geometry from every case, structures and intensities from a sample."""
     structures: list[list[StructureMeasures]] = [[] for _ in values]
     measured = _representatives(pool, values)
     for done, case in enumerate(measured):

@@ -17,7 +17,7 @@ MIN_CASES = 3
 
 @dataclass(frozen=True, slots=True)
 class Agreement:
-    """Dice as a study counts it: the mean over cases of the mean over labels."""
+    """Inter-rater Dice, counted as a study counts it: the mean over cases of the mean over labels."""
 
     case_dice: dict[str, float]
 
@@ -27,7 +27,7 @@ class Agreement:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """95%, for the mean."""
+        """The 95% confidence interval of the mean."""
         from scipy.special import stdtrit
 
         count = len(self.case_dice)
@@ -46,24 +46,28 @@ class Agreement:
 
 
 def second_reader_folder(project: Project) -> Path:
-    """A project of its own, so that the second reader meets no mask and no model."""
+    """The second reader's folder: a project of its own, so that they see no mask and no model."""
     return project.root / "second-reader"
 
 
 def second_readings(project: Project) -> list[Case]:
+    """The cases of the second reader's project, finished or not."""
     folder = second_reader_folder(project)
     return list(Project(folder).saved_snapshot().cases.values()) if (folder / PROJECT_FILE).exists() else []
 
 
 def is_finished(reading: Case) -> bool:
-    """A mask that is half drawn would lower the ceiling, and a model's is no second opinion."""
+    """Whether a second reading counts: approved or imported, and made without a model.
+
+    A mask that is half drawn would lower the ceiling, and a model's is no second opinion.
+    """
     if reading.mask is None or why_unusable(reading) or reading.mask.model_help != "none":
         return False
     return reading.state == "approved" or reading.mask.origin == "imported"
 
 
 def reader_agreement(project: Project, values: Sequence[int]) -> Agreement | None:
-    """None until enough cases with these labels have been read twice."""
+    """The two readers' agreement on these labels; None until enough cases with them have been read twice."""
     scores = {}
     for reading in second_readings(project):
         if not (is_finished(reading) and project.has_case(reading.id)):
@@ -80,7 +84,10 @@ def reader_agreement(project: Project, values: Sequence[int]) -> Agreement | Non
 
 @lru_cache(maxsize=1000)
 def _overlaps(project: Project, case_id: str, digests: tuple[str, str]) -> dict[int, Overlap]:
-    """The digests tell the cache when a mask has changed: a curve asks again after every run."""
+    """The overlap of a case's two readings, by label.
+
+    The digests tell the cache when a mask has changed: a curve asks again after every run.
+    """
     masks, values = [], set[int]()
     for each in (Project(second_reader_folder(project)), project):
         case = each.case(case_id)

@@ -18,7 +18,7 @@ _MIN_COARSEST_EDGE = 4
 # The last level widens the view at little cost, so it may be smaller if it halves a whole plane.
 _MIN_LAST_EDGE = 3
 _LOCAL_NORMALISATION_CELLS = 3.2
-# Up to this many patches to a scan, searching it first would save little.
+# Up to this many patches to a scan, predicting coarse to fine would save little.
 _MAX_SINGLE_PASS_PATCHES = 8
 _THICK_SLICE_RATIO = 2.5
 
@@ -82,11 +82,15 @@ def plan_slice_network(
 
 
 def patches_per_scan(shape: NDArray[np.float64], patch_zyx: Sizes) -> float:
+    """How many patches cover a scan of this shape, in voxels."""
     return float(np.prod(np.maximum(1, shape / patch_zyx)))
 
 
 def _coarsened(spacing_mm: NDArray[np.float64], cell_mm: float) -> NDArray[np.float64]:
-    """A large organ needs no finer voxels than half a cell. Slight resampling would only blur."""
+    """The spacing, coarsened to half a cell along each axis where it is far finer.
+
+    A large organ needs no finer voxels, and slight resampling would only blur.
+    """
     return np.where(cell_mm > spacing_mm * _MAX_STEM_STRIDE * 1.3, cell_mm / 2, spacing_mm)
 
 

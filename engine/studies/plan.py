@@ -40,9 +40,12 @@ class Plan(Frozen):
         return ARCHITECTURES[self.training.network]
 
     def tiling_after(self, steps: int) -> Tiling:
-        """The tiling for a run of this length. A short run sees few mirrored patches, and fails on one."""
-        poses, augmentation = self.tiling.test_time_augmentation, self.training.augmentation
-        if poses is None or (augmentation and steps >= augmentation.full_strength_steps):
+        """The tiling for a run of this length.
+
+        A short run sees few mirrored patches and fails on one, so its test-time augmentation does not mirror.
+        """
+        test_time, augmentation = self.tiling.test_time_augmentation, self.training.augmentation
+        if test_time is None or (augmentation and steps >= augmentation.full_strength_steps):
             return self.tiling
-        unmirrored = poses.model_copy(update={"mirrored": False})
+        unmirrored = test_time.model_copy(update={"mirrored": False})
         return self.tiling.model_copy(update={"test_time_augmentation": unmirrored})

@@ -21,6 +21,7 @@ _LEAST_LOG_ZOOM, _MOST_LOG_ZOOM = 0.15, 0.35
 def make_plan(
     pool: Fingerprint, recipe: Recipe, largest_size: int, brain: BrainSettings | None = None
 ) -> Plan:
+    """Derives the plan from the pool's fingerprint, within what the recipe fixes."""
     architecture, wanted = ARCHITECTURES[recipe.training.network], recipe.preprocessing
     extent_mm = np.median(pool.extents_zyx_mm, axis=0)
     spacing_mm = np.median(pool.spacings_zyx_mm, axis=0)
@@ -61,7 +62,11 @@ def make_plan(
 
 
 def _finest_radius_mm(found: Sequence[StructureMeasures]) -> float:
-    """Many small pieces, as lesions are, count by their own size; a stray island beside an organ does not."""
+    """The radius of one structure's finest detail.
+
+    Many small connected components, such as lesions, count by their own size; a stray island beside an
+    organ does not.
+    """
     radius_mm = np.median([each.radius_mm for each in found])
     if np.median([each.largest_component_share for each in found]) < 0.9:
         radius_mm = min(radius_mm, np.median([each.median_component_radius_mm for each in found]))
@@ -82,7 +87,10 @@ def _windows_hu(pool: Fingerprint) -> tuple[tuple[float, float] | None, ...]:
 
 
 def _brain_windows(pool: Fingerprint, brain: BrainSettings) -> tuple[tuple[float, float] | None, ...]:
-    """Without normalisation no scan is rescaled by its own values: one range serves the whole cohort."""
+    """Each channel's intensity window under the ms-brain preprocessing; None if that normalises.
+
+    Without normalisation no scan is rescaled by its own values: one range serves the whole cohort.
+    """
     if any(each.is_hounsfield for each in pool.training_range.channels):
         raise UserError("The ms-brain preprocessing is for MRI, and these scans are CT. Choose another.")
 
@@ -97,7 +105,10 @@ def _brain_windows(pool: Fingerprint, brain: BrainSettings) -> tuple[tuple[float
 
 
 def _single_component_classes(pool: Fingerprint) -> tuple[int, ...]:
-    """It takes a fair number of masks to tell an organ from a tumour that is usually single."""
+    """The classes that are one connected component in every mask.
+
+    It takes a fair number of masks to tell an organ from a tumour that is usually single.
+    """
     return tuple(
         index
         for index, found in enumerate(pool.structures_by_class, start=1)
@@ -106,7 +117,7 @@ def _single_component_classes(pool: Fingerprint) -> tuple[int, ...]:
 
 
 def _looks_alike_mirrored(found: Sequence[StructureMeasures]) -> bool:
-    """True as well for a structure that turns up on either side, or slants either way."""
+    """Whether a structure may be mirrored: it is central, or lies on either side and slants either way."""
     sides = np.array([(each.offset_right_widths, *each.slants_zy) for each in found])
     return bool((abs(sides.mean(axis=0)) < np.maximum(0.15, 0.7 * sides.std(axis=0))).all())
 
@@ -119,6 +130,9 @@ def _log_zoom(pool: Fingerprint) -> float:
 
 
 def _expected_steps(largest_size: int, scan_volume_radii: float, log_zoom: float) -> int:
-    """More cases, more scan to search for each bit of structure, and varied sizes take longer to learn."""
+    """The number of steps that the largest size should need.
+
+    It grows with the number of cases, the scan's volume relative to the structure, and the spread of sizes.
+    """
     steps = 100 * largest_size ** (1 / 3) * scan_volume_radii ** (1 / 5) * (log_zoom / _LEAST_LOG_ZOOM) ** 0.5
     return int(np.clip(round(steps, -2), 400, 12_000))

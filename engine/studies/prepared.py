@@ -17,7 +17,7 @@ _POINTS_PER_CLASS = 256
 
 @dataclass(frozen=True, slots=True)
 class PreparedCase:
-    """One file that is memory-mapped for training, and a small one that is written last."""
+    """A preprocessed case on disk: a memory-mapped file for training, and a small one written last."""
 
     stem: Path
 
@@ -27,6 +27,7 @@ class PreparedCase:
     def write(
         self, image: NDArray[np.float16], truth: NDArray[np.uint8], spacing_zyx_mm: NDArray[np.float64]
     ) -> None:
+        """Stores the image [channel, z, y, x] on the plan's grid, and the reference on the scan's own."""
         _, z, y, x = image.shape
         classes = resize_classes(truth, (z, y, x))
         voxels = np.concatenate([image, classes[None].astype(np.float16)])
@@ -54,16 +55,16 @@ class PreparedCase:
         return self._voxels_path, self._details_path
 
     def voxels(self) -> NDArray[np.float16]:
-        """[channel, z, y, x]; the last channel holds each voxel's class."""
+        """The image as [channel, z, y, x], with one more channel at the end that holds each voxel's class."""
         return np.load(self._voxels_path, mmap_mode="c")
 
     def foreground_points(self) -> NDArray[np.int32]:
-        """[class, point, zyx], for the classes that the case holds."""
+        """Voxels to centre patches on: [class, point, zyx], for the classes that the case holds."""
         with np.load(self._details_path) as details:
             return details["points"]
 
     def truth(self) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
-        """The classes on the scan's own grid, and that grid's spacing in mm."""
+        """The reference classes on the scan's own grid, and that grid's spacing in mm."""
         with np.load(self._details_path) as details:
             return unpack_classes(details), details["spacing_zyx_mm"]
 
@@ -77,7 +78,7 @@ class PreparedCase:
 
 
 def pack_classes(classes: NDArray[np.uint8], prefix: str = "") -> dict[str, Any]:
-    """Only the labelled box, for an `.npz` file."""
+    """A mask as arrays for an `.npz` file, cropped to its bounding box. `unpack_classes` reverses it."""
     box = bounding_box(classes)
     frame = np.array([classes.shape, [span.start for span in box]])
     return {f"{prefix}frame": frame, f"{prefix}classes": classes[box]}

@@ -15,6 +15,8 @@ RECIPE_NAMES = ("fast", "ms-brain", "prostate")
 
 
 class SplitProtocol(Frozen):
+    """A recipe's split, ladder of sizes and number of repeats."""
+
     test_share: float
     validation_share: float = 0
     # Unless the user names a test set, each run is scored on every patient that it did not train on.
@@ -25,15 +27,20 @@ class SplitProtocol(Frozen):
 
 
 class Preparation(Frozen):
+    """What a recipe fixes of the preprocessing. None leaves the geometry to the plan."""
+
     slice_shape_yx: tuple[int, int] | None = None
     slice_distance_mm: float | None = None
     brain_steps: tuple[BrainStep, ...] | None = None
 
     def brain(self, channels: tuple[str, ...]) -> BrainSettings | None:
+        """The ms-brain preprocessing's settings for these channels; None if the recipe has no such steps."""
         return None if self.brain_steps is None else BrainSettings(channels=channels, steps=self.brain_steps)
 
 
 class Recipe(Frozen):
+    """A split protocol, a preprocessing and training settings, under one name."""
+
     name: str
     protocol: SplitProtocol
     preprocessing: Preparation

@@ -14,7 +14,7 @@ from engine.studies.training_settings import Steps
 
 
 class PinnedCase(Frozen):
-    """A case as the study took it in."""
+    """A case's patient group and mask version, as they were when the study took it in."""
 
     # Shared by one patient's cases, and by copies of one scan.
     group: str
@@ -37,6 +37,8 @@ class PinnedCase(Frozen):
 
 
 class Split(Frozen):
+    """The ids of a study's test set, validation set and training pool."""
+
     test: tuple[str, ...]
     validation: tuple[str, ...] = ()
     pool: tuple[str, ...]
@@ -47,12 +49,14 @@ class Split(Frozen):
 
 
 class PilotRun(Frozen):
+    """One training length that was tried, and its Dice on cases held out of the pool."""
+
     steps: int
     dice: float
 
 
 class TrainingLength(Frozen):
-    """The number of steps that every size gets."""
+    """The number of steps that a study's runs get, and where that number comes from."""
 
     steps: Steps
     source: Literal["probe", "user", "time_limit", "plan", "recipe"]
@@ -65,6 +69,8 @@ class TrainingLength(Frozen):
 
 
 class StudyRecord(Record):
+    """A study's stored design: its request, split, pinned masks, ladder, plan and training length."""
+
     keeps_backup = True
 
     format: int = 2
@@ -132,7 +138,7 @@ class StudyRecord(Record):
         return [label.value for label in self.labels]
 
     def admits(self, labelled: Case) -> bool:
-        """Whether a case may join the pool. One that the user listed takes only what was labelled later."""
+        """Whether a case may join the pool. A pool that the user listed takes only cases labelled later."""
         if self.request.pool_cases is None or labelled.id in self.cases:
             return True
         earlier = [version for version in labelled.versions if version.time <= self.created]
@@ -143,14 +149,17 @@ class StudyRecord(Record):
 
     @property
     def assisted_test_cases(self) -> list[str]:
+        """The test cases whose masks were made or changed with a model's help."""
         return [case for case in self.split.test if self.cases[case].assisted]
 
     @property
     def chosen_by_model(self) -> set[str]:
+        """The cases that active learning picked for labelling."""
         return {case for case, pinned in self.cases.items() if pinned.chosen_by_model}
 
     @property
     def scored_on_remaining(self) -> bool:
+        """Whether each run is also scored on the pool's patients that it did not train on."""
         return self.recipe.protocol.scored_on_remaining and self.request.test_cases is None
 
 

@@ -51,6 +51,7 @@ class StudyRequest(Frozen):
 
 
 def check_numbers(request: StudyRequest) -> None:
+    """Raises if one of the request's numbers, or the length of its name, is out of range."""
     for name, value, lowest, highest in (
         ("number of repeats", request.repeats, 1, MAX_REPEATS),
         ("number of steps", request.steps, 1, MAX_STEPS),
@@ -70,6 +71,7 @@ def check_numbers(request: StudyRequest) -> None:
 
 
 def whole_numbers(text: str | None, field: str) -> tuple[int, ...] | None:
+    """Parses a typed list such as "4,8,16". `field` names it in the error."""
     try:
         return None if text is None else tuple(map(int, text.replace(",", " ").replace(";", " ").split()))
     except ValueError:
@@ -79,7 +81,7 @@ def whole_numbers(text: str | None, field: str) -> tuple[int, ...] | None:
 
 
 def read_case_list(path: Path, known_ids: Sequence[str]) -> tuple[str, ...]:
-    """One id a line. File names, quotes and another letter case are understood."""
+    """The case ids in a file, one a line. File names, quotes and another letter case are understood."""
     try:
         if path.stat().st_size > _MAX_LIST_BYTES:
             raise UserError(

@@ -18,7 +18,7 @@ MEAN_NAME = "Mean"
 
 @dataclass(frozen=True, slots=True)
 class StudyAnswer(Answer):
-    """With what is drawn beside the curve but takes no part in the fit."""
+    """An answer, with what is drawn beside its curve but takes no part in the fit."""
 
     ceiling: float | None = None  # a second reader's agreement
     # Size and score of each run that trained on cases picked by a model.
@@ -26,7 +26,7 @@ class StudyAnswer(Answer):
 
 
 def ladder_of(study: Study, results: Results, label_index: int | None = None) -> Ladder:
-    """For one label, or for the mean over labels."""
+    """The runs' Dice scores as a ladder, for one label or for the mean over labels."""
     labels = study.record.labels
     name = MEAN_NAME if label_index is None and len(labels) > 1 else labels[label_index or 0].name
     runs = [
@@ -39,7 +39,10 @@ def ladder_of(study: Study, results: Results, label_index: int | None = None) ->
 def pooled_ladder(
     study: Study, name: str, runs: Sequence[tuple[Run, Mapping[str, tuple[float, int]]]]
 ) -> Ladder:
-    """Takes, for each run and case, a sum of scores and their number."""
+    """A ladder of scores pooled by patient group, from the runs that are random draws.
+
+    `runs` gives, for each run and case, a sum of scores and their number.
+    """
     runs = [(run, sums) for run, sums in runs if study.is_random_draw(run)]
     column_of = {group: column for column, group in enumerate(sorted(set(study.groups.values())))}
     totals, counts = np.zeros((2, len(runs), len(column_of)))
@@ -64,7 +67,7 @@ def study_answers(
     method: Method = "auto",
     plateau_gain: float = PLATEAU_GAIN,
 ) -> list[Answer]:
-    """The mean over labels first; then, if there are several, one for each label."""
+    """A study's answers: for the mean over labels first; then, if there are several, for each label."""
     values = study.record.label_values
     converged = is_converged(study.record)
     failures = [
@@ -97,7 +100,7 @@ def study_answers(
 
 
 def _model_notes(study: Study) -> Iterator[str]:
-    """Where a model had a hand in the study's own data."""
+    """Notes on where a model helped to label, or to pick, the study's own cases."""
     record = study.record
     if assisted := len(record.assisted_test_cases):
         yield (

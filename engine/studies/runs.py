@@ -16,6 +16,8 @@ CLEARED_FILE = "cleared"
 
 
 class RunResult(Record):
+    """What a run ended with: its overlaps on the test cases, or why it failed."""
+
     # For each scored case, one entry for each of the study's labels, counted on the scan's own grid.
     overlaps: dict[str, tuple[Overlap, ...]]
     seconds: float = Field(ge=0, le=1e9)
@@ -26,13 +28,16 @@ class RunResult(Record):
 
     @model_validator(mode="after")
     def _counts_are_possible(self) -> Self:
-        for truth, predicted, shared in (each for row in self.overlaps.values() for each in row):
-            if not 0 <= shared <= min(truth, predicted) or max(truth, predicted) > MAX_IMAGE_BYTES:
+        for reference, predicted, shared in (each for row in self.overlaps.values() for each in row):
+            if not 0 <= shared <= min(reference, predicted) or max(reference, predicted) > MAX_IMAGE_BYTES:
                 raise ValueError("its voxel counts are impossible")
         return self
 
     def case_dice(self, label_index: int | None = None) -> dict[str, float]:
-        """For one label, or the mean over labels. Cases where truth and prediction are empty are left out."""
+        """Each case's Dice, for one label or as the mean over labels.
+
+        Cases where the reference and the prediction are both empty are left out.
+        """
         labels = slice(None) if label_index is None else slice(label_index, label_index + 1)
         means = {
             case: mean_of_defined(each.dice for each in row[labels]) for case, row in self.overlaps.items()
@@ -40,12 +45,16 @@ class RunResult(Record):
         return {case: dice for case, dice in means.items() if dice is not None}
 
     def dice(self, label_index: int | None = None) -> float | None:
+        """The mean of `case_dice`; None if no case has a score."""
         return mean_of_defined(self.case_dice(label_index).values())
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """Its files are named by what went into them, so a finished run is found only while it is valid."""
+    """One network, trained on one subset of the pool and scored.
+
+    Its files are named by what went into them, so a finished run is found only while it is valid.
+    """
 
     size: int
     repeat: int  # from 1; 0 for a pilot run
@@ -62,7 +71,7 @@ class Run:
 
     @property
     def history_path(self) -> Path:
-        """An array [step, (loss, soft Dice)] of the training batches."""
+        """The training history: an array [step, (loss, soft Dice)] of the training batches."""
         return self.folder / "history.npy"
 
     @property
@@ -83,7 +92,7 @@ class Run:
 
     @property
     def cleared_path(self) -> Path:
-        """Marks weights that the user cleared, as against lost ones."""
+        """A file that marks the weights as cleared by the user, and so not lost."""
         return self.folder / CLEARED_FILE
 
     def result(self) -> RunResult | None:

@@ -25,8 +25,12 @@ def split_cases(
     test: Sequence[str] | None = None,
     never_test: Collection[str] = (),
 ) -> Split:
-    """Fills in whichever side the user left open. No patient is ever on two sides."""
-    for case in sorted(set(test or ()) & set(never_test)):
+    """Splits the cases by patient group, filling in whichever of `pool` and `test` the user left open.
+
+    No patient is ever on two sides.
+    """
+    if picked := set(test or ()) & set(never_test):
+        case = min(picked)
         raise UserError(
             f"Case {case} was picked for labelling by a model, so it is no fair test. Take it off the list."
         )
@@ -50,19 +54,20 @@ def split_cases(
 def default_test_cases(
     candidates: Iterable[str], groups: Groups, protocol: SplitProtocol, never_test: Collection[str]
 ) -> list[str]:
+    """The test set where the user names none: whole patients, to the protocol's share of all cases."""
     wanted = min(max(1, round(protocol.test_share * len(groups))), _MAX_DEFAULT_TEST_CASES)
     # The same salt in every study, so that a project's studies share their test patients.
     return take_patients(apart_from(never_test, candidates, groups), groups, wanted, "test")
 
 
 def apart_from(others: Iterable[str], cases: Iterable[str], groups: Groups) -> list[str]:
-    """The cases that share no patient with `others`."""
+    """Those of `cases` that share no patient group with `others`."""
     taken = {groups[case] for case in others}
     return [case for case in cases if groups[case] not in taken]
 
 
 def take_patients(cases: Iterable[str], groups: Groups, wanted: int, salt: str) -> list[str]:
-    """Whole patients in random order, until there are `wanted` cases."""
+    """The cases of whole patients, in a random order that `salt` fixes, until there are `wanted`."""
     taken: list[str] = []
     for patient in _shuffled_patients(cases, groups, salt):
         if len(taken) >= wanted:
@@ -74,12 +79,16 @@ def take_patients(cases: Iterable[str], groups: Groups, wanted: int, salt: str) 
 def training_order(
     cases: Iterable[str], groups: Groups, seed: int, repeat: int, last: Collection[str] = ()
 ) -> tuple[str, ...]:
-    """Patients arrive whole, as they would if labelled one after another. Cases of `last` wait to the end."""
+    """One repeat's random order of the pool, with the cases of `last` at the end.
+
+    Patients arrive whole, as they would if labelled one after another.
+    """
     order = (case for patient in _shuffled_patients(cases, groups, f"{seed}/{repeat}") for case in patient)
-    return tuple(sorted(order, key=last.__contains__))
+    return tuple(sorted(order, key=lambda case: case in last))
 
 
 def default_sizes(pool_size: int, protocol: SplitProtocol) -> tuple[int, ...]:
+    """The ladder where the user names none: the protocol's sizes scaled to the pool, or else doublings."""
     if pool_size < _MIN_POOL:
         raise UserError(
             f"Only {pool_size} labelled cases are left to train on once the test set is put aside; a ladder "
@@ -98,6 +107,7 @@ def default_sizes(pool_size: int, protocol: SplitProtocol) -> tuple[int, ...]:
 
 
 def checked_sizes(sizes: Iterable[int], pool_size: int) -> tuple[int, ...]:
+    """The sizes in order, each once. Raises unless all of them fit the pool."""
     ladder = tuple(sorted(set(sizes)))
     if not ladder or ladder[0] < 1:
         raise UserError("Sizes count training cases, so each must be at least 1. For example: 4,8,16.")
@@ -110,7 +120,7 @@ def checked_sizes(sizes: Iterable[int], pool_size: int) -> tuple[int, ...]:
 
 
 def early_forecast_order(sizes: Sequence[int]) -> list[int]:
-    """Both ends, then ever finer in between: three runs already span the ladder."""
+    """The order to train the sizes in: both ends, then ever finer in between, so three span the ladder."""
     order, gaps = [0, len(sizes) - 1], [(0, len(sizes) - 1)]
     for low, high in gaps:
         if high - low > 1:
@@ -120,7 +130,7 @@ def early_forecast_order(sizes: Sequence[int]) -> list[int]:
 
 
 def _shuffled_patients(cases: Iterable[str], groups: Groups, salt: str) -> list[list[str]]:
-    """By hash, so that adding a patient does not reorder the others."""
+    """Each patient group's cases, shuffled by hash, so that adding a patient does not reorder the others."""
 
     def draw(name: str) -> bytes:
         return hashlib.sha256(f"{salt}/{name}".encode()).digest()

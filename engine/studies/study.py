@@ -38,7 +38,7 @@ class Study:
 
     @classmethod
     def all(cls, project: Project) -> list[Self]:
-        """Oldest first. Damaged ones are left out, with a warning."""
+        """The project's studies, oldest first. Damaged ones are left out, with a warning."""
         records = read_intact(project.root.glob(f"studies/*/{STUDY_FILE}"), read_study)
         return [cls(project, record) for record in sorted(records, key=lambda record: record.created)]
 
@@ -48,7 +48,7 @@ class Study:
 
     @classmethod
     def open(cls, project: Project, name: str | None = None) -> Self:
-        """By default, the latest."""
+        """The stored study of this name; by default, the latest."""
         if name is not None and cls.exists(project, name):
             return cls(project, read_study(study_folder(project, name) / STUDY_FILE))
         studies = cls.all(project)
@@ -76,7 +76,7 @@ class Study:
 
     @property
     def lock_path(self) -> Path:
-        """Held by the coordinator for as long as the study runs."""
+        """The lock that the coordinator holds for as long as the study runs."""
         return self.folder / ".running"
 
     @property
@@ -85,20 +85,24 @@ class Study:
 
     @property
     def failure_path(self) -> Path:
-        """Why it last failed. The cause may name a case, so it stays out of the progress log."""
+        """The file that says why it last failed.
+
+        The cause may name a case, so it stays out of the progress log.
+        """
         return self.folder / "failure.json"
 
     @property
     def pause_path(self) -> Path:
-        """The coordinator stops when this file appears."""
+        """The file whose appearance makes the coordinator pause."""
         return self.folder / ".pause"
 
     @cached_property
     def groups(self) -> dict[str, str]:
+        """Each case's patient group, as the study pinned it."""
         return {case: pinned.group for case, pinned in self.record.cases.items()}
 
     def stopped(self, verb: str) -> AbstractContextManager[None]:
-        """Keeps the study from starting while its files are changed."""
+        """A lock that keeps the study from starting while its files are changed. Raises if it runs."""
         return locked(self.lock_path, f"Study {self.name!r} is running. Pause it, then {verb} it.", wait_s=1)
 
     def changed(self, **fields: object) -> Self:
@@ -130,7 +134,7 @@ class Study:
 
     @cached_property
     def runs(self) -> list[Run]:
-        """Every run of the ladder, in the order of training; none until the budget is known."""
+        """Every run of the ladder, in the order of training; none until the training length is known."""
         record = self.record
         if record.training_length is None:
             return []
@@ -152,10 +156,11 @@ class Study:
         return sorted(ended, key=lambda pair: (pair[0].size, pair[0].repeat))
 
     def intact_results(self) -> list[tuple[Run, RunResult]]:
-        """For looking through all studies: none, with a warning, if any of this one's is damaged."""
+        """`results`, for looking through all studies: none, with a warning, if any of them is damaged."""
         return next(iter(read_intact([self.folder], lambda _: self.results())), [])
 
     def result_of(self, run: Run) -> RunResult | None:
+        """A run's result; None until it has ended. Raises if it is damaged."""
         result = run.result()
         if result and not result.failure:
             expected = dict.fromkeys(run.test_cases, len(self.record.labels))
@@ -164,10 +169,11 @@ class Study:
         return result
 
     def is_random_draw(self, run: Run) -> bool:
-        """As the fit assumes: no model picked any of its cases."""
+        """Whether a run's cases are a random draw, as the fit assumes: no model picked any of them."""
         return not any(self.record.cases[case].chosen_by_model for case in run.train_cases)
 
     def make_run(self, repeat: int, steps: int, train_cases: Sequence[str], test_cases: Sequence[str]) -> Run:
+        """A run on these cases, with a seed and a folder that follow from what goes into it."""
         size = len(train_cases)
         key = self._trained_key([*train_cases, *self.record.split.validation], steps)
         return Run(
@@ -182,6 +188,7 @@ class Study:
         )
 
     def job(self, run: Run) -> Job:
+        """What a worker is sent to carry out a run."""
         record = self.record
         train, validation, test = (
             tuple(map(self.prepared, cases))
@@ -199,9 +206,11 @@ class Study:
         )
 
     def prepared(self, case_id: str) -> PreparedCase:
+        """Where a case's preprocessed arrays lie, whether or not they have been written."""
         return PreparedCase(self.folder / "prepared" / self._trained_key([case_id]))
 
     def progress(self) -> StudyProgress:
+        """The study's current state, from its lock, its results and its progress log."""
         last = last_event(self.progress_path, StudyProgress)
         if is_locked(self.lock_path):
             return (
@@ -218,7 +227,7 @@ class Study:
         return StudyProgress(state="paused", activity=activity, done_share=finished / max(1, len(self.runs)))
 
     def validity(self, snapshot: Snapshot) -> Validity:
-        """How the project, as the snapshot has it, has moved on from this study."""
+        """How the project, as the snapshot has it, has changed since this study pinned its cases."""
         record, split = self.record, self.record.split
         sides: list[tuple[Sequence[str], Sequence[str]]] = [
             (split.pool, (*split.validation, *split.test)),
@@ -239,7 +248,7 @@ class Study:
         return locked(self.folder / ".lock", f"Study {self.name!r} is being changed elsewhere. Try again.")
 
     def _trained_key(self, cases: Sequence[str], *numbers: int) -> str:
-        """A name for what the training code makes from these cases. Revision 0 did not name itself."""
+        """A name for what the training code makes from these cases. Revision 0 is left out of it."""
         revision = self.record.training_revision
         return self._key(cases, *numbers, revision) if revision else self._key(cases, *numbers)
 
@@ -272,7 +281,7 @@ def require_free_name(project: Project, name: str) -> None:
 
 
 def delete_study(study: Study) -> None:
-    """Its runs, models and prepared arrays go. Cases and masks stay."""
+    """Removes a study with its runs, models and prepared arrays. Cases and masks stay."""
     if is_locked(study.lock_path):
         raise UserError(f"Study {study.name!r} is running. Pause it, then delete it.")
     # Moved aside first, so that an interruption leaves no runs for a later study of this name to find.

@@ -19,6 +19,7 @@ _TYPICAL_DICE_SD = 0.06
 
 
 def training_length_sentence(record: StudyRecord) -> str:
+    """How many steps the runs had, why, and whether training had converged."""
     training_length = record.training_length
     if training_length is None:
         return "The number of steps is still being found, on cases held out of the training pool."
@@ -40,7 +41,10 @@ def training_length_sentence(record: StudyRecord) -> str:
 
 
 def measured_minutes_per_case(cases: Iterable[Case]) -> float | None:
-    """From cases labelled here. Correcting an imported mask is quicker, so those do not count."""
+    """The median labelling time of the cases labelled here; None if too few were timed.
+
+    Correcting an imported mask is quicker, so those do not count.
+    """
     seconds = [
         case.editing_seconds
         for case in cases

@@ -44,7 +44,7 @@ def steps_for_size(record: StudyRecord, size: int) -> int:
 
 
 def is_converged(record: StudyRecord) -> bool:
-    """A pilot run speaks for sizes up to about twice the one that it tried."""
+    """Whether pilot runs showed that training converges. They hold up to twice the size that they checked."""
     training_length = record.training_length
     return (
         training_length is not None
@@ -54,7 +54,10 @@ def is_converged(record: StudyRecord) -> bool:
 
 
 def pilot_cases(record: StudyRecord, groups: Groups) -> tuple[list[str], list[str]]:
-    """Cases to train on, as near the largest size as can be, and other patients of the pool to score on."""
+    """The pilot runs' training cases, as near the largest size as can be, and their held-out cases.
+
+    Both come from the pool, and they share no patient.
+    """
     pool, largest = record.orders[0], record.sizes[-1]
     wanted = min(_MAX_HELD_OUT_CASES, max(math.ceil(_HELD_OUT_SHARE * len(pool)), len(pool) - largest))
     held_out = take_patients(pool, groups, wanted, "probe")
@@ -64,11 +67,15 @@ def pilot_cases(record: StudyRecord, groups: Groups) -> tuple[list[str], list[st
 
 
 def first_pilot_steps(plan: Plan) -> list[int]:
+    """The lengths of the first two pilot runs: half the plan's number of steps, and all of it."""
     return [plan.steps // 2, plan.steps]
 
 
 def length_from_pilots(record: StudyRecord, results: dict[int, RunResult]) -> TrainingLength | None:
-    """Takes each pilot run's result by its number of steps. None asks for another, twice as long."""
+    """The training length that the pilot runs show; None asks for another, twice as long.
+
+    `results` holds each pilot run's result by its number of steps.
+    """
     steps = max(results)
     converged = not _still_learning(results[steps // 2], results[steps], len(record.labels))
     limit = min(_MAX_PLAN_MULTIPLE * record.plan.steps, record.max_steps or math.inf)
@@ -81,6 +88,7 @@ def length_from_pilots(record: StudyRecord, results: dict[int, RunResult]) -> Tr
 
 
 def epoch_steps(plan: Plan, size: int) -> int:
+    """The number of steps in one epoch over `size` cases."""
     return math.ceil(size * plan.patches_per_scan / plan.training.batch_size)
 
 

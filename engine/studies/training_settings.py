@@ -20,19 +20,21 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class NetworkShape(Frozen):
+    """A network's width and stride at each level, and its local normalisation."""
+
     widths: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(min_length=1, max_length=8)
     # The first leads into the first level; each later one from a level to the next.
     strides_zyx: tuple[Sizes, ...] = Field(min_length=1, max_length=8)
-    # The reach, as a standard deviation, over which the network evens out its input; 0 for not at all.
+    # The reach of the network's local normalisation, as a standard deviation; 0 for none.
     local_normalisation_cells: float = stored_as("levelling_cells", default=0, ge=0, le=1000)
 
 
 class Augmentation(Frozen):
-    """The random changes to training patches. A share is of the patches that get the change."""
+    """The spatial and intensity augmentation of training patches. A share is of the patches that get it."""
 
     # A shorter run hardly overfits and is only slowed down, so it gets less of everything in proportion.
     full_strength_steps: Steps = 1200
-    # Over this last share of a run, the strength falls toward `final_strength`: scans like those to come.
+    # Over this last share of a run, the strength falls toward `final_strength`, to end on realistic scans.
     easing_share: Share = 0.2
     final_strength: Share = 0.3
 

@@ -1,4 +1,4 @@
-"""Whether a study still answers for its project, and whether it may train more."""
+"""Whether a study is up to date with its project, and whether it may train more."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ _NAMED_CASES = 3
 
 
 class CannotTrain(UserError):
-    """A study must be brought up to date before it trains more."""
+    """The error for a study that must be brought up to date before it trains more."""
 
     def __init__(self, study_name: str, causes: Sequence[Notice], remedy: str) -> None:
         self.causes = causes
@@ -24,29 +24,35 @@ class CannotTrain(UserError):
 
 @dataclass(frozen=True, slots=True)
 class Validity:
-    """How a project has moved on from one of its studies. `Study.validity` makes it."""
+    """How a project has changed since one of its studies pinned its cases. `Study.validity` makes it."""
 
     # Each holds the ids of cases of the study.
     leaked: frozenset[str] = frozenset()  # scored, though their patient is now known to be trained on
     excluded: frozenset[str] = frozenset()
     missing: frozenset[str] = frozenset()  # gone from the project, or damaged
     changed: frozenset[str] = frozenset()  # their mask was corrected, or lost its approval
-    regrouped: frozenset[str] = frozenset()  # they share their patient with other cases than they did
+    regrouped: frozenset[str] = frozenset()  # their patient group holds other cases than it did
     has_older_training: bool = False
 
     @classmethod
     def of(
         cls, record: StudyRecord, snapshot: Snapshot, sides: Iterable[tuple[Collection[str], Collection[str]]]
     ) -> Self:
-        """`sides` are the pairs of cases learned from and cases scored that must share no patient."""
+        """Compares a study's record with a snapshot of its project.
+
+        `sides` are the pairs of training cases and scored cases that must share no patient.
+        """
         groups = {case: snapshot.groups[case] for case in record.cases if case in snapshot.cases}
         included = groups.keys() & {case.id for case in snapshot.included}
         usable = snapshot.labelled(record.channels, record.request.approved_only)
         leaked: set[str] = set()
-        for learned, scored in sides:
-            patients = {groups[case] for case in learned if case in groups}
+        for trained, scored in sides:
+            patients = {groups[case] for case in trained if case in groups}
             leaked.update(case for case in scored if groups.get(case) in patients)
-        before, now = _companions({case: record.cases[case].group for case in groups}), _companions(groups)
+        before, now = (
+            _group_members({case: record.cases[case].group for case in groups}),
+            _group_members(groups),
+        )
         return cls(
             leaked=frozenset(leaked),
             excluded=frozenset(groups.keys() - included),
@@ -62,12 +68,12 @@ class Validity:
 
     @property
     def withdrawn(self) -> frozenset[str]:
-        """The cases that may no longer be trained on, scored or shown."""
+        """The cases that are excluded or gone, and so may not be trained on, scored or shown."""
         return self.excluded | self.missing
 
     @property
     def outdated_cases(self) -> frozenset[str]:
-        """The cases about which a refresh has something to take in."""
+        """The cases that have changed in a way that a refresh would take in."""
         return self.withdrawn | self.leaked | self.changed | self.regrouped
 
     def notices(self, naming_cases: bool = True) -> list[Notice]:
@@ -75,17 +81,21 @@ class Validity:
         return list(self._notices(naming_cases))
 
     def require_trainable(self, study_name: str) -> None:
-        """Raises unless another run would belong on the study's curve. Corrected masks only date it."""
+        """Raises unless another run would belong on the study's curve.
+
+        Corrected masks, and patient groups that changed without a leak, outdate a study but do not stop it.
+        """
         if causes := replace(self, changed=frozenset(), regrouped=frozenset()).notices():
             raise CannotTrain(study_name, causes, self.remedy)
 
     @property
     def heading(self) -> str:
-        """What stands before the notices. Other training code alone takes nothing from the results."""
+        """The heading over the notices. Other training code alone does not outdate the results."""
         return "Outdated." if self.outdated_cases else "Earlier training code."
 
     @property
     def remedy(self) -> str:
+        """The sentence that says how to bring the study up to date."""
         needs = {"--refresh": self.outdated_cases, "--retrain": self.has_older_training}
         options = " ".join(option for option, needed in needs.items() if needed)
         return f"To bring it up to date, press Extend in the window, or run segladder study with {options}."
@@ -120,8 +130,8 @@ class Validity:
             )
 
 
-def _companions(groups: Mapping[str, str]) -> dict[str, frozenset[str]]:
-    """For each case, all the cases of its group."""
+def _group_members(groups: Mapping[str, str]) -> dict[str, frozenset[str]]:
+    """For each case, all the cases of its patient group."""
     members = defaultdict(list)
     for case, group in groups.items():
         members[group].append(case)

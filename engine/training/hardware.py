@@ -28,7 +28,7 @@ def configure(device_name: str, threads: int) -> torch.device:
 
 @cache
 def fast_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware has it; emulated, it is slower than float32."""
+    """The type for mixed precision: bfloat16 where it is native, since emulated it is slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
@@ -58,18 +58,20 @@ class OneDnnConvolutions(TorchFunctionMode):
 
 
 def available_devices() -> list[str]:
+    """The names of every CUDA device, or else of Apple's GPU, or else of the CPU."""
     if torch.cuda.is_available():
         return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     return ["mps"] if torch.backends.mps.is_available() else ["cpu"]
 
 
 def describe(device: torch.device) -> str:
+    """The device's name, for a run's result."""
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
 
 
 @cache
 def _keep_freed_memory() -> None:
-    """glibc hands large tensors back to the system at once, and every step would fault them in again."""
+    """Stops glibc from handing large tensors back to the system: every step would fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)

@@ -1,4 +1,4 @@
-"""Random changes to how a batch looks, as other scanners and coils would give. They run on its device."""
+"""Intensity augmentation: changes a batch, on its device, as other scanners and coils would."""
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ _FIELD_KNOTS = 3
 def augment_intensity(
     images: Tensor, plan: Plan, settings: Augmentation, random: np.random.Generator, strength: float
 ) -> Tensor:
-    """May change `images` in place."""
+    """Applies random gamma, contrast, blur, noise, cutout and a bias field. May change `images` in place."""
     amplitudes = np.array(
         [settings.ct_amplitude if window else 1 for window in plan.preprocessing.windows_hu]
     )
@@ -41,7 +41,7 @@ def augment_intensity(
 def _random_gamma(
     channel: Tensor, settings: Augmentation, random: np.random.Generator, amplitude: float
 ) -> None:
-    """Keeps the mean and the spread."""
+    """A random gamma curve that keeps the channel's mean and standard deviation."""
     sign = -1 if random.random() < settings.inverted_gamma_share else 1
     mean, spread = channel.mean(), channel.std(correction=0)
     channel.mul_(sign).sub_(channel.min() - 0.01).log_()
@@ -60,7 +60,7 @@ def _random_blur(
 
 
 def _cutout(image: Tensor, settings: Augmentation, random: np.random.Generator) -> None:
-    """The network must then tell an outline from what lies around it."""
+    """Fills random boxes with a constant, so that the network must infer an outline from its surroundings."""
     shape = np.array(image.shape[1:])
     for _ in range(settings.cutout_boxes):
         sizes = (shape * random.uniform(*settings.cutout_edges, 3)).astype(int)

@@ -71,6 +71,7 @@ def time_job(device_name: str, job: Job) -> Timing:
 
 
 def export_onnx(device_name: str, *arguments: Any) -> None:
+    """Runs `write_model`, importing onnx only then."""
     from engine.training.onnx_export import write_model
 
     write_model(*arguments)

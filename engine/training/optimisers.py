@@ -14,6 +14,8 @@ _NEWTON_SCHULZ = ((3.4445, -4.7750, 2.0315),) * 3
 
 
 class Optimiser:
+    """The plan's optimiser. Under Muon, Adam trains the output layers and one-dimensional parameters."""
+
     def __init__(self, network: nn.Module, training: TrainingSettings) -> None:
         self._training = training
         self._parameters = dict(network.named_parameters())

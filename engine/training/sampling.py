@@ -19,6 +19,8 @@ _RESIDENT_HOST_BYTES = 1 << 30
 
 
 class Sampler:
+    """Draws augmented patches and their targets from prepared cases."""
+
     def __init__(
         self, cases: Sequence[PreparedCase], plan: Plan, label_count: int, seed: int, device: torch.device
     ) -> None:
@@ -60,7 +62,7 @@ class Sampler:
         return images, torch.cat([1 - targets.sum(dim=1, keepdim=True), targets], dim=1)
 
     def _case_at(self, position: int) -> int:
-        """Goes through the cases in a fresh order each time round, so that none is left out by chance."""
+        """The case at this position. Each pass over the cases has a fresh order, so none is left out."""
         lap, place = divmod(position, len(self._cases))
         return int(np.random.default_rng([self._seed, lap, 2]).permutation(len(self._cases))[place])
 
@@ -91,7 +93,7 @@ class Sampler:
         )
 
     def _voxels(self, case: int) -> Tensor:
-        """Cases stay on the device while there is room; the rest are read from disk patch by patch."""
+        """A case's voxels. Cases stay on the device while there is room; the rest are read patch by patch."""
         if case in self._kept:
             return self._kept[case]
         voxels = torch.from_numpy(self._cases[case].voxels())

@@ -9,7 +9,7 @@ from engine.studies import TrainingSettings
 
 
 def learning_rate(training: TrainingSettings, step: int, steps: int) -> float:
-    """Before any reduction for a plateau."""
+    """The learning rate at one step of a run, before any reduction for a plateau."""
     if training.schedule != "linear":
         return training.learning_rate
     return training.learning_rate * min(
@@ -29,7 +29,7 @@ def plateau_reduction(training: TrainingSettings, losses: NDArray[np.float32], e
 
 
 def augmentation_strength(training: TrainingSettings, step: int, steps: int) -> float:
-    """From 0 to 1: less in a short run, and toward the end of any."""
+    """The strength at one step, from 0 to 1: less in a short run, and toward the end of any."""
     if (settings := training.augmentation) is None:
         return 0
     easing = settings.final_strength + (1 - step / steps) / settings.easing_share

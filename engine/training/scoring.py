@@ -18,7 +18,7 @@ _TIMED_WINDOWS = 3
 
 
 def score_case(network: Segmenter, case: PreparedCase, job: Job) -> Scored:
-    """The predicted classes on the scan's own grid, and how they overlap the truth."""
+    """The predicted classes on the scan's own grid, and how they overlap the reference."""
     return _score(_on_arrays(network), case.voxels()[:-1], case, job)
 
 
@@ -26,7 +26,7 @@ def scoring_seconds(network: Segmenter, case: PreparedCase, job: Job) -> float:
     """How long `score_case` will take once the network is trained.
 
     A large scan has thousands of windows, and an untrained network sees something in each. So it runs on
-    only a few, and the true classes stand in for its answers.
+    only a few, and the reference classes stand in for its predictions.
     """
     run, context = _on_arrays(network), job.plan.tiling.context_slices
     classes = np.arange(job.label_count + 1).reshape(1, -1, 1, 1, 1)
@@ -59,7 +59,7 @@ def _on_arrays(network: Segmenter) -> Network:
 
 
 def _score(network: Network, image: NDArray[np.float16], case: PreparedCase, job: Job) -> Scored:
-    truth, _ = case.truth()
+    reference, _ = case.truth()
     probabilities = predict_probabilities(network, image, job.plan.tiling_after(job.run.steps))
-    classes = finish_classes(probabilities, truth.shape, job.plan.preprocessing)
-    return classes, count_overlaps(classes, truth, range(1, job.label_count + 1))
+    classes = finish_classes(probabilities, reference.shape, job.plan.preprocessing)
+    return classes, count_overlaps(classes, reference, range(1, job.label_count + 1))

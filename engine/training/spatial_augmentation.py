@@ -1,4 +1,4 @@
-"""Random changes of pose, applied to a whole batch on its device."""
+"""Spatial augmentation: mirroring, rotation, zoom and elastic deformation of a batch, on its device."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -18,9 +18,9 @@ _MAX_BLENDED_LABELS = 4
 
 @dataclass(frozen=True, slots=True)
 class SpatialTransform:
-    """Turns, zooms and bends each patch in a plane, which changes between batches, and zooms across it.
+    """Rotates, zooms and deforms each patch in a plane, and zooms it across that plane.
 
-    A 2D warp of all slices at once costs a CPU a tenth of what a 3D one does.
+    The plane changes between batches. A 2D warp of all slices at once costs a CPU a tenth of a 3D one.
     """
 
     patch_zyx: tuple[int, ...]
@@ -36,7 +36,7 @@ class SpatialTransform:
         return cls(patch_zyx, patch_zyx)
 
     def apply(self, images: Tensor, classes: Tensor, foreground: Tensor) -> tuple[Tensor, Tensor]:
-        """The images, and each foreground class's share of each voxel."""
+        """The transformed images, and each foreground class's share of each voxel."""
         if any(self.mirrored):
             images, classes = (
                 torch.stack(
@@ -90,10 +90,10 @@ def random_spatial_transform(
     landings, log_zooms = [], np.array([_draw_log_zoom(random, plan, settings) for _ in range(batch)])
     for log_zoom in log_zooms:
         angle = random.uniform(-settings.rotation_rad, settings.rotation_rad)
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         zoom = np.exp(log_zoom + random.uniform(-settings.log_stretch, settings.log_stretch, 2))
         elastic = random.normal(0, settings.elastic_sd, lattice_mm.shape) * size
-        landings.append(lattice_mm * zoom @ turn / spacing_mm + elastic)
+        landings.append(lattice_mm * zoom @ rotation / spacing_mm + elastic)
     source = np.ceil(2 * abs(np.array(landings)).max(axis=(0, 1, 2)) + 1).astype(int)
     source_zyx = np.array(patch_zyx)
     source_zyx[plane] = source
@@ -120,7 +120,7 @@ def _draw_log_zoom(random: np.random.Generator, plan: Plan, settings: Augmentati
 
 
 def _slice_weights(length: int, zooms: NDArray[np.float64]) -> NDArray[np.float32]:
-    """[batch, slice of the patch, slice of the source], for linear interpolation."""
+    """Weights for linear interpolation: [batch, slice of the patch, slice of the source]."""
     source = length + 2 * int(np.ceil(max(0, zooms.max() - 1) * (length - 1) / 2))
     positions = np.outer(zooms, np.arange(length) - (length - 1) / 2) + (source - 1) / 2
     return np.maximum(0, 1 - abs(positions[..., None] - np.arange(source))).astype(np.float32)

@@ -17,6 +17,7 @@ _SMOOTHING = 1.0
 
 
 def batch_loss(network: Segmenter, kind: str, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Runs the network on a batch, and gives `loss_and_dice`."""
     with mixed_precision(images.device):
         logits = network.logits(images)
     return loss_and_dice(kind, logits, network.arrange(targets))
@@ -25,6 +26,8 @@ def batch_loss(network: Segmenter, kind: str, images: Tensor, targets: Tensor) -
 def make_training_step(
     network: Segmenter, optimiser: Optimiser, loss_kind: str, device: torch.device
 ) -> TrainingStep:
+    """The function that takes one step on a batch; on CUDA, it is replayed as a graph."""
+
     def step(images: Tensor, targets: Tensor) -> Tensor:
         network.zero_grad()
         loss, dice = batch_loss(network, loss_kind, images, targets)
@@ -36,7 +39,10 @@ def make_training_step(
 
 
 class _Graphed:
-    """A small network spends a GPU's time on launching kernels; a graph launches them all at once."""
+    """A training step as a CUDA graph.
+
+    A small network spends a GPU's time on launching kernels; a graph launches them all at once.
+    """
 
     def __init__(self, step: TrainingStep) -> None:
         self._step = step
@@ -59,7 +65,7 @@ class _Graphed:
         return self._figures
 
     def _warm_up(self, images: Tensor, targets: Tensor) -> Tensor:
-        """Libraries set themselves up on first use, which must happen on the capturing stream, before it."""
+        """A step outside the graph: libraries must set themselves up on the capturing stream beforehand."""
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
             figures = self._step(images, targets)

@@ -32,6 +32,8 @@ class Diverged(Exception):
 
 
 class Trainer:
+    """Trains one job's network, with checkpoints that it can resume from."""
+
     def __init__(self, job: Job, device: torch.device) -> None:
         self._job, self._device, self._training = job, device, job.plan.training
         run = job.run
@@ -57,7 +59,7 @@ class Trainer:
         return float(self._earlier_s)
 
     def train(self) -> None:
-        """Resumes from the checkpoint if there is one, and ends by storing the weights."""
+        """Trains to the end and stores the weights, resuming from the checkpoint if there is one."""
         run = self._job.run
         run.folder.mkdir(parents=True, exist_ok=True)
         if run.checkpoint_path.exists():
@@ -85,6 +87,7 @@ class Trainer:
         self._finish()
 
     def step(self, index: int) -> None:
+        """Takes the step of this index, counted from 0."""
         steps = self._job.run.steps
         self._optimiser.rate.fill_(self._rate_factor * schedule.learning_rate(self._training, index, steps))
         self._history[index] = self._training_step(
@@ -132,7 +135,7 @@ class Trainer:
 
     @torch.no_grad()
     def _settle_batch_norm(self) -> None:
-        """Running statistics lag the weights, and come from distorted patches; measure them afresh."""
+        """Measures the batch statistics afresh: running ones lag the weights, and saw augmented patches."""
         layers = [
             layer for layer in self.network.modules() if isinstance(layer, nn.BatchNorm2d | nn.BatchNorm3d)
         ]

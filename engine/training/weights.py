@@ -19,6 +19,7 @@ def save_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
 
 
 def load_tensors_into(tensors: Mapping[str, Tensor], path: Path) -> None:
+    """Copies stored tensors into these, by name. Raises if the file is missing or damaged."""
     try:
         content = path.read_bytes()
         stored = load(content) if checksum_matches(content) else {}

@@ -1,4 +1,4 @@
-"""A study's model on its way out of the project, with what its user must know about it."""
+"""Exports a study's model, with what its user must know about it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -20,5 +20,5 @@ def export_model(study: Study, destination: Path, size: int | None = None) -> li
 
 
 def model_warnings(study: Study) -> list[Notice]:
-    """How the study behind a model is outdated. Older training code takes nothing from a model."""
+    """How the study behind a model is outdated. Older training code does not outdate a model."""
     return validity_warnings(replace(study.validity(study.project.snapshot()), has_older_training=False))

@@ -64,7 +64,7 @@ def validity_warnings(validity: Validity) -> list[Notice]:
 
 
 def within_time_limit(study: Study, trial: Trial, minutes: float) -> Study:
-    """The study, shortened if need be to end within the limit. Raises if its length can no longer change."""
+    """The study, shortened if need be to end within the limit. Raises if it must be but cannot."""
     record, seconds = study.record, estimate_cost(study, trial).seconds
     if study.is_stored and record.training_length and seconds <= 60 * minutes:
         return study
@@ -93,6 +93,7 @@ class Estimator:
     _trials: dict[tuple[str, Hardware], Trial] = field(default_factory=dict)
 
     def trial(self, study: Study, hardware: Hardware, progress: Progress = no_progress) -> Trial:
+        """The timed trial of a study's plan on this hardware, run only the first time."""
         if hardware.is_cluster:  # asking it would mean a wait in its queue, before anything is decided
             hardware = Hardware()
         key = study.record.plan.model_dump_json(exclude={"steps", "training_range"}), hardware
@@ -116,7 +117,7 @@ class Estimator:
 
 
 def full_length_s(study: Study, trial: Trial) -> float | None:
-    """For a new study that is shortened: how long it would take at full length."""
+    """How long a new study would take at full length; None unless it is shortened."""
     record = study.record
     if study.is_stored or not (record.request.steps or record.max_steps):
         return None

@@ -1,4 +1,4 @@
-"""One slice of one case, segmented at each size, beside the truth."""
+"""One slice of one case, segmented at each size, beside the reference."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -37,16 +37,16 @@ def example_section(analysis: Analysis) -> Section:
         return Section(_TITLE, [])
     case = shared[len(shared) // 2]
     prepared = study.prepared(case)
-    truth, spacing_mm = prepared.truth()
-    z = _telling_slice(truth, len(labels))
+    reference, spacing_mm = prepared.truth()
+    z = _clearest_slice(reference, len(labels))
     image = prepared.voxels()[0]
     plane = resize(
-        image[int((z + 0.5) * len(image) / len(truth))][None], (1, truth.shape[1], truth.shape[2])
+        image[int((z + 0.5) * len(image) / len(reference))][None], (1, reference.shape[1], reference.shape[2])
     )[0]
-    masks = {"Scan": np.zeros_like(truth[z]), "Truth": truth[z]}
+    masks = {"Scan": np.zeros_like(reference[z]), "Truth": reference[z]}
     for each in runs:
         predicted = load_predicted_classes(each.run, case)[z].copy()
-        overlaps = count_overlaps(predicted, truth[z], range(1, len(labels) + 1))
+        overlaps = count_overlaps(predicted, reference[z], range(1, len(labels) + 1))
         score = number(mean_of_defined(overlap.dice for overlap in overlaps), ".2f")
         masks[f"{cases_text(each.run.size)}: {score}"] = predicted
 
@@ -69,9 +69,9 @@ def example_section(analysis: Analysis) -> Section:
     return Section(_TITLE, [Picture(EXAMPLE_PICTURE, figure, caption)])
 
 
-def _telling_slice(truth: NDArray[np.uint8], label_count: int) -> int:
-    """Where the labels are best shown, each against its own best slice, so that a small one counts too."""
-    areas = np.array([np.bincount(plane.ravel(), minlength=label_count + 1)[1:] for plane in truth])
+def _clearest_slice(reference: NDArray[np.uint8], label_count: int) -> int:
+    """The slice that shows the labels best, each against its own best slice, so that a small one counts."""
+    areas = np.array([np.bincount(plane.ravel(), minlength=label_count + 1)[1:] for plane in reference])
     return int((areas / np.maximum(1, areas.max(axis=0))).sum(axis=1).argmax())
 
 

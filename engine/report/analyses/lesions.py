@@ -85,7 +85,7 @@ def _answer_table(answers: Sequence[Answer], counts: Sequence[int]) -> Table:
         if not answer.ladder.points:
             return "The test cases have no lesion of this volume."
         is_doubtful = answer.curve is not None and count < _FEW_LESIONS
-        return answer.sentence + " So few lesions make this unsure." * is_doubtful
+        return f"{answer.sentence} So few lesions make this unsure." if is_doubtful else answer.sentence
 
     rows = [
         [answer.ladder.name, f"{count:,}", sentence(answer, count)]

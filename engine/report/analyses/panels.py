@@ -17,7 +17,7 @@ SIZE_AXIS = "Training cases"
 
 
 def panel_grid(count: int, columns: int, row_height_in: float) -> tuple[Figure, list[Axes]]:
-    """Exactly `count` panels."""
+    """A figure with exactly `count` panels, and those panels."""
     rows = math.ceil(count / columns)
     figure, panels = style.new_figure(row_height_in * rows + 0.3, rows, columns)
     for axes in panels[count:]:
@@ -28,7 +28,7 @@ def panel_grid(count: int, columns: int, row_height_in: float) -> tuple[Figure, 
 def plot_by_size(
     axes: Axes, sizes: Sequence[int], values: Iterable[float | None], colour: str, name: str
 ) -> None:
-    """An undefined value leaves a gap."""
+    """Plots one line against the training size. An undefined value leaves a gap."""
     points = np.array(list(values), float)
     axes.plot(sizes, points, "o-", color=colour, markersize=3.5, linewidth=1.3, label=style.literal(name))
     limits = (sizes[0] / 1.25, sizes[-1] * 1.25)
@@ -45,9 +45,10 @@ def legend_below(figure: Figure, axes: Axes, columns: int) -> None:
 
 
 def shades(count: int) -> list[str]:
-    """From light to dark, for things in order."""
+    """Colours from light to dark, for things in order."""
     return [to_hex(colormaps["viridis"](share)) for share in np.linspace(0.05, 0.88, count)[::-1]]
 
 
 def number(value: float | None, layout: str = ".3f") -> str:
+    """A formatted number, or a dash for None."""
     return "–" if value is None else format(value, layout)

@@ -11,7 +11,7 @@ from engine.studies import Study, Validity, analyse
 
 
 def analysis_sections(study: Study, validity: Validity, progress: Progress = no_progress) -> list[Section]:
-    """Empty until a run has scores."""
+    """The sections of every analysis; none until a run has scores."""
     analysis = analyse(study, validity, progress)
     lost = (
         f"The stored predictions of {analysis.unreadable_runs:,} of the runs are missing or damaged, so the "

@@ -1,4 +1,4 @@
-"""Predicted against true volume."""
+"""Predicted against reference volume."""
 
 from collections.abc import Sequence
 from statistics import StatisticsError, correlation
@@ -42,10 +42,12 @@ def _picture(analysis: Analysis, label_index: int) -> Picture:
     figure, panels = panel_grid(len(by_size), columns, style.WIDTH_IN / columns * 0.85)
     for axes, (size, runs) in zip(panels, by_size.items(), strict=True):
         scores = [each for run in runs for each in run.scores(label_index)]
-        truths, predictions = _volumes_ml(scores)
-        low, high = min(*truths, *predictions), max(*truths, *predictions)
+        references, predictions = _volumes_ml(scores)
+        low, high = min(*references, *predictions), max(*references, *predictions)
         axes.plot([low, high], [low, high], color=style.MUTED, linewidth=0.8, linestyle=(0, (4, 3)))
-        axes.scatter(truths, predictions, s=12, color=style.on_paper(label.colour), alpha=0.7, linewidths=0)
+        axes.scatter(
+            references, predictions, s=12, color=style.on_paper(label.colour), alpha=0.7, linewidths=0
+        )
         axes.locator_params(nbins=4)
         r = number(volume_correlation(runs, label_index), ".2f")
         style.label_axes(axes, title=f"{cases_text(size)}, r = {r}")

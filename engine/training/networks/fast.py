@@ -12,13 +12,16 @@ from engine.training.networks.segmenter import Segmenter
 
 # Starting out sure of the background saves the first steps from learning that.
 _BACKGROUND_LOGIT = 3.0
-# Keeps the levelling from blowing up the noise in a blank region.
+# Keeps local normalisation from blowing up the noise in a blank region.
 _LEAST_VARIANCE = 0.03
 _PLANES = ((1, 3, 3), (3, 1, 3), (3, 3, 1))
 
 
 class FastUNet(Segmenter):
-    """Each convolution spans one plane, the three planes in turn: a third of the work of 3D kernels."""
+    """A residual 3D U-Net on cells of several voxels, with planar convolutions.
+
+    Each convolution spans one plane, the three planes in turn: a third of the work of 3D kernels.
+    """
 
     def __init__(self, channels: int, classes: int, shape: NetworkShape, tiling: Tiling) -> None:
         super().__init__()
@@ -27,26 +30,27 @@ class FastUNet(Segmenter):
         cell_voxels = math.prod(self.cell_zyx)
         planes = itertools.cycle(_PLANES)
         self.local_normalisation_cells = shape.local_normalisation_cells
-        inputs = channels * (cell_voxels + 2 * bool(self.local_normalisation_cells))
+        local_statistics = 2 if self.local_normalisation_cells else 0  # the mean and the standard deviation
+        inputs = channels * (cell_voxels + local_statistics)
         self.stem = _convolution(inputs, widths[0], next(planes))
         self.top = _Residual(widths[0], next(planes))
-        steps = list(zip(widths, widths[1:], strides, strict=False))
+        levels = list(zip(widths, widths[1:], strides, strict=False))
         self.down = nn.ModuleList(
             nn.Sequential(
                 _convolution(fine, coarse, stride, stride), _Residual(coarse, next(planes), next(planes))
             )
-            for fine, coarse, stride in steps
+            for fine, coarse, stride in levels
         )
         self.up = nn.ModuleList(
             _Upward(coarse, fine, stride, _Residual(fine, next(planes), next(planes)))
-            for fine, coarse, stride in reversed(steps)
+            for fine, coarse, stride in reversed(levels)
         )
         self.head = nn.Linear(widths[0], classes * cell_voxels)
         with torch.no_grad():
             self.head.bias.zero_()[:cell_voxels] = _BACKGROUND_LOGIT
 
     def logits(self, image: Tensor) -> Tensor:
-        """[batch, class, voxel of its cell, z, y, x of the cell]."""
+        """The logits as [batch, class, voxel of its cell, z, y, x of the cell]."""
         cells = _to_cells(image, self.cell_zyx)
         if self.local_normalisation_cells:
             cells = _locally_normalised(cells, self.local_normalisation_cells)
@@ -75,6 +79,8 @@ class FastUNet(Segmenter):
 
 
 class _Residual(nn.Module):
+    """A residual block, with one convolution for each kernel."""
+
     def __init__(self, width: int, *kernels: Sizes) -> None:
         super().__init__()
         self.body = nn.Sequential(*(_convolution(width, width, kernel) for kernel in kernels))
@@ -107,7 +113,10 @@ def _convolution(inputs: int, outputs: int, kernel: Sizes, stride: Sizes = (1, 1
 
 
 def _locally_normalised(cells: Tensor, sd_cells: float) -> Tensor:
-    """Evens out brightness and contrast, which fade away from a coil, and adds both to each cell."""
+    """Local normalisation: evens out brightness and contrast, which fade away from a coil.
+
+    The local mean and standard deviation are added to each cell as inputs.
+    """
     with torch.autocast(cells.device.type, enabled=False):
         blurs = []
         for length in cells.shape[3:]:

@@ -9,7 +9,7 @@ from engine.training.networks.segmenter import Segmenter
 
 
 class MsBrainUNet(Segmenter):
-    """Takes one slice: its z axis has length 1."""
+    """A 2D U-Net that takes one slice: its z axis has length 1."""
 
     def __init__(self, channels: int, classes: int, shape: NetworkShape, tiling: Tiling) -> None:
         super().__init__()

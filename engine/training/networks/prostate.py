@@ -13,7 +13,10 @@ _VECTOR_CHANNELS = 8
 
 
 class ProstateUNet(Segmenter):
-    """A 3 x 3 x 3 convolution is done as a 2D one over three stacked slices: the same sums, sooner."""
+    """A hybrid 3D/2D U-Net on a slab of slices.
+
+    A 3 x 3 x 3 convolution is done as a 2D one over three stacked slices: the same sums, sooner.
+    """
 
     def __init__(self, channels: int, classes: int, shape: NetworkShape, tiling: Tiling) -> None:
         super().__init__()
@@ -60,6 +63,8 @@ class ProstateUNet(Segmenter):
 
 
 class _BatchNorm(nn.BatchNorm2d):
+    """Batch normalisation that stays fast on a CPU when there are few channels."""
+
     def forward(self, input: Tensor) -> Tensor:
         # With channels last, and too few of them to fill a CPU's vector, it is over three times as slow.
         is_narrow = input.is_cpu and self.num_features < _VECTOR_CHANNELS

@@ -36,7 +36,7 @@ def build_network(plan: Plan, label_count: int) -> Segmenter:
 
 
 def place(network: Segmenter, device: torch.device) -> Segmenter:
-    """Moves it to the device, channels last, which is what fast convolutions want."""
+    """Moves a network to the device, channels last, which is what fast convolutions want."""
     network.to(device)
     if device.type != "mps":
         for layer in network.modules():
