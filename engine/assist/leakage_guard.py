@@ -10,7 +10,9 @@ def reserved_for_testing(project: Project, snapshot: Snapshot) -> set[str]:
     That is a new study either today, or once every case is labelled.
     """
     groups, protocol = snapshot.groups, load_recipe("fast").protocol
-    tested = [case for study in Study.all(project) for case in study.record.split.test if case in groups]
+    tested = [
+        case for study in Study.all(project) for case in study.record.split.every_test_case if case in groups
+    ]
     for cases in (snapshot.labelled().values(), snapshot.included):
         cohort = {case.id: groups[case.id] for case in cases}
         tested += default_test_cases(cohort, cohort, protocol, snapshot.chosen_by_model & cohort.keys())

@@ -72,7 +72,7 @@ def export_nnunet_command(
     from engine.studies import Study
 
     opened = Project.open(project)
-    test_ids = Study.open(opened, name).record.split.test if name or Study.all(opened) else ()
+    test_ids = Study.open(opened, name).record.split.every_test_case if name or Study.all(opened) else ()
     with terminal_progress() as progress:
         result = export_nnunet(opened, out, set(test_ids), progress)
     _report(result, out, json)

@@ -44,7 +44,7 @@ _DICE_COLUMN = re.compile(r"dice|dsc", re.I)
 # Words that mark a column of numbers as something other than a score.
 _NOT_A_SCORE = re.compile(
     r"(?<![a-z])(?:sd|std|stdev|se|sem|ci|var|variance|min|max|run|runs|fold|folds|seed|"
-    r"rep|repeat|repeats|trial|id|index|unnamed|n|num|count|cases|size|epochs?|steps|iterations|steps|time|"
+    r"rep|repeat|repeats|trial|id|index|unnamed|n|num|count|cases|size|epochs?|steps|iterations|updates|time|"
     r"seconds|minutes|hours|year|date|hd|hausdorff|asd|assd|mm|ml|volume|loss|error|lr)(?![a-z])"
     r"|(?<![a-z])(?:low|lower|high|upper)(?:[\W_]*bound)?$",
     re.I,

@@ -54,7 +54,7 @@ class Tiling(Frozen):
             self.test_time_augmentation
             and np.greater_equal(self.test_time_augmentation.shift_zyx, self.patch_zyx).any()
         ):
-            raise ValueError("its second look lies outside its patch")
+            raise ValueError("its test-time shift lies outside its patch")
         return self
 
 

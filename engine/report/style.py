@@ -14,7 +14,6 @@ GRID = "#e4e8ee"
 ACCENT = "#1f6fd0"
 TARGET = "#c26a00"
 FAILED = "#c9342f"
-SERIES = (ACCENT, "#c9342f", "#1e8e5a", "#8a4fc7", "#b8860b", "#0f8f99", "#c2448f", "#5b6675")
 
 # The width of the PDF's text, so that type in a figure prints at its stated size.
 WIDTH_IN = 6.7

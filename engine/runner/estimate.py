@@ -90,7 +90,8 @@ def estimate_cost(study: Study, trial: Trial, steps: int | None = None) -> Estim
         return steps * timing.step_s + scored_cases * timing.scoring_s_per_case
 
     if record.training_length and steps is None:
-        runs = [run_s(run.steps, len(run.test_cases)) for run in study.runs if not run.result_path.exists()]
+        pending = (run for run in study.runs if not run.result_path.exists())
+        runs = [run_s(run.steps_left(), len(run.test_cases)) for run in pending]
     else:
         remaining = len(record.split.pool) if record.scored_on_remaining else 0
         runs = len(record.orders) * [

@@ -72,7 +72,8 @@ def with_repeats(study: Study, repeats: int) -> Study:
 def growable_pool(record: StudyRecord, snapshot: Snapshot) -> list[str]:
     """The cases that the study could train on today: usable, and of no patient that it holds out."""
     usable = snapshot.labelled(record.channels, record.request.approved_only)
-    held_out = [case for case in (*record.split.test, *record.split.validation) if case in snapshot.cases]
+    split = record.split
+    held_out = [case for case in (*split.every_test_case, *split.validation) if case in snapshot.cases]
     return apart_from(held_out, (case.id for case in usable.values() if record.admits(case)), snapshot.groups)
 
 
@@ -93,10 +94,10 @@ def require_same_design(study: Study, request: StudyRequest) -> None:
 
 
 def _refreshed(study: Study, snapshot: Snapshot, progress: Progress) -> Study:
-    """The study on the project's current masks and patient groups. Its test set gains no case."""
+    """The study on the project's current masks and patient groups. Its test set gains no new case."""
     record, groups = study.record, snapshot.groups
     usable = snapshot.labelled(record.channels, record.request.approved_only)
-    test = [case for case in record.split.test if case in usable]
+    test = sorted(case for case in record.split.every_test_case if case in usable)
     if not test:
         raise UserError(f"None of the test cases of {study.name!r} can be used any more. Start a new study.")
     validation = apart_from(test, (case for case in record.split.validation if case in usable), groups)
@@ -119,7 +120,10 @@ def _refreshed(study: Study, snapshot: Snapshot, progress: Progress) -> Study:
         sizes.add(len(pool))
     if new - chosen:
         sizes.add(len(pool - chosen))
-    split = Split(test=tuple(test), validation=tuple(validation), pool=tuple(sorted(pool)))
+    suspended = tuple(sorted(case for case in record.split.every_test_case if case not in usable))
+    split = Split(
+        test=tuple(test), validation=tuple(validation), pool=tuple(sorted(pool)), suspended_test=suspended
+    )
     return study.changed(
         cases=pin_cases(snapshot, split),
         split=split,

@@ -42,6 +42,12 @@ class Split(Frozen):
     test: tuple[str, ...]
     validation: tuple[str, ...] = ()
     pool: tuple[str, ...]
+    # Test cases that a refresh found unusable. Their patients stay out of the pool, and they may come back.
+    suspended_test: tuple[str, ...] = ()
+
+    @property
+    def every_test_case(self) -> tuple[str, ...]:
+        return (*self.test, *self.suspended_test)
 
     @property
     def cases(self) -> tuple[str, ...]:

@@ -104,6 +104,12 @@ class Run:
         except (OSError, ValueError):  # not begun, or caught in the middle of being written
             return 0
 
+    def steps_left(self) -> int:
+        """How much training is still to do: none if it needs only scoring."""
+        if self.weights_path.exists():
+            return 0
+        return self.steps - self.steps_done() if self.checkpoint_path.exists() else self.steps
+
 
 @dataclass(frozen=True, slots=True)
 class Job:

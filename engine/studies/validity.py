@@ -30,7 +30,8 @@ class Validity:
     leaked: frozenset[str] = frozenset()  # scored, though their patient is now known to be trained on
     excluded: frozenset[str] = frozenset()
     missing: frozenset[str] = frozenset()  # gone from the project, or damaged
-    changed: frozenset[str] = frozenset()  # their mask was corrected, or lost its approval
+    unapproved: frozenset[str] = frozenset()  # the very mask that the study uses has lost its approval
+    changed: frozenset[str] = frozenset()  # their mask was corrected
     regrouped: frozenset[str] = frozenset()  # their patient group holds other cases than it did
     has_older_training: bool = False
 
@@ -45,6 +46,10 @@ class Validity:
         groups = {case: snapshot.groups[case] for case in record.cases if case in snapshot.cases}
         included = groups.keys() & {case.id for case in snapshot.included}
         usable = snapshot.labelled(record.channels, record.request.approved_only)
+        masks = {case: snapshot.cases[case].mask for case in included}
+        unchanged = {
+            case for case, mask in masks.items() if mask and mask.digest == record.cases[case].mask_digest
+        }
         leaked: set[str] = set()
         for trained, scored in sides:
             patients = {groups[case] for case in trained if case in groups}
@@ -57,11 +62,8 @@ class Validity:
             leaked=frozenset(leaked),
             excluded=frozenset(groups.keys() - included),
             missing=frozenset(record.cases.keys() - groups.keys()),
-            changed=frozenset(
-                case
-                for case in included
-                if case not in usable or usable[case].versions[-1].digest != record.cases[case].mask_digest
-            ),
+            unapproved=frozenset(unchanged - usable.keys()),
+            changed=frozenset(included - unchanged),
             regrouped=frozenset(case for case in groups if before[case] != now[case]),
             has_older_training=record.training_revision != TRAINING_REVISION,
         )
@@ -74,7 +76,7 @@ class Validity:
     @property
     def outdated_cases(self) -> frozenset[str]:
         """The cases that have changed in a way that a refresh would take in."""
-        return self.withdrawn | self.leaked | self.changed | self.regrouped
+        return self.withdrawn | self.leaked | self.unapproved | self.changed | self.regrouped
 
     def notices(self, naming_cases: bool = True) -> list[Notice]:
         """What has changed, the gravest first."""
@@ -116,8 +118,12 @@ class Validity:
             yield Notice("excluded", f"It uses {these(self.excluded)} that someone has excluded since.")
         if self.missing:
             yield Notice("missing", f"It uses {these(self.missing)} that the project no longer holds.")
+        if self.unapproved:
+            yield Notice(
+                "unapproved", f"It uses {these(self.unapproved, 'mask')} whose approval was withdrawn."
+            )
         if self.changed:
-            text = f"It uses {these(self.changed, 'mask')} that someone has corrected or withdrawn since."
+            text = f"It uses {these(self.changed, 'mask')} that someone has corrected since."
             yield Notice("masks-changed", text)
         if self.regrouped and not self.leaked:
             text = f"Its ranges count patients as they were, which has changed for {these(self.regrouped)}."

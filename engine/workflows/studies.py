@@ -65,19 +65,24 @@ def validity_warnings(validity: Validity) -> list[Notice]:
 
 def within_time_limit(study: Study, trial: Trial, minutes: float) -> Study:
     """The study, shortened if need be to end within the limit. Raises if it must be but cannot."""
-    record, seconds = study.record, estimate_cost(study, trial).seconds
-    if study.is_stored and record.training_length and seconds <= 60 * minutes:
+    record, seconds, limit_s = study.record, estimate_cost(study, trial).seconds, 60 * minutes
+    stored = Study.open(study.project, study.name) if study.is_stored else None
+    if stored and record.training_length and seconds <= limit_s:
         return study
-    if not (record.request.steps or any(run.result_path.exists() for run in study.runs)):
+    has_finished_runs = (
+        stored is not None
+        and stored.record.training_revision == record.training_revision
+        and any(run.result_path.exists() for run in stored.runs)
+    )
+    if not (record.request.steps or has_finished_runs):
         study = study.changed(max_steps=None)
         study = study.changed(training_length=length_without_pilot(study.record))
-        study = study.changed(max_steps=steps_within(study, trial, 60 * minutes))
+        study = study.changed(max_steps=steps_within(study, trial, limit_s))
         return study.changed(training_length=length_without_pilot(study.record))
+    if seconds <= limit_s:  # pilot runs are still to come, and must not choose a length that is past it
+        return study.changed(max_steps=steps_within(study, trial, limit_s))
     # The command that began a study resumes it, even if the machine is slower today.
-    if (
-        minutes == record.request.time_limit_minutes
-        and study.runs == Study.open(study.project, study.name).runs
-    ):
+    if stored and (minutes, study.runs) == (record.request.time_limit_minutes, stored.runs):
         return study
     raise UserError(
         f"Study {study.name!r} needs about {duration_text(seconds)} more, which is past the time limit. Its "

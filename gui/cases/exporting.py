@@ -43,7 +43,7 @@ class ExportDialog(QDialog):
         self.kind.addItem("nnU-Net dataset", _NNUNET)
         self.split = QComboBox()
         for study in reversed(Study.all(workspace.project)):
-            self.split.addItem(f"Those of the study {study.name}", list(study.record.split.test))
+            self.split.addItem(f"Those of the study {study.name}", list(study.record.split.every_test_case))
         self.split.addItem("None", [])
         self.folder = QLineEdit(placeholderText="A new or empty folder")
         self._explanation = text_label(role="muted", wrap=True)

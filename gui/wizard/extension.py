@@ -63,8 +63,8 @@ class ExtensionDialog(QDialog):
         layout.setContentsMargins(24, 18, 24, 18)
         layout.setSpacing(12)
         hint = (
-            "The test patients and the plan stay the same. "
-            "A run is repeated only if a mask that it learned from has changed."
+            "The test patients stay the same. "
+            "A run is repeated only if the cases or masks that it learned from have changed."
         )
         layout.addWidget(text_label(hint, "muted", wrap=True))
         layout.addLayout(form)

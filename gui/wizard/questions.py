@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from engine.core import cases_text
 from engine.project import Case, Snapshot
 from engine.studies import measured_minutes_per_case
 from gui.common.theme import icon
@@ -46,7 +47,7 @@ class SubjectPage(QWidget):
         self.structures = QListWidget()
         for label in snapshot.labels_in(labelled):
             item = QListWidgetItem(
-                icon("circle", label.colour), f"{label.name}  ·  in {drawn[label.value]} cases"
+                icon("circle", label.colour), f"{label.name}  ·  in {cases_text(drawn[label.value])}"
             )
             item.setData(Qt.ItemDataRole.UserRole, label.value)
             item.setCheckState(Qt.CheckState.Checked)

@@ -22,8 +22,8 @@ _RATES: dict[str, Callable[[LesionTally], float | None]] = {
 _CURVES_PER_FIGURE = 4
 _FEW_LESIONS = 10
 _RULE = (
-    "A lesion is a connected piece of the mask. A true lesion is found if any predicted voxel lies in it, "
-    "and its Dice is against all the predicted lesions that touch it, or 0 if it is missed. A predicted "
+    "A lesion is a connected component of the mask. A true lesion is found if any predicted voxel lies in "
+    "it, and its Dice is against all the predicted lesions that touch it, or 0 if it is missed. A predicted "
     "lesion is false if it shares no voxel with a true one. The true-positive rate is the share of true "
     "lesions found; the false-positive rate is the share of predicted lesions that are false, binned by "
     "their own volume."

@@ -32,6 +32,7 @@ def points(found):
         "n_train,dice\n8.000,0.500 ± 0.1\n16.000,0.655 (0.02)\n1000.000,0.800",
         "Pilot study\n\nlabel,n,dice,hd95\nLiver,8,.5,12\n,16,.655,9\n,32,n/a,8\n,1 000,.8,4\n* rerun",
         "size,fold_0,fold_1\n8,0.4,0.6\n16,0.655,0.655\n1000,0.8,",
+        "size,liver,updates\n8,0.5,1000\n16,0.655,1000\n1000,0.8,1000",
         "size,fold,Liver,Liver SD,epochs\n8,0,0.5,0.1,100\n16,0,0.655,0.1,100\n1000,0,0.8,0.1,100",
     ],
 )

@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.inference import tiling as tiling_module
 from engine.inference.tiling import TestTimeAugmentation, Tiling, predict_probabilities
 
 
@@ -36,7 +37,7 @@ def test_windows_put_every_voxel_back_in_its_place(shape, patch, context, look, 
 
 
 def test_a_second_look_evens_out_what_depends_on_a_voxels_place_in_its_window():
-    look = TestTimeAugmentation(shift_zyx=(0, 1, 0), mirrored=False)
+    look = tiling_module.TestTimeAugmentation(shift_zyx=(0, 1, 0), mirrored=False)
     tiling = Tiling(patch_zyx=(4, 8, 8), multiple_zyx=(1, 1, 1), test_time_augmentation=look)
 
     def striped(window):
@@ -44,7 +45,7 @@ def test_a_second_look_evens_out_what_depends_on_a_voxels_place_in_its_window():
 
     foreground = predict_probabilities(striped, np.ones((1, 4, 8, 8), np.float16), tiling)[1]
     assert (foreground[:, 1:] == 102).all()
-    assert (foreground[:, 0] == 0).all()  # the second look does not reach it
+    assert (foreground[:, 0] == 0).all()  # the shifted copy does not reach it
 
 
 @given(st.tuples(*[st.integers(0, 39)] * 3))

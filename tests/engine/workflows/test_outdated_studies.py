@@ -91,6 +91,24 @@ def test_excluded_cases_are_neither_trained_on_nor_scored(cli, project, study, f
         assert excluded.isdisjoint([*run["train_cases"], *run["cases"]])
 
 
+def test_a_test_patient_who_was_excluded_comes_back_as_a_test_patient(cli, project, study, first):
+    patient = project.case(next(iter(first["cases"]))).patient
+    theirs = [case.id for case in project.cases() if case.patient == patient]
+    cli("mark", project.root, *theirs, "--state", "excluded")
+    assert set(study("--refresh").json["test_cases"]).isdisjoint(theirs)
+    cli("mark", project.root, *theirs, "--state", "approved")
+    assert study("--refresh").json["runs"] == [first]
+
+
+def test_a_mask_that_lost_its_approval_is_not_trained_on_again(cli, project, study):
+    cli("mark", project.root, *(case.id for case in project.cases()), "--state", "approved")
+    doubted = study("--approved-only", "--sizes", 4, "--steps", 1).json["runs"][0]["train_cases"][0]
+    cli("mark", project.root, doubted, "--state", "flagged")
+    refused = study("--sizes", 8)
+    assert (refused.code, "approval" in refused.err) == (2, True)
+    assert all(doubted not in run["train_cases"] for run in study("--sizes", 8, "--refresh").json["runs"])
+
+
 def test_a_running_study_stops_once_one_of_its_cases_is_excluded(cli, project, study, instant_training):
     instant_training.after_run = lambda run: cli(
         "mark", project.root, *run.train_cases, "--state", "excluded"
@@ -148,6 +166,13 @@ def test_a_time_limit_on_resume_never_mixes_two_training_lengths(study):
     refused = study("--repeats", 2, "--minutes", 0.25)
     assert (refused.code, "time limit" in refused.err) == (2, True)
     assert len(study("--repeats", 2, "--minutes", 60).json["runs"]) == 4
+
+
+def test_nor_does_it_throw_away_runs_that_need_only_scoring(cli, project, study):
+    before = study("--sizes", "4,8").json
+    cli("clean", project.root, "grow", before["test_cases"][0])
+    study("--refresh", "--minutes", 0.25)
+    assert {run.steps for run in Study.open(project).runs} == {before["budget"]["steps"]}
 
 
 def test_runs_of_older_training_code_are_trained_again_only_on_request(cli, tmp_path, instant_training):
