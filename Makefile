@@ -19,7 +19,7 @@ test: lint
 	$(BIN)/pytest
 
 test-quick: lint
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" -n auto
 
 lint: test-setup
 	$(BIN)/ruff check .

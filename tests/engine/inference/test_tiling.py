@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.inference import tiling as tiling_module
-from engine.inference.tiling import TestTimeAugmentation, Tiling, predict_probabilities
+from engine.inference.tiling import Tiling, predict_probabilities
 
 
 def two_classes(foreground):
@@ -14,7 +14,8 @@ def two_classes(foreground):
     st.tuples(*[st.integers(1, 40)] * 3),
     st.sampled_from([(8, 8, 8), (1, 16, 4)]),
     st.integers(0, 2),
-    st.none() | st.builds(TestTimeAugmentation, shift_zyx=st.just((0, 3, 1)), mirrored=st.booleans()),
+    st.none()
+    | st.builds(tiling_module.TestTimeAugmentation, shift_zyx=st.just((0, 3, 1)), mirrored=st.booleans()),
     st.booleans(),
 )
 def test_windows_put_every_voxel_back_in_its_place(shape, patch, context, look, searches):

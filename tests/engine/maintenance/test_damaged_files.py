@@ -15,6 +15,8 @@ from engine.project.display import DisplaySettings
 from engine.project.project import Project
 from tests.releases.stored import as_if_trained_today, one, unpack
 
+pytestmark = pytest.mark.slow
+
 ODD_NUMBERS = [-1, 0, 1, 10**30, 1e-300, 1e308, math.nan, math.inf]
 ODD_VALUES = [*ODD_NUMBERS, None, True, "", "../..", "\ud800", "0001-01-01T00:00:00Z", [], [[]], {}, [0] * 3]
 CASE_COMMANDS = [

@@ -13,6 +13,8 @@ import pytest
 from engine.project.session import EditSession, settle_journals
 from tests.engine.editing.projects import dot, small_project, stored
 
+pytestmark = pytest.mark.slow
+
 KILLS = 50
 SAVE_EVERY = 7
 

@@ -5,6 +5,8 @@ from gui.common.workspace import Workspace
 from gui.viewer.preprocessing_dialog import PreprocessingDialog
 from tests.engine.preprocessing.brain import heads
 
+pytestmark = pytest.mark.slow
+
 
 def wait(qtbot, dialog):
     qtbot.waitUntil(dialog.show_buttons[None].isEnabled, timeout=60_000)

@@ -16,6 +16,8 @@ from engine.preprocessing.brain.stripping import find_brain
 from tests.engine.preprocessing.brain import heads
 from tests.engine.preprocessing.brain.heads import GRID, T2_GRID, TURNED, scan
 
+pytestmark = pytest.mark.slow
+
 BRAIN = heads.depth_mm(GRID) > 0
 
 
@@ -76,7 +78,6 @@ def test_a_skull_without_deepbet_gives_the_install_command(monkeypatch):
     assert only(STEPS[2:], T1=scan("T1", skull=True)).finished(0)[0].voxels[~BRAIN].any()
 
 
-@pytest.mark.slow
 def test_deepbet_finds_the_brain_in_any_axis_order():
     head = scan("T1", skull=True)
     affine = GRID.affine[:, [2, 0, 1, 3]]
