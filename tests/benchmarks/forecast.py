@@ -1,4 +1,4 @@
-"""The forecaster's speed and odds on tables of curves, and the honesty of its ranges on simulated ladders.
+"""The forecaster's speed and odds on tables of curves, and the coverage of its ranges on simulated ladders.
 
 python -m tests.benchmarks.forecast [CURVES.csv...]
 """
