@@ -7,10 +7,10 @@ from engine.project.records import Case
 
 def group_by_case(cases: Sequence[Case]) -> dict[str, str]:
     """The name of each case's patient group, by case id."""
-    return {case.id: group[0].patient for group in cases_by_group(cases) for case in group}
+    return {case.id: group[0].patient for group in _cases_by_group(cases) for case in group}
 
 
-def cases_by_group(cases: Sequence[Case]) -> list[list[Case]]:
+def _cases_by_group(cases: Sequence[Case]) -> list[list[Case]]:
     """The patient groups, in the order of `cases`.
 
     A group is the cases joined by a patient or an image, directly or through others.

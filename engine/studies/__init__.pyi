@@ -63,7 +63,6 @@ from .training_length import epoch_steps as epoch_steps
 from .training_length import first_pilot_steps as first_pilot_steps
 from .training_length import is_converged as is_converged
 from .training_length import length_from_pilots as length_from_pilots
-from .training_length import length_without_pilot as length_without_pilot
 from .training_length import pilot_cases as pilot_cases
 from .training_length import steps_for_size as steps_for_size
 from .training_settings import MAX_STEPS as MAX_STEPS

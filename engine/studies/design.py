@@ -16,7 +16,6 @@ from engine.studies.records import PinnedCase, Split, StudyRecord
 from engine.studies.request import StudyRequest, check_numbers
 from engine.studies.split import checked_sizes, default_sizes, split_cases, training_order
 from engine.studies.study import Study, require_free_name
-from engine.studies.training_length import length_without_pilot
 from engine.studies.training_settings import TRAINING_REVISION
 
 MAX_LABELS = 255
@@ -83,7 +82,7 @@ def assemble_study(
         # Small runs gain more from running side by side than from threads.
         threads_per_run=min(8, max(1, usable_processors() // 8)),
     )
-    return Study(project, record).changed(training_length=length_without_pilot(record))
+    return Study(project, record).with_length_reset()
 
 
 def plan_for(

@@ -10,7 +10,6 @@ from engine.studies.records import Split, StudyRecord
 from engine.studies.request import StudyRequest, check_numbers
 from engine.studies.split import apart_from, checked_sizes, training_order
 from engine.studies.study import Study
-from engine.studies.training_length import length_without_pilot
 from engine.studies.training_settings import TRAINING_REVISION
 
 # What a study cannot change without becoming another study.
@@ -52,7 +51,7 @@ def extended(
     study = study.changed(sizes=checked_sizes([*study.record.sizes, *sizes], len(study.record.split.pool)))
     if (length := study.record.training_length) and length.source == "plan":
         # A second size makes a curve, which needs pilot runs. They usually confirm the plan's number.
-        study = study.changed(training_length=length_without_pilot(study.record))
+        study = study.with_length_reset()
     if retrain and study.record.training_revision != TRAINING_REVISION:
         study = _replanned(study, snapshot, progress)
     study.require_trainable(snapshot)
@@ -140,5 +139,4 @@ def _replanned(study: Study, snapshot: Snapshot, progress: Progress) -> Study:
     recipe = record.request.load_recipe().model_copy(update={"protocol": record.recipe.protocol})
     pool = [snapshot.cases[case].as_of_version(record.cases[case].mask_version) for case in record.split.pool]
     plan = plan_for(snapshot, pool, record.channels, record.labels, recipe, record.sizes[-1], progress)
-    study = study.changed(recipe=recipe, plan=plan)
-    return study.changed(training_length=length_without_pilot(study.record))
+    return study.changed(recipe=recipe, plan=plan).with_length_reset()

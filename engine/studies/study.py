@@ -18,7 +18,7 @@ from engine.studies.prepared import PreparedCase
 from engine.studies.records import StudyProgress, StudyRecord
 from engine.studies.runs import Job, Run, RunResult
 from engine.studies.split import apart_from, early_forecast_order
-from engine.studies.training_length import pilot_cases, steps_for_size
+from engine.studies.training_length import length_without_pilot, pilot_cases, steps_for_size
 from engine.studies.validity import Validity
 
 STUDY_FILE = "study.json"
@@ -108,6 +108,10 @@ class Study:
     def changed(self, **fields: object) -> Self:
         """This study with other values in its record, not yet stored."""
         return replace(self, record=self.record.model_copy(update=fields))
+
+    def with_length_reset(self) -> Self:
+        """This study with the training length that its design fixes, or none if pilot runs must find it."""
+        return self.changed(training_length=length_without_pilot(self.record))
 
     def store(self) -> Self:
         """Writes a new study, or the changes to one that is not running."""

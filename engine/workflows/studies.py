@@ -14,7 +14,6 @@ from engine.studies import (
     design_warnings,
     extended,
     left_out_notices,
-    length_without_pilot,
     require_same_design,
     with_repeats,
 )
@@ -75,10 +74,8 @@ def within_time_limit(study: Study, trial: Trial, minutes: float) -> Study:
         and any(run.result_path.exists() for run in stored.runs)
     )
     if not (record.request.steps or has_finished_runs):
-        study = study.changed(max_steps=None)
-        study = study.changed(training_length=length_without_pilot(study.record))
-        study = study.changed(max_steps=steps_within(study, trial, limit_s))
-        return study.changed(training_length=length_without_pilot(study.record))
+        unlimited = study.changed(max_steps=None).with_length_reset()
+        return unlimited.changed(max_steps=steps_within(unlimited, trial, limit_s)).with_length_reset()
     if seconds <= limit_s:  # pilot runs are still to come, and must not choose a length that is past it
         return study.changed(max_steps=steps_within(study, trial, limit_s))
     # The command that began a study resumes it, even if the machine is slower today.
@@ -127,5 +124,5 @@ def full_length_s(study: Study, trial: Trial) -> float | None:
     if study.is_stored or not (record.request.steps or record.max_steps):
         return None
     unlimited = study.changed(max_steps=None, request=record.request.model_copy(update={"steps": None}))
-    full = estimate_cost(unlimited.changed(training_length=length_without_pilot(unlimited.record)), trial)
+    full = estimate_cost(unlimited.with_length_reset(), trial)
     return full.seconds if full.seconds > estimate_cost(study, trial).seconds else None

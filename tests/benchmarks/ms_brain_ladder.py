@@ -22,7 +22,6 @@ from engine.studies.design import design_study
 from engine.studies.preparing import prepare_cases
 from engine.studies.request import StudyRequest
 from engine.studies.study import Study
-from engine.studies.training_length import length_without_pilot
 from engine.training.hardware import configure
 from engine.training.trainer import Trainer
 
@@ -64,8 +63,7 @@ def main():
         plan = study.record.plan
         if network == "ms-brain":
             plan = plan.model_copy(update={"training": plan.training.model_copy(update={"epochs": EPOCHS})})
-        study = study.changed(plan=plan)
-        study.changed(training_length=length_without_pilot(study.record)).store()
+        study.changed(plan=plan).with_length_reset().store()
     if network == "ms-brain":
         train_on_crops(Study.open(project, network))
     with LocalPool(Hardware(1, None)) as pool:
