@@ -26,6 +26,7 @@ from .proposal import Entry as Entry
 from .proposal import EntryRole as EntryRole
 from .proposal import ImportProposal as ImportProposal
 from .proposal import ProposedCase as ProposedCase
+from .provenance import Provenance as Provenance
 from .volume_table import VOLUMES_FILE as VOLUMES_FILE
 from .volume_table import read_volumes as read_volumes
 from .volume_table import write_volumes as write_volumes

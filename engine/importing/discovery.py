@@ -18,9 +18,8 @@ from engine.importing.layouts.manifest import TABLE_SUFFIXES, read_manifest
 from engine.importing.layouts.named_masks import pair_masks
 from engine.importing.layouts.named_scans import group_scans
 from engine.importing.proposal import Entry, ImportProposal
-from engine.importing.volume_table import read_volumes
+from engine.importing.provenance import read_provenance
 from engine.project import PROJECT_FILE, Project, usual_channels
-from engine.storage import file_stem
 
 
 def propose(
@@ -40,10 +39,9 @@ def propose(
     manifests = [path for path in paths if path.suffix.lower() in TABLE_SUFFIXES and path.is_file()]
     found = _find([path for path in paths if path not in manifests], proposal, progress)
     read_descriptions(proposal, _described_folders(found))
-    predictions = _predictions(found)
+    own_masks = read_provenance({f.source.path: f.source.name for f in found if f.source.role != "scan"})
     found = [
-        replace(f, source=replace(f.source, role="mask")) if f.source.path in predictions else f
-        for f in found
+        replace(f, source=replace(f.source, role="mask")) if f.source.path in own_masks else f for f in found
     ]
     dicom = [each for each in found if is_dicom(each)]
     volumes = [each for each in found if not is_dicom(each)]
@@ -63,7 +61,7 @@ def propose(
         *dicom_mask_entries([each.source for each in dicom if each.source.role == "mask"], groups, known),
     ]
     for entry in proposal.entries:
-        entry.by_model = entry.source.path in predictions
+        entry.provenance = own_masks.get(entry.source.path, entry.provenance)
     settle_channels(proposal, expected)
     proposal.entries.sort(key=lambda entry: (not entry.case_id, entry.case_id, entry.role != "scan"))
     return proposal
@@ -92,14 +90,6 @@ def _inside_project(path: Path) -> bool:
     A project may be kept inside the folder that it was imported from.
     """
     return path.parent.parent.name == "cases" and (path.parents[2] / PROJECT_FILE).exists()
-
-
-def _predictions(found: Sequence[Found]) -> set[Path]:
-    """The masks that `segment` wrote."""
-    folders = {each.source.path.parent for each in found}
-    stems = {folder: set(map(file_stem, read_volumes(folder))) for folder in folders}
-    sources = (each.source for each in found if each.source.role != "scan")
-    return {source.path for source in sources if source.name in stems[source.path.parent]}
 
 
 def _described_folders(found: Sequence[Found]) -> list[Path]:

@@ -127,7 +127,7 @@ class _LoadedFiles:
 
     @property
     def origin(self) -> Origin:
-        return "model" if any(entry.by_model for entry in self.proposed.masks) else "imported"
+        return "model" if any(entry.provenance.by_model for entry in self.proposed.masks) else "imported"
 
     def storable(self, warnings: Sequence[Notice]) -> tuple[Notice, ...]:
         """The warnings without the source files' paths, which may identify someone."""

@@ -7,8 +7,10 @@ from typing import Literal
 
 from engine.core import Notice
 from engine.imaging import Source
+from engine.importing.provenance import Provenance
 
 EntryRole = Literal["scan", "mask", "ignore"]
+Emptiness = Literal["absent", "unknown"]
 
 LONE_CHANNEL = "image"
 
@@ -24,7 +26,9 @@ class Entry:
     name: str = ""
     patient: str = ""  # as the files or a table spell it, so possibly identifying; empty if unknown
     reason: str = ""  # why it is ignored
-    by_model: bool = False  # a mask that is ground truth only once someone approves it
+    provenance: Provenance = field(default_factory=Provenance)
+    reader: str = ""  # whose reading a mask is, where a case has several
+    site: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +62,11 @@ class ImportProposal:
     modalities: dict[str, str] = field(default_factory=dict)  # by channel name
     label_names: dict[int, str] = field(default_factory=dict)
     label_colours: dict[int, str] = field(default_factory=dict)
+    regions: dict[str, tuple[int, ...]] = field(default_factory=dict)  # the mask values of each, by name
+    ignore_value: int | None = None  # the mask value that means "not drawn"
+    missing_labels: Emptiness = "absent"  # what it means that a mask lacks a structure
+    empty_slices: Emptiness = "absent"  # and that a slice has none
+    reading: str = ""  # the reader whose masks count, or a consensus; empty for the default
 
     def cases(self) -> tuple[list[ProposedCase], list[Notice]]:
         """The entries as they now stand, grouped by case, and every file that is left out."""

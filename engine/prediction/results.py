@@ -9,6 +9,7 @@ from engine.importing import (
     Entry,
     ImportProposal,
     ImportResult,
+    Provenance,
     import_cohort,
     read_channels,
     settle_channels,
@@ -31,7 +32,10 @@ def add_predictions(
 ) -> ImportResult:
     """Imports segmented scans with their masks, as drafts: no study uses those until they are approved."""
     entries = [replace(entry) for result in results for entry in result.case.scans]
-    entries += [Entry(one_source(result.path), "mask", result.case.id, by_model=True) for result in results]
+    entries += [
+        Entry(one_source(result.path), "mask", result.case.id, provenance=Provenance(by_model=True))
+        for result in results
+    ]
     own = ImportProposal(
         entries, channels_by_number=proposal.channels_by_number, modalities=proposal.modalities
     )

@@ -24,7 +24,9 @@ class Queue:
     @property
     def source_paths(self) -> set[Path]:
         """The input files, which no result may replace."""
-        return {entry.source.path.resolve() for entry in self.proposal.entries if not entry.by_model}
+        return {
+            entry.source.path.resolve() for entry in self.proposal.entries if not entry.provenance.by_model
+        }
 
 
 def plan_queue(proposal: ImportProposal, channels: Sequence[str]) -> Queue:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from engine.project.records import Case
+from engine.project.store import ProjectStore
 
 
-def group_by_case(cases: Sequence[Case]) -> dict[str, str]:
+def group_by_case(store: ProjectStore, cases: Sequence[Case]) -> dict[str, str]:
     """The name of each case's patient group, by case id."""
     return {case.id: group[0].patient for group in _cases_by_group(cases) for case in group}
 

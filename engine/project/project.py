@@ -75,9 +75,9 @@ class Project(ProjectStore):
         It writes nothing, so it suits views that refresh while someone draws. It lacks unsaved strokes, so
         it must not choose the masks for an export or a new study.
         """
-        return Snapshot(
-            self, self.info.labels, {case.id: case for case in (self.cases() if cases is None else cases)}
-        )
+        by_id = {case.id: case for case in (self.cases() if cases is None else cases)}
+        info = self.info
+        return Snapshot(self, info.labels, by_id, info.ignore_value)
 
 
 def inspect_folder(root: Path) -> None:

@@ -20,6 +20,8 @@ VoxelCount = Annotated[int, Field(ge=0, le=MAX_IMAGE_BYTES)]
 # The code of a warning from format 1, which stored only the text.
 UNCODED = "uncoded"
 PREPROCESSING_FAILED = "preprocessing-failed"
+# What files call the ignore label, after nnU-Net.
+IGNORE_NAME = "ignore"
 _LABEL_COLOURS = ("#ff5c5c", "#3ddc84", "#4da3ff", "#ffd23f", "#2ee6d6", "#f27cff", "#ff9f43", "#b6e34b")
 
 
@@ -28,11 +30,20 @@ def default_colour(label_value: int) -> str:
 
 
 class Label(Frozen):
-    """One of the project's structures: its label value, name and colour."""
+    """One of the project's structures: its label value, name and colour.
+
+    A region is a label that includes others, as a whole tumour does its core. It is measured and scored over
+    all of its `values`, and need have no voxel of its own.
+    """
 
     value: LabelValue
     name: str
     colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
+    includes: tuple[LabelValue, ...] = ()  # every label inside it, however deeply nested
+
+    @property
+    def values(self) -> tuple[int, ...]:
+        return (self.value, *self.includes)
 
 
 class ProjectInfo(Record):
@@ -40,7 +51,10 @@ class ProjectInfo(Record):
 
     keeps_backup = True
 
+    format: int = 2
     labels: tuple[Label, ...] = ()
+    # What a mask holds where it was not drawn: nnU-Net's ignore label. It is not one of `labels`.
+    ignore_value: LabelValue | None = None
     patient_salt: str = ""  # makes this project's patient codes unlike any other's
 
 
@@ -79,7 +93,12 @@ class MaskVersion(Frozen):
     model_help: ModelHelp = "none"
     digest: str  # of the voxels, so a restored version equals the one it restores
     voxels_by_label: dict[LabelValue, VoxelCount]
+    unknown_voxels: VoxelCount = 0  # those that hold the project's `ignore_value`
     lost: bool = False  # its file was damaged, and it was given up
+
+    def voxels_of(self, label: Label) -> int:
+        """The voxel count of a label, with those that it includes."""
+        return sum(self.voxels_by_label.get(value, 0) for value in label.values)
 
 
 class Case(Record):
@@ -108,6 +127,11 @@ class Case(Record):
     model_help: ModelHelp = "none"
     # Picked for labelling by a model, so it is no random draw from the cohort.
     chosen_by_model: bool = False
+    # The structures that were looked for, if not all were. Any other that its mask lacks is unknown.
+    drawn_labels: tuple[LabelValue, ...] | None = None
+    # Its mask, or a structure in it, was made from nothing by a prompt. Approval clears this.
+    needs_approval: bool = False
+    site: str = ""
 
     @classmethod
     def migrated(cls, stored: dict[str, Any], format: int) -> dict[str, Any]:
@@ -141,6 +165,13 @@ class Case(Record):
 
     def missing_channels(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if name not in self.channel_names]
+
+    def unknown_labels(self, labels: Iterable[Label]) -> tuple[int, ...]:
+        """The values of those of these structures that were declared not drawn, and that its mask lacks."""
+        if self.drawn_labels is None or self.mask is None:
+            return ()
+        known = {*self.drawn_labels, *self.mask.voxels_by_label}
+        return tuple(label.value for label in labels if known.isdisjoint(label.values))
 
     def as_of_version(self, number: int) -> Self:
         """The case with this version of its mask as the latest."""

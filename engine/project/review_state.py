@@ -14,7 +14,9 @@ def set_state(project: Project, case_id: str, state: ReviewState, reviewer: str 
     def change(case: Case) -> Case:
         if state == "approved" and case.mask is None:
             raise UserError("has no mask to approve. Draw or import one first.", case=case_id)
-        return case.model_copy(update={"state": state, "reviewer": reviewer or current_user()})
+        needs_approval = case.needs_approval and state != "approved"
+        update = {"state": state, "reviewer": reviewer or current_user(), "needs_approval": needs_approval}
+        return case.model_copy(update=update)
 
     return project.update_case(case_id, change)
 

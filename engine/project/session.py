@@ -15,7 +15,7 @@ from engine.editing import Edit, MaskEditor, PackedBox, whole
 from engine.imaging import Labels
 from engine.project.digests import mask_digest_and_counts
 from engine.project.journal import Journal, JournalHeader
-from engine.project.records import Case
+from engine.project.records import Case, MaskVersion
 from engine.project.store import ProjectStore
 from engine.storage import folder_name, is_locked, locked
 
@@ -69,7 +69,7 @@ class EditSession:
         if (self._base_version or 0) > len(self.case.versions) or not all(map(self._fits, blocks)):
             raise self._damaged_journal()
         self._active_s = self._journal.editing_seconds if self._journal else 0.0
-        counts = self.case.versions[self._base_version - 1].voxels_by_label if self._base_version else {}
+        counts = self._counts(self.case.versions[self._base_version - 1] if self._base_version else None)
         # Without a cycle, a large mask is freed the moment its case is left.
         record = partial(EditSession._record, weakref.proxy(self))
         self.editor = MaskEditor(self.load_version(self._base_version), counts, record)
@@ -178,12 +178,18 @@ class EditSession:
         """Stores the mask unless it equals the latest version. The journal is left as it is."""
         voxels = self.case.grid.orientation.from_ras(self.editor.voxels)
         latest = self.case.mask
-        counts = self.editor.voxels_by_label
-        if counts == (latest.voxels_by_label if latest else {}) and (
+        if self.editor.voxels_by_label == self._counts(latest) and (
             latest is None or mask_digest_and_counts(voxels)[0] == latest.digest
         ):
             return
         self.case = self.project.save_mask(self.case.id, voxels, "edited", _latest(self.case), name)
+
+    def _counts(self, version: MaskVersion | None) -> dict[int, int]:
+        """A version's voxels by value as the editor counts them, to which the ignore label is one more."""
+        if version is None:
+            return {}
+        unknown = version.unknown_voxels and self.project.info.ignore_value
+        return version.voxels_by_label | ({unknown: version.unknown_voxels} if unknown else {})
 
     def _fits(self, block: PackedBox) -> bool:
         sides = zip(block.box, self.grid.shape_ijk, strict=True)

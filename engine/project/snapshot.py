@@ -24,6 +24,7 @@ class Snapshot:
     store: ProjectStore
     labels: tuple[Label, ...]
     cases: Mapping[str, Case]  # by id
+    ignore_value: int | None
 
     def case(self, case_id: str) -> Case:
         # The store says why a case is not here.
@@ -32,7 +33,7 @@ class Snapshot:
     @cached_property
     def groups(self) -> dict[str, str]:
         """Each case's patient group, whether or not the case may be used."""
-        return group_by_case(list(self.cases.values()))
+        return group_by_case(self.store, list(self.cases.values()))
 
     @cached_property
     def included(self) -> list[Case]:
@@ -58,7 +59,7 @@ class Snapshot:
     def labels_in(self, cases: Iterable[Case]) -> tuple[Label, ...]:
         """The structures that the masks of these cases hold."""
         drawn = {value for case in cases if case.mask for value in case.mask.voxels_by_label}
-        return tuple(label for label in self.labels if label.value in drawn)
+        return tuple(label for label in self.labels if drawn.intersection(label.values))
 
     def channel_profile(self, name: str, cases: Sequence[Case]) -> ChannelProfile:
         """The modality and intensities of one channel in these cases, which must all have it."""
@@ -79,8 +80,10 @@ def awaits_mask(case: Case) -> bool:
 
 
 def is_unapproved_draft(case: Case) -> bool:
-    """Whether its mask began as a model's draft, and so is no ground truth until someone approves it."""
-    return case.mask is not None and case.mask.model_help == "draft" and case.state != "approved"
+    """Whether a model or a prompt began its mask, which is then no ground truth until someone approves it."""
+    if case.mask is None or case.state == "approved":
+        return False
+    return case.needs_approval or case.mask.model_help == "draft"
 
 
 def why_unusable(case: Case, channels: Sequence[str] = (), approved_only: bool = False) -> str | None:
@@ -89,6 +92,8 @@ def why_unusable(case: Case, channels: Sequence[str] = (), approved_only: bool =
         return "has no mask"
     if is_excluded(case):
         return "is excluded"
+    if case.state == "flagged":
+        return "is flagged"
     if is_unapproved_draft(case) or (approved_only and case.state != "approved"):
         return "has a mask that no one has approved"
     missing = case.missing_channels(channels)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.core import UserError, damaged
-from engine.imaging import Grid, Volume, resample_scan
+from engine.imaging import MAX_LABEL, Grid, Volume, resample_scan
 from engine.project.digests import mask_digest_and_counts, scan_digest
 from engine.project.records import Case, Channel, Label, MaskVersion, Origin, ProjectInfo, default_colour
 from engine.storage import folder_name, locked, read_intact, replacing
@@ -53,6 +53,19 @@ class ProjectStore:
     def put_labels(self, labels: Iterable[Label]) -> ProjectInfo:
         """Adds labels, replacing any with the same value."""
         return self.update_info(lambda info: _with_labels(info, [*info.labels, *labels]))
+
+    def reserve_ignore_value(self, wanted: int = 255) -> int:
+        """The value that marks what was not drawn. The first call settles it: `wanted`, if that is free."""
+
+        def reserved(info: ProjectInfo) -> ProjectInfo:
+            taken = {label.value for label in info.labels}
+            candidates = (wanted, *range(255, 0, -1), *range(MAX_LABEL, 255, -1))
+            free = info.ignore_value or next(value for value in candidates if value not in taken)
+            return info.model_copy(update={"ignore_value": free})
+
+        value = self.update_info(reserved).ignore_value
+        assert value
+        return value
 
     def case_folder(self, case_id: str) -> Path:
         return self.root / "cases" / folder_name(case_id)
@@ -153,7 +166,10 @@ class ProjectStore:
         return [resample_scan(channel, case.grid) for channel in channels]
 
     def load_mask(self, case: Case, number: int | None = None) -> Volume:
-        """A writable copy of a version, by default the latest; all background if there is none."""
+        """A writable copy of a version, by default the latest; all background if there is none.
+
+        Where it was not drawn it holds the project's `ignore_value`.
+        """
         from engine.imaging import read_nifti
 
         if case.mask is None:
@@ -179,6 +195,7 @@ class ProjectStore:
         if voxels.shape != case.grid.shape_ijk:
             raise ValueError(f"a mask of {voxels.shape} voxels on a scan of {case.grid.shape_ijk}")
         digest, counts = mask_digest_and_counts(voxels)
+        unknown_voxels = counts.pop(self.info.ignore_value or 0, 0)
         version = MaskVersion(
             number=len(case.versions) + 1,
             parent=case.mask.number if case.mask else None,
@@ -189,6 +206,7 @@ class ProjectStore:
             model_help=case.help_behind(origin, digest),
             digest=digest,
             voxels_by_label=counts,
+            unknown_voxels=unknown_voxels,
         )
         write_nifti(Volume(voxels, case.grid), self.mask_path(case.id, version.number))
         unnamed = [
@@ -222,4 +240,5 @@ def _on_grid(voxels: NDArray[Any], grid: Grid, type_codes: str, path: Path) -> V
 def _with_labels(info: ProjectInfo, labels: Iterable[Label]) -> ProjectInfo:
     """The project's record with these labels. The last label with each value wins."""
     by_value = {label.value: label for label in labels}
+    assert info.ignore_value not in by_value
     return info.model_copy(update={"labels": tuple(by_value[value] for value in sorted(by_value))})

@@ -39,7 +39,8 @@ def clean_case(
         name += f" ({amount:g} {cleanup.amount.unit})"
     with edit_stored_mask(project, case_id, label) as session:
         editor = session.editor
-        for each in editor.voxels_by_label if label is None else [label]:
+        structures = [value for value in editor.voxels_by_label if value != project.info.ignore_value]
+        for each in structures if label is None else [label]:
             if edit := cleanup.propose(editor.voxels, each, session.grid, amount or 0):
                 editor.apply(edit)
         session.save(name)

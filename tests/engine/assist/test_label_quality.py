@@ -4,7 +4,6 @@ from scipy import ndimage
 
 from engine.assist import out_of_fold
 from engine.assist.review_queue import ReviewQueue
-from engine.project.patient_groups import group_by_case
 from engine.project.project import Project
 from tests.cohorts import add_blob
 from tests.engine.assist.modelled import put_mask, put_model, truth
@@ -82,7 +81,7 @@ def test_no_case_is_modeld_by_a_model_that_saw_its_patient(project, trained_runs
         project, snapshot, ("image",), project.info.labels, Hardware(1), None, no_progress
     )
 
-    groups, largest = group_by_case(project.cases()), Study.open(project).results()[-1][0]
+    groups, largest = project.snapshot().groups, Study.open(project).results()[-1][0]
     seen_by = {model: fold.mask_digests for model, fold in out_of_fold.stored_folds(project).items()}
     for model, case_ids in models.items():
         seen = seen_by.get(model, largest.train_cases)
