@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from engine.cli.output import print_json, print_problems, problems_json, terminal_progress
 from engine.core import UserError
@@ -14,6 +15,10 @@ def import_cases(
     labels: str = "",
     patients: Path | None = None,
     priority: str = "",
+    ignore_value: int | None = None,
+    missing_labels: Literal["unknown", "absent"] | None = None,
+    empty_slices: Literal["unknown", "absent"] | None = None,
+    reading: str = "",
     json: bool = False,
 ) -> None:
     """Create or extend a project from scans and masks as they lie.
@@ -30,6 +35,14 @@ def import_cases(
         A table with the columns case and patient. It also applies to cases imported earlier.
     priority
         The structures that win where two overlap, as in Tumour,Liver. By default the smaller wins.
+    ignore_value
+        The mask value that means "not drawn". Such voxels are neither trained on nor scored.
+    missing_labels
+        What it means that a mask lacks a structure: it is absent (the default), or was not drawn.
+    empty_slices
+        What it means that a slice has no label: the structures are absent (the default), or it was not drawn.
+    reading
+        Where a case has several readers' masks: a reader's name, or majority, union or intersection.
     json
         Print one JSON object.
     """
@@ -43,6 +56,11 @@ def import_cases(
     with terminal_progress() as progress:
         proposal = propose(sources, existing, progress=progress)
         proposal.label_names |= label_names
+        if ignore_value is not None:
+            proposal.ignore_value = ignore_value
+        proposal.missing_labels = missing_labels or proposal.missing_labels
+        proposal.empty_slices = empty_slices or proposal.empty_slices
+        proposal.reading = reading or proposal.reading
         if not existing and not proposal.entries:
             print_problems(proposal.problems)
             raise UserError("holds nothing that can be imported, as listed above.", path=sources[0])
