@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.imaging import Labels, Region, bounding_box
-from engine.metrics.overlap import Overlap
+from engine.metrics.overlap import Members, Overlap, region_of
 from engine.metrics.surfaces import SurfaceScores, compare_surfaces
 
 
@@ -21,6 +21,8 @@ class MaskComparison:
     spacing_mm: Sequence[float]
     voxel_ul: float
     tolerance_mm: float  # how near the other surface counts as right
+    # False if either region runs into voxels that were not drawn: its surface and volume are then unknown.
+    is_whole: bool = True
 
     @cached_property
     def overlap(self) -> Overlap:
@@ -49,19 +51,27 @@ class MaskComparison:
 def label_comparisons(
     predicted: Labels,
     reference: Labels,
-    values: Sequence[int],
+    values: Sequence[Members],
     spacing_mm: Sequence[float],
     voxel_ul: float,
     tolerance_mm: float,
+    ignore_value: int | None = None,
 ) -> Iterator[MaskComparison]:
-    """The comparison of each of `values` in two masks on one grid."""
+    """The comparison of each of `values` in two masks on one grid, where the reference was drawn."""
     # In the order of memory, every pass that follows is several times as fast.
     axes = np.argsort(np.abs(reference.strides))[::-1]
     predicted, reference = _cut_to_both(predicted.transpose(axes), reference.transpose(axes))
     spacing_mm = [spacing_mm[axis] for axis in axes]
-    for value in values:
-        regions = _cut_to_both(predicted == value, reference == value)
-        yield MaskComparison(*regions, spacing_mm, voxel_ul, tolerance_mm)
+    unknown = reference == ignore_value if ignore_value else np.zeros((), bool)
+    border = None
+    if unknown.any():
+        from scipy.ndimage import binary_dilation
+
+        predicted, border = np.where(unknown, 0, predicted), binary_dilation(unknown) & ~unknown
+    for members in values:
+        regions = region_of(predicted, members), region_of(reference, members)
+        is_whole = border is None or not any(region[border].any() for region in regions)
+        yield MaskComparison(*_cut_to_both(*regions), spacing_mm, voxel_ul, tolerance_mm, is_whole)
 
 
 def _cut_to_both(first: NDArray, second: NDArray) -> tuple[NDArray, NDArray]:

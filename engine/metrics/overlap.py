@@ -1,11 +1,15 @@
 """Dice, from voxel counts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+# A label's value, or the values that make up a region.
+Members = int | Sequence[int]
 
 
 class Overlap(NamedTuple):
@@ -23,17 +27,29 @@ class Overlap(NamedTuple):
 
 
 def count_overlaps(
-    predicted: NDArray[np.unsignedinteger], reference: NDArray[np.unsignedinteger], values: Iterable[int]
+    predicted: NDArray[np.unsignedinteger],
+    reference: NDArray[np.unsignedinteger],
+    values: Iterable[Members],
+    ignore_value: int | None = None,
 ) -> list[Overlap]:
-    """The overlap of each of `values` in two masks on one grid."""
-    labelled = (predicted | reference) > 0
-    predicted, reference = predicted[labelled], reference[labelled]
-    values = list(values)
-    counts = [
-        np.bincount(each, minlength=max(values, default=0) + 1)
-        for each in (reference, predicted, reference[predicted == reference])
-    ]
-    return [Overlap(*(int(count[value]) for count in counts)) for value in values]
+    """The overlap of each of `values` in two masks on one grid, where the reference is not `ignore_value`."""
+    counted = (predicted | reference) > 0
+    if ignore_value is not None:
+        counted &= reference != ignore_value
+    pairs, counts = np.unique(
+        reference[counted].astype(np.uint32) << 16 | predicted[counted], return_counts=True
+    )
+    overlaps = []
+    for members in values:
+        in_reference, in_prediction = np.isin(pairs >> 16, members), np.isin(pairs & 0xFFFF, members)
+        sides = in_reference, in_prediction, in_reference & in_prediction
+        overlaps.append(Overlap(*(int(counts[side].sum()) for side in sides)))
+    return overlaps
+
+
+def region_of(labels: NDArray[np.unsignedinteger], members: Members) -> NDArray[np.bool_]:
+    """Where a mask holds a label, or any label of a region."""
+    return reduce(np.logical_or, (labels == value for value in np.atleast_1d(members).tolist()))
 
 
 def mean_of_defined(scores: Iterable[float | None]) -> float | None:

@@ -9,7 +9,7 @@ import numpy as np
 from engine.imaging import Labels
 from engine.metrics.comparison import MaskComparison, label_comparisons
 from engine.metrics.lesions import LesionTally, tally_lesions
-from engine.metrics.overlap import mean_of_defined
+from engine.metrics.overlap import Members, mean_of_defined
 from engine.metrics.surfaces import DEFAULT_TOLERANCE_MM
 
 
@@ -25,6 +25,7 @@ class Metric:
     number_format: str
     definition: str = ""  # a sentence for the report, unless the name says it all
     pool: Callable[[Iterable[float | None]], float | None] = mean_of_defined  # over cases
+    needs_whole_structure: bool = True  # so it is undefined where part of one was not drawn
 
     @property
     def title(self) -> str:
@@ -37,7 +38,9 @@ def _absolute_volume_error_percent(masks: MaskComparison) -> float | None:
 
 # By the key that JSON and CSV output give each.
 METRICS = {
-    "dice": Metric("Dice", "", "higher", lambda masks: masks.overlap.dice, ".3f"),
+    "dice": Metric(
+        "Dice", "", "higher", lambda masks: masks.overlap.dice, ".3f", needs_whole_structure=False
+    ),
     "hd95_mm": Metric(
         "HD95",
         "mm",
@@ -85,20 +88,41 @@ def compare_masks(
     predicted: Labels,
     reference: Labels,
     spacing_mm: Sequence[float],
-    values: Sequence[int],
-    lesion_values: Collection[int] = (),
+    values: Sequence[Members],
+    lesion_values: Collection[Members] = (),
     tolerance_mm: float = DEFAULT_TOLERANCE_MM,
     voxel_ul: float | None = None,
+    ignore_value: int | None = None,
 ) -> tuple[LabelScores, ...]:
-    """The scores of each of `values` in two masks on one grid. `voxel_ul` is for a grid with slanted axes."""
+    """The scores of each of `values` in two masks on one grid. `voxel_ul` is for a grid with slanted axes.
+
+    Voxels where the reference holds `ignore_value` were not drawn, and count for nothing.
+    """
     voxel_ul = voxel_ul or float(np.prod(spacing_mm))
-    comparisons = label_comparisons(predicted, reference, values, spacing_mm, voxel_ul, tolerance_mm)
+    comparisons = label_comparisons(
+        predicted, reference, values, spacing_mm, voxel_ul, tolerance_mm, ignore_value
+    )
     return tuple(
-        LabelScores(
-            {key: metric.of_case(masks) for key, metric in METRICS.items()},
-            tally_lesions(masks.predicted, masks.reference, voxel_ul) if value in lesion_values else (),
-        )
-        for value, masks in zip(values, comparisons, strict=True)
+        _scores(masks, members in lesion_values) for members, masks in zip(values, comparisons, strict=True)
+    )
+
+
+def unscored(is_lesion: bool) -> LabelScores:
+    """The scores of a structure that was not drawn in a case."""
+    nothing = np.zeros((1, 1, 1), bool)
+    return LabelScores(dict.fromkeys(METRICS), tally_lesions(nothing, nothing, 1) if is_lesion else ())
+
+
+def _scores(masks: MaskComparison, is_lesion: bool) -> LabelScores:
+    if not masks.is_whole:
+        partial = {
+            key: each.of_case(masks) for key, each in METRICS.items() if not each.needs_whole_structure
+        }
+        nothing = unscored(is_lesion)
+        return nothing._replace(metrics=nothing.metrics | partial)
+    return LabelScores(
+        {key: metric.of_case(masks) for key, metric in METRICS.items()},
+        tally_lesions(masks.predicted, masks.reference, masks.voxel_ul) if is_lesion else (),
     )
 
 

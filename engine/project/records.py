@@ -33,13 +33,14 @@ class Label(Frozen):
     """One of the project's structures: its label value, name and colour.
 
     A region is a label that includes others, as a whole tumour does its core. It is measured and scored over
-    all of its `values`, and need have no voxel of its own.
+    all of its `values`.
     """
 
     value: LabelValue
     name: str
     colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
     includes: tuple[LabelValue, ...] = ()  # every label inside it, however deeply nested
+    is_union: bool = False  # it is only the labels that it includes, so no voxel holds its value
 
     @property
     def values(self) -> tuple[int, ...]:
@@ -171,7 +172,11 @@ class Case(Record):
         if self.drawn_labels is None or self.mask is None:
             return ()
         known = {*self.drawn_labels, *self.mask.voxels_by_label}
-        return tuple(label.value for label in labels if known.isdisjoint(label.values))
+        return tuple(
+            label.value
+            for label in labels
+            if not known.issuperset(label.includes if label.is_union else [label.value])
+        )
 
     def as_of_version(self, number: int) -> Self:
         """The case with this version of its mask as the latest."""
