@@ -5,13 +5,14 @@ import itertools
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import nibabel as nib
 import numpy as np
 from isal import igzip
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from engine.core import Notice, UserError
 from engine.imaging.grid import Grid
@@ -19,16 +20,15 @@ from engine.imaging.io.files import COPY_AGAIN, blaming, cut_short, file_exists,
 from engine.imaging.io.label_files import LabelTable, caret_labels_xml, parse_caret_labels
 from engine.imaging.io.sources import split_name
 from engine.imaging.io.stored import Stored, checked_grid, is_usable, not_grey, unknown_sides
+from engine.imaging.io.units import NO_VOXEL_SIZE, caveats_of, in_millimetres, with_caveats
 from engine.imaging.io.voxel_files import gzipped, slice_bytes, write_chunks
 from engine.imaging.limits import MAX_DEFLATE_RATIO, MAX_HEADER_BYTES, checked_bytes
 from engine.imaging.volume import Mask, Scan, Volume
 
 _CARET_EXTENSION_CODE = 30
 _CHUNK_BYTES = 1 << 20
-_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and microns, by NIfTI's code
-_LARGEST_CREDIBLE_VOXEL_MM = 100
-# NIfTI cannot say "placed like this, but the sides are a guess", so our files say it in words.
-_SIDES_UNKNOWN = b"left and right unknown"
+_UNITS = {1: "m", 3: "um"}  # by NIfTI's code
+_SAME_SIZE_WITHIN = 0.01
 
 
 def read_nifti(path: Path) -> Scan:
@@ -50,18 +50,16 @@ def load_nifti(path: Path) -> Stored:
 def write_nifti(volume: Volume, path: Path, labels: LabelTable | None = None) -> None:
     """Writes voxels, geometry and `labels` only, so no text from a source header is passed on."""
     voxels = volume.voxels.view(np.uint8) if volume.voxels.dtype == bool else volume.voxels
-    affine = volume.grid.affine
+    grid = volume.grid
     header: Any = nib.Nifti1Header()
     header.set_data_shape(voxels.shape)
     header.set_data_dtype(voxels.dtype)
-    header.set_xyzt_units("mm")
+    header.set_xyzt_units("mm" if grid.calibrated else "unknown")
     header.set_slope_inter(1, 0)
-    cosines = affine[:3, :3] / volume.grid.spacing_ijk_mm
-    is_sheared = abs(cosines.T @ cosines - np.eye(3)).max() > 1e-4
-    header.set_qform(affine, "unknown" if is_sheared else "scanner")  # a qform cannot hold a shear
-    header.set_sform(affine, "scanner")
-    if not volume.grid.sides_known:
-        header["descrip"] = _SIDES_UNKNOWN
+    # A qform cannot hold a shear. ITK refuses a sheared sform, and takes the qform instead.
+    header.set_qform((grid.squared_up() if grid.is_sheared else grid).affine, "scanner")
+    header.set_sform(grid.affine, "scanner")
+    header["descrip"] = caveats_of(grid).encode()
     if labels and labels.names:
         xml = caret_labels_xml(labels).encode()
         header.extensions.append(nib.nifti1.Nifti1Extension(_CARET_EXTENSION_CODE, xml))
@@ -151,43 +149,67 @@ def _read_grid(path: Path, header: Any, shape: tuple[int, ...]) -> tuple[Grid, t
     sizes = header["pixdim"][1:4]
     unset = ~np.isfinite(sizes) | (sizes == 0)
     sizes[:] = np.where(unset, 1, abs(sizes))
-    no_size = []
-    if unset[np.array(shape[:3]) > 1].any():
-        no_size.append(Notice("no-voxel-size", "The file gives no voxel size, so 1 mm was assumed."))
+    has_size = not unset[np.array(shape[:3]) > 1].any()
     if not isinstance(header, nib.Nifti1Header):
-        warning = unknown_sides("Analyze files hold no orientation")
-        return checked_grid(path, shape, header.get_best_affine(), sides_known=False), (warning, *no_size)
+        grid = checked_grid(path, shape, header.get_best_affine(), sides_known=False)
+        warnings = [unknown_sides("Analyze files hold no orientation")]
+    elif forms := _forms(header):
+        affine, warnings = _chosen_form(forms, sizes.astype(float), shape)
+        grid, has_size = checked_grid(path, shape, affine), True
+    else:
+        grid = checked_grid(path, shape, np.diag([*sizes, 1]).astype(float), sides_known=False)
+        warnings = [unknown_sides("The file holds no orientation (no qform or sform)")]
+    if not has_size:
+        return replace(grid, calibrated=False), (*warnings, NO_VOXEL_SIZE)
+    unit = _UNITS.get(int(header["xyzt_units"]) & 7, "mm") if isinstance(header, nib.Nifti1Header) else "mm"
+    grid, doubts = in_millimetres(path, grid, [unit] * 3)
+    return with_caveats(grid, header["descrip"].item().decode("latin-1")), (*warnings, *doubts)
 
+
+def _forms(header: Any) -> dict[str, NDArray[np.float64]]:
+    """The header's usable affines by name, the sform first."""
     header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
-    forms = [header.get_sform()] if header["sform_code"] > 0 else []
+    forms = {"sform": header.get_sform()} if header["sform_code"] > 0 else {}
     if header["qform_code"] > 0 and np.linalg.norm([header[f"quatern_{part}"] for part in "bcd"]) < 1 + 1e-7:
-        forms.append(header.get_qform())
-    forms = [form for form in forms if is_usable(form)]
-    affine = forms[0].copy() if forms else np.diag([*sizes, 1]).astype(float)
-    warnings = [] if forms else [unknown_sides("The file holds no orientation (no qform or sform)"), *no_size]
+        forms["qform"] = header.get_qform()
+    return {name: form for name, form in forms.items() if is_usable(form)}
 
-    mm_per_unit = _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1)
-    voxel_size = np.linalg.norm(affine[:3, :3], axis=0).min()
-    if mm_per_unit > 1 and voxel_size * mm_per_unit > _LARGEST_CREDIBLE_VOXEL_MM:
-        warnings.append(
-            Notice(
-                "implausible-units",
-                f"The header claims voxels of {voxel_size:g} metres. They were read as millimetres.",
-            )
-        )
-        mm_per_unit = 1
-    affine[:3] *= mm_per_unit
 
-    if len(forms) == 2:
-        corners = np.array(list(itertools.product(*((0, side - 1) for side in shape[:3]), [1])))
-        apart = np.linalg.norm(corners @ (forms[0] - forms[1]).T, axis=1).max()
-        if apart > voxel_size / 2:
-            warnings.append(
-                Notice(
-                    "sform-qform-differ",
-                    f"The header's two positions (sform and qform) differ by up to {apart * mm_per_unit:.1f} "
-                    f"mm. The sform was used. Check that scan and mask line up.",
-                )
+def _chosen_form(
+    forms: dict[str, NDArray[np.float64]], sizes: NDArray[np.float64], shape: tuple[int, ...]
+) -> tuple[NDArray[np.float64], list[Notice]]:
+    """The affine to believe, and a warning if the header contradicts itself."""
+    if "sform" not in forms:
+        return forms["qform"], []
+    sform, qform = Grid.from_affine(shape[:3], forms["sform"]), forms.get("qform")
+    square = sform.squared_up()
+    counted = np.array(shape[:3]) > 1
+
+    def agree(first: ArrayLike, second: ArrayLike) -> bool:
+        return bool(np.isclose(first, second, rtol=_SAME_SIZE_WITHIN, atol=0)[counted].all())
+
+    if not any(agree(grid.spacing_ijk_mm, sizes) for grid in (sform, square)):
+        stated = " × ".join(f"{size:.3g}" for size in sizes)
+        if agree(sform.spacing_ijk_mm, 1):
+            text = f"The header's sform has no scale. The voxel size was taken from pixdim: {stated}."
+            affine = sform.affine * (*sizes / sform.spacing_ijk_mm, 1) if qform is None else qform
+            return affine, [Notice("sform-without-scale", text)]
+        if not agree(sizes, 1):  # which is what a writer leaves that never sets pixdim
+            text = (
+                f"The header gives two voxel sizes: {sform.spacing_text.removesuffix(' mm')} (sform) and "
+                f"{stated} (pixdim). The sform's was used. Check it, since every volume depends on it."
             )
-    sides_known = bool(forms) and header["descrip"].item() != _SIDES_UNKNOWN
-    return checked_grid(path, shape, affine, sides_known), tuple(warnings)
+            return sform.affine, [Notice("voxel-sizes-differ", text)]
+    if qform is None:
+        return sform.affine, []
+    corners = np.array(list(itertools.product(*((0, side - 1) for side in shape[:3]), [1])))
+    apart, apart_if_square = (
+        np.linalg.norm(corners @ (grid.affine - qform).T, axis=1).max() for grid in (sform, square)
+    )
+    if min(apart, apart_if_square) <= min(sform.spacing_ijk_mm) / 2:
+        return sform.affine, []
+    text = (
+        f"The header's two positions (sform and qform) differ by up to {apart:.1f} mm. "
+        "The sform was used. Check that scan and mask line up."
+    )
+    return sform.affine, [Notice("sform-qform-differ", text)]

@@ -28,6 +28,8 @@ class Source:
     name: str  # that path's name without its extensions; with the series' number if a folder has several
     role: Literal["scan", "mask", "unknown"] = "unknown"  # a volume file does not say which it is
     files: tuple[Path, ...] = ()  # a series' files
+    # A PNG, JPEG, BMP or one-page TIFF, or a DICOM image without a position. Beside volumes, often a stray.
+    is_picture: bool = False
     # The rest is known for DICOM only.
     modality: str | None = None
     description: str = ""
@@ -38,6 +40,8 @@ class Source:
     series_uid: str | None = None
     frame_of_reference_uid: str | None = None
     referenced_series_uid: str | None = None  # the series that a SEG or RTSTRUCT was drawn on
+    identity_removed: bool = False  # the headers say that the patient's identity was taken out
+    creator: str = field(default="", repr=False)  # who drew a SEG or RTSTRUCT, if it says: a person's name
     warnings: tuple[Notice, ...] = ()  # about files left out of the series; reading it repeats them
 
 

@@ -77,6 +77,8 @@ class Header:
     modality: str
     description: str
     patient_key: str = field(repr=False)
+    identity_removed: bool
+    creator: str = field(repr=False)
     study_uid: str
     series_uid: str
     series_number: int
@@ -133,6 +135,9 @@ def _read_header(path: Path, _size_bytes: int, _changed_ns: int) -> Header:
         modality=code(dataset, "Modality") if kind == "image" else kind,
         description=text(dataset, "SeriesDescription") or text(dataset, "ProtocolName"),
         patient_key=_patient_key(dataset),
+        identity_removed=code(dataset, "PatientIdentityRemoved").upper() == "YES"
+        or bool(code(dataset, "DeidentificationMethod")),
+        creator="" if kind == "image" else _creator(dataset),
         study_uid=code(dataset, "StudyInstanceUID"),
         series_uid=code(dataset, "SeriesInstanceUID"),
         series_number=int(hint(dataset, "SeriesNumber")),
@@ -180,9 +185,18 @@ def _pixel_format(dataset: FileDataset, is_float: bool) -> PixelFormat:
 def _patient_key(dataset: Dataset) -> str:
     for keyword in ("PatientID", "PatientName"):
         value = text(dataset, keyword)
-        if "".join(filter(str.isalnum, value)).casefold() not in _PLACEHOLDERS:
+        if _names_someone(value):
             return value if keyword == "PatientID" else f"{value} {code(dataset, 'PatientBirthDate')}"
     return ""
+
+
+def _creator(dataset: Dataset) -> str:
+    names = (text(dataset, keyword) for keyword in ("ContentCreatorName", "OperatorsName", "ReviewerName"))
+    return next((" ".join(name.replace("^", " ").split()) for name in names if _names_someone(name)), "")
+
+
+def _names_someone(value: str) -> bool:
+    return "".join(filter(str.isalnum, value)).casefold() not in _PLACEHOLDERS
 
 
 def referenced_series(dataset: Dataset, kind: DicomKind) -> Dataset:

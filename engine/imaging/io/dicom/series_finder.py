@@ -137,5 +137,7 @@ def _source(header: Header, path: Path, files: list[Path]) -> Source:
         study_uid=header.study_uid or None,
         series_uid=header.series_uid or None,
         frame_of_reference_uid=header.frame_of_reference_uid or None,
+        identity_removed=header.identity_removed,
+        creator=header.creator,
         referenced_series_uid=header.referenced_series_uid or None,
     )
