@@ -8,7 +8,15 @@ from engine.cli.output import note, print_json, print_table
 from engine.core import Notice, disk_text, duration_text, texts
 from engine.curves import Answer
 from engine.runner import Estimate
-from engine.studies import Run, RunResult, Study, labelling_sentence, study_answers, training_length_sentence
+from engine.studies import (
+    Run,
+    RunResult,
+    Study,
+    healthy_cases,
+    labelling_sentence,
+    study_answers,
+    training_length_sentence,
+)
 
 
 def announce_run(study: Study, run: Run) -> None:
@@ -93,6 +101,9 @@ def _run_json(study: Study, run: Run, result: RunResult) -> dict[str, Any]:
         "failure": result.failure,
         "train_cases": run.train_cases,
         "labels": {value: result.dice(index) for index, value in enumerate(values)},
+        "healthy": {
+            value: healthy_cases(study, result, index)._asdict() for index, value in enumerate(values)
+        },
         "cases": {
             case: {value: each.dice for value, each in zip(values, row, strict=True)}
             for case, row in result.overlaps.items()

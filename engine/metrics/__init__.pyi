@@ -5,8 +5,10 @@ from .lesions import is_scattered as is_scattered
 from .overlap import Overlap as Overlap
 from .overlap import count_overlaps as count_overlaps
 from .overlap import mean_of_defined as mean_of_defined
+from .overlap import region_of as region_of
 from .table import METRICS as METRICS
 from .table import LabelScores as LabelScores
 from .table import Metric as Metric
 from .table import compare_masks as compare_masks
 from .table import pooled as pooled
+from .table import unscored as unscored

@@ -31,6 +31,8 @@ _Side = Annotated[int, Field(ge=1, le=8192)]
 MAX_PREPARED_VOXELS = 1_500_000_000
 _STATISTICS_VOXELS = 200_000
 _Z_SCORE_LIMIT = 10
+# Of the largest connected component. Anything larger may be a second finding, which is for a reader to judge.
+_ISLAND_SHARE = 0.1
 
 
 class Preprocessing(Frozen):
@@ -41,7 +43,7 @@ class Preprocessing(Frozen):
     windows_hu: tuple[tuple[float, float] | None, ...]
     # If set, every slice is resized to this, whatever its spacing.
     slice_shape_yx: tuple[_Side, _Side] | None = None
-    # Classes that are one connected component in every training mask, so that stray islands are errors.
+    # Organs that are one connected component in every training mask, so that small islands are errors.
     single_component_classes: tuple[Annotated[int, Field(ge=1, le=255)], ...] = stored_as(
         "single_piece_classes", default=(), max_length=255
     )
@@ -119,20 +121,32 @@ def finish_classes(
     """The class of each voxel of a scan that has `shape_zyx` on its own grid."""
     classes = most_likely_classes(probabilities, shape_zyx)
     for index in settings.single_component_classes:
-        _keep_largest_component(classes, index)
+        _remove_islands(classes, index)
     return classes
 
 
-def classes_from_labels(labels: NDArray[np.unsignedinteger], values: Sequence[int]) -> NDArray[np.uint8]:
-    """A network's classes from labels: `values[n]` is class n + 1, and every other value is background."""
+def classes_from_labels(
+    labels: NDArray[np.unsignedinteger],
+    values: Sequence[int | Sequence[int]],
+    ignore_value: int | None = None,
+) -> NDArray[np.uint8]:
+    """A network's classes from labels: `values[n]` is class n + 1, and every other value is background.
+
+    Where regions are nested, a value goes to the innermost. `ignore_value` gets the class after the last.
+    """
     table = np.zeros(65536, np.uint8)
-    table[list(values)] = np.arange(1, len(values) + 1)
+    for index in sorted(range(len(values)), key=lambda index: -np.size(values[index])):
+        table[np.atleast_1d(values[index])] = index + 1
+    if ignore_value:
+        table[ignore_value] = len(values) + 1
     return _look_up(table, labels)
 
 
-def classes_on_grid(mask: Volume, grid: Grid, values: Sequence[int]) -> NDArray[np.uint8]:
+def classes_on_grid(
+    mask: Volume, grid: Grid, values: Sequence[int | Sequence[int]], ignore_value: int | None = None
+) -> NDArray[np.uint8]:
     """A mask as a network's classes [z, y, x], on `grid`."""
-    return classes_from_labels(to_zyx(resample_mask(mask, grid)), values)
+    return classes_from_labels(to_zyx(resample_mask(mask, grid)), values, ignore_value)
 
 
 def labels_from_classes(classes: NDArray[np.uint8], values: Sequence[int]) -> NDArray[np.unsignedinteger]:
@@ -147,12 +161,13 @@ def _look_up(table: NDArray[Any], indices: NDArray[np.unsignedinteger]) -> NDArr
     return result
 
 
-def _keep_largest_component(classes: NDArray[np.uint8], index: int) -> None:
+def _remove_islands(classes: NDArray[np.uint8], index: int) -> None:
     region = classes == index
     if box := used_box(region):
         components, sizes = connected_components(region[box])
-        if len(sizes) > 1:
-            classes[box][region[box] & (components != sizes.argmax() + 1)] = 0
+        is_island = np.append(False, sizes < _ISLAND_SHARE * sizes.max())
+        if is_island.any():
+            classes[box][is_island[components]] = 0
 
 
 def _windowed(voxels: NDArray[np.float32], low_hu: float, high_hu: float) -> NDArray[np.float32]:

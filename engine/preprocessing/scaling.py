@@ -48,23 +48,33 @@ def most_likely_classes(probabilities: NDArray[np.uint8], shape_zyx: Shape) -> N
     return classes
 
 
-def resize_classes(classes_zyx: NDArray[np.uint8], shape_zyx: Shape) -> NDArray[np.uint8]:
-    """Resizes a class map. Each new voxel takes the class that fills most of it."""
+def resize_classes(
+    classes_zyx: NDArray[np.uint8], shape_zyx: Shape, unknown_class: int | None = None
+) -> NDArray[np.uint8]:
+    """Resizes a class map. Each new voxel takes the class that fills most of its known part."""
     if classes_zyx.shape == shape_zyx:
         return classes_zyx
     weights = [_weights(*sizes) for sizes in zip(classes_zyx.shape, shape_zyx, strict=True)]
     resized = np.zeros(shape_zyx, np.uint8)
     best, filled = np.zeros(shape_zyx, np.float32), np.zeros(shape_zyx, np.float32)
+    unknown = None
     for index in range(1, int(classes_zyx.max()) + 1):
         region = classes_zyx == index
         if source := used_box(region):
             target = tuple(_reach(each[:, span]) for each, span in zip(weights, source, strict=True))
             local = [each[to, of] for each, to, of in zip(weights, target, source, strict=True)]
             share = _apply(region[source], local)
-            resized[target][share > best[target]] = index
-            np.maximum(best[target], share, out=best[target])
             filled[target] += share
+            if index == unknown_class:
+                # However far the scan shrinks, a lone drawn slice stays known.
+                shrinkage = max(1, *np.divide(classes_zyx.shape, shape_zyx))
+                unknown = target, 1 - share < 0.5 / shrinkage
+            else:
+                resized[target][share > best[target]] = index
+                np.maximum(best[target], share, out=best[target])
     resized[1 - filled > best] = 0
+    if unknown and unknown_class:
+        resized[unknown[0]][unknown[1]] = unknown_class
     return resized
 
 

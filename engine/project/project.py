@@ -23,6 +23,7 @@ _OWN_PREFIXES = (
     "labelling",
     "second-reader",
     "damaged",
+    "cache",
     ".lock",
 )
 # In the reparse tag of a Windows folder that stands for another.

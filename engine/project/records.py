@@ -56,7 +56,16 @@ class ProjectInfo(Record):
     labels: tuple[Label, ...] = ()
     # What a mask holds where it was not drawn: nnU-Net's ignore label. It is not one of `labels`.
     ignore_value: LabelValue | None = None
+    # Labels that a file named. Their values are arbitrary, so a later mask's bare value is not taken for one.
+    file_named_values: tuple[LabelValue, ...] = ()
+    retired_labels: tuple[Label, ...] = ()  # merged or deleted, though older versions still hold them
     patient_salt: str = ""  # makes this project's patient codes unlike any other's
+
+    @property
+    def taken_values(self) -> set[int]:
+        """The values that a new label may not have."""
+        values = {label.value for label in (*self.labels, *self.retired_labels)}
+        return values | {self.ignore_value} if self.ignore_value else values
 
 
 class Channel(Frozen):

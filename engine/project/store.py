@@ -58,7 +58,7 @@ class ProjectStore:
         """The value that marks what was not drawn. The first call settles it: `wanted`, if that is free."""
 
         def reserved(info: ProjectInfo) -> ProjectInfo:
-            taken = {label.value for label in info.labels}
+            taken = info.taken_values
             candidates = (wanted, *range(255, 0, -1), *range(MAX_LABEL, 255, -1))
             free = info.ignore_value or next(value for value in candidates if value not in taken)
             return info.model_copy(update={"ignore_value": free})
@@ -212,7 +212,12 @@ class ProjectStore:
         unnamed = [
             Label(value=value, name=f"Label {value}", colour=default_colour(value)) for value in counts
         ]
-        self.update_info(lambda info: _with_labels(info, [*unnamed, *info.labels]))
+
+        def with_its_labels(info: ProjectInfo) -> ProjectInfo:
+            revived = [label for label in info.retired_labels if label.value in counts]
+            return _with_labels(info, [*unnamed, *revived, *info.labels])
+
+        self.update_info(with_its_labels)
         return case.model_copy(update={"versions": (*case.versions, version)})
 
     def _writing(self) -> AbstractContextManager[None]:
@@ -241,4 +246,6 @@ def _with_labels(info: ProjectInfo, labels: Iterable[Label]) -> ProjectInfo:
     """The project's record with these labels. The last label with each value wins."""
     by_value = {label.value: label for label in labels}
     assert info.ignore_value not in by_value
-    return info.model_copy(update={"labels": tuple(by_value[value] for value in sorted(by_value))})
+    retired = tuple(label for label in info.retired_labels if label.value not in by_value)
+    ordered = tuple(by_value[value] for value in sorted(by_value))
+    return info.model_copy(update={"labels": ordered, "retired_labels": retired})

@@ -149,8 +149,7 @@ def _length(record: StudyRecord, results: Results) -> Iterator[str]:
 def _scoring(record: StudyRecord) -> Iterator[str]:
     if single := record.plan.preprocessing.single_component_classes:
         names = listed(record.labels[index - 1].name for index in single)
-        each = "each of " if len(single) > 1 else ""
-        yield f"Only the largest connected component of {each}{names} was kept."
+        yield f"Connected components under a tenth the size of the largest were removed from {names}."
     scored = "the test set, which was never used to train, stop or select a model"
     if record.scored_on_remaining:
         scored = "the test set and every patient of the pool that it had not been trained on, so the scored "
@@ -161,6 +160,14 @@ def _scoring(record: StudyRecord) -> Iterator[str]:
         f"The Dice coefficient was computed in 3D on each scan's own grid and averaged {means}; a structure "
         "that was absent from both the reference and the prediction was left out."
     )
+    for label in record.labels:
+        if inside := [other.name for other in record.labels if other.value in label.includes]:
+            yield f"{label.name} was trained and scored as a region that includes {listed(inside)}."
+    if partial := sum(each.has_unknown_voxels or bool(each.undrawn_labels) for each in record.cases.values()):
+        yield (
+            f"In {cases_text(partial)}, some voxels or structures were declared not drawn, and were left out "
+            "of the loss and the scores."
+        )
 
 
 def _forecast(mean: Answer) -> Iterator[str]:

@@ -15,7 +15,6 @@ from engine.core import Progress, no_progress, usable_cores
 from engine.runner.pools import Pool
 from engine.storage import temporary_prefix
 from engine.studies import (
-    PreparedCase,
     Study,
     Timing,
     early_forecast_order,
@@ -58,7 +57,9 @@ def time_trial(study: Study, pool: Pool, progress: Progress = no_progress) -> Tr
     with tempfile.TemporaryDirectory(
         prefix=temporary_prefix("trial"), dir=study.project.root, ignore_cleanup_errors=True
     ) as folder:
-        prepared = tuple(PreparedCase(Path(folder, str(index))) for index in range(len(cases)))
+        prepared = tuple(
+            replace(study.prepared(case), stem=Path(folder, str(index))) for index, case in enumerate(cases)
+        )
         started_s = time.thread_time()
         for case, destination in zip(cases, prepared, strict=True):
             progress(0, 0, "Preparing a few scans")

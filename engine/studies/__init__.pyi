@@ -41,6 +41,7 @@ from .request import read_case_list as read_case_list
 from .request import whole_numbers as whole_numbers
 from .results import Results as Results
 from .results import StudyAnswer as StudyAnswer
+from .results import healthy_cases as healthy_cases
 from .results import study_answers as study_answers
 from .runs import CLEARED_FILE as CLEARED_FILE
 from .runs import Job as Job

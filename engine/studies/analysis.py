@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from engine.core import Progress, UserError, no_progress
 from engine.curves import Answer, Ladder, answer_from
 from engine.imaging import Grid, bounding_box
-from engine.metrics import BIN_NAMES, METRICS, LabelScores, compare_masks, is_scattered
+from engine.metrics import BIN_NAMES, METRICS, LabelScores, compare_masks, is_scattered, region_of, unscored
 from engine.project import Case
 from engine.storage import Record
 from engine.studies.prepared import unpack_classes
@@ -119,14 +119,20 @@ def _run_measures(
 
 
 def _measure(study: Study, run: Run, case_id: str, lesion_labels: Sequence[int]) -> tuple[LabelScores, ...]:
-    reference, spacing_mm = study.prepared(case_id).truth()
-    return compare_masks(
+    prepared, record = study.prepared(case_id), study.record
+    reference, spacing_mm = prepared.truth()
+    scores = compare_masks(
         load_predicted_classes(run, case_id),
         reference,
         spacing_mm.tolist(),
-        values=range(1, len(study.record.labels) + 1),
-        lesion_values=[index + 1 for index in lesion_labels],
+        values=record.label_classes,
+        lesion_values=[record.label_classes[index] for index in lesion_labels],
         voxel_ul=1000 * study_grid(study, study.project.case(case_id)).volume_ml(1),
+        ignore_value=record.unknown_class if prepared.has_unknown_voxels else None,
+    )
+    return tuple(
+        unscored(index in lesion_labels) if index + 1 in prepared.undrawn_classes else each
+        for index, each in enumerate(scores)
     )
 
 
@@ -134,10 +140,12 @@ def _lesion_labels(study: Study) -> tuple[int, ...]:
     """The lesion labels' indices: named like lesions, or scattered in most of the first few test cases."""
     scattered: list[list[bool]] = [[] for _ in study.record.labels]
     for case in study.record.split.test[:_SAMPLED_CASES]:
-        reference, _ = study.prepared(case).truth()
+        if (prepared := study.prepared(case)).has_unknown_voxels:
+            continue  # the gaps would scatter any structure
+        reference, _ = prepared.truth()
         reference = reference[bounding_box(reference)]
-        for index, votes in enumerate(scattered):
-            if (region := reference == index + 1).any():
+        for members, votes in zip(study.record.label_classes, scattered, strict=True):
+            if (region := region_of(reference, members)).any():
                 votes.append(is_scattered(region))
     return tuple(
         index

@@ -22,8 +22,8 @@ class Architecture:
     recipe: str  # whose training settings `--network` gives it
     # The modules that form a parameter group of their own: Muon leaves them to Adam.
     output_layers: tuple[str, ...] = ("head",)
-    # Whether a structure that is one connected component in every mask is predicted as one.
-    keeps_largest_component: bool = False
+    # Whether small islands are removed from an organ that is one connected component in every mask.
+    removes_islands: bool = False
 
 
 ARCHITECTURES = {
@@ -32,7 +32,7 @@ ARCHITECTURES = {
         plan_volume_network,
         "engine.training.networks.fast:FastUNet",
         recipe="fast",
-        keeps_largest_component=True,
+        removes_islands=True,
     ),
     "ms-brain": Architecture(
         "a 2D U-Net on axial slices, after Narayana et al. (2020)",

@@ -18,7 +18,7 @@ from engine.studies.split import checked_sizes, default_sizes, split_cases, trai
 from engine.studies.study import Study, require_free_name
 from engine.studies.training_settings import TRAINING_REVISION
 
-MAX_LABELS = 255
+MAX_LABELS = 254  # with the background and the undrawn voxels, the classes fit in a byte
 
 
 def design_study(
@@ -34,9 +34,9 @@ def design_study(
     recipe, snapshot = request.load_recipe(), project.snapshot()
     channels = choose_channels(snapshot, request)
     split = _split_without_failures(snapshot, request, recipe, channels, progress)
-    if reuse and (earlier := _same_study(project, snapshot, request, split)):
-        return earlier
     labels = choose_labels(snapshot, [snapshot.cases[case] for case in split.pool], request.labels)
+    if reuse and (earlier := _same_study(project, snapshot, request, split, labels)):
+        return earlier
     return assemble_study(project, snapshot, request, split, channels, labels, progress)
 
 
@@ -68,7 +68,7 @@ def assemble_study(
         recipe=recipe,
         labels=labels,
         channels=channels,
-        cases=pin_cases(snapshot, split),
+        cases=pin_cases(snapshot, split, labels),
         split=split,
         orders=tuple(
             training_order(split.pool, snapshot.groups, request.seed, each, chosen) for each in repeats
@@ -95,13 +95,13 @@ def plan_for(
     progress: Progress,
 ) -> Plan:
     """Measures a training pool, and derives the plan from it."""
-    fingerprint = measure_pool(snapshot, pool, channels, [label.value for label in labels], progress)
+    fingerprint = measure_pool(snapshot, pool, channels, labels, progress)
     return make_plan(fingerprint, recipe, largest_size, recipe.preprocessing.brain(channels))
 
 
-def pin_cases(snapshot: Snapshot, split: Split) -> dict[str, PinnedCase]:
+def pin_cases(snapshot: Snapshot, split: Split, labels: Sequence[Label]) -> dict[str, PinnedCase]:
     """The current mask version and patient group of each case of a split."""
-    return {case: PinnedCase.of(snapshot, case) for case in split.cases}
+    return {case: PinnedCase.of(snapshot, case, labels) for case in split.cases}
 
 
 def choose_channels(snapshot: Snapshot, request: StudyRequest) -> tuple[str, ...]:
@@ -132,7 +132,11 @@ def choose_labels(
         raise UserError(
             f"No training case has label {unknown[0]}. Choose from: {', '.join(map(str, drawn))}."
         )
-    labels = tuple(label for value, label in drawn.items() if value in (wanted or drawn))
+    chosen = set(wanted or drawn)
+    for first, second in itertools.combinations([set(drawn[value].values) for value in chosen], 2):
+        if not (first <= second or second <= first):
+            chosen |= first & second  # a voxel has one class, so what two regions share needs its own
+    labels = tuple(label for value, label in drawn.items() if value in chosen)
     if not labels:
         raise UserError(
             "Every mask in the training pool is empty. Draw or import masks that hold a structure."
@@ -179,12 +183,21 @@ def _split(
     return split_cases(groups, protocol, pool, test, snapshot.chosen_by_model & groups.keys())
 
 
-def _same_study(project: Project, snapshot: Snapshot, request: StudyRequest, split: Split) -> Study | None:
-    """The latest study with the same cases and request, apart from its target and labelling time."""
-    apart = {"target", "minutes_per_case"}
-    asked, pins = request.model_dump(exclude=apart), pin_cases(snapshot, split)
+def _same_study(
+    project: Project, snapshot: Snapshot, request: StudyRequest, split: Split, labels: Sequence[Label]
+) -> Study | None:
+    """The latest study with the same cases, regions and request, apart from its target and labelling time."""
+
+    def design(request: StudyRequest, pins: dict[str, PinnedCase], labels: Sequence[Label]) -> object:
+        return (
+            request.model_dump(exclude={"target", "minutes_per_case"}),
+            pins,
+            [each.values for each in labels],
+        )
+
+    asked = design(request, pin_cases(snapshot, split, labels), labels)
     for study in reversed(Study.all(project)):
-        if study.record.request.model_dump(exclude=apart) == asked and study.record.cases == pins:
+        if design(study.record.request, study.record.cases, study.record.labels) == asked:
             return study
     return None
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from engine.core import Notice
-from engine.project import PREPROCESSING_FAILED, Snapshot
+from engine.core import Notice, counted
+from engine.project import PREPROCESSING_FAILED, Snapshot, is_unapproved_draft
 from engine.studies.records import StudyRecord
 from engine.studies.study import Study
 
@@ -21,7 +21,7 @@ def design_warnings(study: Study, snapshot: Snapshot) -> Iterator[Notice]:
         )
     for label in record.labels:
         in_pool, in_test = (
-            sum(label.value in snapshot.cases[case].versions[-1].voxels_by_label for case in cases)
+            sum(snapshot.cases[case].versions[-1].voxels_of(label) > 0 for case in cases)
             for cases in (split.pool, split.test)
         )
         if not in_test:
@@ -31,13 +31,17 @@ def design_warnings(study: Study, snapshot: Snapshot) -> Iterator[Notice]:
         elif in_pool < min(_FEW_CASES_WITH_LABEL, len(split.pool)):
             text = f"Only {in_pool} training cases have {label.name}; small sizes may hold none."
             yield Notice("rare-label", text)
-    if flagged := sum(snapshot.cases[case].state == "flagged" for case in record.cases):
-        yield Notice("flagged-masks", f"{flagged} of the masks are flagged as doubtful.")
 
 
 def left_out_notices(snapshot: Snapshot, record: StudyRecord) -> Iterator[Notice]:
     """The labelled cases that a study cannot take, and why."""
     yield from missing_channel_notices(snapshot, record.channels, record.request.approved_only)
+    outside = [case for case in snapshot.included if case.mask and case.id not in record.cases]
+    if flagged := sum(case.state == "flagged" for case in outside):
+        yield Notice("flagged-masks", f"Left out until approved: {counted(flagged, 'flagged mask')}.")
+    if drafts := sum(is_unapproved_draft(case) and case.state != "flagged" for case in outside):
+        text = f"Left out until approved: {counted(drafts, 'mask')} that a model or a click began."
+        yield Notice("unapproved-drafts", text)
     failed = [
         case.id
         for case in snapshot.labelled(record.channels, record.request.approved_only).values()

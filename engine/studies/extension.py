@@ -124,7 +124,7 @@ def _refreshed(study: Study, snapshot: Snapshot, progress: Progress) -> Study:
         test=tuple(test), validation=tuple(validation), pool=tuple(sorted(pool)), suspended_test=suspended
     )
     return study.changed(
-        cases=pin_cases(snapshot, split),
+        cases=pin_cases(snapshot, split, record.labels),
         split=split,
         orders=tuple(tuple(sorted(order, key=lambda case: case in chosen)) for order in grown),
         sizes=tuple(sorted(sizes)),

@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from engine.core import Progress
 from engine.imaging import Volume, connected_components
 from engine.inference import TrainingRange
+from engine.metrics import region_of
 from engine.preprocessing import classes_on_grid, extent_zyx_mm, spacing_zyx_mm, to_zyx, used_box
-from engine.project import Case, Snapshot
+from engine.project import Case, Label, Snapshot
+from engine.studies.records import label_classes
 
 # Medians settle long before this, and a larger cohort then costs no more to plan.
 _MEASURED_CASES = 32
 _VALUES_PER_STRUCTURE = 2000
+_FILL_MARGIN_VOXELS = 8
 
 
 class StructureMeasures(NamedTuple):
@@ -27,6 +30,7 @@ class StructureMeasures(NamedTuple):
     largest_component_share: float
     # How far its centre lies to the right of the scan's, in units of its own width.
     offset_right_widths: float
+    volume_mm3: float
     # How it slants to the right along z and along y, as correlations. A mirror reverses both.
     slants_zy: tuple[float, float]
     values_by_channel: list[NDArray[np.float32]]
@@ -38,6 +42,7 @@ class Fingerprint:
 
     spacings_zyx_mm: NDArray[np.float64]  # [case, axis]
     extents_zyx_mm: NDArray[np.float64]
+    labels: Sequence[Label]
     structures_by_class: list[list[StructureMeasures]]
     training_range: TrainingRange
 
@@ -46,18 +51,21 @@ def measure_pool(
     snapshot: Snapshot,
     pool: Sequence[Case],
     channels: Sequence[str],
-    values: Sequence[int],
+    labels: Sequence[Label],
     progress: Progress,
 ) -> Fingerprint:
     """The pool's fingerprint: geometry from every case, structures and intensities from a sample."""
-    structures: list[list[StructureMeasures]] = [[] for _ in values]
-    measured = _representatives(pool, values)
+    structures: list[list[StructureMeasures]] = [[] for _ in labels]
+    measured, values = _representatives(pool, labels), [label.values for label in labels]
     for done, case in enumerate(measured):
         progress(done, len(measured), "Measuring the scans")
         volumes = snapshot.store.load_channels(case, channels, aligned=True)
-        classes = classes_on_grid(snapshot.store.load_mask(case), volumes[0].grid, values)
-        for index, found in enumerate(structures, start=1):
-            if structure := _measure_structure(classes == index, volumes):
+        grid = volumes[0].grid
+        classes = classes_on_grid(snapshot.store.load_mask(case), grid, values, snapshot.ignore_value)
+        if case.versions[-1].unknown_voxels:
+            _fill_unknown(classes, len(labels) + 1, spacing_zyx_mm(grid))
+        for members, found in zip(label_classes(labels), structures, strict=True):
+            if structure := _measure_structure(region_of(classes, members), volumes):
                 found.append(structure)
     grids = [next(each.grid for each in case.channels if each.name == channels[0]) for case in pool]
     spacings = np.array([spacing_zyx_mm(grid) for grid in grids])
@@ -67,16 +75,35 @@ def measure_pool(
         extent_zyx_mm=(tuple(extents.min(axis=0)), tuple(extents.max(axis=0))),
         channels=tuple(snapshot.channel_profile(name, measured) for name in channels),
     )
-    return Fingerprint(spacings, extents, structures, training_range)
+    return Fingerprint(spacings, extents, labels, structures, training_range)
 
 
-def _representatives(pool: Sequence[Case], values: Sequence[int]) -> list[Case]:
+def _representatives(pool: Sequence[Case], labels: Sequence[Label]) -> list[Case]:
     """Evenly spread cases, and a few more for each label that those lack."""
     chosen = {case.id: case for case in pool[:: -(-len(pool) // _MEASURED_CASES)]}
-    for value in values:
-        holders = [case for case in pool if case.mask and value in case.mask.voxels_by_label]
+    for label in labels:
+        holders = [case for case in pool if case.mask and case.mask.voxels_of(label)]
         chosen |= {case.id: case for case in holders[:4]}
     return list(chosen.values())
+
+
+def _fill_unknown(classes: NDArray[np.uint8], unknown_class: int, spacing_mm: NDArray[np.float64]) -> None:
+    """Gives undrawn voxels the nearest drawn one's class, so that a few slices measure as the whole would.
+
+    This is for the plan alone: no run learns from it.
+    """
+    from scipy.ndimage import distance_transform_edt
+
+    unknown = classes == unknown_class
+    classes[unknown] = 0
+    if box := used_box(classes):
+        around = tuple(
+            slice(max(0, span.start - _FILL_MARGIN_VOXELS), span.stop + _FILL_MARGIN_VOXELS) for span in box
+        )
+        nearest = distance_transform_edt(
+            unknown[around], spacing_mm, return_distances=False, return_indices=True
+        )
+        classes[around] = classes[around][tuple(nearest)]
 
 
 def _measure_structure(
@@ -99,6 +126,7 @@ def _measure_structure(
         ** (1 / 3),
         largest_component_share=component_voxels.max() / component_voxels.sum(),
         offset_right_widths=(centre_x - whole_region.shape[2] / 2) / region.shape[2],
+        volume_mm3=component_voxels.sum() * spacing_mm.prod(),
         slants_zy=(_slant(region.sum(axis=1)), _slant(region.sum(axis=0))),
         values_by_channel=[to_zyx(volume)[box][region][::step].astype(np.float32) for volume in volumes],
     )

@@ -15,6 +15,7 @@ from engine.studies.recipes import Recipe
 # Beyond this a scan is coarsened whatever its structures, to bound memory and time.
 _MAX_VOXELS_PER_SCAN = 40_000_000
 _CT_MARGIN_HU = 100
+_MAX_ORGAN_LOG_VOLUME_SD = 0.7
 _LEAST_LOG_ZOOM, _MOST_LOG_ZOOM = 0.15, 0.35
 
 
@@ -45,9 +46,7 @@ def make_plan(
             windows_hu=windows_hu,
             brain=brain,
             slice_shape_yx=wanted.slice_shape_yx,
-            single_component_classes=_single_component_classes(pool)
-            if architecture.keeps_largest_component
-            else (),
+            single_component_classes=_single_component_classes(pool) if architecture.removes_islands else (),
         ),
         tiling=layout.tiling,
         network=layout.shape,
@@ -105,14 +104,17 @@ def _brain_windows(pool: Fingerprint, brain: BrainSettings) -> tuple[tuple[float
 
 
 def _single_component_classes(pool: Fingerprint) -> tuple[int, ...]:
-    """The classes that are one connected component in every mask.
+    """The classes that look like an organ: one connected component, of much the same size, in every mask.
 
-    It takes a fair number of masks to tell an organ from a tumour that is usually single.
+    A tumour may be single in every training mask too, but its size varies far more.
     """
     return tuple(
         index
         for index, found in enumerate(pool.structures_by_class, start=1)
-        if len(found) >= 12 and all(each.largest_component_share > 0.97 for each in found)
+        if len(found) >= 12
+        and not pool.labels[index - 1].includes  # the labels inside a region may cut its own class apart
+        and all(each.largest_component_share > 0.97 for each in found)
+        and np.log([each.volume_mm3 for each in found]).std() < _MAX_ORGAN_LOG_VOLUME_SD
     )
 
 

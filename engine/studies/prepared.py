@@ -20,23 +20,30 @@ class PreparedCase:
     """A preprocessed case on disk: a memory-mapped file for training, and a small one written last."""
 
     stem: Path
+    # Voxels that were not drawn hold the class after the last label's.
+    has_unknown_voxels: bool = False
+    undrawn_classes: tuple[int, ...] = ()  # whose structures were not looked for
 
     def exists(self) -> bool:
         return self._details_path.exists() and self._voxels_path.exists()
 
     def write(
-        self, image: NDArray[np.float16], truth: NDArray[np.uint8], spacing_zyx_mm: NDArray[np.float64]
+        self,
+        image: NDArray[np.float16],
+        truth: NDArray[np.uint8],
+        spacing_zyx_mm: NDArray[np.float64],
+        unknown_class: int,
     ) -> None:
         """Stores the image [channel, z, y, x] on the plan's grid, and the reference on the scan's own."""
         _, z, y, x = image.shape
-        classes = resize_classes(truth, (z, y, x))
+        classes = resize_classes(truth, (z, y, x), unknown_class)
         voxels = np.concatenate([image, classes[None].astype(np.float16)])
         with replacing(self._voxels_path) as temporary:
             np.save(temporary, voxels)
         with replacing(self._details_path) as temporary:
             np.savez_compressed(
                 temporary,
-                points=_foreground_points(classes),
+                points=_foreground_points(classes, unknown_class),
                 spacing_zyx_mm=spacing_zyx_mm,
                 checksum=_checksum(voxels),
                 **pack_classes(truth),
@@ -95,8 +102,8 @@ def _checksum(voxels: NDArray[np.float16]) -> int:
     return zlib.crc32(np.ascontiguousarray(voxels).data, zlib.crc32(repr(voxels.shape).encode()))
 
 
-def _foreground_points(classes: NDArray[np.uint8]) -> NDArray[np.int32]:
-    labelled = np.flatnonzero(classes)
+def _foreground_points(classes: NDArray[np.uint8], unknown_class: int) -> NDArray[np.int32]:
+    labelled = np.flatnonzero((classes > 0) & (classes < unknown_class))
     of_class = classes.ravel()[labelled]
     points = []
     for index in np.unique(of_class):

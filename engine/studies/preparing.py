@@ -41,6 +41,7 @@ def prepare_case(study: Study, case_id: str, destination: PreparedCase) -> None:
     case, version = project.case(case_id), record.cases[case_id].mask_version
     channels = project.load_channels(case, record.channels)
     grid = channels[0].grid
+    values, ignore_value = [label.values for label in record.labels], project.info.ignore_value
     cache: Cache = no_cache
     try:
         if settings.brain:
@@ -48,10 +49,10 @@ def prepare_case(study: Study, case_id: str, destination: PreparedCase) -> None:
 
             cache = case_cache(project, case)
             mask = aligned_mask(project, case, open_head(project, case, settings.brain), version)
-            reference = classes_from_labels(to_zyx(mask), record.label_values)
+            reference = classes_from_labels(to_zyx(mask), values, ignore_value)
         else:
-            reference = classes_on_grid(project.load_mask(case, version), grid, record.label_values)
+            reference = classes_on_grid(project.load_mask(case, version), grid, values, ignore_value)
         image = prepare_image(channels, settings, cache=cache)
     except UserError as error:
         raise UserError(error.about(case=case_id).text, case=case_id, code=error.notice.code) from error
-    destination.write(image, reference, spacing_zyx_mm(grid))
+    destination.write(image, reference, spacing_zyx_mm(grid), record.unknown_class)

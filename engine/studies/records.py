@@ -1,6 +1,6 @@
 """What a study stores about itself."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, NonNegativeInt, PositiveInt, model_validator
@@ -22,9 +22,11 @@ class PinnedCase(Frozen):
     mask_digest: str
     assisted: bool = False  # its mask was made or changed with a model's help
     chosen_by_model: bool = False
+    has_unknown_voxels: bool = False
+    undrawn_labels: tuple[int, ...] = ()  # the values of the study's labels that were not looked for
 
     @classmethod
-    def of(cls, snapshot: Snapshot, case_id: str) -> Self:
+    def of(cls, snapshot: Snapshot, case_id: str, labels: Iterable[Label]) -> Self:
         case = snapshot.cases[case_id]
         mask = case.versions[-1]
         return cls(
@@ -33,7 +35,14 @@ class PinnedCase(Frozen):
             mask_digest=mask.digest,
             assisted=mask.model_help != "none",
             chosen_by_model=case.chosen_by_model,
+            has_unknown_voxels=mask.unknown_voxels > 0,
+            undrawn_labels=case.unknown_labels(labels),
         )
+
+    def is_current(self, case: Case, labels: Iterable[Label]) -> bool:
+        """Whether the case still has this mask, and says the same of what was drawn in it."""
+        digest = case.mask and case.mask.digest
+        return (digest, case.unknown_labels(labels)) == (self.mask_digest, self.undrawn_labels)
 
 
 class Split(Frozen):
@@ -143,6 +152,15 @@ class StudyRecord(Record):
     def label_values(self) -> list[int]:
         return [label.value for label in self.labels]
 
+    @property
+    def label_classes(self) -> tuple[tuple[int, ...], ...]:
+        return label_classes(self.labels)
+
+    @property
+    def unknown_class(self) -> int:
+        """The class of the voxels that were not drawn."""
+        return len(self.labels) + 1
+
     def admits(self, labelled: Case) -> bool:
         """Whether a case may join the pool. A pool that the user listed takes only cases labelled later."""
         if self.request.pool_cases is None or labelled.id in self.cases:
@@ -177,3 +195,11 @@ class StudyProgress(Record):
     done_share: float = Field(default=0, ge=0, le=1)
     seconds_left: float | None = None
     devices: str = ""
+
+
+def label_classes(labels: Sequence[Label]) -> tuple[tuple[int, ...], ...]:
+    """For each label, the network's classes that make it up: its own, and those of the labels inside it."""
+    return tuple(
+        (own, *(index for index, other in enumerate(labels, start=1) if other.value in label.includes))
+        for own, label in enumerate(labels, start=1)
+    )

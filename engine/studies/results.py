@@ -1,7 +1,9 @@
 """A study's results as learning curves, and the answers that they give."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +25,13 @@ class StudyAnswer(Answer):
     ceiling: float | None = None  # a second reader's agreement
     # Size and score of each run that trained on cases picked by a model.
     chosen_runs: tuple[tuple[int, float], ...] = ()
+
+
+class HealthyCases(NamedTuple):
+    """The number of scored cases that lack a structure, and of those in which a run predicted it."""
+
+    cases: int
+    false_positives: int
 
 
 def ladder_of(study: Study, results: Results, label_index: int | None = None) -> Ladder:
@@ -88,7 +97,14 @@ def study_answers(
             rater_agreement=ceiling,
         )
         scores = ((run.size, each.dice(label)) for run, each in results if not study.is_random_draw(run))
-        notes = (*failures, *plain.notes, *_model_notes(study), *([agreement.sentence] if agreement else []))
+        healthy = _healthy_notes(study, results, range(len(values)) if label is None else [label])
+        notes = (
+            *failures,
+            *plain.notes,
+            *healthy,
+            *_model_notes(study),
+            *([agreement.sentence] if agreement else []),
+        )
         noted = replace(plain, notes=notes)
         return StudyAnswer(
             **{field.name: getattr(noted, field.name) for field in fields(noted)},
@@ -97,6 +113,29 @@ def study_answers(
         )
 
     return [answer_for(label) for label in [None, *(range(len(values)) if len(values) > 1 else ())]]
+
+
+def healthy_cases(study: Study, result: RunResult, label_index: int) -> HealthyCases:
+    """How a run did on the scored cases that were searched for a structure, and do not have it."""
+    value = study.record.labels[label_index].value
+    overlaps = [
+        row[label_index]
+        for case, row in result.overlaps.items()
+        if not row[label_index].truth_voxels and value not in study.record.cases[case].undrawn_labels
+    ]
+    return HealthyCases(len(overlaps), sum(each.predicted_voxels > 0 for each in overlaps))
+
+
+def _healthy_notes(study: Study, results: Results, label_indices: Iterable[int]) -> Iterator[str]:
+    """The false positives of the largest run, which a mean Dice hides."""
+    scored = [(run, result) for run, result in results if not result.failure]
+    for (run, result), index in itertools.product(scored[-1:], label_indices):
+        if (healthy := healthy_cases(study, result, index)).cases:
+            yield (
+                f"Test cases without {study.record.labels[index].name}: {healthy.cases}. Trained on "
+                f"{cases_text(run.size)}, the network found it in {healthy.false_positives} of them. Each "
+                f"false positive counts as Dice 0; a case that it rightly left empty has no Dice."
+            )
 
 
 def _model_notes(study: Study) -> Iterator[str]:

@@ -19,6 +19,7 @@ class RunResult(Record):
     """What a run ended with: its overlaps on the test cases, or why it failed."""
 
     # For each scored case, one entry for each of the study's labels, counted on the scan's own grid.
+    # A label that was not drawn in a case has no voxels there, and so no score.
     overlaps: dict[str, tuple[Overlap, ...]]
     seconds: float = Field(ge=0, le=1e9)
     device: str
@@ -118,11 +119,15 @@ class Job:
     run: Run
     plan: Plan
     training_revision: int
-    label_count: int
+    label_classes: tuple[tuple[int, ...], ...]  # as `StudyRecord.label_classes`
     threads: int
     train: tuple[PreparedCase, ...]
     validation: tuple[PreparedCase, ...]
     test: tuple[PreparedCase, ...]
+
+    @property
+    def label_count(self) -> int:
+        return len(self.label_classes)
 
 
 @dataclass(frozen=True, slots=True)

@@ -202,7 +202,7 @@ class Study:
             run,
             record.plan,
             record.training_revision,
-            len(record.labels),
+            record.label_classes,
             record.threads_per_run,
             train,
             validation,
@@ -211,7 +211,12 @@ class Study:
 
     def prepared(self, case_id: str) -> PreparedCase:
         """Where a case's preprocessed arrays lie, whether or not they have been written."""
-        return PreparedCase(self.folder / "prepared" / self._trained_key([case_id]))
+        pinned, values = self.record.cases[case_id], self.record.label_values
+        return PreparedCase(
+            self.folder / "prepared" / self._trained_key([case_id]),
+            pinned.has_unknown_voxels,
+            tuple(values.index(value) + 1 for value in pinned.undrawn_labels),
+        )
 
     def progress(self) -> StudyProgress:
         """The study's current state, from its lock, its results and its progress log."""
@@ -264,7 +269,8 @@ class Study:
         return sorted({*split.test, *unseen} - self.record.chosen_by_model)
 
     def _key(self, cases: Sequence[str], *numbers: int) -> str:
-        pins = [(case, self.record.cases[case].mask_digest) for case in cases]
+        pinned = self.record.cases
+        pins = [(case, pinned[case].mask_digest, *pinned[case].undrawn_labels) for case in cases]
         return hashlib.sha256(json.dumps([pins, numbers]).encode()).hexdigest()[:16]
 
 

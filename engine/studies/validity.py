@@ -30,7 +30,7 @@ class Validity:
     leaked: frozenset[str] = frozenset()  # scored, though their patient is now known to be trained on
     excluded: frozenset[str] = frozenset()
     missing: frozenset[str] = frozenset()  # gone from the project, or damaged
-    unapproved: frozenset[str] = frozenset()  # the very mask that the study uses has lost its approval
+    unapproved: frozenset[str] = frozenset()  # the very mask that the study uses is flagged, or not approved
     changed: frozenset[str] = frozenset()  # their mask was corrected
     regrouped: frozenset[str] = frozenset()  # their patient group holds other cases than it did
     has_older_training: bool = False
@@ -46,9 +46,8 @@ class Validity:
         groups = {case: snapshot.groups[case] for case in record.cases if case in snapshot.cases}
         included = groups.keys() & {case.id for case in snapshot.included}
         usable = snapshot.labelled(record.channels, record.request.approved_only)
-        masks = {case: snapshot.cases[case].mask for case in included}
         unchanged = {
-            case for case, mask in masks.items() if mask and mask.digest == record.cases[case].mask_digest
+            case for case in included if record.cases[case].is_current(snapshot.cases[case], record.labels)
         }
         leaked: set[str] = set()
         for trained, scored in sides:
@@ -120,7 +119,9 @@ class Validity:
             yield Notice("missing", f"It uses {these(self.missing)} that the project no longer holds.")
         if self.unapproved:
             yield Notice(
-                "unapproved", f"It uses {these(self.unapproved, 'mask')} whose approval was withdrawn."
+                "unapproved",
+                f"It uses {these(self.unapproved, 'mask')} that someone has flagged, or whose approval was "
+                f"withdrawn.",
             )
         if self.changed:
             text = f"It uses {these(self.changed, 'mask')} that someone has corrected since."

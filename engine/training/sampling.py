@@ -1,6 +1,6 @@
 """Draws training batches. A batch depends only on the seed and the step, so a resumed run repeats itself."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 from engine.inference import overlap
 from engine.studies import Plan, PreparedCase
 from engine.training.intensity_augmentation import augment_intensity
+from engine.training.losses import Batch
 from engine.training.spatial_augmentation import SpatialTransform, random_spatial_transform
 
 # The share of a GPU's free memory that one run's cases may take; others may be packed beside it.
@@ -22,12 +23,21 @@ class Sampler:
     """Draws augmented patches and their targets from prepared cases."""
 
     def __init__(
-        self, cases: Sequence[PreparedCase], plan: Plan, label_count: int, seed: int, device: torch.device
+        self,
+        cases: Sequence[PreparedCase],
+        plan: Plan,
+        label_classes: Sequence[Sequence[int]],
+        seed: int,
+        device: torch.device,
     ) -> None:
         self._cases, self._plan, self._seed, self._device = cases, plan, seed, device
-        self._classes = torch.arange(1, label_count + 1, device=device, dtype=torch.float16).view(
+        self._label_classes = label_classes
+        # The undrawn voxels are sampled as one more class.
+        last_class = len(label_classes) + any(case.has_unknown_voxels for case in cases)
+        self._classes = torch.arange(1, last_class + 1, device=device, dtype=torch.float16).view(
             1, -1, 1, 1, 1
         )
+        self._has_undrawn_classes = any(case.undrawn_classes for case in cases)
         self._points: dict[int, np.ndarray] = {}
         self._kept: dict[int, Tensor] = {}
         on_gpu = device.type == "cuda"
@@ -38,8 +48,8 @@ class Sampler:
         z, y, x = plan.tiling.patch_zyx
         self._patch_zyx = (z + 2 * plan.tiling.context_slices, y, x)
 
-    def batch(self, step: int, strength: float) -> tuple[Tensor, Tensor]:
-        """Images [batch, channel, z, y, x] and each class's share of each voxel [batch, class, z, y, x]."""
+    def batch(self, step: int, strength: float) -> Batch:
+        """The batch of this step, with augmentation of this strength."""
         random = np.random.default_rng([self._seed, step])
         size = self._plan.training.batch_size
         settings = self._plan.training.augmentation if strength > 0 else None
@@ -48,18 +58,28 @@ class Sampler:
             if settings
             else SpatialTransform.identity(self._patch_zyx)
         )
-        crops = torch.stack(
-            [
-                self._crop(self._case_at(step * size + index), transform.source_zyx, random)
-                for index in range(size)
-            ]
-        )
+        cases = [self._case_at(step * size + index) for index in range(size)]
+        crops = torch.stack([self._crop(case, transform.source_zyx, random) for case in cases])
         images, targets = transform.apply(crops[:, :-1], crops[:, -1:], self._classes)
         if settings:
             images = augment_intensity(images, self._plan, settings, random, strength)
         context = self._plan.tiling.context_slices
         targets = targets[:, :, context : targets.shape[2] - context]
-        return images, torch.cat([1 - targets.sum(dim=1, keepdim=True), targets], dim=1)
+        background = 1 - targets.sum(dim=1, keepdim=True)
+        targets = torch.cat([background, targets[:, : len(self._label_classes)]], dim=1)
+        if not self._has_undrawn_classes:
+            return Batch(images, targets)
+        shown_as = torch.stack([self._shown_as(self._cases[case].undrawn_classes) for case in cases])
+        return Batch(images, targets, shown_as.to(self._device, non_blocking=True))
+
+    def _shown_as(self, undrawn: Collection[int]) -> Tensor:
+        """One case's `Batch.shown_as`."""
+        shown_as = torch.eye(len(self._label_classes) + 1)
+        drawn = [members for members in self._label_classes if members[0] not in undrawn]
+        for each in undrawn:
+            around = min((members for members in drawn if each in members), key=len, default=[0])
+            shown_as[around[0], each] = 1
+        return shown_as
 
     def _case_at(self, position: int) -> int:
         """The case at this position. Each pass over the cases has a fresh order, so none is left out."""

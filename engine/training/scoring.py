@@ -62,4 +62,8 @@ def _score(network: Network, image: NDArray[np.float16], case: PreparedCase, job
     reference, _ = case.truth()
     probabilities = predict_probabilities(network, image, job.plan.tiling_after(job.run.steps))
     classes = finish_classes(probabilities, reference.shape, job.plan.preprocessing)
-    return classes, count_overlaps(classes, reference, range(1, job.label_count + 1))
+    overlaps = count_overlaps(classes, reference, job.label_classes, ignore_value=job.label_count + 1)
+    return classes, [
+        Overlap(0, 0, 0) if own in case.undrawn_classes else each
+        for own, each in enumerate(overlaps, start=1)
+    ]

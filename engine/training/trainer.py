@@ -12,10 +12,11 @@ from engine.storage import replacing
 from engine.studies import Job, epoch_steps
 from engine.training import schedule
 from engine.training.hardware import mixed_precision
+from engine.training.losses import Loss
 from engine.training.networks.segmenter import build_network, place
 from engine.training.optimisers import Optimiser
 from engine.training.sampling import Sampler
-from engine.training.steps import batch_loss, make_training_step
+from engine.training.steps import make_training_step
 from engine.training.weights import load_tensors_into, save_tensors
 
 CHECKPOINT_INTERVAL_S = 20.0
@@ -40,8 +41,9 @@ class Trainer:
         torch.manual_seed(run.seed)
         self.network = place(build_network(job.plan, job.label_count), device)
         self._optimiser = Optimiser(self.network, self._training)
-        self._training_step = make_training_step(self.network, self._optimiser, self._training.loss, device)
-        self._sampler = Sampler(job.train, job.plan, job.label_count, run.seed, device)
+        self._loss = Loss(self._training.loss, job.label_classes, device)
+        self._training_step = make_training_step(self.network, self._optimiser, self._loss, device)
+        self._sampler = Sampler(job.train, job.plan, job.label_classes, run.seed, device)
         self._history = torch.zeros((run.steps, 2), device=device)
         self._epoch_steps = epoch_steps(job.plan, run.size)
         self._rate_factor = 1.0
@@ -50,7 +52,7 @@ class Trainer:
         self._best_loss = torch.tensor(math.inf)
         self._earlier_s = torch.zeros(())
         if self._training.keep_best and job.validation:
-            self._validation = Sampler(job.validation, job.plan, job.label_count, run.seed, device)
+            self._validation = Sampler(job.validation, job.plan, job.label_classes, run.seed, device)
             self._best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
 
     @property
@@ -91,7 +93,7 @@ class Trainer:
         steps = self._job.run.steps
         self._optimiser.rate.fill_(self._rate_factor * schedule.learning_rate(self._training, index, steps))
         self._history[index] = self._training_step(
-            *self._sampler.batch(index, schedule.augmentation_strength(self._training, index, steps))
+            self._sampler.batch(index, schedule.augmentation_strength(self._training, index, steps))
         )
 
     def wait(self) -> None:
@@ -124,9 +126,7 @@ class Trainer:
         self.network.eval()
         count = min(_VALIDATION_BATCHES, math.ceil(self._job.run.steps / 50))
         batches = (self._validation.batch(index, 0) for index in range(count))
-        loss = torch.stack(
-            [batch_loss(self.network, self._training.loss, *batch)[0] for batch in batches]
-        ).mean()
+        loss = torch.stack([self._loss.of_batch(self.network, batch)[0] for batch in batches]).mean()
         self.network.train()
         if loss.item() < self._best_loss:
             self._best_loss.copy_(loss)
@@ -145,7 +145,7 @@ class Trainer:
         steps = self._job.run.steps
         for index in range(int(np.clip(steps // 20, 4, 50)) if layers else 0):
             # Drawn outside mixed precision, which refuses the cases' float16.
-            images, _ = self._sampler.batch(steps + index, 0)
+            images = self._sampler.batch(steps + index, 0).images
             with mixed_precision(self._device):
                 self.network.logits(images)
 

@@ -127,7 +127,9 @@ def phantom_cases(options, name, count, scratch):
 def job_for(plan, train, test, label_count, scratch):
     train_ids, test_ids = (tuple(case.stem.name for case in cases) for cases in (train, test))
     run = Run(len(train), 1, plan.steps, 0, train_ids, test_ids, scratch / f"run{len(train)}", "phantoms")
-    return Job(run, plan, TRAINING_REVISION, label_count, 1, train, (), test)
+    return Job(
+        run, plan, TRAINING_REVISION, tuple((own,) for own in range(1, label_count + 1)), 1, train, (), test
+    )
 
 
 BENCHMARKS = {

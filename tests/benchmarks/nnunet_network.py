@@ -14,9 +14,9 @@ from torch import nn
 from engine.inference.tiling import Tiling
 from engine.training.hardware import configure, mixed_precision
 from engine.training.jobs import run_job
+from engine.training.losses import Loss
 from engine.training.sampling import Sampler
 from engine.training.scoring import score_case
-from engine.training.steps import loss_and_dice
 
 # What nnU-Net plans for the hippocampus set.
 TILING = Tiling(patch_zyx=(40, 56, 40), multiple_zyx=(8, 8, 8))
@@ -60,20 +60,18 @@ def train_nnunet(job, device, updates):
     )
     network.apply(network.initialize).to(device)
     optimiser = torch.optim.SGD(network.parameters(), 0.01, momentum=0.99, nesterov=True, weight_decay=3e-5)
-    sampler = Sampler(job.train, plan, job.label_count, 0, device)
+    sampler = Sampler(job.train, plan, job.label_classes, 0, device)
+    loss_and_dice = Loss("cross_entropy_and_dice", job.label_classes, device)
     spent_s = 0
     for step in range(updates):
-        images, targets = sampler.batch(step, 1)
+        images, targets, _ = sampler.batch(step, 1)
         images.sum().item()
         started_s = time.perf_counter()
         optimiser.param_groups[0]["lr"] = 0.01 * (1 - step / updates) ** 0.9
         with mixed_precision(device):
             outputs = network(images)
         loss = sum(
-            weight
-            * loss_and_dice(
-                "cross_entropy_and_dice", logits, targets[..., :: 2**level, :: 2**level, :: 2**level]
-            )[0]
+            weight * loss_and_dice(logits, targets[..., :: 2**level, :: 2**level, :: 2**level])[0]
             for level, (weight, logits) in enumerate(zip(SUPERVISION_WEIGHTS, outputs, strict=False))
         )
         optimiser.zero_grad()

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from engine.metrics import METRICS, Metric, mean_of_defined, pooled
 from engine.report import style
 from engine.report.analyses.panels import SIZE_AXIS, legend_below, number, panel_grid, plot_by_size
 from engine.report.document import Paragraph, Picture, Section, Table
 from engine.report.scores import scores_by_size
-from engine.studies import Analysis, MeasuredRun
+from engine.studies import Analysis, MeasuredRun, healthy_cases
 
 
 def accuracy_section(analysis: Analysis) -> Section:
@@ -15,6 +17,23 @@ def accuracy_section(analysis: Analysis) -> Section:
     explanation = Paragraph(" ".join([*definitions, "Each is a mean over cases, and then over repeats."]))
     tables = [_table(analysis, index) for index in range(len(analysis.study.record.labels))]
     return Section("Overlap, boundaries and volume", [explanation, _picture(analysis), *tables])
+
+
+def false_positive_section(analysis: Analysis) -> Section:
+    """For each structure that some test cases lack: how often it was predicted in them, by size."""
+    study, columns = analysis.study, {}
+    for index, label in enumerate(study.record.labels):
+        totals = [
+            np.sum([healthy_cases(study, run.result, index) for run in runs], axis=0)
+            for runs in analysis.by_size.values()
+        ]
+        if any(cases for cases, _ in totals):
+            columns[label.name] = [f"{found:,} of {cases:,}" for cases, found in totals]
+    rows = [[f"{size:,}", *cells] for size, *cells in zip(analysis.by_size, *columns.values(), strict=True)]
+    caption = "Test cases that lack a structure but in which it was predicted, added up over the repeats."
+    return Section(
+        "False positives in healthy cases", [Table([SIZE_AXIS, *columns], rows, caption)] if columns else []
+    )
 
 
 def _scores() -> dict[str, Metric]:
@@ -57,7 +76,9 @@ def _table(analysis: Analysis, label_index: int) -> Table:
     ]
     caption = f"{analysis.study.record.labels[label_index].name}."
     scores = [each.metrics for run in analysis.runs for each in run.scores(label_index)]
-    if lopsided := sum(each["hd95_mm"] is None and each["dice"] is not None for each in scores):
+    if partial := sum(each["truth_ml"] is None and each["dice"] is not None for each in scores):
+        caption += f" In {partial:,} of {len(scores):,} results it was only partly drawn, so has only a Dice."
+    if lopsided := sum(each["hd95_mm"] is None and each["surface_dice"] is not None for each in scores):
         caption += (
             f" In {lopsided:,} of {len(scores):,} results, only the mask or only the prediction has it. "
             "These score 0 on both kinds of Dice but have no HD95, so the HD95 shown is too good."

@@ -19,19 +19,20 @@ _TITLE = "One slice at each size"
 EXAMPLE_PICTURE = "example-slice"
 _COLUMNS = 4
 _OPACITY = 0.55
+_UNDRAWN_RGBA = (0.5, 0.5, 0.5, 0.4)
 _MARGIN_SHARE = 0.35
 
 
 def example_section(analysis: Analysis) -> Section:
     study, runs = analysis.study, [repeats[0] for repeats in analysis.by_size.values()]
-    labels = study.record.labels
+    record, labels = study.record, study.record.labels
     dice = runs[-1].result.case_dice()
     shared = [
         case
         for case in sorted(dice, key=lambda case: dice[case])
         if case not in analysis.withdrawn
         and all(case in each.cases for each in runs)
-        and any(each.metrics["truth_ml"] for each in runs[-1].cases[case])
+        and any(each.truth_voxels for each in runs[-1].result.overlaps[case])
     ]
     if not shared:
         return Section(_TITLE, [])
@@ -46,12 +47,16 @@ def example_section(analysis: Analysis) -> Section:
     masks = {"Scan": np.zeros_like(reference[z]), "Truth": reference[z]}
     for each in runs:
         predicted = load_predicted_classes(each.run, case)[z].copy()
-        overlaps = count_overlaps(predicted, reference[z], range(1, len(labels) + 1))
+        drawn = (each for each in record.label_classes if each[0] not in prepared.undrawn_classes)
+        overlaps = count_overlaps(predicted, reference[z], drawn, record.unknown_class)
         score = number(mean_of_defined(overlap.dice for overlap in overlaps), ".2f")
         masks[f"{cases_text(each.run.size)}: {score}"] = predicted
 
-    view = _view(np.any(list(masks.values()), axis=0), spacing_mm[1:])
-    colours = np.array([(0, 0, 0, 0), *(to_rgba(label.colour, _OPACITY) for label in labels)])
+    view = _view(
+        np.any([(mask > 0) & (mask < record.unknown_class) for mask in masks.values()], axis=0),
+        spacing_mm[1:],
+    )
+    colours = np.array([(0, 0, 0, 0), *(to_rgba(label.colour, _OPACITY) for label in labels), _UNDRAWN_RGBA])
     columns = len(masks) if len(masks) <= _COLUMNS + 1 else _COLUMNS
     height_mm, width_mm = spacing_mm[1:] * plane[view].shape
     row_height_in = style.WIDTH_IN / columns * min(1.5, height_mm / width_mm) + 0.2
@@ -71,7 +76,9 @@ def example_section(analysis: Analysis) -> Section:
 
 def _clearest_slice(reference: NDArray[np.uint8], label_count: int) -> int:
     """The slice that shows the labels best, each against its own best slice, so that a small one counts."""
-    areas = np.array([np.bincount(plane.ravel(), minlength=label_count + 1)[1:] for plane in reference])
+    areas = np.array(
+        [np.bincount(plane.ravel(), minlength=label_count + 1)[1 : label_count + 1] for plane in reference]
+    )
     return int((areas / np.maximum(1, areas.max(axis=0))).sum(axis=1).argmax())
 
 

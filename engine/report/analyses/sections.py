@@ -1,7 +1,7 @@
 """Every analysis of a study. Cases are counted here, and never named."""
 
 from engine.core import Progress, no_progress
-from engine.report.analyses.accuracy import accuracy_section
+from engine.report.analyses.accuracy import accuracy_section, false_positive_section
 from engine.report.analyses.example import example_section
 from engine.report.analyses.lesions import lesion_section
 from engine.report.analyses.training import training_section
@@ -24,6 +24,7 @@ def analysis_sections(study: Study, validity: Validity, progress: Progress = no_
     sections = [
         *gaps,
         accuracy_section(analysis),
+        false_positive_section(analysis),
         *(lesion_section(analysis, index) for index in analysis.lesion_labels),
         volume_section(analysis),
         example_section(analysis),

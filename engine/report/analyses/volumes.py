@@ -17,21 +17,24 @@ _MIN_CASES = 3
 
 def volume_section(analysis: Analysis) -> Section:
     labels = analysis.study.record.labels
-    return Section(
-        "Predicted against true volume", [_picture(analysis, index) for index in range(len(labels))]
+    measured = (
+        index
+        for index in range(len(labels))
+        if all(_volumes_ml(run.scores(index))[0] for run in analysis.runs)
     )
+    return Section("Predicted against true volume", [_picture(analysis, index) for index in measured])
 
 
 def volume_correlation(runs: Sequence[MeasuredRun], label_index: int) -> float | None:
     """Pearson's r over the cases of each run, averaged over the runs."""
 
     def of_run(run: MeasuredRun) -> float | None:
-        scores = run.scores(label_index)
+        references, predictions = _volumes_ml(run.scores(label_index))
         try:
-            r = correlation(*_volumes_ml(scores))
+            r = correlation(references, predictions)
         except StatisticsError:  # one side is the same in every case
             return None
-        return r if len(scores) >= _MIN_CASES else None
+        return r if len(references) >= _MIN_CASES else None
 
     return mean_of_defined(map(of_run, runs))
 
@@ -62,5 +65,8 @@ def _picture(analysis: Analysis, label_index: int) -> Picture:
 
 
 def _volumes_ml(scores: Sequence[LabelScores]) -> list[list[float]]:
-    """The reference volumes, and the predicted ones."""
-    return [[each.metrics[key] or 0 for each in scores] for key in ("truth_ml", "predicted_ml")]
+    """The reference volumes, and the predicted ones, of the structures that were drawn whole."""
+    return [
+        [ml for each in scores if (ml := each.metrics[key]) is not None]
+        for key in ("truth_ml", "predicted_ml")
+    ]

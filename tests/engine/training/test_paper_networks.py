@@ -11,8 +11,8 @@ from engine.demo.running import COHORTS, add_phantoms
 from engine.project.project import Project
 from engine.studies.design import design_study
 from engine.studies.request import StudyRequest
+from engine.training.losses import Loss
 from engine.training.networks.segmenter import build_network
-from engine.training.steps import loss_and_dice
 
 
 def planned(folder, cohort, **request):
@@ -86,6 +86,7 @@ def test_the_balanced_loss_weighs_a_rare_class_like_a_common_one():
     target = nn.functional.one_hot(classes).T[None].float()
     misses_the_rare = nn.functional.one_hot(classes % 2, 3).T[None] * 50.0
     dice = [2 * 9000 / (9000 + 9100), 1, 0]
-    assert loss_and_dice("balanced_dice", 50 * target, target)[0].item() == pytest.approx(0, abs=1e-5)
-    loss, _ = loss_and_dice("balanced_dice", misses_the_rare, target)
+    balanced = Loss("balanced_dice", [(1,), (2,)], torch.device("cpu"))
+    assert balanced(50 * target, target)[0].item() == pytest.approx(0, abs=1e-5)
+    loss, _ = balanced(misses_the_rare, target)
     assert loss.item() == pytest.approx(1 - np.mean(dice), abs=0.005)

@@ -123,11 +123,11 @@ def test_the_loop_lowers_the_rate_on_a_plateau(narrow_ms_job, monkeypatch):
 def test_the_weights_that_did_best_on_validation_are_kept(narrow_ms_job, monkeypatch):
     trainer, seen = trainer_module.Trainer(narrow_ms_job, torch.device("cpu")), []
 
-    def best_at_update_21(network, *_):
+    def best_at_update_21(loss, network, batch):
         seen.append((done := int(trainer._optimiser.state["count"]), network.head.bias.clone()))
         return torch.tensor(abs(done - 21.0)), None
 
-    monkeypatch.setattr(trainer_module, "batch_loss", best_at_update_21)
+    monkeypatch.setattr(trainer_module.Loss, "of_batch", best_at_update_21)
     trainer.train()
     kept = load_network(narrow_ms_job.plan, 2, narrow_ms_job.run.weights_path).head.bias
     assert torch.equal(kept, dict(seen)[21])

@@ -16,13 +16,13 @@ from engine.studies.request import StudyRequest
 from engine.training import trainer as trainer_module
 from engine.training.intensity_augmentation import augment_intensity
 from engine.training.jobs import run_job
+from engine.training.losses import Loss
 from engine.training.networks.segmenter import build_network
 from engine.training.onnx_export import write_model
 from engine.training.optimisers import Optimiser
 from engine.training.sampling import Sampler
 from engine.training.scoring import score_case, scoring_seconds
 from engine.training.spatial_augmentation import random_spatial_transform
-from engine.training.steps import loss_and_dice
 from engine.training.weights import load_network
 from tests.cohorts import blob_project
 
@@ -66,7 +66,7 @@ def test_cross_entropy_agrees_with_torchs():
     logits, classes = torch.randn(2, 3, 4, 5, 6), torch.randint(3, (2, 4, 5, 6))
     target = torch.nn.functional.one_hot(classes, 3).movedim(-1, 1).float()
     expected = torch.nn.functional.cross_entropy(logits, classes)
-    loss, dice = loss_and_dice("cross_entropy_and_dice", logits, target)
+    loss, dice = Loss("cross_entropy_and_dice", [(1,), (2,)], CPU)(logits, target)
     torch.testing.assert_close(loss - (1 - dice), expected)
 
 
@@ -152,10 +152,10 @@ def test_timing_a_large_scan_runs_the_network_on_only_a_few_windows(job):
 
 
 def test_cases_streamed_from_disk_give_the_same_batches(job, monkeypatch):
-    resident = Sampler(job.train, job.plan, job.label_count, 0, CPU)
+    resident = Sampler(job.train, job.plan, job.label_classes, 0, CPU)
     monkeypatch.setattr("engine.training.sampling._RESIDENT_HOST_BYTES", 0)
     monkeypatch.setattr("engine.training.sampling._MAX_OPEN_MAPS", 1)
-    streamed = Sampler(job.train, job.plan, job.label_count, 0, CPU)
+    streamed = Sampler(job.train, job.plan, job.label_classes, 0, CPU)
     for step in range(5):
         torch.testing.assert_close(streamed.batch(step, 1), resident.batch(step, 1), rtol=0, atol=0)
 
