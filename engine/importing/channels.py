@@ -73,6 +73,7 @@ class CaseScans:
     channels: list[Channel]
     volumes: list[Volume]
     warnings: list[Notice]
+    misaligned: bool = False  # its channels may not lie in one space; a warning says why
 
 
 def read_channels(case: ProposedCase, proposal: ImportProposal) -> CaseScans:

@@ -17,7 +17,7 @@ from engine.importing.layouts.files import Found, Group, scans_and_masks
 from engine.importing.layouts.manifest import TABLE_SUFFIXES, read_manifest
 from engine.importing.layouts.named_masks import pair_masks
 from engine.importing.layouts.named_scans import group_scans
-from engine.importing.proposal import Entry, ImportProposal
+from engine.importing.proposal import Entry, ImportProposal, id_key
 from engine.importing.provenance import read_provenance
 from engine.project import PROJECT_FILE, Project, usual_channels
 
@@ -32,8 +32,8 @@ def propose(
 
     Channels are named as the project's are, or as `channels` (a model's), wherever they can be.
     """
-    proposal = ImportProposal()
     known = project.cases() if project else []
+    proposal = ImportProposal(known_ids={id_key(case.id): case.id for case in known})
     expected = tuple(channels) or usual_channels(known)
     paths = [Path(os.path.normpath(path.absolute())) for path in paths]
     manifests = [path for path in paths if path.suffix.lower() in TABLE_SUFFIXES and path.is_file()]

@@ -53,6 +53,12 @@ def name_key(text: str) -> str:
     return "".join(key_of(text)) or text
 
 
+def loose_key(text: str) -> Key:
+    """A key that survives a spreadsheet, which turns 007 into 7, and 7 into 7.0."""
+    words = key_of(re.sub(r"^(\d+)[.,]0+$", r"\1", text))
+    return tuple(word.lstrip("0") or "0" if word.isdigit() else word for word in words)
+
+
 @dataclass(frozen=True, slots=True)
 class Name:
     """A file name taken apart. `case7_T1_reg_seg` is about `case7`, with the channel T1."""

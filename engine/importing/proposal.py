@@ -1,6 +1,8 @@
 """What an import would do: one editable entry for each file or series."""
 
+import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -47,8 +49,39 @@ class ProposedCase:
         return next((entry.patient for entry in (*self.scans, *self.masks) if entry.patient), "")
 
     @property
+    def site(self) -> str:
+        return next((entry.site for entry in (*self.scans, *self.masks) if entry.site), "")
+
+    @property
     def path(self) -> Path:
         return (*self.scans, *self.masks)[0].source.path
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """One way to read a layout, as the values that it gives to entries' fields."""
+
+    text: str
+    changes: Mapping[Entry, Mapping[str, str]]
+
+    def apply(self) -> None:
+        for entry, values in self.changes.items():
+            for name, value in values.items():
+                setattr(entry, name, value)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Question:
+    """A layout that can be read in more than one way, so that a person must choose before it is imported."""
+
+    code: str
+    text: str
+    answers: tuple[Answer, ...]  # the entries start as the first has them
+    column: str  # the manifest's column in which the answers differ
+
+    @property
+    def entries(self) -> set[Entry]:
+        return {entry for answer in self.answers for entry in answer.changes}
 
 
 @dataclass(slots=True)
@@ -67,10 +100,26 @@ class ImportProposal:
     missing_labels: Emptiness = "absent"  # what it means that a mask lacks a structure
     empty_slices: Emptiness = "absent"  # and that a slice has none
     reading: str = ""  # the reader whose masks count, or a consensus; empty for the default
+    questions: list[Question] = field(default_factory=list)
+    cautions: list[Notice] = field(default_factory=list)  # what was assumed or passed over
+    known_ids: dict[str, str] = field(default_factory=dict)  # the project's case ids, by `id_key`
+    # By case id, what a table or a person says of a case. It holds for cases already in the project too.
+    listed_patients: dict[str, str] = field(default_factory=dict)
+    listed_sites: dict[str, str] = field(default_factory=dict)
+    patient_tables: list[Path] = field(default_factory=list)  # those that were used
+
+    def ask(self, code: str, text: str, column: str, *answers: Answer) -> None:
+        """Adds a question, and sets the entries as its first answer has them."""
+        answers[0].apply()
+        self.questions.append(Question(code, text, answers, column))
+
+    def spelled(self, case_id: str) -> str:
+        """The id as the project spells it, if it has one that differs only in letter case."""
+        return self.known_ids.get(id_key(case_id), case_id)
 
     def cases(self) -> tuple[list[ProposedCase], list[Notice]]:
         """The entries as they now stand, grouped by case, and every file that is left out."""
-        problems = list(self.problems)
+        problems = [*self.problems, *self.cautions]
         scans: dict[str, dict[str, Entry]] = defaultdict(dict)
         masks: dict[str, list[Entry]] = defaultdict(list)
         for entry in self.entries:
@@ -95,3 +144,8 @@ class ImportProposal:
 
         ids = sorted({*scans, *masks})
         return [ProposedCase(id, in_order(scans[id]), tuple(masks[id])) for id in ids], problems
+
+
+def id_key(case_id: str) -> str:
+    """Equal for ids that would be one file's name on Windows or macOS."""
+    return unicodedata.normalize("NFC", case_id).casefold()

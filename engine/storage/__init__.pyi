@@ -24,4 +24,5 @@ from .records import read_intact as read_intact
 from .records import stored_as as stored_as
 from .tables import Columns as Columns
 from .tables import Row as Row
+from .tables import header_key as header_key
 from .tables import read_table as read_table

@@ -86,6 +86,10 @@ def _formula_escaped(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
 
 
+def _formula_restored(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell.startswith(_FORMULA_STARTS, 1) else cell
+
+
 def _require_small(path: Path, size_bytes: int) -> None:
     if size_bytes > MAX_TABLE_BYTES:
         raise UserError(
@@ -106,7 +110,7 @@ def _splittings(path: Path) -> Iterator[_Lines]:
 def _split(text: str, separator: str) -> _Lines:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        if any(trimmed := [cell.strip() for cell in cells]):
+        if any(trimmed := [_formula_restored(cell.strip()) for cell in cells]):
             yield reader.line_num, trimmed
 
 

@@ -10,8 +10,8 @@ from engine.imaging import Source, find_sources, names_image_file
 from engine.importing.deidentification import may_identify, uid_digest
 from engine.importing.file_names import parse_name
 from engine.importing.layouts.files import Group
-from engine.importing.patients import PATIENT_HEADERS, named_patient, same_patient
 from engine.importing.proposal import Entry, EntryRole
+from engine.importing.table_columns import PATIENT_HEADERS, same_patient, stated
 from engine.storage import Row, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -60,7 +60,7 @@ def read_manifest(path: Path, progress: Progress) -> tuple[list[Group], list[Not
         if not entries:
             continue
         group = groups.setdefault(case_id.casefold() or row.line, Group(case_id or _id_of(entries[0].source)))
-        patient = named_patient(row.cells.get("patient", ""))
+        patient = stated(row.cells.get("patient", ""))
         if patient and group.patient and not same_patient(patient, group.patient):
             raise UserError(
                 f"line {row.line} gives {group.id} a second patient. Keep one of them.", path=path
