@@ -1,4 +1,4 @@
-"""The cohort check: duplicates, missing channels and labels, and outliers."""
+"""The cohort check: duplicates, unfinished masks, missing channels and labels, and outliers."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from engine.core import Notice, Progress, UserError, no_progress
 from engine.imaging import ChannelProfile, Intensities, measure_intensities
-from engine.project import UNCODED, Case, Project
+from engine.importing.unfinished.finding import find_unfinished_masks
+from engine.project import UNCODED, Case, Label, Project
 
 _FEWEST_TO_COMPARE = 5
 # A case stands out if no more than this share of the others lies within a factor of it. A cohort from
@@ -28,11 +29,13 @@ _Anomaly = tuple[Case, Notice]
 def check_cohort(project: Project, progress: Progress = no_progress) -> list[Notice]:
     """A warning for each thing that needs a look, sorted by case. Excluded cases are passed over."""
     snapshot = project.snapshot()
-    cases, names = snapshot.included, defaultdict(str, {label.value: label.name for label in snapshot.labels})
+    cases = snapshot.included
+    unfinished = find_unfinished_masks(snapshot, progress)
     findings = [
         *_duplicates(cases),
         *_channels(cases),
-        *_masks(cases, names),
+        *((snapshot.cases[notice.case], notice) for notice in unfinished),
+        *_masks(cases, snapshot.labels, {notice.case for notice in unfinished}),
         *_spacings(cases),
         *_intensities(project, cases, progress),
         *_reading_warnings(cases),
@@ -42,7 +45,7 @@ def check_cohort(project: Project, progress: Progress = no_progress) -> list[Not
 
 
 def _reading_warnings(cases: Sequence[Case]) -> Iterator[_Anomaly]:
-    """The warnings from the import. One that holds for much of the cohort is given once, to bury nothing."""
+    """The warnings from the import."""
     by_kind: dict[object, list[_Anomaly]] = defaultdict(list)
     for case in cases:
         for place, warning in enumerate(case.warnings):
@@ -50,11 +53,15 @@ def _reading_warnings(cases: Sequence[Case]) -> Iterator[_Anomaly]:
             earlier = sum(each.code == warning.code for each in case.warnings[:place])
             by_kind[warning if warning.code == UNCODED else (warning.code, earlier)].append((case, warning))
     for alike in by_kind.values():
-        if len(alike) >= max(_FEWEST_TO_COMPARE, len(cases) / 3):
-            case, first = alike[0]
-            yield case, replace(first, text=f"{first.text} The like holds for {len(alike) - 1:,} more cases.")
-        else:
-            yield from alike
+        yield from _once_if_common(alike, len(cases))
+
+
+def _once_if_common(alike: list[_Anomaly], case_count: int) -> list[_Anomaly]:
+    """These findings; or, if they hold for much of the cohort, the first alone, to bury nothing."""
+    if len(alike) < max(_FEWEST_TO_COMPARE, case_count / 3):
+        return alike
+    case, first = alike[0]
+    return [(case, replace(first, text=f"{first.text} The like holds for {len(alike) - 1:,} more cases."))]
 
 
 def _duplicates(cases: Sequence[Case]) -> Iterator[_Anomaly]:
@@ -95,13 +102,24 @@ def _channels(cases: Sequence[Case]) -> Iterator[_Anomaly]:
             )
 
 
-def _masks(cases: Sequence[Case], names: dict[int, str]) -> Iterator[_Anomaly]:
+def _masks(cases: Sequence[Case], labels: Sequence[Label], unfinished: set[str]) -> Iterator[_Anomaly]:
+    """Masks that are unlike the others. What an `unfinished` one lacks has been said already."""
+    names = defaultdict(str, {label.value: label.name for label in labels})
+
+    def may_lack(case: Case, value: int) -> bool:
+        return case.id in unfinished or case.state == "approved" or value in case.unknown_labels(labels)
+
     counts = [(case, case.mask.voxels_by_label) for case in cases if case.mask]
     if len(counts) >= 0.8 * len(cases):
         yield from (
             (case, Notice("no-mask", "It has no mask, unlike most cases.")) for case in cases if not case.mask
         )
-    yield from ((case, Notice("empty-mask", "Its mask is empty.")) for case, voxels in counts if not voxels)
+    empty = [
+        (case, Notice("empty-mask", "Its mask is empty."))
+        for case, voxels in counts
+        if not voxels and not all(may_lack(case, value) for value in list(names) or [1])
+    ]
+    yield from _once_if_common(empty, len(cases))
     counts = [(case, voxels) for case, voxels in counts if voxels]
     if len(counts) < _FEWEST_TO_COMPARE:
         return
@@ -114,7 +132,9 @@ def _masks(cases: Sequence[Case], names: dict[int, str]) -> Iterator[_Anomaly]:
                 Notice("rare-label", f"Its mask holds {', '.join(rare)}, which hardly any other mask does."),
             )
         if lacking := [
-            f"'{names[v]}'" for v, n in cases_with.items() if v not in voxels and len(counts) - n <= few
+            f"'{names[v]}'"
+            for v, n in cases_with.items()
+            if v not in voxels and len(counts) - n <= few and not may_lack(case, v)
         ]:
             yield (
                 case,
@@ -126,8 +146,12 @@ def _masks(cases: Sequence[Case], names: dict[int, str]) -> Iterator[_Anomaly]:
     for value in sorted(cases_with):
         name = names[value]
         volumes_ml = [
-            (case, case.grid.volume_ml(voxels[value])) for case, voxels in counts if value in voxels
+            (case, case.grid.volume_ml(voxels[value]))
+            for case, voxels in counts
+            if value in voxels and _is_whole(case) and case.id not in unfinished
         ]
+        if not volumes_ml:
+            continue
         logs = np.log([ml for _, ml in volumes_ml])
         deviations = abs(logs - np.median(logs))
         far = deviations > _VOLUME_DEVIATIONS * 1.4826 * np.median(deviations)
@@ -140,6 +164,10 @@ def _masks(cases: Sequence[Case], names: dict[int, str]) -> Iterator[_Anomaly]:
                     f"Its '{name}' measures {ml:.3g} ml; the median is {np.exp(np.median(logs)):.3g} ml.",
                 ),
             )
+
+
+def _is_whole(case: Case) -> bool:
+    return case.mask is not None and not case.mask.unknown_voxels
 
 
 def _spacings(cases: Sequence[Case]) -> Iterator[_Anomaly]:

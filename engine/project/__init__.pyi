@@ -3,6 +3,7 @@ from .brains import case_cache as case_cache
 from .brains import for_each_head as for_each_head
 from .brains import open_head as open_head
 from .brains import screen_cases as screen_cases
+from .cache import Cache as Cache
 from .digests import mask_digest_and_counts as mask_digest_and_counts
 from .digests import scan_digest as scan_digest
 from .display import DisplaySettings as DisplaySettings
