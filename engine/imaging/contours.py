@@ -11,20 +11,47 @@ Polygon = NDArray[np.float64]  # one row for each point, in the array's two indi
 _CROSSINGS_AT_ONCE = 1 << 20
 
 
-def fill_polygons(
-    polygons: Sequence[Polygon], shape: tuple[int, int], with_border: bool = False
-) -> NDArray[np.bool_]:
-    """The pixels inside the polygons.
+def fill_outlines(polygons: Sequence[Polygon], shape: tuple[int, int]) -> tuple[NDArray[np.bool_], bool]:
+    """The pixels inside the polygons, and whether any of them cross.
 
-    `with_border` is for polygons whose corners are pixel centres: those on an edge then count too.
+    A polygon within another is a hole, and one within a hole is an island. Those that cross are joined.
     """
-    starts = np.concatenate(polygons)
-    ends = np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons])
+    depth, cross = np.zeros(shape, np.int32), False
+    for polygon in sorted(polygons, key=_area, reverse=True):
+        low, high = np.ceil([polygon.min(axis=0), polygon.max(axis=0)]).clip(0, shape).astype(int)
+        if (high <= low).any():
+            continue
+        around, inside = (
+            depth[tuple(map(slice, low, high))],
+            fill_polygons([polygon - low], tuple(high - low)),
+        )
+        if (under := around[inside]).size:
+            cross |= under.min() != under.max()
+            around[inside] = np.maximum(under, under.min() + 1)
+    return depth % 2 == 1, bool(cross)
+
+
+def _area(polygon: Polygon) -> float:
+    rows, columns = polygon.T
+    return abs(float(rows @ np.roll(columns, 1) - columns @ np.roll(rows, 1))) / 2
+
+
+def pixels_on_edges(polygons: Sequence[Polygon], shape: tuple[int, int]) -> NDArray[np.bool_]:
+    """The pixels whose centres lie on polygons whose corners are pixel centres."""
     border = np.zeros(shape, bool)
-    if with_border:
-        for start, end in zip(starts.astype(int), ends.astype(int), strict=True):
-            on_edge = np.linspace(start, end, math.gcd(*(end - start)) + 1).round().astype(int)
-            border[tuple(on_edge.T)] = True
+    for start, end in zip(*(points.astype(int) for points in _edges(polygons)), strict=True):
+        on_edge = np.linspace(start, end, math.gcd(*(end - start)) + 1).round().astype(int)
+        border[tuple(on_edge.T)] = True
+    return border
+
+
+def _edges(polygons: Sequence[Polygon]) -> tuple[Polygon, Polygon]:
+    return np.concatenate(polygons), np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons])
+
+
+def fill_polygons(polygons: Sequence[Polygon], shape: tuple[int, int]) -> NDArray[np.bool_]:
+    """The pixels inside an odd number of the polygons."""
+    starts, ends = _edges(polygons)
     # Both directions of an edge must give the same crossing, or a keyhole's channel would leave a line.
     rises = (starts[:, 0] < ends[:, 0])[:, np.newaxis]
     edges = np.hstack([np.where(rises, starts, ends), np.where(rises, ends, starts)])
@@ -38,7 +65,7 @@ def fill_polygons(
         row_0, column_0, row_1, column_1 = np.repeat(some, counts, axis=0).T
         columns = column_0 + (rows - row_0) / (row_1 - row_0) * (column_1 - column_0)
         np.add.at(crossed, (rows, np.ceil(columns).clip(0, shape[1]).astype(np.intp)), 1)
-    return (crossed.cumsum(axis=1, dtype=np.uint8)[:, :-1] & 1).view(bool) | border
+    return (crossed.cumsum(axis=1, dtype=np.uint8)[:, :-1] & 1).view(bool)
 
 
 def trace_polygons(inside: NDArray[np.bool_]) -> Iterator[Polygon]:

@@ -13,6 +13,7 @@ Shape = tuple[int, int, int]
 Triple = tuple[float, float, float]
 AffineRow = tuple[float, float, float, float]
 
+_ROUNDING_MM = 0.25  # positions are often given to a tenth of a millimetre on each axis
 _RIGHT_ANGLE_COSINE = 1e-4  # ITK takes a NIfTI file's axes for square up to this
 
 
@@ -145,7 +146,8 @@ class Grid:
         # Gram-Schmidt, beginning with the two axes of the slices: those nearest to a right angle.
         cosines = affine[:3, :3] / self.spacing_ijk_mm
         slant = abs(cosines.T @ cosines)
-        last = min((2, 1, 0), key=lambda axis: round(slant[axis - 1, axis - 2], 3))
+        likeliest_first = (2, *np.argsort(self.spacing_ijk_mm[:2])[::-1].tolist())
+        last = min(likeliest_first, key=lambda axis: round(slant[axis - 1, axis - 2], 3))
         order = [axis for axis in range(3) if axis != last] + [last]
         directions, lengths = np.linalg.qr(affine[:3, order])
         affine[:3, order] = directions * np.diag(lengths)
@@ -183,6 +185,11 @@ class Grid:
             return False
         drift = abs(np.linalg.inv(self.affine) @ other.affine - np.eye(4)) @ (*self.shape_ijk, 1)
         return bool(drift.max() < 0.05)
+
+
+def rounding_mm(voxel_mm: float) -> float:
+    """How far the rounding of a header's numbers may move a voxel of this size. It never reaches the next."""
+    return min(max(_ROUNDING_MM, 0.05 * voxel_mm), 0.45 * voxel_mm)
 
 
 # Cached, since reading or preparing one case asks a dozen times.

@@ -11,6 +11,7 @@ from engine.imaging.resampling import resample_mask, shares_voxel_centres
 from engine.imaging.volume import Mask, Volume
 
 _MOST_OUTSIDE_SHARE = 0.5
+_UNIT_RATIOS = (1e-3, 0.1, 1e3, 1e6)  # metres, centimetres, microns and nanometres in a millimetre
 _REMEDY = "Choose the scan that it was drawn on, or export the mask again on this scan's grid."
 
 
@@ -24,15 +25,22 @@ def resample_to_reference(mask: Mask, scan: Grid, origin: object) -> Mask:
         # Most converters space an uneven series' slices evenly, so a mask drawn on their output has as many.
         count = len(scan.acquired_k)
         stretch = np.diag([1, 1, (scan.shape_ijk[2] - 1) / (count - 1), 1])
-        converted = Grid.from_affine((*scan.shape_ijk[:2], count), scan.affine @ stretch)
+        converted = scan.regridded((*scan.shape_ijk[:2], count), scan.affine @ stretch)
         if own.to_ras().matches(converted.to_ras()):
             return _spread(mask, resample_mask(mask.volume, converted).voxels, scan)
 
-    same_shape = own.shape_ijk == scan.shape_ijk
-    if same_shape and not (own.sides_known and scan.sides_known):
+    if (_is_squared_up(own, scan) or _is_squared_up(scan, own)) and not shares_voxel_centres(own, scan):
         warning = Notice(
-            "paired-by-voxel",
-            "The mask or its scan holds no position, so they were paired voxel by voxel. Check the sides.",
+            "tilt-dropped",
+            "The mask or its scan was saved without the gantry's tilt, so they were paired slice by slice.",
+        )
+        voxels = scan.orientation.from_ras(mask.volume.to_ras().voxels)
+        return replace(mask, volume=Volume(voxels, scan), warnings=(*mask.warnings, warning))
+
+    same_shape = own.shape_ijk == scan.shape_ijk
+    if same_shape and (cause := _why_only_the_headers_differ(own, scan)):
+        warning = Notice(
+            "paired-by-voxel", f"{cause}, so they were paired voxel by voxel. Check that they line up."
         )
         return replace(mask, volume=Volume(mask.volume.voxels, scan), warnings=(*mask.warnings, warning))
     if own.sides_known != scan.sides_known:
@@ -46,8 +54,9 @@ def resample_to_reference(mask: Mask, scan: Grid, origin: object) -> Mask:
 
     warnings = list(outside_warning(_share_outside(mask.volume, scan), origin))
     placed = resample_mask(mask.volume, scan)
-    if same_shape:
-        apart_mm = np.linalg.norm(_centre_mm(own) - _centre_mm(scan))
+    is_on_centres = shares_voxel_centres(own, scan)
+    apart_mm = np.linalg.norm(_centre_mm(own) - _centre_mm(scan))
+    if same_shape and not (is_on_centres and apart_mm < min(scan.spacing_ijk_mm) / 2):
         warnings.append(
             Notice(
                 "mask-displaced",
@@ -55,7 +64,7 @@ def resample_to_reference(mask: Mask, scan: Grid, origin: object) -> Mask:
                 f"apart). It was placed where its header says. Check that they line up.",
             )
         )
-    elif not shares_voxel_centres(own, scan):
+    elif not is_on_centres:
         warnings.append(
             Notice(
                 "mask-resampled",
@@ -71,6 +80,33 @@ def resample_to_reference(mask: Mask, scan: Grid, origin: object) -> Mask:
             )
         )
     return replace(mask, volume=placed, warnings=(*mask.warnings, *warnings))
+
+
+def _is_squared_up(grid: Grid, sheared: Grid) -> bool:
+    """Whether `grid` is what a program that cannot hold a shear makes of `sheared`."""
+    if not sheared.is_sheared:
+        return False
+    for tilted in (sheared, sheared.to_ras()):
+        square = tilted.squared_up()
+        # ITK's series reader keeps the slanting distance between the slices.
+        stretched = square.affine * (*np.divide(tilted.spacing_ijk_mm, square.spacing_ijk_mm), 1)
+        for form in (square, square.regridded(square.shape_ijk, stretched)):
+            if form.orientation == tilted.orientation and form.to_ras().matches(grid.to_ras()):
+                return True
+    return False
+
+
+def _why_only_the_headers_differ(mask: Grid, scan: Grid) -> str:
+    """For grids of one shape: the known way in which one lost part of the other's geometry, if any."""
+    if not (mask.sides_known and scan.sides_known):
+        return "The mask or its scan holds no position"
+    unscaled = scan.affine / (*scan.spacing_ijk_mm, 1)
+    in_other_units = (np.diag([scale, scale, scale, 1]) @ scan.affine for scale in _UNIT_RATIOS)
+    if not np.array_equal(mask.affine, np.eye(4)) and any(
+        mask.matches(scan.regridded(scan.shape_ijk, affine)) for affine in (unscaled, *in_other_units)
+    ):
+        return "The mask has its scan's axes, but was saved without their voxel size or unit"
+    return ""
 
 
 def fill_between_acquired_slices(mask: Mask) -> Mask:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.imaging.boxes import bounding_box
-from engine.imaging.grid import Grid
+from engine.imaging.grid import Grid, rounding_mm
 from engine.imaging.volume import Volume
 
 _TOLERANCE_VOXELS = 0.05
@@ -62,7 +62,9 @@ def shares_voxel_centres(first: Grid, second: Grid) -> bool:
     drift[:, 3] -= np.rint(drift[:, 3])
     reach = np.minimum(first.to_ras().shape_ijk, second.to_ras().shape_ijk)
     middle = np.maximum(-first_from_second[:3, 3], 0) + (reach - 1) / 2
-    return bool((abs(drift @ (*middle, 1)) + abs(drift) @ (*(reach - 1) / 2, 0)).max() < _TOLERANCE_VOXELS)
+    furthest = abs(drift @ (*middle, 1)) + abs(drift) @ (*(reach - 1) / 2, 0)
+    allowed = [rounding_mm(mm) / mm for mm in first.to_ras().spacing_ijk_mm]
+    return bool((furthest[:3] < allowed).all())
 
 
 def _copy_parallel(

@@ -54,3 +54,6 @@ class Mask:
     colours: dict[int, str] = field(default_factory=dict)  # "#rrggbb"
     warnings: tuple[Notice, ...] = ()
     overlaps: tuple[StructureOverlap, ...] = ()  # each is also told in `warnings`
+    # Each structure's voxel count by name, before overlaps were resolved; empty for a label map.
+    sizes: dict[str, int] = field(default_factory=dict)
+    note: str = ""  # under 60 kB; writers put it in the file's header, for `read_note`

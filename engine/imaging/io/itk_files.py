@@ -8,6 +8,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ from engine.imaging.io.files import (
 )
 from engine.imaging.io.sources import split_name
 from engine.imaging.io.stored import RAS_FROM_LPS, Stored, checked_grid, not_grey, unknown_sides
+from engine.imaging.io.units import NO_VOXEL_SIZE, in_millimetres, mm_per, with_caveats
 from engine.imaging.limits import MAX_DEFLATE_RATIO, checked_bytes
 
 sitk.ProcessObject.SetGlobalWarningDisplay(False)
@@ -44,6 +46,8 @@ class _Layout(NamedTuple):
     offset: int  # where the voxels start in that file
     encoding: str
     oriented: bool
+    units: tuple[str, ...] | None  # of each world axis, empty if not stated; None if there is no voxel size
+    caveats: str = ""
 
 
 def load_itk(path: Path) -> Stored:
@@ -64,8 +68,13 @@ def load_itk(path: Path) -> Stored:
         voxels = np.moveaxis(voxels, 0, -1).reshape(*(*shape[:-1], 1)[:3], -1, order="F")
         grid = checked_grid(path, voxels.shape, _affine(image), layout.oriented)
         fields = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.startswith("Segment")}
-    warnings = () if layout.oriented else (unknown_sides("The file holds no orientation"),)
-    return Stored(voxels, grid, warnings, slicer_fields=fields)
+    if layout.units:
+        grid, warnings = in_millimetres(path, grid, layout.units)
+    else:
+        grid, warnings = replace(grid, calibrated=False), (NO_VOXEL_SIZE,)
+    if not layout.oriented:
+        warnings = (unknown_sides("The file holds no orientation"), *warnings)
+    return Stored(voxels, with_caveats(grid, layout.caveats), warnings, slicer_fields=fields)
 
 
 def _affine(image: sitk.Image) -> Any:
@@ -80,7 +89,9 @@ def _affine(image: sitk.Image) -> Any:
 def _layout(path: Path) -> _Layout:
     suffix = split_name(path)[1]
     if suffix.startswith(".gipl"):
-        return _Layout("GiplImageIO", path, 0, "gipl.gz" if suffix.endswith(".gz") else "gipl", False)
+        return _Layout(
+            "GiplImageIO", path, 0, "gipl.gz" if suffix.endswith(".gz") else "gipl", False, ("",) * 3
+        )
     is_nrrd = suffix.endswith((".nrrd", ".nhdr"))
     fields, size_bytes = _text_header(path, ": " if is_nrrd else "=")
     if is_nrrd:
@@ -92,8 +103,9 @@ def _layout(path: Path) -> _Layout:
         encoding = "zlib" if fields.get("compresseddata", "").lower() == "true" else "raw"
         if fields.get("binarydata", "").lower() == "false":
             encoding = "text"
+    geometry = oriented, _units(fields), fields.get("content", "")
     if name is None or name.upper() == "LOCAL":
-        return _Layout(reader, path, size_bytes, encoding, oriented)
+        return _Layout(reader, path, size_bytes, encoding, *geometry)
     relative = PureWindowsPath(name)
     if relative.anchor or ".." in relative.parts or not file_exists(path.parent.joinpath(*relative.parts)):
         raise UserError(
@@ -101,7 +113,18 @@ def _layout(path: Path) -> _Layout:
             "Put that file beside it, or save the image as one file (.nrrd or .mha).",
             path=path,
         )
-    return _Layout(reader, path.parent.joinpath(*relative.parts), 0, encoding, oriented)
+    return _Layout(reader, path.parent.joinpath(*relative.parts), 0, encoding, *geometry)
+
+
+def _units(fields: dict[str, str]) -> tuple[str, ...] | None:
+    """The unit of each world axis. SimpleITK ignores it, and takes 1 for a missing voxel size."""
+    if not {"spacedirections", "spacings", "axismaxs", "elementspacing", "elementsize"} & set(fields):
+        return None
+    stated = fields.get("spaceunits") or fields.get("units") or fields.get("distanceunits", "")
+    units = [unit for unit in re.findall(r'[^"\s]+', stated) if unit.strip("?")]
+    if "spaceunits" not in fields:  # one for each array axis, of which some count time or channels
+        units = [unit for unit in units if mm_per(unit)] or units
+    return tuple((units + units[-1:] * 2 or [""] * 3)[:3])
 
 
 def _text_header(path: Path, separator: str) -> tuple[dict[str, str], int]:
@@ -109,7 +132,8 @@ def _text_header(path: Path, separator: str) -> tuple[dict[str, str], int]:
         start = io.BytesIO(stream.read(_MAX_TEXT_HEADER_BYTES))
     fields = {}
     for line in start:
-        key, _, value = line.decode(errors="replace").partition(separator)
+        # The micro sign is often in Latin-1.
+        key, _, value = line.decode(errors="replace").replace("\ufffdm", "µm").partition(separator)
         key = re.sub(r"\s", "", key).lower()
         fields[key] = value.strip()
         if key == ("elementdatafile" if separator == "=" else ""):

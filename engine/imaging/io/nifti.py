@@ -18,6 +18,7 @@ from engine.core import Notice, UserError
 from engine.imaging.grid import Grid
 from engine.imaging.io.files import COPY_AGAIN, blaming, cut_short, file_exists, file_size, open_file
 from engine.imaging.io.label_files import LabelTable, caret_labels_xml, parse_caret_labels
+from engine.imaging.io.notes import note_line
 from engine.imaging.io.sources import split_name
 from engine.imaging.io.stored import Stored, checked_grid, is_usable, not_grey, unknown_sides
 from engine.imaging.io.units import NO_VOXEL_SIZE, caveats_of, in_millimetres, with_caveats
@@ -47,8 +48,8 @@ def load_nifti(path: Path) -> Stored:
     return Stored(voxels, grid, warnings, *labels)
 
 
-def write_nifti(volume: Volume, path: Path, labels: LabelTable | None = None) -> None:
-    """Writes voxels, geometry and `labels` only, so no text from a source header is passed on."""
+def write_nifti(volume: Volume, path: Path, labels: LabelTable | None = None, note: str = "") -> None:
+    """Writes voxels, geometry, `labels` and `note` only, so no text from a source header is passed on."""
     voxels = volume.voxels.view(np.uint8) if volume.voxels.dtype == bool else volume.voxels
     grid = volume.grid
     header: Any = nib.Nifti1Header()
@@ -63,6 +64,8 @@ def write_nifti(volume: Volume, path: Path, labels: LabelTable | None = None) ->
     if labels and labels.names:
         xml = caret_labels_xml(labels).encode()
         header.extensions.append(nib.nifti1.Nifti1Extension(_CARET_EXTENSION_CODE, xml))
+    if note:
+        header.extensions.insert(0, nib.nifti1.Nifti1Extension("comment", f"{note_line(note)}\n".encode()))
     start = io.BytesIO()
     header.write_to(start)
     chunks = itertools.chain([start.getvalue()], slice_bytes(voxels))
@@ -70,7 +73,7 @@ def write_nifti(volume: Volume, path: Path, labels: LabelTable | None = None) ->
 
 
 def write_nifti_mask(mask: Mask, path: Path) -> None:
-    write_nifti(mask.volume, path, LabelTable(mask.names, mask.colours))
+    write_nifti(mask.volume, path, LabelTable(mask.names, mask.colours), mask.note)
 
 
 @contextmanager

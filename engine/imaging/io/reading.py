@@ -113,7 +113,7 @@ def _load(source: Source) -> Stored:
         return resolve_name(loader)(source.path)
     from engine.imaging.io.dicom.series import load_series
 
-    return load_series(source)[0]
+    return load_series(source)
 
 
 def _as_mask(stored: Stored, path: Path, priority: Sequence[str]) -> Mask:

@@ -10,7 +10,9 @@ import numpy as np
 from engine.imaging.boxes import label_values
 from engine.imaging.colours import hex_colour, rgb_of
 from engine.imaging.io.label_files import one_line
+from engine.imaging.io.notes import note_line
 from engine.imaging.io.stored import RAS_FROM_LPS, Stored
+from engine.imaging.io.units import caveats_of
 from engine.imaging.io.voxel_files import gzipped, slice_bytes, write_chunks
 from engine.imaging.structures import Structure, split_structures
 from engine.imaging.volume import Mask
@@ -62,6 +64,10 @@ def write_seg_nrrd(mask: Mask, path: Path) -> None:
         "Segmentation_MasterRepresentation:=Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset:=0 0 0",
     ]
+    if caveats := caveats_of(mask.volume.grid):
+        lines.insert(1, f"content: {caveats}")
+    if mask.note:
+        lines.append(note_line(mask.note))
     for number, structure in enumerate(split_structures(mask)):
         fields = {
             "ID": f"Segment_{structure.value}",

@@ -10,6 +10,7 @@ from matplotlib.path import Path as Outline
 from engine.core.errors import UserError
 from engine.core.notices import texts
 from engine.imaging.io.formats import FORMATS, mask_formats
+from engine.imaging.io.notes import read_note
 from engine.imaging.io.reading import one_source, read_scan
 from engine.imaging.io.writing import write_mask
 from engine.imaging.volume import Mask, Volume
@@ -20,6 +21,7 @@ from tests.tools import needs_tool
 LABELS = np.array([0, 1, 1, 1, 300], np.uint16)[noise((6, 9, 11)) % 5]
 LABELS[1::2] = 0
 NAMES, COLOURS = {1: "Leber & Milz", 7: "absent", 300: "Läsion <1>"}, {1: "#dd8265", 300: "#0000ff"}
+NOTE = '{"by": "a model\\u00e9, 100% <Label "}'
 
 
 def classic(folder):
@@ -27,7 +29,8 @@ def classic(folder):
 
 
 def tilted_and_anonymised(folder):
-    for file in write_series(folder, noise(LABELS.shape), lean=(0, 0.3, 0)):
+    marks = {"PatientIdentityRemoved": "YES", "LossyImageCompression": "01", "PatientID": "A  1"}
+    for file in write_series(folder, noise(LABELS.shape), lean=(0, 0.3, 0), **marks):
         edit_dicom(file, FrameOfReferenceUID=None, StudyInstanceUID="", PatientSex=None, AccessionNumber=None)
 
 
@@ -40,14 +43,18 @@ def export(folder, format, make_series=classic, labels=LABELS):
     series = one_source(folder / "ct")
     grid = read_scan(series).volumes[0].grid
     path = folder / f"mask{FORMATS[format].suffixes[0]}"
-    write_mask(Mask(Volume(labels.T, grid).to_ras(), NAMES, COLOURS), path, format, series, automatic=True)
+    write_mask(
+        Mask(Volume(labels.T, grid).to_ras(), NAMES, COLOURS, note=NOTE), path, format, series, automatic=True
+    )
     return path, grid
 
 
 @pytest.mark.parametrize("format", mask_formats())
 @pytest.mark.parametrize("make_series", [classic, tilted_and_anonymised, enhanced])
 def test_every_format_comes_back_the_same(tmp_path, format, make_series):
-    mask = mask_at(*export(tmp_path, format, make_series))
+    path, grid = export(tmp_path, format, make_series)
+    mask = mask_at(path, grid)
+    assert read_note(path) == NOTE
     value_of = {name: value for value, name in mask.names.items()}
     for value, name in NAMES.items():
         assert np.array_equal(value_of[name] == mask.volume.voxels.T, value == LABELS)
@@ -129,3 +136,37 @@ def test_dicom_needs_its_series(tmp_path, format):
     with pytest.raises(UserError, match="has moved"):
         write_mask(mask, tmp_path / "out.dcm", format, series)
     assert not (tmp_path / "out.dcm").exists()
+
+
+def test_seg_keeps_the_marks_of_its_source(tmp_path):
+    dataset = pydicom.dcmread(export(tmp_path, "dicom-seg", tilted_and_anonymised)[0])
+    assert (dataset.PatientIdentityRemoved, dataset.LossyImageCompression, dataset.PatientID) == (
+        "YES",
+        "01",
+        "A  1",
+    )
+
+
+@pytest.mark.parametrize("format", ["nifti", "seg.nrrd"])
+def test_itk_opens_a_tilted_mask_and_what_it_saves_comes_back_in_place(tmp_path, format):
+    path, grid = export(tmp_path, format, tilted_and_anonymised)
+    image = sitk.ReadImage(path)
+    assert np.prod(image.GetSpacing()) * abs(
+        np.linalg.det(np.reshape(image.GetDirection(), (3, 3)))
+    ) == pytest.approx(0.8)
+    sitk.WriteImage(image, tmp_path / "saved.nrrd")
+    assert np.array_equal(mask_at(tmp_path / "saved.nrrd", grid).volume.voxels.T, LABELS)
+
+
+@pytest.mark.parametrize("format", mask_formats())
+def test_undrawn_slices_stay_undrawn(tmp_path, format):
+    classic(tmp_path / "ct")
+    series, path = one_source(tmp_path / "ct"), tmp_path / f"mask{FORMATS[format].suffixes[0]}"
+    grid = read_scan(series).volumes[0].grid
+    voxels = np.full(grid.shape_ijk, 255, np.uint8)
+    voxels[:, :, ::4] = LABELS.T[:, :, ::4] == 1
+    write_mask(Mask(Volume(voxels, grid), {1: "Liver", 255: "ignore"}), path, format, series)
+    mask = mask_at(path, grid)
+    names = np.vectorize(lambda value: mask.names.get(value, ""))(mask.volume.voxels)
+    assert np.array_equal(names == "ignore", voxels == 255)
+    assert np.array_equal(names == "Liver", voxels == 1)

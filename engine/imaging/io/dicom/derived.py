@@ -1,5 +1,7 @@
 """What SEG and RTSTRUCT share: the source series' identity, read again, and the mask on its slices."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from importlib.metadata import version
@@ -12,11 +14,12 @@ from pydicom.uid import UID, generate_uid
 
 from engine.core import UserError
 from engine.imaging.grid import Grid
-from engine.imaging.io.dicom.series import stack_of
-from engine.imaging.io.dicom.stacking import DicomFrame
-from engine.imaging.io.dicom.tags import code, read_dataset, text
+from engine.imaging.io.dicom.headers import DicomFrame, Header
+from engine.imaging.io.dicom.series import stacks_of
+from engine.imaging.io.dicom.tags import code, read_dataset
 from engine.imaging.io.files import blaming, file_exists
 from engine.imaging.io.label_files import one_line
+from engine.imaging.io.notes import note_line
 from engine.imaging.io.sources import Source
 from engine.imaging.reference_grid import resample_to_reference
 from engine.imaging.structures import Structure, split_structures
@@ -29,7 +32,15 @@ _ALWAYS_COPIED = (
     *("AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator"),
 )
 _SHORT_STRING_LENGTH = 16
-_COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
+_PRIVATE_GROUP = 0x0009
+_COPIED_IF_PRESENT = (
+    *("IssuerOfPatientID", "TypeOfPatientID", "PatientAge", "PatientSize", "PatientWeight"),
+    *("StudyDescription", "IssuerOfAccessionNumberSequence", "LongitudinalTemporalInformationModified"),
+    *("PatientIdentityRemoved", "DeidentificationMethod", "DeidentificationMethodCodeSequence"),
+    *("ClinicalTrialSponsorName", "ClinicalTrialProtocolID", "ClinicalTrialProtocolName"),
+    *("ClinicalTrialSiteID", "ClinicalTrialSiteName", "ClinicalTrialSubjectID"),
+    *("ClinicalTrialSubjectReadingID", "ClinicalTrialTimePointID", "ClinicalTrialTimePointDescription"),
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,6 +50,7 @@ class ReferencedStructures:
     structures: list[Structure]
     slices: list[DicomFrame]
     grid: Grid
+    note: str
 
     def source_uid(self, name: Literal["study_uid", "series_uid", "frame_of_reference_uid"]) -> str:
         """A UID of the source series.
@@ -55,11 +67,18 @@ def draw_on(series: Source, mask: Mask, path: Path) -> ReferencedStructures:
         raise UserError(
             f"{missing}: this file of the source series has moved. Choose the series' new folder."
         )
-    stacked = stack_of(series)
+    found = stacks_of(series)
+    stacked = next(
+        (each for each in found if each.grid.to_ras().matches(mask.volume.grid.to_ras())), found[0]
+    )
     slices = [images[0] for images in stacked.slices]
     first = slices[0].header
     if not stacked.grid.sides_known or not (first.class_uid and first.instance_uid):
         raise UserError("has no position or no UIDs to refer to. Export the mask as NIfTI.", path=series.path)
+    if first.mosaic:
+        raise UserError(
+            "is a mosaic, which has no slices to refer to. Export the mask as NIfTI.", path=series.path
+        )
     if series.series_uid not in (None, first.series_uid):
         raise UserError("now holds another series. Choose the folder of the original one.", path=series.path)
     placed = resample_to_reference(replace(mask, warnings=()), stacked.grid, path)
@@ -67,7 +86,7 @@ def draw_on(series: Source, mask: Mask, path: Path) -> ReferencedStructures:
     if stacked.grid.acquired_k:
         voxels = voxels[:, :, np.rint(stacked.grid.acquired_k).astype(int)]
     structures = list(split_structures(replace(placed, volume=Volume(voxels, stacked.grid))))
-    return ReferencedStructures(structures or [Structure.empty("Label 1")], slices, stacked.grid)
+    return ReferencedStructures(structures or [Structure.empty("Label 1")], slices, stacked.grid, mask.note)
 
 
 def item(**values: Any) -> Dataset:
@@ -119,15 +138,35 @@ def new_dataset(drawing: ReferencedStructures, class_uid: UID, modality: str, au
         DeviceSerialNumber="0",
         SoftwareVersions=version(PRODUCT),
     )
+    dataset.update(item(**dict.fromkeys(_ALWAYS_COPIED, "")))
+    dataset.update(copied_from(header, (*_ALWAYS_COPIED, *_COPIED_IF_PRESENT)))
+    for keyword in ("StudyID", "AccessionNumber"):
+        # Anonymisers overfill these. Empty is valid; cut short, it could name another study.
+        if len(code(dataset, keyword)) > _SHORT_STRING_LENGTH:
+            setattr(dataset, keyword, "")
+    has_method = dataset.get("DeidentificationMethod") or dataset.get("DeidentificationMethodCodeSequence")
+    if dataset.get("PatientIdentityRemoved") == "YES" and not has_method:
+        dataset.DeidentificationMethod = "As in the source series"  # the standard asks for one
+    if drawing.note:
+        own = dataset.private_block(_PRIVATE_GROUP, PRODUCT, create=True)
+        own.add_new(1, "UT", f"{note_line(drawing.note)}\n")
+    return dataset
+
+
+def copied_from(header: Header, keywords: Iterable[str]) -> Dataset:
+    """Those of the attributes that a file has, unchanged but for their character set."""
+    copies = Dataset()
     with blaming(header.path):
         source = read_dataset(header.path)
-        for keyword in _ALWAYS_COPIED + _COPIED_IF_PRESENT:
-            if keyword in _ALWAYS_COPIED or code(source, keyword):
-                value = text(source, keyword)
-                # Anonymisers overfill these. Empty is valid; cut short, it could name another study.
-                overlong = keyword in ("StudyID", "AccessionNumber") and len(value) > _SHORT_STRING_LENGTH
-                setattr(dataset, keyword, "" if overlong else value)
-    return dataset
+        for keyword in (keyword for keyword in keywords if keyword in source):
+            with suppress(ValueError):  # a garbled weight is not worth the export
+                element = source[keyword]
+                for nested in element.value if element.VR == "SQ" else ():
+                    nested.decode()
+                copies.add_new(
+                    element.tag, element.VR, str(element.value) if element.VR == "PN" else element.value
+                )
+    return copies
 
 
 def save(dataset: Dataset, path: Path, syntax: UID) -> None:

@@ -1,4 +1,4 @@
-"""What one DICOM file says about itself and each of its frames."""
+"""What one DICOM file says about itself."""
 
 import functools
 from dataclasses import dataclass, field
@@ -7,9 +7,11 @@ from typing import Literal, NamedTuple
 
 from pydicom.dataset import Dataset, FileDataset
 from pydicom.tag import BaseTag
-from pydicom.uid import UID, ExplicitVRLittleEndian
+from pydicom.uid import UID, ExplicitVRLittleEndian, JPEGBaseline8Bit, JPEGExtended12Bit, JPEGLSNearLossless
 
 from engine.core import UserError
+from engine.imaging.io.dicom.frames import Frame, frames_of
+from engine.imaging.io.dicom.mosaics import Mosaic, mosaic_of
 from engine.imaging.io.dicom.tags import (
     PIXEL_DATA,
     UNDEFINED_LENGTH,
@@ -17,9 +19,7 @@ from engine.imaging.io.dicom.tags import (
     code,
     first_item,
     hint,
-    items,
     number,
-    numbers,
     parse,
     text,
     unsigned,
@@ -31,6 +31,7 @@ DicomKind = Literal["image", "SEG", "RTSTRUCT", "other"]
 
 _RT_CONTOURS = 0x30060039
 _MAX_FRAMES = 200_000
+_LOSSY_SYNTAXES = (JPEGBaseline8Bit, JPEGExtended12Bit, JPEGLSNearLossless)
 # What anonymisers give every patient. Taken as an identity, it would make the cohort one patient.
 _PLACEHOLDERS = {"", "anon", "anonymous", "anonymized", "anonymised", "unknown", "none", "na", "removed"}
 
@@ -49,23 +50,6 @@ class PixelFormat(NamedTuple):
     @property
     def bit_count(self) -> int:
         return self.frame_count * self.rows * self.columns * self.bits_allocated
-
-
-class Frame(NamedTuple):
-    """One frame's geometry, rescaling and window, and what tells it from others at its position."""
-
-    number: int  # within its file, from 0
-    position_mm: tuple[float, ...]  # empty if the file gives none
-    cosines: tuple[float, ...]  # along a row, then down a column
-    row_column_spacing_mm: tuple[float, ...]
-    thickness_mm: float  # 0 if not given
-    step_mm: float  # 0 if not given
-    slope: float
-    intercept: float
-    window_width_level: tuple[float, float]
-    contrast: tuple[object, ...]  # equal for the frames of one echo or image type
-    time_order: tuple[float, ...]
-    segment: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +76,23 @@ class Header:
     pixels: PixelFormat
     pixel_offset: int
     pixel_bytes: int
+    is_lossy: bool
+    has_modality_table: bool
+    mosaic: Mosaic | None
     frames: tuple[Frame, ...]
+
+    @property
+    def columns_rows(self) -> tuple[int, int]:
+        """The size of one frame."""
+        tiles = self.mosaic.tiles_a_side if self.mosaic else 1
+        return self.pixels.columns // tiles, self.pixels.rows // tiles
+
+
+class DicomFrame(NamedTuple):
+    """One frame, with the header of its file."""
+
+    header: Header
+    frame: Frame
 
 
 def read_header(path: Path) -> Header:
@@ -126,6 +126,12 @@ def _read_header(path: Path, _size_bytes: int, _changed_ns: int) -> Header:
             raise UserError(
                 f"claims over {_MAX_FRAMES:,} frames, which is the limit. {COPY_AGAIN}", path=path
             )
+    frames = frames_of(path, dataset, pixels.frame_count) if has_frames else ()
+    mosaic = mosaic_of(dataset) if kind == "image" and len(frames) == 1 else None
+    if mosaic and mosaic.positions_mm:
+        frames = tuple(
+            frames[0]._replace(number=n, position_mm=at) for n, at in enumerate(mosaic.positions_mm)
+        )
     frame_of_reference = (
         first_item(dataset, "ReferencedFrameOfReferenceSequence") if kind == "RTSTRUCT" else dataset
     )
@@ -151,7 +157,10 @@ def _read_header(path: Path, _size_bytes: int, _changed_ns: int) -> Header:
         pixels=pixels,
         pixel_offset=pixel_offset,
         pixel_bytes=pixel_bytes,
-        frames=_frames(path, dataset, pixels.frame_count) if has_frames else (),
+        is_lossy=code(dataset, "LossyImageCompression") == "01" or pixels.syntax in _LOSSY_SYNTAXES,
+        has_modality_table="LUTData" in first_item(dataset, "ModalityLUTSequence"),
+        mosaic=mosaic,
+        frames=frames,
     )
 
 
@@ -205,61 +214,3 @@ def referenced_series(dataset: Dataset, kind: DicomKind) -> Dataset:
         return Dataset()
     in_rtstruct = ("RTReferencedStudySequence", "RTReferencedSeriesSequence")
     return first_item(dataset, *(in_rtstruct if kind == "RTSTRUCT" else ["ReferencedSeriesSequence"]))
-
-
-def _frames(path: Path, dataset: Dataset, count: int) -> tuple[Frame, ...]:
-    per_frame = items(dataset, "PerFrameFunctionalGroupsSequence")
-    shared = first_item(dataset, "SharedFunctionalGroupsSequence")
-    if per_frame and len(per_frame) != count:
-        raise UserError(f"holds {count} frames but describes {len(per_frame)}. {COPY_AGAIN}", path=path)
-    if per_frame:
-        return tuple(_frame(index, dataset, (own, shared)) for index, own in enumerate(per_frame))
-    first = _frame(0, dataset, (shared,) if shared else ())
-    if count == 1:
-        return (first,)
-    # Nuclear medicine places the first frame only; the others follow along its normal.
-    detector = first_item(dataset, "DetectorInformationSequence")
-    start = first.position_mm or numbers(detector, "ImagePositionPatient")
-    cosines = first.cosines or numbers(detector, "ImageOrientationPatient")
-    if len(start) != 3 or len(cosines) != 6 or not first.step_mm:
-        return tuple(first._replace(number=index, position_mm=()) for index in range(count))
-    row, column = cosines[:3], cosines[3:]
-    normal = [row[axis - 2] * column[axis - 1] - row[axis - 1] * column[axis - 2] for axis in range(3)]
-    positions = (
-        tuple(at + index * first.step_mm * along for at, along in zip(start, normal, strict=True))
-        for index in range(count)
-    )
-    return tuple(first._replace(number=n, position_mm=at, cosines=cosines) for n, at in enumerate(positions))
-
-
-def _frame(index: int, dataset: Dataset, groups: tuple[Dataset, ...]) -> Frame:
-    def place(sequence: str) -> Dataset:
-        """The dataset that holds this functional group's values.
-
-        Enhanced files keep a value per frame or for all frames; classic files, at the top.
-        """
-        return next(filter(None, (first_item(group, sequence) for group in groups)), dataset)
-
-    measures, scaling = place("PixelMeasuresSequence"), place("PixelValueTransformationSequence")
-    window, content = place("FrameVOILUTSequence"), place("FrameContentSequence")
-    if content is dataset:
-        contrast = (code(dataset, "ImageType"), code(dataset, "EchoNumbers") or code(dataset, "EchoTime"))
-        time_order = (hint(dataset, "TemporalPositionIdentifier"), hint(dataset, "AcquisitionNumber"))
-    else:
-        echo_time = place("MREchoSequence").get("EffectiveEchoTime")
-        contrast = (code(place("MRImageFrameTypeSequence"), "FrameType"), str(echo_time))
-        time_order = (unsigned(content, "TemporalPositionIndex"), unsigned(content, "FrameAcquisitionNumber"))
-    return Frame(
-        number=index,
-        position_mm=numbers(place("PlanePositionSequence"), "ImagePositionPatient"),
-        cosines=numbers(place("PlaneOrientationSequence"), "ImageOrientationPatient"),
-        row_column_spacing_mm=numbers(measures, "PixelSpacing") or numbers(dataset, "ImagerPixelSpacing"),
-        thickness_mm=abs(hint(measures, "SliceThickness")),
-        step_mm=hint(measures, "SpacingBetweenSlices"),
-        slope=number(scaling, "RescaleSlope") or 1,
-        intercept=number(scaling, "RescaleIntercept"),
-        window_width_level=(hint(window, "WindowWidth"), hint(window, "WindowCenter")),
-        contrast=contrast,
-        time_order=time_order,
-        segment=unsigned(place("SegmentIdentificationSequence"), "ReferencedSegmentNumber") if groups else 0,
-    )

@@ -17,7 +17,7 @@ from pydicom.encaps import encapsulate, generate_frames
 
 from engine.core import UserError
 from engine.imaging.io.dicom.headers import Header, PixelFormat
-from engine.imaging.io.dicom.tags import UNDEFINED_LENGTH, read_dataset
+from engine.imaging.io.dicom.tags import UNDEFINED_LENGTH, binary_numbers, first_item, read_dataset
 from engine.imaging.io.files import blaming, cut_short, file_size, open_file
 
 _FRAGMENT = b"\xfe\xff\0\xe0"
@@ -56,6 +56,20 @@ def read_frames(header: Header) -> NDArray[Any]:
         dtype = stored_dtype(pixels).newbyteorder(">" if pixels.syntax == uid.ExplicitVRBigEndian else "<")
         shape = (pixels.frame_count, pixels.rows, pixels.columns)
         return _without_unused_bits(np.frombuffer(content, dtype, np.prod(shape)).reshape(shape), pixels)
+
+
+def looked_up(header: Header, stored: NDArray[Any]) -> NDArray[Any]:
+    """Stored values through the file's modality look-up table. Those past its ends take the end's entry."""
+    with blaming(header.path):
+        table = first_item(read_dataset(header.path), "ModalityLUTSequence")
+        count, first, _ = (int(value) % 2**16 for value in binary_numbers(table, "LUTDescriptor", "u2"))
+        entries = np.array(binary_numbers(table, "LUTData", "u2"), np.uint16)
+        count = count or 2**16
+        if len(entries) == (count + 1) // 2 < count:  # entries of 8 bits, two in a word
+            entries = entries.astype("<u2").view(np.uint8)
+        if header.pixels.kind == "i" and first >= 2**15:
+            first -= 2**16
+        return entries[(stored.astype(np.int64) - first).clip(0, count - 1)]
 
 
 def _without_unused_bits(frames: NDArray[Any], pixels: PixelFormat) -> NDArray[Any]:

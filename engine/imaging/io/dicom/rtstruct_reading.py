@@ -11,7 +11,7 @@ from pydicom.dataset import Dataset
 
 from engine.core import Notice, UserError
 from engine.imaging.colours import hex_colour
-from engine.imaging.contours import Polygon, fill_polygons
+from engine.imaging.contours import Polygon, fill_outlines, fill_polygons, pixels_on_edges
 from engine.imaging.grid import Grid
 from engine.imaging.io.dicom.headers import referenced_series
 from engine.imaging.io.dicom.planes import THICKEST_SLICE_MM, distinct_planes, filled_slices, fits_step
@@ -36,6 +36,7 @@ class _Roi:
     colour: str | None = None
     contours_ras_mm: list[NDArray[np.float64]] = field(default_factory=list)
     open_count: int = 0
+    is_exclusive_or: bool = False  # CLOSEDPLANAR_XOR: where its contours overlap, they cancel
 
 
 def read_rtstruct(path: Path, like: Grid | None, priority: Sequence[str]) -> Mask:
@@ -84,7 +85,15 @@ def read_rtstruct(path: Path, like: Grid | None, priority: Sequence[str]) -> Mas
     is_traced = all(_on_voxel_centres(points[:, :2], grid) for points in indices)
     structures, placed = [], zip(indices, slabs, strict=True)
     for roi in rois:
-        region = _filled([next(placed) for _ in roi.contours_ras_mm], grid, is_traced)
+        region, cross = _filled(
+            [next(placed) for _ in roi.contours_ras_mm], grid, is_traced, roi.is_exclusive_or
+        )
+        if cross:
+            warnings.append(
+                Notice(
+                    "contours-cross", f"Contours of '{roi.name}' overlap within a slice. They were joined."
+                )
+            )
         skipped = np.diff(region.used_slices)
         if len(skipped) > 1 and skipped.min() > 1 and not like.acquired_k:
             warnings.append(
@@ -124,7 +133,9 @@ def _read_rois(path: Path, dataset: Dataset) -> list[_Roi]:
                 raise cut_short(path)
             if (abs(values) > _FARTHEST_MM).any():
                 raise UserError(f"'{roi.name}' has points over 100 m away. Export the file again.", path=path)
-            if not code(contour, "ContourGeometricType").upper().startswith("CLOSED"):
+            kind = code(contour, "ContourGeometricType").upper()
+            roi.is_exclusive_or |= kind.endswith("XOR")
+            if not kind.startswith("CLOSED"):
                 roi.open_count += 1
             elif len(values) >= 9:
                 roi.contours_ras_mm.append(values.reshape(-1, 3) @ RAS_FROM_LPS[:3, :3])
@@ -141,9 +152,7 @@ def _drawing_grid(path: Path, contours: list[NDArray[np.float64]], scan: Grid) -
     bends = abs(offsets @ np.linalg.inv(ras.affine[:3, :3]).T).max(axis=0)
     if bends.min() < _FLAT_WITHIN_SLICES:
         order = np.argsort(np.arange(3) == bends.argmin(), kind="stable")
-        return Grid.from_affine(
-            tuple(np.take(ras.shape_ijk, order)), ras.affine[:, [*order, 3]], scan.sides_known
-        )
+        return scan.regridded(tuple(np.take(ras.shape_ijk, order)), ras.affine[:, [*order, 3]])
 
     axes = np.linalg.eigh(offsets.T @ offsets).eigenvectors[:, ::-1]
     if abs(offsets @ axes[:, 2]).max() > 0.5:
@@ -156,7 +165,7 @@ def _drawing_grid(path: Path, contours: list[NDArray[np.float64]], scan: Grid) -
     shape = tuple(int(side) + 2 for side in (np.ptp(points, axis=0) + 2 * margin_mm) / voxel_mm)
     checked_bytes(path, shape, 1)
     affine = np.column_stack([axes * voxel_mm, axes @ (points.min(axis=0) - margin_mm)])
-    return Grid.from_affine(shape, affine, scan.sides_known)
+    return scan.regridded(shape, affine)
 
 
 def _source_image_count(dataset: Dataset) -> int:
@@ -186,23 +195,31 @@ def _on_voxel_centres(polygon: Polygon, grid: Grid) -> bool:
     return bool(((abs(polygon - nearest) < 0.02) & (nearest >= 0) & (nearest < grid.shape_ijk[:2])).all())
 
 
-def _filled(contours: list[tuple[NDArray[np.float64], slice]], grid: Grid, with_border: bool) -> Structure:
-    # Keyed by their bytes, because a contour stored twice would cancel itself out.
-    by_slab: dict[tuple[int, int], dict[bytes, Polygon]] = defaultdict(dict)
+def _filled(
+    contours: list[tuple[NDArray[np.float64], slice]], grid: Grid, with_border: bool, is_exclusive_or: bool
+) -> tuple[Structure, bool]:
+    """One structure's voxels, and whether contours that cross each other were joined."""
+    # Keyed by their corners, because a contour stored twice would be a hole in itself.
+    by_slab: dict[tuple[int, int], dict[frozenset[tuple[float, ...]], Polygon]] = defaultdict(dict)
     for points, slab in contours:
-        by_slab[slab.start, slab.stop][points.tobytes()] = (
-            np.rint(points[:, :2]) if with_border else points[:, :2]
-        )
-    parts = []
-    for (start, stop), polygons in by_slab.items():
-        points = np.concatenate(list(polygons.values()))
+        polygon = np.rint(points[:, :2]) if with_border else points[:, :2]
+        by_slab[slab.start, slab.stop][frozenset(map(tuple, polygon.tolist()))] = polygon
+    parts, any_cross = [], False
+    for (start, stop), distinct in by_slab.items():
+        points = np.concatenate(list(distinct.values()))
         low, high = (
             np.ceil([points.min(axis=0), points.max(axis=0) + 1]).clip(0, grid.shape_ijk[:2]).astype(int)
         )
-        if start < stop and (high > low).all():
-            inside = fill_polygons(
-                [polygon - low for polygon in polygons.values()], tuple(high - low), with_border
-            )
-            part = Structure.cropped("", inside[:, :, np.newaxis])
-            parts.append(part.moved([*low.tolist(), 0]).across(slice(start, stop)))
-    return joined(parts)
+        if start >= stop or (high <= low).any():
+            continue
+        polygons, shape = [polygon - low for polygon in distinct.values()], tuple(high - low)
+        if is_exclusive_or or len(polygons) == 1:
+            inside = fill_polygons(polygons, shape)
+        else:
+            inside, cross = fill_outlines(polygons, shape)
+            any_cross |= cross
+        if with_border:
+            inside |= pixels_on_edges(polygons, shape)
+        part = Structure.cropped("", inside[:, :, np.newaxis])
+        parts.append(part.moved([*low.tolist(), 0]).across(slice(start, stop)))
+    return joined(parts), any_cross

@@ -12,13 +12,14 @@ from pydicom.dataset import Dataset
 
 from engine.core import Notice, UserError
 from engine.imaging.boxes import label_values
-from engine.imaging.grid import Grid
+from engine.imaging.grid import Grid, rounding_mm
 from engine.imaging.io.dicom.colours import colour_from_cielab
-from engine.imaging.io.dicom.headers import Frame, Header, read_header
+from engine.imaging.io.dicom.frames import Frame
+from engine.imaging.io.dicom.headers import DicomFrame, Header, read_header
 from engine.imaging.io.dicom.pixels import is_compressed, read_frames, read_pixel_bytes
 from engine.imaging.io.dicom.planes import distinct_planes, filled_slices, fits_step, slice_step_mm
-from engine.imaging.io.dicom.stacking import DicomFrame, grid_of, is_placed, plane_axes_mm, same_plane_shape
-from engine.imaging.io.dicom.tags import code, first_item, items, read_dataset, text, unsigned
+from engine.imaging.io.dicom.stacking import grid_of, plane_axes_mm, same_plane_shape
+from engine.imaging.io.dicom.tags import binary_numbers, code, first_item, items, read_dataset, text, unsigned
 from engine.imaging.io.stored import RAS_FROM_LPS
 from engine.imaging.limits import checked_bytes
 from engine.imaging.structures import Structure, joined, merge_structures
@@ -26,13 +27,16 @@ from engine.imaging.volume import Mask
 
 FrameReader = Callable[[int], NDArray[Any]]
 
+_BACKGROUND_CODE = "125040"
+_BACKGROUND_NAMES = ("background", "unlabeled", "unlabelled", "clear label")
+
 
 def read_seg(path: Path, like: Grid | None, priority: Sequence[str]) -> Mask:
     """The mask on its own grid. `like` only helps where the file leaves its slice spacing open."""
     header, dataset = read_header(path), read_dataset(path)
     first = DicomFrame(header, header.frames[0])
     if not all(
-        is_placed(frame) and same_plane_shape(first, DicomFrame(header, frame)) for frame in header.frames
+        frame.is_placed and same_plane_shape(first, DicomFrame(header, frame)) for frame in header.frames
     ):
         raise UserError(
             "its frames lack a position, or differ in orientation. Export the mask as NIfTI.", path=path
@@ -42,20 +46,38 @@ def read_seg(path: Path, like: Grid | None, priority: Sequence[str]) -> Mask:
     kind, read = code(dataset, "SegmentationType"), _frame_reader(header)
     lowest_inside, warnings = _threshold(header, dataset, read) if kind == "FRACTIONAL" else (1, ())
     described = {unsigned(item, "SegmentNumber"): item for item in items(dataset, "SegmentSequence")}
-    by_segment: dict[int, list[Structure]] = defaultdict(list, {number: [] for number in described})
+    background = _background(dataset, described) if kind == "LABELMAP" else set()
+    by_segment: dict[int, list[Structure]] = defaultdict(
+        list, {n: [] for n in described if n not in background}
+    )
     for frame, corner, slab in zip(header.frames, corners, slabs, strict=True):
         pixels = read(frame.number).T[:, :, np.newaxis]
-        for number in label_values(pixels) if kind == "LABELMAP" else [frame.segment or min(described)]:
+        held = (
+            {0, *label_values(pixels)} - background
+            if kind == "LABELMAP"
+            else {frame.segment or min(described)}
+        )
+        for number in sorted(held):
             inside = pixels == number if kind == "LABELMAP" else pixels >= lowest_inside
             by_segment[number].append(Structure.cropped("", inside).moved([*corner, 0]).across(slab))
-    if kind == "LABELMAP":
-        by_segment.pop(0, None)  # the background
     structures = (
         _named(joined(parts), number, described.get(number, Dataset()))
         for number, parts in by_segment.items()
     )
     mask = merge_structures(structures, grid, priority)
     return replace(mask, warnings=(*warnings, *mask.warnings))
+
+
+def _background(dataset: Dataset, described: dict[int, Dataset]) -> set[int]:
+    """The values of a label map that are no structure. Segment 0 may be one."""
+    values = {
+        number
+        for number, item in described.items()
+        if code(first_item(item, "SegmentedPropertyTypeCodeSequence"), "CodeValue") == _BACKGROUND_CODE
+        or text(item, "SegmentLabel").casefold() in _BACKGROUND_NAMES
+    }
+    values.update(map(int, binary_numbers(dataset, "PixelPaddingValue", "u2")))
+    return values if 0 in described else {0, *values}
 
 
 def _named(structure: Structure, number: int, item: Dataset) -> Structure:
@@ -108,7 +130,10 @@ def _layout(header: Header, like: Grid | None) -> tuple[Grid, list[list[int]], l
 
     # Frames from a tilted gantry lie on a leaning line. Frames cropped one by one do not.
     lean = (end - start) / np.ptp(depths) if len(planes) > 1 else normal
-    if abs(positions - start - np.outer(depths - depths.min(), lean)).max() > 0.15:
+    is_rounding = np.linalg.norm(lean - normal) * np.ptp(depths) < rounding_mm(
+        np.linalg.norm(axes[:2], axis=1).min()
+    )
+    if is_rounding or abs(positions - start - np.outer(depths - depths.min(), lean)).max() > 0.15:
         lean = normal
     corners = np.rint((positions - start) @ np.linalg.inv([across, down, lean]))[:, :2]
     origin = start + corners.min(axis=0) @ axes[:2]

@@ -12,6 +12,7 @@ from engine.imaging.io.dicom.colours import cielab_from_colour
 from engine.imaging.io.dicom.derived import (
     PRODUCT,
     ReferencedStructures,
+    copied_from,
     decimals,
     draw_on,
     item,
@@ -20,7 +21,8 @@ from engine.imaging.io.dicom.derived import (
     reference_to,
     save,
 )
-from engine.imaging.io.dicom.stacking import DicomFrame, plane_axes_mm
+from engine.imaging.io.dicom.headers import DicomFrame
+from engine.imaging.io.dicom.stacking import plane_axes_mm
 from engine.imaging.io.sources import Source
 from engine.imaging.io.stored import RAS_FROM_LPS
 from engine.imaging.structures import Structure
@@ -77,6 +79,9 @@ def write_seg(mask: Mask, path: Path, series: Source, automatic: bool) -> None:
             LossyImageCompression="00",
         )
     )
+    if lossy := next((image.header for image in drawing.slices if image.header.is_lossy), None):
+        dataset.LossyImageCompression = "01"
+        dataset.update(copied_from(lossy, ("LossyImageCompressionRatio", "LossyImageCompressionMethod")))
     dataset.add_new("PixelData", "OB", b"".join(_packed(drawing, frames)))
     save(dataset, path, uid.ExplicitVRLittleEndian)
 

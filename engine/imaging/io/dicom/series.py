@@ -1,7 +1,6 @@
 """Reads a DICOM series as a scan."""
 
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +9,9 @@ from numpy.typing import NDArray
 
 from engine.core import parallel_map, usable_processors
 from engine.imaging.grid import Grid
-from engine.imaging.io.dicom.headers import read_header
-from engine.imaging.io.dicom.pixels import is_compressed, read_files, stored_dtype
-from engine.imaging.io.dicom.stacking import DicomFrame, Stack, stack
+from engine.imaging.io.dicom.headers import DicomFrame, read_header
+from engine.imaging.io.dicom.pixels import is_compressed, looked_up, read_files, stored_dtype
+from engine.imaging.io.dicom.stacking import Stack, stacks
 from engine.imaging.io.sources import Source
 from engine.imaging.io.stored import Stored
 from engine.imaging.limits import checked_bytes
@@ -22,24 +21,31 @@ _MOST_FILES_AT_ONCE = 16
 _DECODING_THREADS = min(8, usable_processors())
 
 
-def stack_of(source: Source) -> Stack:
-    """A series' slices in order, with their grid, from the headers alone."""
-    return stack(source.path, [read_header(file) for file in source.files])
+def stacks_of(source: Source) -> list[Stack]:
+    """Each acquisition's slices in order, with their grid, from the headers alone."""
+    return stacks(source.path, [read_header(file) for file in source.files])
 
 
 def read_series(source: Source) -> Scan:
-    stored, (header, frame) = load_series(source, interpolate=True)
-    return replace(
-        stored.to_scan(),
+    found = stacks_of(source)
+    scans = [_load(source, stacked, interpolate=True).to_scan() for stacked in found]
+    header, frame = found[0].slices[len(found[0].slices) // 2][0]
+    return Scan(
+        volumes=tuple(volume for scan in scans for volume in scan.volumes),
         modality=header.modality or None,
         window_width_level=frame.window_width_level if frame.window_width_level[0] > 0 else None,
         shown_inverted=header.photometric == "MONOCHROME1",
+        warnings=tuple(dict.fromkeys(warning for scan in scans for warning in scan.warnings)),
     )
 
 
-def load_series(source: Source, interpolate: bool = False) -> tuple[Stored, DicomFrame]:
-    """The values after slope and intercept, and the middle slice's header."""
-    stacked = stack_of(source)
+def load_series(source: Source) -> Stored:
+    """The first acquisition's values, none of them interpolated, as a mask needs them."""
+    return _load(source, stacks_of(source)[0], interpolate=False)
+
+
+def _load(source: Source, stacked: Stack, interpolate: bool) -> Stored:
+    """A stack's values after slope and intercept, or after the modality look-up table."""
     dtype = _value_dtype([image for images in stacked.slices for image in images])
     checked_bytes(source.path, (*stacked.grid.shape_ijk, len(stacked.slices[0])), dtype.itemsize)
     try:
@@ -49,11 +55,13 @@ def load_series(source: Source, interpolate: bool = False) -> tuple[Stored, Dico
     if stacked.grid.acquired_k:
         values = _evenly_spaced(values, stacked.grid, interpolate)
     warnings = tuple(dict.fromkeys((*source.warnings, *stacked.warnings)))
-    return Stored(values.T, stacked.grid, warnings), stacked.slices[len(stacked.slices) // 2][0]
+    return Stored(values.T, stacked.grid, warnings)
 
 
 def _value_dtype(images: list[DicomFrame]) -> np.dtype[Any]:
     """The stored type if nothing is rescaled, 16 bits for whole-number shifts as in CT, else float."""
+    if any(header.has_modality_table for header, _ in images):
+        return np.dtype(np.float32)
     scalings = {(header.pixels, frame.slope, frame.intercept) for header, frame in images}
     if all((slope, intercept) == (1, 0) for _, slope, intercept in scalings):
         return np.result_type(*(stored_dtype(pixels) for pixels, _, _ in scalings))
@@ -66,18 +74,21 @@ def _value_dtype(images: list[DicomFrame]) -> np.dtype[Any]:
 def _read_values(slices: list[list[DicomFrame]], dtype: np.dtype[Any]) -> NDArray[Any]:
     """The rescaled values, indexed [volume, slice, row, column]."""
     first = slices[0][0].header
-    values = np.empty((len(slices[0]), len(slices), first.pixels.rows, first.pixels.columns), dtype)
+    values = np.empty((len(slices[0]), len(slices), *first.columns_rows[::-1]), dtype)
     by_file: dict[Path, list[tuple[DicomFrame, NDArray[Any]]]] = defaultdict(list)
     for k, images in enumerate(slices):
         for volume, image in enumerate(images):
             by_file[image.header.path].append((image, values[volume, k]))
 
     def fill_from(files: list[Path]) -> None:
-        for file, frames in zip(
-            files, read_files([by_file[file][0][0].header for file in files]), strict=True
-        ):
-            for (_, frame), target in by_file[file]:
-                _rescale(frames[frame.number], frame.slope, frame.intercept, target)
+        headers = [by_file[file][0][0].header for file in files]
+        for header, frames in zip(headers, read_files(headers), strict=True):
+            frames = header.mosaic.slices_of(frames) if header.mosaic else frames
+            for (_, frame), target in by_file[header.path]:
+                if header.has_modality_table:
+                    target[:] = looked_up(header, frames[frame.number])
+                else:
+                    _rescale(frames[frame.number], frame.slope, frame.intercept, target)
 
     files = list(by_file)
     at_once = min(_MOST_FILES_AT_ONCE, -(-len(files) // _DECODING_THREADS))

@@ -1,31 +1,23 @@
 """Sorts a series' frames into volumes, and works out their grid from the positions alone."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.core import Notice, UserError
-from engine.imaging.grid import Grid
-from engine.imaging.io.dicom.headers import Frame, Header
-from engine.imaging.io.stored import RAS_FROM_LPS, checked_grid, unknown_sides
+from engine.imaging.grid import Grid, rounding_mm
+from engine.imaging.io.dicom.acquisitions import acquisitions, by_position, is_even
+from engine.imaging.io.dicom.frames import Frame
+from engine.imaging.io.dicom.headers import DicomFrame, Header
+from engine.imaging.io.dicom.mosaics import packed_mosaic
+from engine.imaging.io.stored import RAS_FROM_LPS, checked_grid
 
-SAME_PLACE_MM = 0.01
 _COSINE_TOLERANCE = 2e-3
-_EVEN_WITHIN_STEPS = 0.2  # positions are often rounded to a tenth of a millimetre
 _HOLE_IN_NEIGHBOURING_GAPS = 2.5
 _MOST_SLICES_MADE_FROM_ONE = 4
-
-
-class DicomFrame(NamedTuple):
-    """One frame, with the header of its file."""
-
-    header: Header
-    frame: Frame
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,17 +32,15 @@ class Stack:
 def same_plane_shape(first: DicomFrame, second: DicomFrame) -> bool:
     """Whether two frames have the same size, orientation and pixel spacing."""
     one, other = (frame.cosines + frame.row_column_spacing_mm for frame in (first.frame, second.frame))
-    if first.header.pixels[1:3] != second.header.pixels[1:3] or len(one) != len(other):
+    if first.header.columns_rows != second.header.columns_rows or len(one) != len(other):
         return False
     return one == other or all(abs(a - b) < _COSINE_TOLERANCE for a, b in zip(one, other, strict=True))
 
 
 def main_frames(path: Path, headers: Sequence[Header]) -> tuple[list[DicomFrame], tuple[Notice, ...]]:
     """The frames that form a volume, without copies and without the localiser that some series carry."""
-    if any({"MOSAIC", "GRID"} & set(header.image_type.split("\\")) for header in headers):
-        raise UserError(
-            "is a mosaic, with its slices tiled in one picture. Convert it with dcm2niix first.", path=path
-        )
+    if any(header.mosaic and not header.mosaic.positions_mm for header in headers):
+        raise packed_mosaic(path)
     distinct = {(h.instance_uid or h.path, h.instance_number, h.frames): h for h in reversed(headers)}
     images = [DicomFrame(header, frame) for header in reversed(distinct.values()) for frame in header.frames]
     warnings = []
@@ -87,7 +77,7 @@ def main_frames(path: Path, headers: Sequence[Header]) -> tuple[list[DicomFrame]
                 f"{strays} of the series' images differ in orientation, size or kind, and were left out.",
             )
         )
-    if len(largest) > 1 and not is_placed(largest[0].frame):
+    if len(largest) > 1 and not largest[0].frame.is_placed:
         raise UserError(
             "its images hold no position, so they cannot be stacked. Export the original series.", path=path
         )
@@ -96,19 +86,16 @@ def main_frames(path: Path, headers: Sequence[Header]) -> tuple[list[DicomFrame]
 
 def _is_slice(image: DicomFrame) -> bool:
     header = image.header
-    is_screenshot = header.class_uid.startswith("1.2.840.10008.5.1.4.1.1.7") and not is_placed(image.frame)
+    is_screenshot = header.class_uid.startswith("1.2.840.10008.5.1.4.1.1.7") and not image.frame.is_placed
     is_grey = header.photometric in ("MONOCHROME1", "MONOCHROME2", "")
     return is_grey and not is_screenshot and "LOCALIZER" not in header.image_type
-
-
-def is_placed(frame: Frame) -> bool:
-    """Whether the frame has a position, an orientation and a pixel spacing."""
-    return (len(frame.position_mm), len(frame.cosines), len(frame.row_column_spacing_mm)) == (3, 6, 2)
 
 
 def plane_axes_mm(frame: Frame) -> NDArray[np.float64]:
     """Three rows: a step to the next column, a step to the next row, and the unit normal."""
     along_row, down_column = np.reshape(frame.cosines, (2, 3))
+    if abs(slant := along_row @ down_column) < _COSINE_TOLERANCE:  # the cosines are rounded
+        down_column = down_column - slant * along_row
     normal = np.cross(along_row, down_column)
     row_mm, column_mm = frame.row_column_spacing_mm
     return np.array([along_row * column_mm, down_column * row_mm, normal / (np.linalg.norm(normal) or 1)])
@@ -123,21 +110,25 @@ def grid_of(
     return checked_grid(path, shape, RAS_FROM_LPS @ lps)
 
 
-def stack(path: Path, headers: Sequence[Header]) -> Stack:
-    """Sorts a series' frames into slices and works out their grid. Raises if they form no volume."""
+def stacks(path: Path, headers: Sequence[Header]) -> list[Stack]:
+    """A series' frames as one stack, or one for each acquisition. Raises if they form no volume."""
     images, warnings = main_frames(path, headers)
     header, frame = images[0]
-    size = (header.pixels.columns, header.pixels.rows)
-    if not is_placed(frame):
+    if not frame.is_placed:
         row_mm, column_mm = (*frame.row_column_spacing_mm, 1, 1)[:2]
-        grid = checked_grid(path, (*size, 1), np.diag([-column_mm, -row_mm, 1, 1]), sides_known=False)
-        warnings += (unknown_sides("The image holds no position"),)
-        if not frame.row_column_spacing_mm:
-            warnings += (Notice("no-voxel-size", "The image gives no pixel size, so 1 mm was assumed."),)
-        return Stack([images], grid, warnings)
+        grid = checked_grid(
+            path, (*header.columns_rows, 1), np.diag([-column_mm, -row_mm, 1, 1]), sides_known=False
+        )
+        return [Stack([images], grid, warnings)]
+    groups, notices = acquisitions(images, plane_axes_mm(frame)[2])
+    return [_stack(path, group, (*warnings, *notices)) for group in groups]
 
+
+def _stack(path: Path, images: list[DicomFrame], warnings: tuple[Notice, ...]) -> Stack:
+    header, frame = images[0]
+    size, pixel_mm = header.columns_rows, min(frame.row_column_spacing_mm)
     across, down, normal = plane_axes_mm(frame)
-    slices, repeats = _by_position(path, images, normal)
+    slices, repeats = by_position(path, images, normal)
     positions = np.array([images[0].frame.position_mm for images in slices])
     if len(slices) == 1:
         step = normal * (abs(frame.step_mm) or frame.thickness_mm or 1)
@@ -145,14 +136,17 @@ def stack(path: Path, headers: Sequence[Header]) -> Stack:
 
     # A tilted gantry shows only here: the line through the positions leans away from the normal.
     depths, span = (positions - positions[0]) @ normal, positions[-1] - positions[0]
-    sideways = np.linalg.norm(positions - positions[0] - np.outer(depths / depths[-1], span), axis=1)
-    if sideways.max() > max(0.15, 0.5 * min(frame.row_column_spacing_mm)):
+    on_line = positions[0] + np.outer(depths / depths[-1], span)
+    every = np.array([[image.frame.position_mm for image in here] for here in slices])
+    sideways = np.linalg.norm(every - on_line[:, np.newaxis], axis=2)
+    if sideways.max() > max(0.15, 0.5 * pixel_mm):
         raise UserError(
-            f"its slices are shifted against each other by up to {sideways.max():.1f} mm, so they "
-            "form "
+            f"its slices are shifted against each other by up to {sideways.max():.1f} mm, so they form "
             "no volume. Put each part of the series in a folder of its own.",
             path=path,
         )
+    if np.linalg.norm(span - depths[-1] * normal) < rounding_mm(pixel_mm):
+        span = depths[-1] * normal
     count, unevenness = _even_count(path, depths)
     grid = grid_of(path, (*size, count), (across, down, span / (count - 1)), positions[0])
     if unevenness:
@@ -160,44 +154,11 @@ def stack(path: Path, headers: Sequence[Header]) -> Stack:
     return Stack(slices, grid, (*warnings, *repeats, *unevenness))
 
 
-def _by_position(
-    path: Path, images: list[DicomFrame], normal: NDArray[np.float64]
-) -> tuple[list[list[DicomFrame]], tuple[Notice, ...]]:
-    images = sorted(images, key=lambda image: (image.header.instance_number, image.frame.number))
-    contrasts = {contrast: n for n, contrast in enumerate(dict.fromkeys(p.frame.contrast for p in images))}
-    depths = np.array([image.frame.position_mm for image in images]) @ normal
-    order = np.argsort(depths)
-    slices = [
-        sorted(
-            (images[n] for n in sorted(here)),
-            key=lambda p: (contrasts[p.frame.contrast], p.frame.time_order),
-        )
-        for here in np.split(order, np.flatnonzero(np.diff(depths[order]) > SAME_PLACE_MM) + 1)
-    ]
-    counts = Counter(map(len, slices))
-    if len(counts) == 1:
-        return slices, ()
-    repeats = len(images) - len(slices)
-    if repeats <= max(1, len(slices) // 10) and len(slices) > 2:
-        warning = Notice(
-            "repeated-slices",
-            f"{repeats} of the series' slices repeat a position. The first at each position was used.",
-        )
-        return [here[:1] for here in slices], (warning,)
-    raise UserError(
-        f"has {min(counts)} to {max(counts)} images at each position, so some are missing, or it "
-        "mixes "
-        "several acquisitions. Export the whole series again, or put each acquisition in a folder of its "
-        "own.",
-        path=path,
-    )
-
-
 def _even_count(path: Path, depths_mm: NDArray[np.float64]) -> tuple[int, tuple[Notice, ...]]:
     """How many evenly spaced slices stand for these, and a warning unless they are the same ones."""
-    gaps = np.diff(depths_mm)
-    if abs(depths_mm - gaps.mean() * np.arange(len(depths_mm))).max() <= _EVEN_WITHIN_STEPS * gaps.min():
+    if is_even(depths_mm):
         return len(depths_mm), ()
+    gaps = np.diff(depths_mm)
     beside = np.pad(gaps, 1)
     # Where thin slices give way to thick ones, a gap is like one of its neighbours. A hole is like neither.
     holes = (gaps > _HOLE_IN_NEIGHBOURING_GAPS * np.maximum(beside[:-2], beside[2:])) | (

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pydicom
 from pydicom.datadict import tag_for_keyword
 from pydicom.dataelem import RawDataElement
@@ -25,6 +26,11 @@ from engine.imaging.limits import GB
 pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
 pydicom.config.logger.disabled = True
 warnings.filterwarnings("ignore", module=r"pydicom\.")
+warnings.filterwarnings(
+    "ignore", "The DICOM readers are highly experimental"
+)  # only a parser of nibabel's is used
+
+Attribute = str | int  # a keyword, or a private tag
 
 PIXEL_DATA = 0x7FE00010
 UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -68,16 +74,18 @@ def read_dataset(path: Path, with_pixels: bool = False) -> FileDataset:
     return dataset
 
 
-def _value(dataset: Dataset, keyword: str) -> Any:
+def _value(dataset: Dataset, keyword: Attribute) -> Any:
     """An attribute's raw value: bytes, unless pydicom has converted them already.
 
     Its conversion costs more than reading the pixels.
     """
-    element = dataset.get_item(BaseTag(tag_for_keyword(keyword) or 0))
+    element = dataset.get_item(
+        BaseTag(keyword if isinstance(keyword, int) else tag_for_keyword(keyword) or 0)
+    )
     return None if element is None else element.value
 
 
-def code(dataset: Dataset, keyword: str) -> str:
+def code(dataset: Dataset, keyword: Attribute) -> str:
     """A UID or a coded term, which are ASCII. Several are joined by backslashes."""
     value = _value(dataset, keyword)
     if isinstance(value, bytes):
@@ -94,7 +102,7 @@ def text(dataset: Dataset, keyword: str) -> str:
     return " ".join((code(dataset, keyword) if is_plain else str(dataset.get(keyword))).split())
 
 
-def numbers(dataset: Dataset, keyword: str) -> tuple[float, ...]:
+def numbers(dataset: Dataset, keyword: Attribute) -> tuple[float, ...]:
     """Numbers stored as text. Some scanners write them with their country's decimal comma."""
     written = code(dataset, keyword).replace(",", ".")
     values = tuple(map(float, written.split("\\"))) if written else ()
@@ -103,12 +111,12 @@ def numbers(dataset: Dataset, keyword: str) -> tuple[float, ...]:
     return values
 
 
-def number(dataset: Dataset, keyword: str, default: float = 0) -> float:
+def number(dataset: Dataset, keyword: Attribute, default: float = 0) -> float:
     """The first of `numbers`."""
     return (*numbers(dataset, keyword), default)[0]
 
 
-def hint(dataset: Dataset, keyword: str) -> float:
+def hint(dataset: Dataset, keyword: Attribute) -> float:
     """A number that the scan can do without: 0 if it is missing or garbled."""
     try:
         return number(dataset, keyword)
@@ -116,12 +124,21 @@ def hint(dataset: Dataset, keyword: str) -> float:
         return 0
 
 
-def unsigned(dataset: Dataset, keyword: str, default: int = 0) -> int:
+def unsigned(dataset: Dataset, keyword: Attribute, default: int = 0) -> int:
     """One whole number stored in binary."""
     value = _value(dataset, keyword)
     if isinstance(value, bytes):
         return int.from_bytes(value, "big" if dataset.original_encoding[1] is False else "little")
     return default if value is None else int(value)
+
+
+def binary_numbers(dataset: Dataset, keyword: Attribute, dtype: str) -> tuple[float, ...]:
+    """Numbers stored in binary as NumPy's `dtype`, such as "f8"; empty if they are missing or garbled."""
+    value = _value(dataset, keyword)
+    if not isinstance(value, bytes):
+        return () if value is None else tuple(np.ravel(value).tolist())
+    stored = np.dtype(dtype).newbyteorder(">" if dataset.original_encoding[1] is False else "<")
+    return () if len(value) % stored.itemsize else tuple(np.nan_to_num(np.frombuffer(value, stored)).tolist())
 
 
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:

@@ -105,3 +105,21 @@ def test_damaged_contours_give_a_mask_or_a_message(read, contours):
     with contextlib.suppress(UserError):
         voxels = read({"GTV": contours}).volume.voxels
         assert (voxels.shape, voxels.max() <= 1) == (SCAN.shape_ijk, True)
+
+
+@pytest.mark.parametrize("kind", ["CLOSED_PLANAR", "CLOSEDPLANAR_XOR"])
+def test_crossing_contours_are_joined_unless_they_are_exclusive(read, kind):
+    first, second, hole = square(0.5, 9.5, 4), square(6.5, 14.5, 4), square(1.5, 5.5, 4)
+    mask = read({"GTV": [hole, second, square(2.5, 3.5, 4), first, first[::-1]]}, kind=kind)
+    expected = np.zeros((20, 20))
+    expected[1:10, 1:10] = expected[7:15, 7:15] = 1
+    expected[2:6, 2:6], expected[3, 3], expected[7:10, 7:10] = 0, 1, kind == "CLOSED_PLANAR"
+    assert np.array_equal(mask.volume.voxels[:, :, 2], expected)
+    assert [warning.code for warning in mask.warnings] == (
+        ["contours-cross"] if kind == "CLOSED_PLANAR" else []
+    )
+
+
+def test_holes_that_cross_are_one_hole(read):
+    mask = read({"Wall": [square(0.5, 15.5, 4), square(2.5, 7.5, 4), square(5.5, 10.5, 4)]})
+    assert mask.volume.voxels.sum() == 15 * 15 - (25 + 25 - 4)

@@ -6,8 +6,9 @@ from pydicom.sr.codedict import codes
 
 from engine.core.errors import UserError
 from engine.imaging.io.reading import one_source
-from engine.imaging.volume import StructureOverlap
-from tests.engine.imaging.made_files import mask_at, noise, scan_at, write_series
+from engine.imaging.io.writing import write_mask
+from engine.imaging.volume import Mask, StructureOverlap, Volume
+from tests.engine.imaging.made_files import OBLIQUE, edit_dicom, mask_at, noise, scan_at, write_series
 
 # Indexed [slice, row, column]. Frames of 5 x 7 bits do not end on a byte.
 LABELS = np.zeros((7, 5, 7), np.uint8)
@@ -75,3 +76,39 @@ def test_unevenly_spaced_frames_leave_no_stripes(tmp_path):
 def test_seg_is_no_scan(tmp_path):
     with pytest.raises(UserError, match="is a mask"):
         scan_at(write_seg(tmp_path, LABELS)[0])
+
+
+@pytest.mark.parametrize("is_padding", [True, False])
+def test_label_map_whose_background_is_not_zero(tmp_path, is_padding):
+    path, grid = write_seg(tmp_path, LABELS, "LABELMAP")
+    dataset = pydicom.dcmread(path)
+    new = np.array([255, 0, 2], np.uint8)
+    dataset.PixelData = new[dataset.pixel_array].tobytes()
+    for segment in dataset.SegmentSequence:
+        segment.SegmentNumber = int(new[segment.SegmentNumber])
+    if is_padding:
+        dataset.SegmentSequence, dataset.PixelPaddingValue = dataset.SegmentSequence[1:], 255
+    else:
+        del dataset.PixelPaddingValue
+    dataset.save_as(path)
+    mask = mask_at(path, grid)
+    assert mask.names == {1: "Liver", 2: "Lesion"}
+    assert np.array_equal(mask.volume.voxels, LABELS.T)
+
+
+def test_rounded_positions_raise_no_alarm(tmp_path):
+    files = write_series(tmp_path / "ct", noise(LABELS.shape), 1.37 * np.arange(7), cosines=OBLIQUE)
+    for file in files:
+        edit_dicom(
+            file, ImagePositionPatient=np.round(pydicom.dcmread(file).ImagePositionPatient, 1).tolist()
+        )
+    grid = scan_at(tmp_path / "ct").volumes[0].grid
+    write_mask(Mask(Volume(LABELS.T, grid)), tmp_path / "a.dcm", "dicom-seg", one_source(tmp_path / "ct"))
+    mask = mask_at(tmp_path / "a.dcm", grid)
+    assert (mask.volume.voxels.T.tolist(), mask.warnings) == (LABELS.tolist(), ())
+
+
+def test_creator_and_removed_identity_are_known_before_reading(tmp_path):
+    path, _ = write_seg(tmp_path, LABELS, PatientIdentityRemoved="YES")
+    edit_dicom(path, ContentCreatorName="Reader^Two")
+    assert (one_source(path).creator, one_source(tmp_path / "ct").identity_removed) == ("Reader Two", True)

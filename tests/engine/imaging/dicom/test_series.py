@@ -131,12 +131,6 @@ def test_nuclear_medicine_frames_follow_the_first(tmp_path):
     assert_is_plain_series(scan_at(tmp_path))
 
 
-def test_mosaic_is_refused(tmp_path):
-    write_series(tmp_path, PIXELS[:1], ImageType=["ORIGINAL", "PRIMARY", "M", "MOSAIC"])
-    with pytest.raises(UserError, match="mosaic"):
-        scan_at(tmp_path)
-
-
 def test_whole_first_slope_does_not_truncate_the_others(tmp_path):
     files = write_series(tmp_path, PIXELS, RescaleSlope=0.25, RescaleIntercept=0)
     edit_dicom(files[0], RescaleSlope=1)
