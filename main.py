@@ -1,5 +1,6 @@
 """Entry point: no arguments or a project opens the window, anything else is the command line."""
 
+import io
 import multiprocessing
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,10 @@ def open_window(project: Path | None, demo_cohort: str | None) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     from engine.cli import run
+
+    # A redirected stream on Windows has a code page, which lacks most of the world's letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
     return run(sys.argv[1:] if arguments is None else arguments, open_window)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from engine.cli.options import MaskFormatName
+from engine.cli.options import MaskFormatName, Overwrite
 from engine.cli.output import note, print_json, print_problems, print_table, problems_json, terminal_progress
 from engine.core import UserError
 
@@ -21,6 +21,7 @@ def export_masks_command(
     format: MaskFormatName = "nifti",
     case: list[str] | None = None,
     dicom: list[Path] | None = None,
+    overwrite: Overwrite = False,
     json: bool = False,
 ) -> None:
     """Write each case's latest mask, on its scan's grid.
@@ -30,7 +31,7 @@ def export_masks_command(
     project
         The project's folder.
     out
-        The folder for the masks. No file in it is overwritten.
+        The folder for the masks.
     format
         The two DICOM formats refer to the series that each case was imported from.
     case
@@ -45,14 +46,14 @@ def export_masks_command(
 
     with terminal_progress() as progress:
         try:
-            result = export_masks(Project.open(project), out, format, case, dicom or (), progress)
+            result = export_masks(Project.open(project), out, format, case, dicom or (), progress, overwrite)
         except SeriesMoved as error:
             raise UserError(f"{error} The option is --dicom FOLDER.") from None
     _report(result, out, json)
 
 
 def export_nnunet_command(
-    project: Path, out: Path, /, *, name: str | None = None, json: bool = False
+    project: Path, out: Path, /, *, name: str | None = None, overwrite: Overwrite = False, json: bool = False
 ) -> None:
     """Write the labelled cases, with their latest masks, as an nnU-Net dataset.
 
@@ -61,7 +62,7 @@ def export_nnunet_command(
     project
         The project's folder.
     out
-        A new or empty folder, such as Dataset501_Hippocampus.
+        The dataset's folder, such as Dataset501_Hippocampus.
     name
         The study whose test cases are kept out of training. By default the latest, if there is one.
     json
@@ -74,7 +75,7 @@ def export_nnunet_command(
     opened = Project.open(project)
     test_ids = Study.open(opened, name).record.split.every_test_case if name or Study.all(opened) else ()
     with terminal_progress() as progress:
-        result = export_nnunet(opened, out, set(test_ids), progress)
+        result = export_nnunet(opened, out, set(test_ids), progress, overwrite)
     _report(result, out, json)
 
 
@@ -98,6 +99,7 @@ def convert(
     label_file: Path | None = None,
     priority: tuple[str, ...] = (),
     volume: int = 1,
+    overwrite: Overwrite = False,
     json: bool = False,
 ) -> None:
     """Convert a scan or mask to NIfTI, or a mask to .seg.nrrd, DICOM SEG or RTSTRUCT.
@@ -123,7 +125,7 @@ def convert(
     """
     from engine.exporting import convert_file
 
-    result = convert_file(source, out, like, role, label_file, priority, volume)
+    result = convert_file(source, out, like, role, label_file, priority, volume, overwrite)
     for warning in result.warnings:
         note(f"Warning: {warning}")
     grid = result.grid
@@ -149,6 +151,7 @@ def preprocess(
     recipe: Literal["fast", "ms-brain", "prostate"] = "ms-brain",
     skip_steps: str = "",
     cases: Path | None = None,
+    overwrite: Overwrite = False,
     json: bool = False,
 ) -> None:
     """Write the project's scans as a recipe preprocesses them.
@@ -187,7 +190,7 @@ def preprocess(
     if not chosen:
         raise UserError("has no case to preprocess. Import some scans first.", path=project)
     with terminal_progress() as progress:
-        written, failures = export_preprocessed(opened, chosen, steps, out, progress)
+        written, failures = export_preprocessed(opened, chosen, steps, out, progress, overwrite)
     for case_id, cause in failures.items():
         note(f"{case_id}: {cause}")
     if json:

@@ -2,12 +2,20 @@
 
 from pathlib import Path
 
+from engine.cli.options import Overwrite
 from engine.cli.output import note, print_json, terminal_progress
 from engine.core import UserError, texts
 
 
 def report(
-    project: Path, /, *, out: Path, name: str | None = None, plateau_gain: float = 0.02, json: bool = False
+    project: Path,
+    /,
+    *,
+    out: Path,
+    name: str | None = None,
+    plateau_gain: float = 0.02,
+    overwrite: Overwrite = False,
+    json: bool = False,
 ) -> None:
     """Write a study's report, with its figures and per-case results beside it.
 
@@ -32,7 +40,7 @@ def report(
         raise UserError(f"--plateau-gain {plateau_gain:g}: must lie between 0 and 1, such as 0.02.")
     study = Study.open(Project.open(project), name)
     with terminal_progress() as progress:
-        files = write_report(study, out, plateau_gain, progress)
+        files = write_report(study, out, plateau_gain, progress, overwrite)
     if json:
         figures = list(map(str, files.figures))
         print_json({"name": study.name, "report": str(out), "figures": figures, "cases": str(files.cases)})
@@ -41,7 +49,14 @@ def report(
 
 
 def export(
-    project: Path, out: Path, /, *, name: str | None = None, size: int | None = None, json: bool = False
+    project: Path,
+    out: Path,
+    /,
+    *,
+    name: str | None = None,
+    size: int | None = None,
+    overwrite: Overwrite = False,
+    json: bool = False,
 ) -> None:
     """Write a study's model as one self-contained ONNX file.
 
@@ -58,6 +73,7 @@ def export(
     json
         Print one JSON object.
     """
+    from engine.inference import UNMEASURED
     from engine.project import Project
     from engine.runner import model_run
     from engine.studies import Study
@@ -65,7 +81,7 @@ def export(
 
     study = Study.open(Project.open(project), name)
     run, result = model_run(study, size)
-    warnings = export_model(study, out, run.size)
+    warnings = export_model(study, out, run.size, overwrite)
     for warning in warnings:
         note(f"Warning: {warning}")
     if json:
@@ -79,4 +95,6 @@ def export(
             }
         )
     else:
-        print(f"{out}: trained on {run.size} cases; Dice {result.dice() or 0:.3f} on the test set.")
+        dice = result.dice()
+        score = UNMEASURED if dice is None else f"Dice {dice:.3f} on the test set"
+        print(f"{out}: trained on {run.size} cases; {score}.")

@@ -25,9 +25,9 @@ from engine.imaging import (
     read_scan_or_mask,
     resample_scan,
     split_name,
-    write_mask,
     write_nifti,
 )
+from engine.importing import Provenance, read_provenance, sources_digest, stage_mask
 from engine.storage import OutputWriter
 
 SourceRole = Literal["scan", "mask"]
@@ -52,13 +52,15 @@ def convert_file(
     label_file: Path | None = None,
     priority: Sequence[str] = (),
     volume_number: int = 1,
+    overwrite: bool = False,
 ) -> Converted:
     """Writes a scan or mask in the format that `out` ends in; with `like`, on that scan's grid."""
     format = _format_of(out)
     sources, problems = find_sources(path)
     series = one_source(like) if like else None
-    inputs = [source.path for source in (*sources, series) if source]
-    writer = OutputWriter([out], replaceable=[out], inputs=inputs)
+    every_source = [*sources, series] if series else sources
+    inputs = [file for source in every_source for file in (source.path, *source.files)]
+    writer = OutputWriter(out.parent, [out], lambda _: sources_digest(every_source), inputs, overwrite)
     reference = read_scan(series).volumes[0].grid if series else None
     role = role or ("mask" if like or label_file or priority or format != "nifti" else None)
     masks = [source for source in sources if source.role == "mask"]
@@ -97,7 +99,7 @@ def convert_file(
         raise UserError(
             f"has no structure named '{unknown[0]}'. It has: {', '.join(found.names.values())}.", path=path
         )
-    writer.write(out, partial(write_mask, found, format=format, series=series))
+    writer.commit([stage_mask(writer, out, found, _provenance(chosen), format, series)])
     labels = {value: f"Label {value}" for value in label_values(found.volume.voxels)} | found.names
     return Converted(found.volume.grid, dict(sorted(labels.items())), (*warnings, *found.warnings))
 
@@ -107,6 +109,18 @@ def _format_of(out: Path) -> str:
     if (format := by_suffix.get(split_name(out)[1])) is None:
         raise UserError(f"its ending names no format. End it in one of {', '.join(by_suffix)}.", path=out)
     return format
+
+
+def _provenance(sources: Sequence[Source]) -> Provenance:
+    """A converted mask is a draft, or flagged, if any of its sources is."""
+    recorded = list(read_provenance({source.path: source.name for source in sources}).values())
+    if recorded and len(sources) == 1:
+        return recorded[0]
+    return Provenance(
+        by_model=any(each.by_model for each in recorded),
+        needs_approval=any(each.needs_approval for each in recorded),
+        flagged=any(each.flagged for each in recorded),
+    )
 
 
 def _structure(source: Source, like: Grid | None, priority: Sequence[str]) -> tuple[str, Mask]:

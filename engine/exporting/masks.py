@@ -1,15 +1,16 @@
 """Writes a project's masks in the formats that other programs read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from engine.core import Notice, Progress, UserError, no_progress
-from engine.imaging import Mask, Source, find_sources, mask_format, mask_path, write_mask
-from engine.importing import follow_trail, series_trail, uid_digest
-from engine.project import Case, Project, is_unapproved_draft
-from engine.storage import OutputWriter
+from engine.imaging import Mask, Source, find_sources, mask_format, mask_path
+from engine.importing import Provenance, follow_trail, series_trail, stage_mask, uid_digest
+from engine.project import IGNORE_NAME, Case, Project, Snapshot
+from engine.storage import OutputWriter, distinct_stems, file_stem
+
+_IGNORE_COLOUR = "#808080"
 
 
 class SeriesMoved(UserError):
@@ -34,6 +35,7 @@ def export_masks(
     case_ids: Sequence[str] | None = None,
     search: Sequence[Path] = (),
     progress: Progress = no_progress,
+    overwrite: bool = False,
 ) -> ExportResult:
     """Writes the latest mask of each case; by default, of every case that is not excluded."""
     needs_series, snapshot = mask_format(format).needs_series, project.snapshot()
@@ -41,11 +43,12 @@ def export_masks(
     cases = list({case.id: case for case in chosen if case.mask}.values())
     if not cases:
         raise UserError("has no masks to export. Import or draw some first.", path=project.root)
-    writer = OutputWriter(mask_path(folder, case.id, format) for case in cases)
-    series = _find_series(project, cases, search, progress) if needs_series else {}
-    names = {label.value: label.name for label in snapshot.labels}
-    colours = {label.value: label.colour for label in snapshot.labels}
     result = ExportResult()
+    stems = export_stems(snapshot.cases, cases, result.problems)
+    paths = {case.id: mask_path(folder, stems[case.id], format) for case in cases}
+    origins = {paths[case.id]: f"{project.root} {case.scan_digest}" for case in cases}
+    writer = OutputWriter(folder, origins, lambda path: origins[path], overwrite=overwrite)
+    series = _find_series(project, cases, search, progress) if needs_series else {}
     for done, case in enumerate(cases):
         progress(done, len(cases), f"Exporting {case.id}")
         try:
@@ -54,19 +57,32 @@ def export_masks(
                     "Its DICOM series was not found" if case.series_digest else "It did not come from DICOM"
                 )
                 raise UserError(f"{cause}, so {format} cannot refer to it. Export it in another format.")
-            mask = Mask(project.load_mask(case), names, colours)
-            save = partial(
-                write_mask,
-                mask,
-                format=format,
-                series=series.get(case.id),
-                automatic=is_unapproved_draft(case),
-            )
-            writer.write(mask_path(folder, case.id, format), save)
+            mask, provenance = _named_mask(snapshot, case), Provenance.of_case(case, snapshot.labels)
+            writer.commit([stage_mask(writer, paths[case.id], mask, provenance, format, series.get(case.id))])
             result.written.append(case.id)
         except UserError as error:
             result.problems.append(error.about(case=case.id))
     return result
+
+
+def export_stems(every_id: Iterable[str], cases: Iterable[Case], problems: list[Notice]) -> dict[str, str]:
+    """The name of each case's files. `problems` hears of those that had to be told from another case's."""
+    stems = distinct_stems(every_id)
+    for case in (case for case in cases if stems[case.id] != file_stem(case.id)):
+        text = (
+            f"Written as {stems[case.id]}: another id differs only in letter case, which many disks ignore."
+        )
+        problems.append(Notice("renamed", text, case=case.id))
+    return stems
+
+
+def _named_mask(snapshot: Snapshot, case: Case) -> Mask:
+    drawable = [label for label in snapshot.labels if not label.is_union]
+    names = {label.value: label.name for label in drawable}
+    colours = {label.value: label.colour for label in drawable}
+    if snapshot.ignore_value and case.versions[-1].unknown_voxels:
+        names[snapshot.ignore_value], colours[snapshot.ignore_value] = IGNORE_NAME, _IGNORE_COLOUR
+    return Mask(snapshot.store.load_mask(case), names, colours)
 
 
 def _find_series(

@@ -6,71 +6,88 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from engine.core import Notice, Progress, UserError, no_progress, parallel_map
-from engine.exporting.masks import ExportResult
-from engine.imaging import MAX_LABEL, Volume, resample_scan, write_nifti
+from engine.exporting.masks import ExportResult, export_stems
+from engine.exporting.nnunet_labels import NnunetLabels
+from engine.imaging import Volume, resample_mask, resample_scan, write_nifti
 from engine.project import Case, Project, Snapshot, usual_channels, why_unusable
-from engine.storage import OutputWriter, file_stem
+from engine.storage import Ledger, OutputWriter
 
 _FOLDS = 5
+_CASE_FOLDERS = ("imagesTr", "labelsTr", "imagesTs", "labelsTs")
 
 
 def export_nnunet(
-    project: Project, folder: Path, test_ids: Collection[str] = (), progress: Progress = no_progress
+    project: Project,
+    folder: Path,
+    test_ids: Collection[str] = (),
+    progress: Progress = no_progress,
+    overwrite: bool = False,
 ) -> ExportResult:
     """Writes the dataset. `test_ids` go to imagesTs and labelsTs, and their patients stay out of training."""
-    # nnU-Net would train on whatever else lay there.
-    if folder.is_file() or any(folder.glob("*")):
-        raise UserError(
-            "already holds files. Choose a new or empty folder, such as Dataset501_Name.", path=folder
-        )
     snapshot, result = project.snapshot(), ExportResult()
     channels = usual_channels(snapshot.labelled().values())
     if not channels:
         raise UserError("has no labelled cases. Import masks, or approve some.", path=project.root)
     training, test = _split(snapshot, channels, test_ids, result.problems)
     cases = [*(case for group in training for case in group), *test]
-    labels = snapshot.labels_in(cases)
-    # nnU-Net takes only consecutive label values.
-    consecutive = np.zeros(MAX_LABEL + 1, np.min_scalar_type(len(labels)))
-    consecutive[[label.value for label in labels]] = range(1, len(labels) + 1)
+    labels = NnunetLabels.of(snapshot, cases)
+    stems = export_stems(snapshot.cases, cases, result.problems)
     paths = {
-        case.id: _case_paths(folder, case, "Ts" if case.id in test_ids else "Tr", channels) for case in cases
+        case.id: _case_paths(folder, stems[case.id], "Ts" if case.id in test_ids else "Tr", channels)
+        for case in cases
     }
     patients, splits, description = (
         folder / name for name in ("patients.csv", "splits_final.json", "dataset.json")
     )
-    writer = OutputWriter([patients, splits, description, *(path for own in paths.values() for path in own)])
+    wanted = [patients, splits, description, *(path for own in paths.values() for path in own)]
+    stale = _stale_files(folder, set(wanted))
+    writer = OutputWriter(folder, [*wanted, *stale], str(project.root), overwrite=overwrite)
+    # The description goes first and comes last, so that half an export is no dataset.
+    for path in (description, *stale):
+        writer.remove(path)
 
-    def write_case(case: Case) -> str:
+    def write_case(case: Case) -> Case:
         *scan_paths, mask_file = paths[case.id]
+        grid = case.grid.unsheared()
         for channel, path in zip(project.load_channels(case, channels), scan_paths, strict=True):
-            writer.write(path, partial(write_nifti, resample_scan(channel, case.grid)))
-        writer.write(
-            mask_file, partial(write_nifti, Volume(consecutive[project.load_mask(case).voxels], case.grid))
-        )
-        return case.id
+            writer.write(path, partial(write_nifti, resample_scan(channel, grid)))
+        numbered = labels.numbered(case, resample_mask(project.load_mask(case), grid).voxels)
+        writer.write(mask_file, partial(write_nifti, Volume(numbered, grid)))
+        return case
 
-    for case_id in parallel_map(write_case, cases):
-        result.written.append(case_id)
-        progress(len(result.written), len(cases), f"Exporting {case_id}")
-    writer.write_csv(patients, ("case", "patient"), [(file_stem(case.id), case.patient) for case in cases])
-    writer.write_bytes(splits, json.dumps(_folds(training), indent=1).encode())
-    numbers = {"background": 0}
-    for number, label in enumerate(labels, start=1):
-        numbers[label.name if label.name not in numbers else f"{label.name} {label.value}"] = number
+    for case in parallel_map(write_case, cases):
+        result.written.append(case.id)
+        if case.grid.is_sheared:
+            text = "Its slices are tilted, which nnU-Net cannot hold. It was resampled to right angles."
+            result.problems.append(Notice("resampled", text, case=case.id))
+        progress(len(result.written), len(cases), f"Exporting {case.id}")
+    writer.write_csv(patients, ("case", "patient"), [(stems[case.id], case.patient) for case in cases])
+    folds = _folds([[stems[case.id] for case in group] for group in training])
+    writer.write_bytes(splits, json.dumps(folds, indent=1).encode())
     # nnU-Net picks its CT normalisation by the channel's name.
     names = ["CT" if cases and snapshot.channel_profile(name, cases).is_ct else name for name in channels]
     dataset = {
         "channel_names": dict(enumerate(names)),
-        "labels": numbers,
+        **labels.description(),
         "numTraining": len(cases) - len(test),
         "file_ending": ".nii.gz",
     }
     writer.write_bytes(description, json.dumps(dataset, indent=1).encode())
     return result
+
+
+def _stale_files(folder: Path, wanted: Collection[Path]) -> list[Path]:
+    """An earlier export's files that this one lacks. nnU-Net would train on them, or on anyone else's."""
+    ledger = Ledger(folder)
+    stale = [path for name in _CASE_FOLDERS for path in (folder / name).glob("[!.]*") if path not in wanted]
+    if foreign := [path for path in stale if not ledger.history(path)]:
+        raise UserError(
+            "already lies there, and nnU-Net would take it for part of the dataset. Choose a new or empty "
+            "folder, such as Dataset501_Name.",
+            path=foreign[0],
+        )
+    return stale
 
 
 def _split(
@@ -93,17 +110,16 @@ def _split(
     return list(training.values()), test
 
 
-def _case_paths(folder: Path, case: Case, part: str, channels: Sequence[str]) -> list[Path]:
+def _case_paths(folder: Path, stem: str, part: str, channels: Sequence[str]) -> list[Path]:
     """The file of each channel, and then the mask's."""
-    stem = file_stem(case.id)
     scans = (folder / f"images{part}" / f"{stem}_{number:04}.nii.gz" for number in range(len(channels)))
     return [*scans, folder / f"labels{part}" / f"{stem}.nii.gz"]
 
 
-def _folds(groups: Sequence[Sequence[Case]]) -> list[dict[str, list[str]]]:
+def _folds(groups: Sequence[Sequence[str]]) -> list[dict[str, list[str]]]:
     """Cross-validation by patient; nnU-Net's own folds would split a patient's cases."""
     folds: list[list[str]] = [[] for _ in range(min(_FOLDS, len(groups)))]
     for group in sorted(groups, key=len, reverse=True):
-        min(folds, key=len).extend(file_stem(case.id) for case in group)
+        min(folds, key=len).extend(group)
     everyone = {stem for fold in folds for stem in fold}
     return [{"train": sorted(everyone.difference(fold)), "val": sorted(fold)} for fold in folds]

@@ -9,7 +9,7 @@ from engine.core import Progress, no_progress
 from engine.imaging import write_nifti
 from engine.preprocessing import BrainSettings, BrainStep, Head
 from engine.project import Case, Project, for_each_head
-from engine.storage import Frozen, OutputWriter, Record, file_stem
+from engine.storage import Frozen, OutputWriter, Record, distinct_stems, file_stem
 
 BRAIN_MASK_FILE = "brain_mask.nii.gz"
 RECORD_FILE = "preprocessing.json"
@@ -24,7 +24,7 @@ class _Alignment(Frozen):
 
 
 class _Preprocessed(Record):
-    """What was done to one case. It lies among the results, and marks them as safe to write again."""
+    """What was done to one case."""
 
     steps: tuple[BrainStep, ...]
     reference: str
@@ -42,13 +42,20 @@ def export_preprocessed(
     steps: tuple[BrainStep, ...],
     out: Path,
     progress: Progress = no_progress,
+    overwrite: bool = False,
 ) -> tuple[list[dict[str, Any]], dict[str, str]]:
     """Writes a folder for each case. Gives what was done to each one written, and why the others failed."""
-    writer = _writer(cases, out)
+    folders = {case: out / stem for case, stem in distinct_stems(case.id for case in cases).items()}
+    origins = {
+        folders[case.id] / name: " ".join(case.channel_digests)
+        for case in cases
+        for name in (RECORD_FILE, BRAIN_MASK_FILE, *map(_channel_file, case.channel_names))
+    }
+    writer = OutputWriter(out, origins, lambda path: origins[path], overwrite=overwrite)
     written: dict[str, dict[str, Any]] = {}
 
     def write(case: Case, head: Head) -> None:
-        folder, names, space = out / file_stem(case.id), head.settings.channels, head.settings.reference
+        folder, names, space = folders[case.id], head.settings.channels, head.settings.reference
         channels = head.finished(space)
         record = _Preprocessed(
             steps=steps,
@@ -80,13 +87,3 @@ def export_preprocessed(
 def _channel_file(name: str) -> str:
     file = f"{file_stem(name)}.nii.gz"
     return f"channel_{file}" if file.casefold() == BRAIN_MASK_FILE else file
-
-
-def _writer(cases: Sequence[Case], out: Path) -> OutputWriter:
-    """A writer that may replace only earlier results. Source scans are often laid out in just this way."""
-    paths = [
-        out / file_stem(case.id) / name
-        for case in cases
-        for name in (RECORD_FILE, BRAIN_MASK_FILE, *map(_channel_file, case.channel_names))
-    ]
-    return OutputWriter(paths, replaceable=(path for path in paths if path.with_name(RECORD_FILE).exists()))

@@ -10,6 +10,7 @@ from .io.dicom.tags import read_dataset as read_dataset
 from .io.dicom.tags import text as text
 from .io.files import blaming as blaming
 from .io.files import file_exists as file_exists
+from .io.files import open_file as open_file
 from .io.finding import find_sources as find_sources
 from .io.formats import mask_format as mask_format
 from .io.formats import mask_formats as mask_formats
@@ -22,6 +23,7 @@ from .io.reading import only_source as only_source
 from .io.reading import read_mask as read_mask
 from .io.reading import read_scan as read_scan
 from .io.reading import read_scan_or_mask as read_scan_or_mask
+from .io.sources import VOXEL_SUFFIXES as VOXEL_SUFFIXES
 from .io.sources import Source as Source
 from .io.sources import names_image_file as names_image_file
 from .io.sources import split_name as split_name

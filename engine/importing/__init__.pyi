@@ -14,8 +14,12 @@ from .file_names import name_key as name_key
 from .file_names import parse_name as parse_name
 from .importer import ImportResult as ImportResult
 from .importer import import_cohort as import_cohort
+from .label_names import compare_label_names as compare_label_names
+from .label_names import is_placeholder as is_placeholder
+from .label_names import label_key as label_key
 from .labels import format_label_names as format_label_names
 from .labels import parse_label_names as parse_label_names
+from .layouts.descriptions import read_descriptions as read_descriptions
 from .layouts.files import File as File
 from .layouts.files import Found as Found
 from .layouts.files import scans_and_masks as scans_and_masks
@@ -27,6 +31,10 @@ from .proposal import EntryRole as EntryRole
 from .proposal import ImportProposal as ImportProposal
 from .proposal import ProposedCase as ProposedCase
 from .provenance import Provenance as Provenance
+from .provenance import read_provenance as read_provenance
+from .provenance import stage_mask as stage_mask
+from .source_digests import sources_digest as sources_digest
 from .volume_table import VOLUMES_FILE as VOLUMES_FILE
+from .volume_table import VolumeRows as VolumeRows
 from .volume_table import read_volumes as read_volumes
 from .volume_table import write_volumes as write_volumes

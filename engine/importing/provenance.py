@@ -1,23 +1,75 @@
 """What segladder recorded about a mask file when it wrote it, so that a draft comes back as a draft."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
+from typing import Self
 
+from pydantic import ValidationError
+
+from engine.imaging import Mask, Source, write_mask
 from engine.importing.volume_table import read_volumes
-from engine.storage import Frozen, file_stem
+from engine.project import Case, Label, LabelValue, is_unapproved_draft
+from engine.storage import Frozen, Ledger, OutputWriter, StagedFile, file_stem
 
 
 class Provenance(Frozen):
-    """How far a mask file can be trusted. The defaults are those of a file from elsewhere."""
+    """How far a mask file can be trusted, and how to read it. The defaults are a file's from elsewhere."""
 
     by_model: bool = False  # it began as a model's draft, and no one has approved it
     needs_approval: bool = False  # the same, for a prompt's
     flagged: bool = False
     drawn_structures: tuple[str, ...] | None = None  # by name, if not all were looked for
+    regions: dict[str, tuple[LabelValue, ...]] = {}  # noqa: RUF012  # the mask values of each, by name
+
+    @classmethod
+    def of_case(cls, case: Case, labels: Iterable[Label]) -> Self:
+        """The provenance of a case's latest mask, among the project's labels."""
+        labels, is_draft = list(labels), is_unapproved_draft(case)
+        unknown = case.unknown_labels(labels)
+        drawn = tuple(label.name for label in labels if not label.is_union and label.value not in unknown)
+        return cls(
+            by_model=is_draft and case.versions[-1].model_help == "draft",
+            needs_approval=is_draft and case.needs_approval,
+            flagged=case.state == "flagged",
+            drawn_structures=None if case.drawn_labels is None else drawn,
+            regions={
+                label.name: label.includes if label.is_union else label.values
+                for label in labels
+                if label.includes
+            },
+        )
+
+
+def stage_mask(
+    writer: OutputWriter, path: Path, mask: Mask, provenance: Provenance, format: str, series: Source | None
+) -> StagedFile:
+    """Stages a mask file with its provenance."""
+    note = json.dumps(provenance.model_dump(exclude_defaults=True))
+    automatic = provenance.by_model or provenance.needs_approval
+    save = partial(write_mask, mask, format=format, series=series, automatic=automatic)
+    return writer.stage(path, save, note)
 
 
 def read_provenance(files: Mapping[Path, str]) -> dict[Path, Provenance]:
-    """The provenance of the masks that segladder wrote among these files, which are names by path."""
-    folders = {file.parent for file in files}
-    stems = {folder: set(map(file_stem, read_volumes(folder))) for folder in folders}
-    return {file: Provenance(by_model=True) for file, name in files.items() if name in stems[file.parent]}
+    """The provenance of the masks that segladder wrote among these files, which are names by path.
+
+    One that was corrected elsewhere keeps it, just as a corrected draft in a project awaits approval.
+    """
+    ledger_of = cache(Ledger)
+
+    @cache
+    def segmented_stems(folder: Path) -> set[str]:
+        return set(map(file_stem, read_volumes(folder)))
+
+    found = {}
+    for file, name in files.items():
+        with suppress(OSError, ValidationError):  # an unreadable file is reported when its turn comes
+            entry = ledger_of(file.parent).entry_of(file)
+            if entry and entry.note:
+                found[file] = Provenance.model_validate_json(entry.note)
+            elif not entry and name in segmented_stems(file.parent):
+                found[file] = Provenance(by_model=True)
+    return found

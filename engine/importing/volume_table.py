@@ -1,13 +1,15 @@
 """The table of volumes beside a model's masks. It also marks those masks as a model's."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from engine.core import UserError
-from engine.storage import OutputWriter, read_table
+from engine.storage import read_table, write_csv
 
 VOLUMES_FILE = "volumes.csv"
-_COLUMNS = ("case", "label", "name", "voxels", "volume_ml", "flags")
+_REQUIRED = ("case", "label", "name", "voxels", "volume_ml", "flags")
+_COLUMNS = (*_REQUIRED, "quality")
 
 VolumeRows = dict[str, list[Sequence[object]]]  # by case id, without that column
 
@@ -15,16 +17,17 @@ VolumeRows = dict[str, list[Sequence[object]]]  # by case id, without that colum
 def read_volumes(folder: Path) -> VolumeRows:
     """The rows of the folder's table of volumes, by case; empty if it holds no such table."""
     try:
-        rows = read_table(folder / VOLUMES_FILE, dict.fromkeys(_COLUMNS, ()), _COLUMNS)
+        rows = read_table(folder / VOLUMES_FILE, dict.fromkeys(_COLUMNS, ()), _REQUIRED)
     except UserError:
         return {}
     by_case: VolumeRows = {}
     for row in rows:
-        case_id, *cells = (row.cells[column] for column in _COLUMNS)
-        by_case.setdefault(case_id.removeprefix("'"), []).append(cells)
+        case_id, *cells = (row.cells.get(column, "") for column in _COLUMNS)
+        by_case.setdefault(re.sub(r"^'(?= *[-=+@])", "", case_id), []).append(cells)
     return by_case
 
 
-def write_volumes(writer: OutputWriter, folder: Path, by_case: VolumeRows) -> None:
-    rows = ((case_id, *cells) for case_id in sorted(by_case) for cells in by_case[case_id])
-    writer.write_csv(folder / VOLUMES_FILE, _COLUMNS, rows)
+def write_volumes(by_case: VolumeRows, path: Path) -> None:
+    write_csv(
+        path, _COLUMNS, ((case_id, *cells) for case_id in sorted(by_case) for cells in by_case[case_id])
+    )

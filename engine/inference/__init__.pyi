@@ -1,6 +1,7 @@
 from .card import INPUT_NAME as INPUT_NAME
 from .card import METADATA_KEY as METADATA_KEY
 from .card import OUTPUT_NAME as OUTPUT_NAME
+from .card import UNMEASURED as UNMEASURED
 from .card import ModelCard as ModelCard
 from .card import ModelLabel as ModelLabel
 from .model import Model as Model

@@ -13,6 +13,7 @@ from engine.storage import Frozen, Record
 METADATA_KEY = "segladder"
 INPUT_NAME = "image"
 OUTPUT_NAME = "probabilities"
+UNMEASURED = "its accuracy is not measured, since no test case holds its structures"
 MODEL_REMEDY = "Choose a file made by `segladder export`."
 
 
@@ -23,6 +24,12 @@ class ModelLabel(Frozen):
     name: str
     colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
     dice: float | None  # mean over the test cases; None if none held this label
+    includes: tuple[int, ...] = Field(default=(), max_length=255)  # for a region: the labels inside it
+    is_union: bool = False  # it is only those, so no voxel holds its value
+
+    @property
+    def values(self) -> tuple[int, ...]:
+        return (self.value, *self.includes)
 
 
 class ModelCard(Record):
@@ -32,12 +39,19 @@ class ModelCard(Record):
     recipe: str
     channels: tuple[str, ...] = Field(min_length=1, max_length=1000)
     labels: tuple[ModelLabel, ...] = Field(min_length=1, max_length=255)
-    dice: float = Field(ge=0, le=1)  # mean over test cases of the mean over labels
+    # The mean over test cases of the mean over labels; None if no test case gave a score.
+    dice: float | None = Field(ge=0, le=1)
     training_case_count: int
     test_case_count: int
     preprocessing: Preprocessing
     tiling: Tiling
     training_range: TrainingRange
+
+    @property
+    def regions(self) -> dict[str, tuple[int, ...]]:
+        """By name, the mask values of each label that includes others."""
+        nested = (label for label in self.labels if label.includes)
+        return {label.name: label.includes if label.is_union else label.values for label in nested}
 
     @classmethod
     def unreadable(cls, cause: str, origin: object) -> UserError:
@@ -47,6 +61,10 @@ class ModelCard(Record):
     def _describes_every_channel(self) -> Self:
         if not len(self.channels) == len(self.preprocessing.windows_hu) == len(self.training_range.channels):
             raise ValueError("its channels and their preprocessing differ in number")
+        if not {value for label in self.labels for value in label.includes} <= {
+            each.value for each in self.labels
+        }:
+            raise ValueError("a region includes a label that it lacks")
         if self.preprocessing.brain and self.preprocessing.brain.channels != self.channels:
             raise ValueError("its brain preprocessing is for other channels")
         return self

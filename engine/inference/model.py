@@ -1,5 +1,6 @@
 """An exported model, run with onnxruntime."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ class Model:
     """An exported model, ready to segment scans. It is safe to use from several threads at once."""
 
     card: ModelCard
+    digest: str  # of its file
     _session: Any
     _name: str = "The model"
 
@@ -41,7 +43,7 @@ class Model:
         ends = [*session.get_inputs(), *session.get_outputs()]
         if [end.shape[1:2] for end in ends] != [[len(card.channels)], [len(card.labels) + 1]]:
             raise UserError(f"its network does not match its description. {MODEL_REMEDY}", path=path)
-        return cls(card, session, path.name)
+        return cls(card, hashlib.sha256(content).hexdigest(), session, path.name)
 
     @property
     def device(self) -> str:

@@ -1,11 +1,13 @@
-from .evaluate import Evaluation as Evaluation
-from .evaluate import evaluate_pair as evaluate_pair
-from .mask_pairs import MaskPair as MaskPair
+from .cohort_scores import LESION_COLUMNS as LESION_COLUMNS
+from .cohort_scores import evaluation_summary as evaluation_summary
+from .cohort_scores import metric_columns as metric_columns
+from .evaluate import evaluate_pairs as evaluate_pairs
 from .mask_pairs import find_mask_pairs as find_mask_pairs
 from .results import add_predictions as add_predictions
 from .results import load_result as load_result
 from .segment import Segmented as Segmented
 from .segment import accuracy_text as accuracy_text
 from .segment import segment_scans as segment_scans
+from .segment import summary_text as summary_text
 from .segment_queue import Queue as Queue
 from .segment_queue import plan_queue as plan_queue

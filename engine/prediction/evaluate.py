@@ -1,75 +1,159 @@
 """Scores a predicted mask file against a reference, by world position."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
-from engine.core import Notice
+from engine.core import Notice, Progress, UserError, no_progress, parallel_map
 from engine.imaging import (
+    MAX_LABEL,
     Grid,
     Mask,
     Volume,
     bounding_box,
-    label_values,
     read_mask,
     resample_mask,
     resample_to_reference,
 )
-from engine.importing import name_key
+from engine.importing import compare_label_names, label_key
 from engine.metrics import LabelScores, compare_masks
+from engine.prediction.described_masks import DescribedMask, MaskDescription, describe_masks
+from engine.prediction.label_matching import common_values, match_labels, real_names
 from engine.prediction.mask_pairs import MaskPair
 
 # A prediction that needs a larger grid than this lies somewhere else altogether.
 _MAX_WIDENED_VOXELS = 600_000_000
+# Yes-or-no masks are written with 1, or with this.
+_YES = 255
 
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
-    """The scores of one pair of masks, by label."""
+    """The scores of one pair of masks, by label. Sizes and distances are in the units of `grid`."""
 
     pair: MaskPair
-    labels: dict[int, LabelScores]  # those that either mask has, by the reference's values
+    grid: Grid
+    labels: dict[int, LabelScores]  # those that either mask has
     names: dict[int, str]
     warnings: tuple[Notice, ...]
+    drawn: frozenset[str] | None  # the `label_key`s of the structures that were looked for, if not all were
+    is_partly_drawn: bool  # some voxels were left out, so a label that it lacks may lie there
+    has_both_yeses: bool  # one mask says 1 where the other says 255
 
 
-def evaluate_pair(pair: MaskPair, tolerance_mm: float, lesion_values: tuple[int, ...] = ()) -> Evaluation:
-    """Reads both masks, resamples them to one grid, matches their labels, and scores each."""
-    predicted, reference = _on_one_grid(pair)
-    predicted = _with_reference_values(predicted, reference)
-    predicted_voxels, reference_voxels, grid = (
-        predicted.volume.voxels,
-        reference.volume.voxels,
-        reference.volume.grid,
-    )
-    predicted_values, reference_values = label_values(predicted_voxels), label_values(reference_voxels)
-    if sorted([predicted_values, reference_values]) == [[1], [255]]:  # two ways to write a yes-or-no mask
-        predicted_voxels, reference_voxels, predicted_values, reference_values = (
-            np.minimum(predicted_voxels, 1),
-            np.minimum(reference_voxels, 1),
-            [1],
-            [1],
+def evaluate_pairs(
+    pairs: Sequence[MaskPair],
+    tolerance_mm: float,
+    lesion_values: Collection[int] = (),
+    ignore_value: int | None = None,
+    progress: Progress = no_progress,
+) -> tuple[list[Evaluation], list[Notice]]:
+    """The scores of each pair, with one value for each structure throughout, and the pairs that failed."""
+    declared = describe_masks([source for pair in pairs for source in (pair.predicted, pair.truth)])
+
+    def score(pair: MaskPair, lesions: Collection[int]) -> Evaluation:
+        of_prediction, of_reference = declared[pair.predicted.path], declared[pair.truth.path]
+        if ignore_value:
+            of_reference = replace(of_reference, ignore_value=ignore_value)
+        return _evaluate(pair, of_prediction, of_reference, tolerance_mm, lesions)
+
+    def attempt(pair: MaskPair) -> Evaluation | Notice:
+        try:
+            return score(pair, lesion_values)
+        except UserError as error:
+            if len(pairs) == 1:
+                raise
+            return error.about(pair.predicted.path)
+
+    outcomes = []
+    for outcome in parallel_map(attempt, pairs):
+        outcomes.append(outcome)
+        progress(len(outcomes), len(pairs), "Comparing the masks")
+    cases = [each for each in outcomes if isinstance(each, Evaluation)]
+    yes_is_one = any(case.has_both_yeses for case in cases)
+    for index, common in enumerate(common_values((case.labels, case.names) for case in cases)):
+        if yes_is_one and common.keys() == {_YES}:  # the other mask was empty, so it could not tell
+            common = {_YES: 1}
+        case, lesions = cases[index], {value for value in common if common[value] in lesion_values}
+        if lesions != common.keys() & lesion_values:
+            case = score(case.pair, lesions)
+        cases[index] = replace(
+            case,
+            labels=dict(sorted((common[value], scores) for value, scores in case.labels.items())),
+            names={common[value]: name for value, name in case.names.items() if value in common},
         )
-    values = sorted({*predicted_values, *reference_values})
+    return cases, [each for each in outcomes if isinstance(each, Notice)]
+
+
+def _evaluate(
+    pair: MaskPair,
+    of_prediction: MaskDescription,
+    of_reference: MaskDescription,
+    tolerance_mm: float,
+    lesion_values: Collection[int],
+) -> Evaluation:
+    """Reads both masks, resamples them to one grid, matches their labels, and scores each."""
+    files = _on_one_grid(pair)
+    grid = files[1].volume.grid
+    if lesion_values and not grid.has_volume:
+        raise UserError("has no volumes by which to bin lesions. Leave out --lesions.", path=pair.truth.path)
+    predicted, reference = map(DescribedMask.of, files, (of_prediction, of_reference))
+    has_both_yeses = sorted(map(sorted, (predicted.values, reference.values))) == [[1], [_YES]]
+    if has_both_yeses:
+        predicted, reference = predicted.renumbered({_YES: 1}), reference.renumbered({_YES: 1})
+    matched, warnings = match_labels(predicted, reference)
+    predicted = predicted.renumbered(matched)
+    names = predicted.names | reference.names | real_names(predicted.names) | real_names(reference.names)
+    if predicted.values and reference.values and predicted.values.isdisjoint(reference.values):
+        found, drawn_values = sorted(predicted.values), sorted(reference.values)
+        text = f"The masks share no label: {found} is predicted, and {drawn_values} is true."
+        warnings.append(Notice("no-shared-label", text))
+
+    members, names = _scored_labels(predicted, reference, names)
+    drawn = None
+    if of_reference.drawn_structures is not None:
+        drawn = frozenset(map(label_key, of_reference.drawn_structures))
+        known = reference.values | {value for value, name in names.items() if label_key(name) in drawn}
+        members = {value: own for value, own in members.items() if value in known or known.issuperset(own)}
+
+    reference_voxels, ignore_value = reference.voxels, None
+    for unknown in (side.unknown for side in (predicted, reference) if side.unknown is not None):
+        ignore_value = min(set(range(1, MAX_LABEL + 1)).difference(*members.values(), reference.values))
+        reference_voxels = np.where(unknown, np.uint16(ignore_value), reference_voxels)
     scores = compare_masks(
-        predicted_voxels,
+        predicted.voxels,
         reference_voxels,
         grid.spacing_ijk_mm,
-        values,
-        lesion_values,
+        list(members.values()),
+        [members[value] for value in lesion_values if value in members],
         tolerance_mm,
-        1000 * grid.volume_ml(1),
+        1000 * grid.size_of(1),
+        ignore_value,
     )
-    warnings = [*predicted.warnings, *reference.warnings]
-    if predicted_values and reference_values and set(predicted_values).isdisjoint(reference_values):
-        warnings.append(
-            Notice(
-                "no-shared-label",
-                f"The masks share no label: {predicted_values} is predicted, and {reference_values} is true.",
-            )
-        )
-    labels = dict(zip(values, scores, strict=True))
-    return Evaluation(pair, labels, predicted.names | reference.names, tuple(dict.fromkeys(warnings)))
+    labels = dict(zip(members, scores, strict=True))
+    notices = tuple(dict.fromkeys([*files[0].warnings, *files[1].warnings, *warnings]))
+    return Evaluation(pair, grid, labels, names, notices, drawn, ignore_value is not None, has_both_yeses)
+
+
+def _scored_labels(
+    predicted: DescribedMask, reference: DescribedMask, names: dict[int, str]
+) -> tuple[dict[int, tuple[int, ...]], dict[int, str]]:
+    """The mask values of each label that either mask holds, and the names with those of the regions.
+
+    A region takes the place of the value that has its name. Any other gets a value of its own.
+    """
+    present, names = predicted.values | reference.values, dict(names)
+    members: dict[int, tuple[int, ...]] = {value: (value,) for value in present}
+    unused = count(max(predicted.mentioned_values | reference.mentioned_values, default=0) + 1)
+    for name, values in (reference.regions or predicted.regions).items():
+        alike = (each for each in values if compare_label_names(names.get(each, ""), name) != "different")
+        value = next(alike, None) or next(unused)
+        names.setdefault(value, name)
+        if present.intersection(values):
+            members[value] = values
+    return members, names
 
 
 def _on_one_grid(pair: MaskPair) -> tuple[Mask, Mask]:
@@ -112,27 +196,4 @@ def _widened(grid: Grid, other: Volume) -> Grid:
         return grid
     affine = grid.affine
     affine[:, 3] = affine @ (*start, 1)
-    return Grid.from_affine(tuple(shape), affine)
-
-
-def _with_reference_values(predicted: Mask, reference: Mask) -> Mask:
-    """The prediction, renumbered to the reference's values where both files name their structures.
-
-    Names decide, since the numbers are often just an order.
-    """
-    value_of = {name_key(name): value for value, name in reference.names.items()}
-    if value_of.keys().isdisjoint(map(name_key, predicted.names.values())):
-        return predicted
-    voxels = predicted.volume.voxels
-    table, names = np.zeros(65536, np.uint16), {}
-    last_value = max([*reference.names, *label_values(reference.volume.voxels)])
-    for value in label_values(voxels):
-        name = predicted.names.get(value)
-        if name is None:
-            table[value] = value
-            continue
-        if name_key(name) not in value_of:
-            last_value += 1
-        table[value] = value_of.get(name_key(name), last_value)
-        names[int(table[value])] = name
-    return replace(predicted, volume=Volume(table[voxels], predicted.volume.grid), names=names)
+    return grid.regridded(tuple(shape), affine)

@@ -12,6 +12,7 @@ from engine.importing import (
     Provenance,
     import_cohort,
     read_channels,
+    read_provenance,
     settle_channels,
 )
 from engine.prediction.segment import Segmented
@@ -32,9 +33,11 @@ def add_predictions(
 ) -> ImportResult:
     """Imports segmented scans with their masks, as drafts: no study uses those until they are approved."""
     entries = [replace(entry) for result in results for entry in result.case.scans]
+    sources = {result.case.id: one_source(result.path) for result in results}
+    recorded = read_provenance({source.path: source.name for source in sources.values()})
     entries += [
-        Entry(one_source(result.path), "mask", result.case.id, provenance=Provenance(by_model=True))
-        for result in results
+        Entry(source, "mask", case_id, provenance=recorded.get(source.path, Provenance(by_model=True)))
+        for case_id, source in sources.items()
     ]
     own = ImportProposal(
         entries, channels_by_number=proposal.channels_by_number, modalities=proposal.modalities

@@ -1,51 +1,83 @@
 """Runs a model over a queue of scans, and writes the masks and their volumes."""
 
 import threading
-from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from typing import Literal
 
-from engine.core import Cancelled, Notice, Progress, UserError, no_progress, parallel_map, texts
-from engine.imaging import Mask, mask_format, mask_path, write_mask
-from engine.importing import (
-    LONE_CHANNEL,
-    VOLUMES_FILE,
-    CaseScans,
-    ProposedCase,
-    name_key,
-    read_channels,
-    read_volumes,
-    write_volumes,
+import numpy as np
+
+from engine.core import (
+    Cancelled,
+    Notice,
+    Progress,
+    UserError,
+    cases_text,
+    counted,
+    no_progress,
+    parallel_map,
+    texts,
 )
-from engine.inference import Model, ModelCard
+from engine.imaging import MAX_LABEL, Grid, Mask, bounding_box, one_source, read_mask
+from engine.importing import LONE_CHANNEL, CaseScans, ProposedCase, name_key, read_channels
+from engine.inference import UNMEASURED, Model, ModelCard
+from engine.prediction.result_folder import ResultFolder
 from engine.prediction.segment_queue import Queue, channel_mismatch
 from engine.preprocessing import has_deepbet
-from engine.storage import OutputWriter
 
 # Larger scans fill every core on their own, and several at once would fill the memory.
 _LARGE_SCAN_VOXELS = 4_000_000
+KEPT_CORRECTION = "kept-correction"
 
 
 @dataclass(frozen=True, slots=True)
 class Segmented:
-    """One segmented scan: its written mask, its volumes and any warnings."""
+    """One segmented scan: its written mask, the size of each label, and its quality flag."""
 
     case: ProposedCase
     path: Path
-    voxels_by_label: dict[int, int]
-    ml_by_label: dict[int, float]
+    grid: Grid
+    voxels_by_label: dict[int, int]  # a region's count takes in the labels that it includes
+    labelled_voxels: int
     flags: tuple[Notice, ...]  # reasons to trust it less than the model's measured accuracy
+
+    @property
+    def quality(self) -> Literal["ok", "check", "corrected"]:
+        if any(flag.code == KEPT_CORRECTION for flag in self.flags):
+            return "corrected"
+        return "check" if self.flags else "ok"
+
+    @property
+    def ml_by_label(self) -> dict[int, float | None]:
+        """Each label's volume; None in a picture, or without a voxel size."""
+        counts, grid = self.voxels_by_label, self.grid
+        return {value: grid.volume_ml(count) if grid.has_volume else None for value, count in counts.items()}
 
 
 def accuracy_text(card: ModelCard) -> str:
     """A model's measured Dice and its numbers of cases, as a sentence."""
+    if card.dice is None:
+        return f"none. It was trained on {cases_text(card.training_case_count)}, and {UNMEASURED}."
     by_label = ", ".join(f"{label.name} {label.dice:.3f}" for label in card.labels if label.dice is not None)
     return (
         f"Dice {card.dice:.3f}{f' ({by_label})' if len(card.labels) > 1 else ''} on "
         f"{card.test_case_count} test cases, after training on {card.training_case_count}."
     )
+
+
+def summary_text(outcomes: Sequence[Segmented | Notice]) -> str:
+    """How many scans were segmented, and how many of the results need a look."""
+    counts = Counter(each.quality for each in outcomes if isinstance(each, Segmented))
+    made, tried = counts["ok"] + counts["check"], len(outcomes) - counts["corrected"]
+    sentences = [f"Segmented {made:,}{f' of {tried:,}' if made < tried else ''}."]
+    if counts["check"]:
+        sentences.append(f"Flagged {counts['check']:,} for checking.")
+    if counts["corrected"]:
+        sentences.append(f"Kept {counted(counts['corrected'], 'corrected mask')}.")
+    return " ".join(sentences)
 
 
 def segment_scans(
@@ -55,16 +87,16 @@ def segment_scans(
     format: str = "nifti",
     on_outcome: Callable[[Segmented | Notice], None] = lambda outcome: None,
     progress: Progress = no_progress,
+    overwrite: bool = False,
 ) -> list[Segmented | Notice]:
     """Segments each scan of the queue into the folder, and gives its result or why it failed.
 
-    One bad scan never stops the rest. The table of volumes is written even if the queue is stopped.
+    One bad scan never stops the rest, and a stopped queue keeps the results so far.
     """
-    earlier_rows = read_volumes(folder)
-    writer = _writer(queue, folder, format, earlier_rows)
+    results = ResultFolder(folder, model, queue, format, overwrite)
     _require_skull_stripper(model.card, queue, progress)
     outcomes: list[Segmented | Notice] = []
-    written: dict[str, Segmented] = {}
+    uncommitted: list[Segmented | Notice] = []
     one_large_at_a_time, stopped = threading.Lock(), threading.Event()
 
     def work(case: ProposedCase) -> Segmented | Notice:
@@ -79,26 +111,36 @@ def segment_scans(
 
         try:
             report()
-            scans = read_for_model(case, queue, model.card)
+            scans, path = read_for_model(case, queue, model.card), results.paths[case.id]
+            if case.id in results.kept:
+                return _corrected(model.card, case, path, scans.volumes[0].grid)
             with one_large_at_a_time if scans.volumes[0].voxels.size > _LARGE_SCAN_VOXELS else nullcontext():
-                written[case.id] = _segment(
-                    model, case, scans, writer, mask_path(folder, case.id, format), format, report
-                )
-            return written[case.id]
+                mask, flags = _predict(model, scans, report)
+                results.stage(case, mask)
+            return _measured(model.card, case, path, mask, flags)
         except UserError as error:
             return error.about(case.path, case.id)
 
-    results = parallel_map(work, queue.cases, on_stop=stopped.set)
-    try:
-        for outcome in results:
-            outcomes.append(outcome)
+    def commit() -> None:
+        batch, uncommitted[:] = list(uncommitted), []
+        done = [each for each in batch if isinstance(each, Segmented)]
+        if done:
+            results.commit({each.case.id: _volume_rows(model.card, each) for each in done})
+        for outcome in batch:
             on_outcome(outcome)
-    finally:
-        results.close()
-        if written:
-            write_volumes(
-                writer, folder, earlier_rows | {id: _volume_rows(model.card, r) for id, r in written.items()}
-            )
+
+    def commit_if_due() -> None:
+        if results.is_commit_due:
+            commit()
+
+    made = parallel_map(work, queue.cases, while_waiting=commit_if_due, on_stop=stopped.set)
+    with ExitStack() as ending:
+        for step in (results.discard_staged, commit, made.close):
+            ending.callback(step)
+        for outcome in made:
+            outcomes.append(outcome)
+            uncommitted.append(outcome)
+            commit_if_due()
     return outcomes
 
 
@@ -113,15 +155,8 @@ def read_for_model(case: ProposedCase, queue: Queue, card: ModelCard) -> CaseSca
     return scans
 
 
-def _segment(
-    model: Model,
-    case: ProposedCase,
-    scans: CaseScans,
-    writer: OutputWriter,
-    path: Path,
-    format: str,
-    progress: Progress,
-) -> Segmented:
+def _predict(model: Model, scans: CaseScans, progress: Progress) -> tuple[Mask, list[Notice]]:
+    """The model's mask, and the reasons to doubt it."""
     card, first = model.card, scans.channels[0]
     flags = [*scans.warnings, *model.out_of_distribution(scans.volumes, first.modality)]
     if first.name != card.channels[0] and LONE_CHANNEL not in (first.name, card.channels[0]):
@@ -131,17 +166,25 @@ def _segment(
             )
         )
     volume = model.segment(scans.volumes, progress)
-    labelled = volume.voxels[volume.voxels > 0]
-    counts = {label.value: int((labelled == label.value).sum()) for label in card.labels}
-    if not labelled.size:
+    if not volume.voxels.any():
         flags.append(Notice("empty-prediction", "The model found nothing in it."))
-    names = {label.value: label.name for label in card.labels}
-    colours = {label.value: label.colour for label in card.labels}
-    mask, series = Mask(volume, names, colours), case.scans[0].source
-    writer.write(path, partial(write_mask, mask, format=format, series=series, automatic=True))
-    return Segmented(
-        case, path, counts, {v: volume.grid.volume_ml(n) for v, n in counts.items()}, tuple(flags)
-    )
+    drawable = [label for label in card.labels if not label.is_union]
+    names = {label.value: label.name for label in drawable}
+    return Mask(volume, names, {label.value: label.colour for label in drawable}), flags
+
+
+def _corrected(card: ModelCard, case: ProposedCase, path: Path, grid: Grid) -> Segmented:
+    """An earlier result that someone has changed, measured as it is now."""
+    text = "Its mask was changed after it was segmented, so it is kept. The sizes are those of that mask."
+    return _measured(card, case, path, read_mask(one_source(path), grid), [Notice(KEPT_CORRECTION, text)])
+
+
+def _measured(card: ModelCard, case: ProposedCase, path: Path, mask: Mask, flags: list[Notice]) -> Segmented:
+    used = mask.volume.voxels[bounding_box(mask.volume.voxels)]
+    labelled = used[used > 0]
+    counts = np.bincount(labelled, minlength=MAX_LABEL + 1)
+    by_label = {label.value: int(counts[list(label.values)].sum()) for label in card.labels}
+    return Segmented(case, path, mask.volume.grid, by_label, labelled.size, tuple(flags))
 
 
 def _require_skull_stripper(card: ModelCard, queue: Queue, progress: Progress) -> None:
@@ -160,26 +203,10 @@ def _require_skull_stripper(card: ModelCard, queue: Queue, progress: Progress) -
         head.require_deepbet_if_needed()
 
 
-def _writer(queue: Queue, folder: Path, format: str, earlier_ids: Collection[str]) -> OutputWriter:
-    """The writer of the results. It may replace only earlier results: never a scan, nor anyone's mask."""
-    table, masks = (
-        folder / VOLUMES_FILE,
-        {case.id: mask_path(folder, case.id, format) for case in queue.cases},
-    )
-    earlier = (
-        [table, *(path for case_id, path in masks.items() if case_id in earlier_ids)] if earlier_ids else []
-    )
-    writer = OutputWriter([table, *masks.values()], replaceable=earlier, inputs=queue.source_paths)
-    for case in queue.cases:
-        if mask_format(format).needs_series and not case.scans[0].source.series_uid:
-            raise UserError(
-                f"is not DICOM, so {format} cannot refer to it. Choose another format.", path=case.path
-            )
-    return writer
-
-
 def _volume_rows(card: ModelCard, result: Segmented) -> list[Sequence[object]]:
-    voxels, ml, flags = result.voxels_by_label, result.ml_by_label, " ".join(texts(result.flags))
+    ml = {value: each and round(each, 4) for value, each in result.ml_by_label.items()}
+    flags = " ".join(texts(result.flags))
     return [
-        (each.value, each.name, voxels[each.value], round(ml[each.value], 4), flags) for each in card.labels
+        (each.value, each.name, result.voxels_by_label[each.value], ml[each.value], flags, result.quality)
+        for each in card.labels
     ]

@@ -24,9 +24,8 @@ class Queue:
     @property
     def source_paths(self) -> set[Path]:
         """The input files, which no result may replace."""
-        return {
-            entry.source.path.resolve() for entry in self.proposal.entries if not entry.provenance.by_model
-        }
+        sources = (entry.source for entry in self.proposal.entries if not entry.provenance.by_model)
+        return {path for source in sources for path in (source.path, *source.files)}
 
 
 def plan_queue(proposal: ImportProposal, channels: Sequence[str]) -> Queue:

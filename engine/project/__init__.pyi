@@ -15,11 +15,13 @@ from .integrity import repair_scans as repair_scans
 from .integrity import scan_is_intact as scan_is_intact
 from .journal import Journal as Journal
 from .project import Project as Project
+from .records import IGNORE_NAME as IGNORE_NAME
 from .records import PREPROCESSING_FAILED as PREPROCESSING_FAILED
 from .records import UNCODED as UNCODED
 from .records import Case as Case
 from .records import Channel as Channel
 from .records import Label as Label
+from .records import LabelValue as LabelValue
 from .records import MaskVersion as MaskVersion
 from .records import ModelHelp as ModelHelp
 from .records import Origin as Origin

@@ -30,7 +30,9 @@ def save_curve_picture(study: Study, path: Path) -> None:
     figure = curve_figure(trace_of(answer, answer.ladder.name, style.ACCENT), height_in=4.3)
     sentence = style.literal(textwrap.fill(answer.sentence, _SENTENCE_WIDTH))
     figure.suptitle(sentence, x=0.01, ha="left", fontsize=9.5, fontweight="bold", color=style.INK)
-    OutputWriter([path], replaceable=[path]).write_bytes(path, style.figure_bytes(figure, kind))
+    OutputWriter(path.parent, [path], str(study.record.created)).write_bytes(
+        path, style.figure_bytes(figure, kind)
+    )
 
 
 def curve_figure(trace: Trace, height_in: float = 3.8) -> Figure:

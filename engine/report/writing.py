@@ -7,6 +7,7 @@ import base64
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,7 +38,11 @@ class ReportFiles:
 
 
 def write_report(
-    study: Study, path: Path, plateau_gain: float = PLATEAU_GAIN, progress: Progress = no_progress
+    study: Study,
+    path: Path,
+    plateau_gain: float = PLATEAU_GAIN,
+    progress: Progress = no_progress,
+    overwrite: bool = False,
 ) -> ReportFiles:
     """Writes the report as HTML or PDF, by the suffix. Nothing is written until all of it has been made."""
     render = _RENDERERS.get(path.suffix.lower())
@@ -46,6 +51,10 @@ def write_report(
     results = study.results()
     if not results:
         raise UserError(f"Study {study.name!r} has no finished run yet. Let it run, or resume it.")
+
+    folder, table = path.with_name(f"{path.stem}-figures"), path.with_name(f"{path.stem}-cases.csv")
+    writer_of = partial(OutputWriter, path.parent, origin=str(study.record.created), overwrite=overwrite)
+    writer_of([path, table])  # most refusals need not wait for the figures
 
     snapshot = study.project.snapshot()
     analyses = analysis_sections(study, study.validity(snapshot), progress)
@@ -56,12 +65,10 @@ def write_report(
         progress(done, len(document.pictures), "Drawing the figures")
         for kind, by_name in drawn.items():
             by_name[picture.name] = figure_bytes(picture.figure, kind)
-    folder, table = path.with_name(f"{path.stem}-figures"), path.with_name(f"{path.stem}-cases.csv")
     figures = {folder / f"{name}.{kind}": content for kind in drawn for name, content in drawn[kind].items()}
     # An earlier report's slice may be of a case that has been excluded since.
     stale = {folder / f"{EXAMPLE_PICTURE}.{kind}" for kind in drawn} - figures.keys()
-    paths = [path, table, *figures, *stale]
-    writer = OutputWriter(paths, replaceable=paths)
+    writer = writer_of([path, table, *figures, *stale])
     for file, content in {path: render(document, drawn["svg"]), **figures}.items():
         writer.write_bytes(file, content)
     for file in stale:

@@ -61,10 +61,17 @@ def model_card(study: Study, run: Run, result: RunResult) -> ModelCard:
         recipe=record.recipe.name,
         channels=record.channels,
         labels=tuple(
-            ModelLabel(value=label.value, name=label.name, colour=label.colour, dice=result.dice(index))
+            ModelLabel(
+                value=label.value,
+                name=label.name,
+                colour=label.colour,
+                dice=result.dice(index),
+                includes=tuple(value for value in label.includes if value in record.label_values),
+                is_union=label.is_union,
+            )
             for index, label in enumerate(record.labels)
         ),
-        dice=result.dice() or 0,
+        dice=result.dice(),
         training_case_count=run.size,
         test_case_count=len(run.test_cases),
         preprocessing=record.plan.preprocessing,

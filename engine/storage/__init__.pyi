@@ -10,11 +10,15 @@ from .checksums import checksum_matches as checksum_matches
 from .checksums import with_checksum as with_checksum
 from .events import append_event as append_event
 from .events import last_event as last_event
+from .ledger import Ledger as Ledger
 from .locks import is_locked as is_locked
 from .locks import locked as locked
+from .names import distinct_stems as distinct_stems
 from .names import file_stem as file_stem
 from .names import folder_name as folder_name
+from .outputs import OutputExists as OutputExists
 from .outputs import OutputWriter as OutputWriter
+from .outputs import StagedFile as StagedFile
 from .records import INTEGRITY_LOG as INTEGRITY_LOG
 from .records import Frozen as Frozen
 from .records import NewerFormat as NewerFormat
@@ -26,3 +30,4 @@ from .tables import Columns as Columns
 from .tables import Row as Row
 from .tables import header_key as header_key
 from .tables import read_table as read_table
+from .tables import write_csv as write_csv

@@ -29,7 +29,7 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
 
     Only a `durable` file is sure to outlive a power cut.
     """
-    temporary = path.with_name(f"{temporary_prefix('partial')}{secrets.token_hex(4)}-{path.name[-60:]}")
+    temporary = temporary_path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -44,6 +44,11 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
             sync_folder(path.parent)
     except OSError as error:
         raise write_failure(path, error) from error
+
+
+def temporary_path(path: Path) -> Path:
+    """A new hidden name beside `path`, with the same extension."""
+    return path.with_name(f"{temporary_prefix('partial')}{secrets.token_hex(4)}-{path.name[-40:]}")
 
 
 def write_bytes(path: Path, content: bytes) -> None:

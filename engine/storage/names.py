@@ -2,8 +2,12 @@
 
 import hashlib
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 
-_SAFE_NAME = re.compile(r'(?!\.)[^<>:"/\\|?*\x00-\x1f]+')
+# Windows keeps a few names for devices, whatever their extension.
+_SAFE_NAME = re.compile(r'(?!\.|(?i:con|prn|aux|nul|com\d|lpt\d)(\.|$))[^<>:"/\\|?*\x00-\x1f]+')
 _MAX_NAME_BYTES = 200
 
 
@@ -17,3 +21,10 @@ def file_stem(case_id: str) -> str:
     """A case's file name without extension: the id itself, unless a file may not be called that."""
     is_safe = _SAFE_NAME.fullmatch(case_id) and len(case_id.encode(errors="replace")) <= _MAX_NAME_BYTES
     return case_id if is_safe else folder_name(case_id)
+
+
+def distinct_stems(case_ids: Iterable[str]) -> dict[str, str]:
+    """Each case's `file_stem`, but a longer one where Windows or macOS would take two for one file."""
+    folded = {each: unicodedata.normalize("NFC", file_stem(each)).casefold() for each in case_ids}
+    counts = Counter(folded.values())
+    return {each: file_stem(each) if counts[key] == 1 else folder_name(each) for each, key in folded.items()}

@@ -4,19 +4,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.core import Notice, UserError
-from engine.runner import study_model
+from engine.runner import model_run, run_model
 from engine.storage import OutputWriter
 from engine.studies import Study
 from engine.workflows.studies import validity_warnings
 
 
-def export_model(study: Study, destination: Path, size: int | None = None) -> list[Notice]:
+def export_model(
+    study: Study, destination: Path, size: int | None = None, overwrite: bool = False
+) -> list[Notice]:
     """Writes the model of one size, by default the largest, and gives `model_warnings`."""
     if destination.suffix.lower() != ".onnx":
         raise UserError("a model's file name must end in .onnx.", path=destination)
-    writer = OutputWriter([destination], replaceable=[destination])
-    writer.write_bytes(destination, study_model(study, size).read_bytes())
-    return model_warnings(study)
+    run, result = model_run(study, size)
+    origin = f"{study.record.created} {run.size}"
+    writer = OutputWriter(destination.parent, [destination], origin, overwrite=overwrite)
+    warnings = model_warnings(study)
+    writer.write_bytes(destination, run_model(study, run, result).read_bytes())
+    return warnings
 
 
 def model_warnings(study: Study) -> list[Notice]:

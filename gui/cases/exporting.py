@@ -22,7 +22,7 @@ from engine.imaging import mask_format, mask_formats
 from engine.studies import Study
 from gui.common.busy_page import BusyPage
 from gui.common.file_choosers import ask_folder
-from gui.common.messages import show_failure
+from gui.common.messages import show_output_failure
 from gui.common.notice_list import NoticeList
 from gui.common.widgets import button, text_label
 from gui.common.workspace import Workspace
@@ -45,7 +45,7 @@ class ExportDialog(QDialog):
         for study in reversed(Study.all(workspace.project)):
             self.split.addItem(f"Those of the study {study.name}", list(study.record.split.every_test_case))
         self.split.addItem("None", [])
-        self.folder = QLineEdit(placeholderText="A new or empty folder")
+        self.folder = QLineEdit(placeholderText="A folder for the export")
         self._explanation = text_label(role="muted", wrap=True)
         self.moved = text_label(role="warning", wrap=True)
         self._find_button = button(
@@ -70,15 +70,15 @@ class ExportDialog(QDialog):
         self.finished.connect(self._busy_page.cancel)
         self._refresh()
 
-    def export(self, search: Sequence[Path] = ()) -> None:
+    def export(self, search: Sequence[Path] = (), overwrite: bool = False) -> None:
         """Starts the export. `search` is where to look for DICOM series that have moved."""
         project, kind, folder = self._workspace.project, self.kind.currentData(), self._target
         test_ids = set(self.split.currentData())
 
         def work(progress: Progress) -> ExportResult:
             if kind == _NNUNET:
-                return export_nnunet(project, folder, test_ids, progress)
-            return export_masks(project, folder, kind, None, search, progress)
+                return export_nnunet(project, folder, test_ids, progress, overwrite)
+            return export_masks(project, folder, kind, None, search, progress, overwrite)
 
         self._workspace.save_requested.emit()
         self._pages.setCurrentWidget(self._busy_page)
@@ -87,7 +87,7 @@ class ExportDialog(QDialog):
             work,
             self._show_result,
             lambda: self._pages.setCurrentWidget(self._form_page),
-            self._fail,
+            lambda error: self._fail(error, search),
         )
 
     @property
@@ -142,12 +142,12 @@ class ExportDialog(QDialog):
         self.moved.clear()
         self._find_button.hide()
 
-    def _fail(self, error: Exception) -> None:
+    def _fail(self, error: Exception, search: Sequence[Path]) -> None:
         if isinstance(error, SeriesMoved):
             self.moved.setText(str(error))
             self._find_button.show()
         else:
-            show_failure(self, error)
+            show_output_failure(self, error, lambda: self.export(search, overwrite=True))
 
     def _show_result(self, result: ExportResult) -> None:
         self.summary.setText(f"{cases_text(len(result.written))} written to {self._target.name}.")

@@ -1,10 +1,13 @@
-"""Dialogs that report a failure."""
+"""Dialogs that report a failure or ask a question."""
+
+from collections.abc import Callable
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from engine.core import Notice, UserError
+from engine.storage import OutputExists
 
 _MOST_CHARACTERS = 600
 
@@ -31,6 +34,35 @@ def show_failure(parent: QWidget | None, error: BaseException) -> QMessageBox:
         box.notice = error.notice
     else:
         _offer_report(box, error)
+    box.open()
+    return box
+
+
+def show_output_failure(
+    parent: QWidget, error: BaseException, overwrite: Callable[[], object]
+) -> QMessageBox:
+    """Reports why files were not written. If others are in the way, it asks, and a yes calls `overwrite`."""
+    if not isinstance(error, OutputExists):
+        return show_failure(parent, error)
+    text = f"{error.finding}\n\nWhat is replaced cannot be brought back."
+    return ask(parent, text, "Replace", "Cancel", overwrite, QMessageBox.Icon.Warning)
+
+
+def ask(
+    parent: QWidget,
+    text: str,
+    yes: str,
+    no: str,
+    then: Callable[[], object],
+    icon: QMessageBox.Icon = QMessageBox.Icon.NoIcon,
+) -> QMessageBox:
+    """Asks a question whose default answer is no, and returns at once."""
+    box = QMessageBox(parent, textFormat=Qt.TextFormat.PlainText, text=text)
+    box.setWindowTitle("segladder")
+    box.setIcon(icon)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.addButton(yes, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: then())
+    box.setDefaultButton(box.addButton(no, QMessageBox.ButtonRole.RejectRole))
     box.open()
     return box
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMessageBox, QPushButton, QWidget
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QWidget
 
 from engine.core import Notice, Progress, texts
 from engine.runner import launch_study, pause_study
 from engine.studies import Study, delete_study
 from engine.workflows import export_model
+from gui.common.messages import ask, show_output_failure
 from gui.common.tasks import Task
 from gui.common.widgets import button
 from gui.common.workspace import Workspace
@@ -65,30 +66,38 @@ class StudyActions(QWidget):
         for task in self._tasks.values():
             task.cancel()
 
-    def export_to(self, study: Study, path: Path) -> None:
+    def export_to(self, study: Study, path: Path, overwrite: bool = False) -> None:
         """Saves the study's model as `path`, and warns if the study is outdated."""
         warnings: list[Notice] = []
 
         def export(_: Progress) -> None:
-            warnings.extend(export_model(study, path))
+            warnings.extend(export_model(study, path, overwrite=overwrite))
 
         def warn() -> None:
             if warnings:
                 text = " ".join(["The model is saved, but its study is outdated.", *texts(warnings)])
-                self._ask(text, "Bring up to date…", "Close", self.ask_extension)
+                ask(self, text, "Bring up to date…", "Close", self.ask_extension)
 
-        self._run(self.export, "Exporting the model…", export, f"Saved {path}", warn)
+        self._run(
+            self.export,
+            "Exporting the model…",
+            export,
+            f"Saved {path}",
+            warn,
+            partial(self.export_to, study, path, True),
+        )
 
-    def report_to(self, study: Study, path: Path) -> None:
+    def report_to(self, study: Study, path: Path, overwrite: bool = False) -> None:
         """Writes the study's report as `path`, and offers to open it."""
         gain = self._plateau_gain()
 
         def write(progress: Progress) -> None:
             from engine.report import write_report  # matplotlib is slow to load
 
-            write_report(Study.open(study.project, study.name), path, gain, progress)
+            write_report(Study.open(study.project, study.name), path, gain, progress, overwrite)
 
-        self._run(self.report, "Writing the report…", write, f"Saved {path}", partial(self._offer, path))
+        offer, again = partial(self._offer, path), partial(self.report_to, study, path, True)
+        self._run(self.report, "Writing the report…", write, f"Saved {path}", offer, again)
 
     def _pause(self) -> None:
         if study := self._shown.study:
@@ -110,6 +119,7 @@ class StudyActions(QWidget):
         suffixes = {f"{name} (*.{suffix})": suffix for name, suffix in kinds.items()}
         dialog = QFileDialog(self, title, str(study.project.root.parent), ";;".join(suffixes))
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)  # the output writer knows when to ask
         dialog.setDefaultSuffix(next(iter(kinds.values())))
         dialog.selectFile(study.folder.name.rpartition("-")[0])
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -123,7 +133,7 @@ class StudyActions(QWidget):
                 f"Delete the study “{study.name}” with all its runs and models? This cannot be undone.\n\n"
                 "Your cases and masks stay, and so does anything that you exported."
             )
-            self._ask(question, "Delete study", "Cancel", partial(self._delete, study))
+            ask(self, question, "Delete study", "Cancel", partial(self._delete, study))
 
     def _delete(self, study: Study) -> None:
         changed = self._workspace.studies_changed.emit
@@ -131,15 +141,7 @@ class StudyActions(QWidget):
 
     def _offer(self, path: Path) -> None:
         text = f"The report is saved as {path}, with its figures and the per-case results beside it."
-        self._ask(text, "Open", "Close", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(path)))
-
-    def _ask(self, text: str, yes: str, no: str, then: Callable[[], object]) -> None:
-        box = QMessageBox(self, textFormat=Qt.TextFormat.PlainText, text=text)
-        box.setWindowTitle("segladder")
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.addButton(yes, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: then())
-        box.setDefaultButton(box.addButton(no, QMessageBox.ButtonRole.RejectRole))
-        box.open()
+        ask(self, text, "Open", "Close", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(path)))
 
     def _run(
         self,
@@ -148,6 +150,7 @@ class StudyActions(QWidget):
         work: Callable[[Progress], object],
         done: str,
         then: Callable[[], object] = lambda: None,
+        overwrite: Callable[[], object] = lambda: None,
     ) -> None:
         post = self._workspace.status_posted.emit
         succeeded = False
@@ -163,7 +166,9 @@ class StudyActions(QWidget):
             self.acted.emit()
 
         post(doing)
-        self._tasks[trigger] = task = Task(self, work, succeed)
+        self._tasks[trigger] = task = Task(
+            self, work, succeed, lambda error: show_output_failure(self, error, overwrite)
+        )
         task.progressed.connect(lambda _, __, activity: post(f"{doing} {activity}"))
         task.ended.connect(end)
         self.show_state(self._shown)

@@ -23,6 +23,7 @@ Choice = Path | str  # a model file, or the name of a study
 
 class ModelPicker(QFrame):
     chosen = Signal()
+    loading_changed = Signal()
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -32,10 +33,12 @@ class ModelPicker(QFrame):
         self._chosen: Choice | None = None
         self._listed: list[Choice] = []
         self._files: list[Path] = []
+        self.is_loading = False
         self.model: Model | None = None
         self.choices = QComboBox(placeholderText="No model yet")
         self.choices.setMinimumWidth(240)
         self.choices.activated.connect(lambda index: self.use(self._listed[index]))
+        self.open_file = button("Open file…", self._ask, "folder-open-outline")
         self.accuracy = text_label(role="heading", wrap=True)
         self._details = text_label("", "muted", wrap=True)
         self.outdated = text_label(role="warning", wrap=True)
@@ -49,7 +52,7 @@ class ModelPicker(QFrame):
         layout.setSpacing(12)
         layout.addWidget(text_label("Model", "muted"))
         layout.addWidget(self.choices)
-        layout.addWidget(button("Open file…", self._ask, "folder-open-outline"))
+        layout.addWidget(self.open_file)
         layout.addLayout(lines, 1)
         workspace.studies_changed.connect(self._list_choices)
         self._describe()
@@ -72,20 +75,27 @@ class ModelPicker(QFrame):
                 self._files.append(choice)
             self._describe()
             self.chosen.emit()
+            self._set_loading(False)
 
         def failed(error: Exception) -> None:
             self._describe()
+            self._set_loading(False)
             show_failure(self, error)
 
         if self._loading:
             self._loading.cancel()
         self.accuracy.setText("Opening the model…")
         self._loading = Task(self, load, opened, failed)
+        self._set_loading(True)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._list_choices()
         if self._loading is None and self._listed:
             self.use(self._listed[0])
+
+    def _set_loading(self, is_loading: bool) -> None:
+        self.is_loading = is_loading
+        self.loading_changed.emit()
 
     def _ask(self) -> None:
         ask_file(self, "Open a model", "Models (*.onnx)", lambda paths: self.use(paths[0]))

@@ -27,6 +27,7 @@ from gui.common.widgets import button, plain_tooltip, text_label
 
 Outcome = Segmented | Notice
 _KEY = Qt.ItemDataRole.UserRole
+_QUALITY_TEXTS = {"ok": "", "check": " · check it", "corrected": " · corrected"}
 
 
 class QueueList(QTreeWidget):
@@ -82,9 +83,9 @@ class QueueList(QTreeWidget):
         else:
             key = outcome.case.id
             item = self._item(key, key)
-            text = f"{sum(outcome.ml_by_label.values()):,.2f} ml{' · check it' if outcome.flags else ''}"
+            text = outcome.grid.size_text(outcome.labelled_voxels) + _QUALITY_TEXTS[outcome.quality]
             tip = "\n".join(texts(outcome.flags))
-            picture = icon("alert", WARNING) if outcome.flags else icon("check-circle", GOOD)
+            picture = icon("alert", WARNING) if outcome.quality == "check" else icon("check-circle", GOOD)
         self.outcomes[key] = outcome
         item.setIcon(0, picture)
         item.setText(1, text)

@@ -49,7 +49,8 @@ class ResultView(QWidget):
             self.title.setText(f"{outcome.case or outcome.path} cannot be segmented")
             self._flag(outcome.text)
         elif outcome:
-            volumes = (f"{label.name} {outcome.ml_by_label[label.value]:,.2f} ml" for label in card.labels)
+            sizes = {value: outcome.grid.size_text(count) for value, count in outcome.voxels_by_label.items()}
+            volumes = (f"{label.name} {sizes[label.value]}" for label in card.labels)
             self.title.setText("  ·  ".join([outcome.case.id, *volumes]))
             self._flag("\n".join(texts(outcome.flags)))
             self._loading = Task(

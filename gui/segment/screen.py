@@ -8,11 +8,11 @@ from typing import Any
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QSplitter, QStackedLayout, QVBoxLayout, QWidget
 
-from engine.core import Progress, UserError
+from engine.core import Progress, UserError, texts
 from engine.importing import ImportProposal, ImportResult, propose
-from engine.prediction import Queue, Segmented, add_predictions, plan_queue, segment_scans
+from engine.prediction import Queue, add_predictions, plan_queue, segment_scans, summary_text
 from gui.common.file_choosers import DropTarget, ask_files, ask_folder
-from gui.common.messages import show_failure
+from gui.common.messages import show_failure, show_output_failure
 from gui.common.tasks import Task
 from gui.common.widgets import button, empty_state, text_label
 from gui.common.workspace import Workspace
@@ -57,11 +57,12 @@ class SegmentScreen(QWidget):
         panel.add_files.clicked.connect(self._ask_files)
         panel.pairing.clicked.connect(self.edit_pairing)
         panel.clear.clicked.connect(self._clear)
-        panel.start.clicked.connect(self._start)
+        panel.start.clicked.connect(lambda: self._start())
         panel.stop.clicked.connect(lambda: self._task and self._task.cancel())
         panel.add_to_project.clicked.connect(self._add_to_project)
         panel.queue.itemSelectionChanged.connect(self._refresh)
         self.picker.chosen.connect(self._change_model)
+        self.picker.loading_changed.connect(self._refresh)
         self._outcome_ready.connect(self._show_outcome, Qt.ConnectionType.QueuedConnection)
         DropTarget(self, self.add_paths)
         self._refresh()
@@ -140,11 +141,15 @@ class SegmentScreen(QWidget):
     def _show_queue(self, queue: Queue | None) -> None:
         self._queue = queue
         self.panel.queue.show_queue(queue)
-        counts = {}
+        counts, assumed = {}, []
         if queue:
+            assumed = [note for note in queue.notes if note.code == "channel-order"]
             counts = {"ready": len(queue.cases), "cannot be segmented": len(queue.refused)}
-            counts["passed over, being masks or other series"] = queue.mask_count + len(queue.notes)
-        self.panel.status.setText(" · ".join(f"{n:,} {what}" for what, n in counts.items() if n))
+            counts["passed over, being masks or other series"] = (
+                queue.mask_count + len(queue.notes) - len(assumed)
+            )
+        lines = [" · ".join(f"{n:,} {what}" for what, n in counts.items() if n)]
+        self.panel.status.setText("\n".join([*lines, *dict.fromkeys(texts(assumed))]))
         self._refresh()
 
     def _clear(self) -> None:
@@ -156,7 +161,7 @@ class SegmentScreen(QWidget):
         cases = [case for case in self._queue.cases if case.id not in done] if self._queue else []
         return replace(self._queue, cases=cases) if self._queue and cases else None
 
-    def _start(self) -> None:
+    def _start(self, overwrite: bool = False) -> None:
         model, queue, format = self.picker.model, self._waiting(), self.panel.format.currentData()
         try:
             folder = self.panel.output_folder()
@@ -167,12 +172,18 @@ class SegmentScreen(QWidget):
         def finish(outcomes: list[Any]) -> None:
             root = self._workspace.project.root
             shown = f"the project's {folder.relative_to(root)}" if folder.is_relative_to(root) else folder
-            count = sum(isinstance(outcome, Segmented) for outcome in outcomes)
-            self.panel.status.setText(f"Segmented {count:,} of {len(outcomes):,}. The results are in {shown}")
+            self.panel.status.setText(f"{summary_text(outcomes)} The results are in {shown}")
+
+        def fail(error: Exception) -> None:
+            self._task = None
+            self._show_queue(self._queue)
+            show_output_failure(self, error, lambda: self._start(overwrite=True))
 
         if model and queue:
             self._run(
-                lambda p: segment_scans(model, queue, folder, format, self._outcome_ready.emit, p), finish
+                lambda p: segment_scans(model, queue, folder, format, self._outcome_ready.emit, p, overwrite),
+                finish,
+                fail,
             )
 
     def _show_outcome(self, outcome: Any) -> None:
@@ -196,7 +207,12 @@ class SegmentScreen(QWidget):
             )
             task.ended.connect(self._workspace.cases_changed)
 
-    def _run(self, work: Callable[[Progress], Any], on_result: Callable[[Any], None]) -> Task:
+    def _run(
+        self,
+        work: Callable[[Progress], Any],
+        on_result: Callable[[Any], None],
+        on_failure: Callable[[Exception], None] | None = None,
+    ) -> Task:
         def show_progress(done: int, total: int, activity: str) -> None:
             self.panel.bar.setRange(0, total)
             self.panel.bar.setValue(done)
@@ -212,7 +228,7 @@ class SegmentScreen(QWidget):
                 self.panel.status.setText("Stopped. Results so far are kept.")
             self._refresh()
 
-        self._task = task = Task(self, work, deliver)
+        self._task = task = Task(self, work, deliver, on_failure)
         task.progressed.connect(show_progress)
         task.ended.connect(end)
         show_progress(0, 0, "")
@@ -222,16 +238,23 @@ class SegmentScreen(QWidget):
     def _refresh(self) -> None:
         panel, idle = self.panel, not self.is_busy
         self._pages.setCurrentWidget(self._split if self._paths else self._blank)
-        for widget in (self.picker.choices, panel.add_folder, panel.add_files, panel.clear, panel.format):
+        for widget in (
+            self.picker.choices,
+            self.picker.open_file,
+            panel.add_folder,
+            panel.add_files,
+            panel.clear,
+            panel.format,
+        ):
             widget.setEnabled(idle)
         panel.pairing.setEnabled(idle and self._queue is not None)
         panel.bar.setVisible(not idle)
         panel.stop.setVisible(not idle)
         panel.start.setVisible(idle)
-        panel.start.setEnabled(self._waiting() is not None)
+        panel.start.setEnabled(self._waiting() is not None and not self.picker.is_loading)
         selected = len(panel.queue.selected_results)
         panel.add_to_project.setText(f"Add {f'these {selected}' if selected > 1 else 'all'} to project")
-        panel.add_to_project.setEnabled(idle and bool(panel.queue.results))
+        panel.add_to_project.setEnabled(idle and bool(panel.queue.results) and not self.picker.is_loading)
         if self.picker.model:
             proposal = self._queue.proposal if self._queue else ImportProposal()
             self.result.show_outcome(panel.queue.current_outcome, proposal, self.picker.model.card)

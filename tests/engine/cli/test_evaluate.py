@@ -4,6 +4,10 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from engine.imaging.grid import Grid
+from engine.imaging.io.writing import write_mask
+from engine.imaging.volume import Mask, Volume
+
 AFFINE = np.array([[0.5, 0, 0, -7], [0, 1, 0, 3], [0, 0, 2, 11], [0, 0, 0, 1]])
 
 
@@ -131,3 +135,86 @@ def test_bad_input_is_named(cli, tmp_path):
     ):
         outcome = cli("evaluate", *arguments)
         assert outcome.code == 2 and message in outcome.err
+
+
+def named(path, names, *images):
+    voxels = sum(np.asarray(image.dataobj) for image in images)
+    path.parent.mkdir(exist_ok=True)
+    write_mask(Mask(Volume(voxels, Grid.from_affine(voxels.shape, AFFINE)), names), path, "nifti")
+    return path
+
+
+def dice_by_name(outcome):
+    return {each["name"]: each["dice"] for each in outcome.json["mean"].values()}
+
+
+def test_voxels_that_were_not_drawn_are_left_out(cli, tmp_path):
+    sparse = np.asarray(cube().dataobj).copy()
+    sparse[12:] = 7  # the prediction's two rows too many lie here
+    predicted, image = save(cube(6), tmp_path / "a.nii.gz"), nib.Nifti1Image(sparse, AFFINE)
+    (tmp_path / "set/labelsTs").mkdir(parents=True)
+    (tmp_path / "set/dataset.json").write_text('{"labels": {"background": 0, "Organ": 1, "ignore": 7}}')
+    for arguments in (
+        [save(image, tmp_path / "bare.nii.gz"), "--ignore-value", 7],
+        [named(tmp_path / "named.nii.gz", {7: "ignore"}, image)],
+        [save(image, tmp_path / "set/labelsTs/a.nii.gz")],
+    ):
+        means = cli("evaluate", predicted, *arguments, "--json").json["mean"]
+        assert {value: each["dice"] for value, each in means.items()} == {"1": pytest.approx(12 / 14)}
+
+
+@pytest.mark.parametrize(
+    ("said", "true", "expected", "warning"),
+    [
+        ("Tumor", "Tumour", {"Liver": 1, "Tumour": 1}, "two spellings"),
+        ("Label 2", "Tumour", {"Liver": 1, "Tumour": 1}, ""),
+        ("PSMA+", "PSMA-", {"Liver": 1, "PSMA+": 0, "PSMA-": 0}, "scored as two structures"),
+    ],
+)
+def test_near_spellings_pair_and_other_names_do_not(cli, tmp_path, said, true, expected, warning):
+    files = [
+        named(tmp_path / f"{index}.nii.gz", {1: "Liver", 2: name}, cube(0), cube(12, 2))
+        for index, name in enumerate((said, true))
+    ]
+    outcome = cli("evaluate", *files, "--json")
+    assert dice_by_name(outcome) == expected
+    assert warning in outcome.err
+
+
+def test_means_follow_names_where_cases_number_them_differently(cli, tmp_path):
+    for case, liver, spleen in (("case1", 1, 2), ("case2", 2, 1)):
+        for side, start in (("said", 14), ("true", 12)):
+            names = {liver: "Liver", spleen: "Spleen"}
+            named(tmp_path / side / f"{case}.nii.gz", names, cube(0, liver), cube(start, spleen))
+    outcome = cli("evaluate", tmp_path / "said", tmp_path / "true", "--lesions", 2, "--json")
+    assert dice_by_name(outcome) == {"Liver": 1, "Spleen": 0.75}
+    assert [(each["true"], each["dice"]) for each in outcome.json["lesions"]["2"] if each["true"]] == [
+        (2, 0.75)
+    ]
+
+
+def test_false_positives_on_healthy_cases_are_counted(cli, tmp_path):
+    for number, (said, true) in enumerate([(1, 255), (1, 0), (0, 0), (0, 0), (0, 255)]):
+        save(cube(value=said), tmp_path / f"said/case{number}.nii.gz")
+        save(cube(value=true), tmp_path / f"true/case{number}.nii.gz")
+    result = cli("evaluate", tmp_path / "said", tmp_path / "true", "--json").json
+    assert result["empty_references"] == {
+        "1": {
+            "cases": 3,
+            "false_positives": 1,
+            "false_positive_rate": pytest.approx(1 / 3),
+            "false_positive_cases": ["case1"],
+            "mean_size": pytest.approx(0.256),
+            "unit": "ml",
+        }
+    }
+    outcome = cli("evaluate", tmp_path / "said", tmp_path / "true", "--csv", tmp_path / "scores.csv")
+    assert "False positives in 1 of 3 cases" in outcome.out
+    assert len((tmp_path / "scores.csv").read_text().splitlines()) == 6
+
+
+def test_the_table_replaces_no_mask_even_when_told_to(cli, tmp_path):
+    truth = save(cube(), tmp_path / "true/a.nii.gz")
+    save(cube(), tmp_path / "said/a.nii.gz")
+    outcome = cli("evaluate", tmp_path / "said", tmp_path / "true", "--csv", truth, "--overwrite")
+    assert "inputs are never changed" in outcome.err

@@ -36,7 +36,7 @@ def test_the_latest_masks_go_out_and_overwrite_nothing(tmp_path, cli, project):
 
 def test_slicer_gets_the_names(tmp_path, cli, project):
     cli("export-masks", project.root, tmp_path / "out", "--format", "seg.nrrd", "--case", "case2")
-    (path,) = (tmp_path / "out").iterdir()
+    (path,) = (tmp_path / "out").glob("[!.]*")
     assert sitk.ReadImage(path).GetMetaData("Segment0_Name") == "Block"
 
 

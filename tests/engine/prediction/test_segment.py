@@ -48,7 +48,7 @@ def test_writes_masks_on_each_scans_grid_and_their_volumes(tmp_path, cli, model)
     assert np.allclose(written.affine, turned)
     rows = volumes(tmp_path / "out")
     assert list(rows) == ["case0", "case1", "turned"]
-    assert list(rows["case0"].values()) == ["case0", "3", "Block", "48", "0.096", ""]
+    assert list(rows["case0"].values()) == ["case0", "3", "Block", "48", "0.096", "", "ok"]
 
 
 def test_imports_nothing_slow(tmp_path, model):
@@ -143,3 +143,50 @@ def test_a_stopped_queue_lists_what_it_wrote(tmp_path, model):
     written = {path.name.removesuffix(".nii.gz") for path in (tmp_path / "out").glob("*.nii.gz")}
     assert 0 < len(written) < 12
     assert set(volumes(tmp_path / "out")) == written
+
+
+def test_a_corrected_mask_is_kept_and_measured_while_new_scans_go_on(tmp_path, cli, model):
+    source, out = write_cohort(tmp_path / "in", 1, masks=False), tmp_path / "out"
+    cli("segment", model, source, "--out", out)
+    save(out / "case0.nii.gz", corrected := mask_voxels(3, np.s_[:2, :2, :2]))
+    write_cohort(source, 2, masks=False)
+    assert "Kept 1 corrected mask" in cli("segment", model, source, "--out", out).out
+    assert np.array_equal(nib.load(out / "case0.nii.gz").dataobj, corrected)
+    assert [(row["voxels"], row["quality"]) for row in volumes(out).values()] == [
+        ("8", "corrected"),
+        ("48", "ok"),
+    ]
+    cli("segment", model, source, "--out", out, "--overwrite")
+    assert np.array_equal(nib.load(out / "case0.nii.gz").dataobj, mask_voxels(3))
+
+
+def test_the_same_input_is_told_by_its_content(tmp_path, cli, model):
+    source, out = write_cohort(tmp_path / "in", 1, masks=False), tmp_path / "out"
+    cli("segment", model, source, "--out", out)
+    source = source.rename(tmp_path / "moved")
+    assert cli("segment", model, source, "--out", out).code == 0
+    other_model = write_model(tmp_path / "other.onnx", ("T2",))
+    assert "another input" in cli("segment", other_model, source, "--out", out).err
+    save(source / "images/case0.nii.gz", scan_voxels("someone else"))
+    assert "another input" in cli("segment", model, source, "--out", out).err
+
+
+def test_a_table_that_someone_added_to_is_not_replaced(tmp_path, cli, model):
+    source, out = write_cohort(tmp_path / "in", 2, masks=False), tmp_path / "out"
+    cli("segment", model, source / "images/case0.nii.gz", "--out", out)
+    (out / "volumes.csv").write_text(edited := (out / "volumes.csv").read_text() + "My remark\n")
+    assert cli("segment", model, source / "images/case1.nii.gz", "--out", out).code == 2
+    assert (out / "volumes.csv").read_text() == edited
+
+
+def test_the_table_lists_every_mask_at_every_moment_and_runs_may_interleave(tmp_path, cli, model):
+    source, out = write_cohort(tmp_path / "in", 6, masks=False), tmp_path / "out"
+    save(tmp_path / "other.nii.gz", scan_voxels("other"))
+
+    def look(outcome):
+        assert set(volumes(out)) == {path.name.removesuffix(".nii.gz") for path in out.glob("[!.]*.nii.gz")}
+        if outcome.case.id == "case0":
+            assert cli("segment", model, tmp_path / "other.nii.gz", "--out", out).code == 0
+
+    segment_scans(Model.open(model), plan_queue(propose([source]), ["image"]), out, on_outcome=look)
+    assert len(volumes(out)) == 7
