@@ -113,20 +113,36 @@ def second_reader(project: Path, /, *, sample: int | None = None, json: bool = F
             draw_sample(opened, sample, progress)
     reading, folder = read_twice(opened), second_reader_folder(opened)
     agreement = reading.agreement
-    rows = [(case, agreement.case_dice.get(case) if agreement else None) for case in reading.sample]
+    rows = [(case, agreement.case_dice.get(case) if agreement else None) for case in reading.cases]
     if json:
         low, high = agreement.interval if agreement else (None, None)
-        cases = [{"id": case, "finished": case in reading.finished, "dice": dice} for case, dice in rows]
+        cases = [
+            {
+                "id": case,
+                "finished": case in reading.finished,
+                "readers": reading.imported.get(case, []),
+                "dice": dice,
+            }
+            for case, dice in rows
+        ]
         summary = {"dice": agreement and agreement.dice, "low": low, "high": high}
         print_json({"folder": str(folder), "cases": cases} | summary)
         return
     if rows:
         print_table(
-            ("case", "read", "dice"),
+            ("case", "read", "dice", "imported readers"),
             (
-                (case, "yes" if case in reading.finished else "no", "" if dice is None else f"{dice:.3f}")
+                (
+                    case,
+                    "yes" if case in reading.finished else "no",
+                    "" if dice is None else f"{dice:.3f}",
+                    ", ".join(reading.imported.get(case, [])),
+                )
                 for case, dice in rows
             ),
         )
     print(reading.sentence)
-    print(f"The second reader's project: {folder}" if rows else "Give --sample, such as --sample 10.")
+    if reading.sample:
+        print(f"The second reader's project: {folder}")
+    elif not rows:
+        print("Give --sample, such as --sample 10.")

@@ -3,6 +3,7 @@ from .boxes import Box as Box
 from .boxes import bounding_box as bounding_box
 from .boxes import label_values as label_values
 from .components import connected_components as connected_components
+from .drawn_slices import on_drawn_slices as on_drawn_slices
 from .grid import Grid as Grid
 from .grid import Shape as Shape
 from .grid import Triple as Triple
@@ -15,6 +16,8 @@ from .io.finding import find_sources as find_sources
 from .io.formats import mask_format as mask_format
 from .io.formats import mask_formats as mask_formats
 from .io.formats import readable_formats_text as readable_formats_text
+from .io.label_files import one_line as one_line
+from .io.label_files import read_bids_labels as read_bids_labels
 from .io.label_files import read_label_file as read_label_file
 from .io.nifti import read_nifti as read_nifti
 from .io.nifti import write_nifti as write_nifti
@@ -39,7 +42,15 @@ from .reference_grid import resample_to_reference as resample_to_reference
 from .resampling import resample_mask as resample_mask
 from .resampling import resample_scan as resample_scan
 from .structures import OVERLAP_CODES as OVERLAP_CODES
+from .structures import Structure as Structure
 from .structures import combine_structures as combine_structures
+from .structures import joined as joined
+from .structures import merge_structures as merge_structures
+from .structures import named_after_file as named_after_file
+from .structures import overlap_warnings as overlap_warnings
+from .structures import renumbered as renumbered
+from .structures import shared_voxels as shared_voxels
+from .structures import split_structures as split_structures
 from .volume import Labels as Labels
 from .volume import Mask as Mask
 from .volume import Region as Region

@@ -2,6 +2,7 @@
 
 import colorsys
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,7 +15,7 @@ from engine.imaging.colours import hex_colour
 from engine.imaging.grid import Grid
 from engine.imaging.limits import MAX_LABEL
 from engine.imaging.reference_grid import resample_to_reference
-from engine.imaging.volume import Mask, StructureOverlap, Volume
+from engine.imaging.volume import Labels, Mask, StructureOverlap, Volume
 
 # The codes of the warnings that say how overlapping structures were merged.
 OVERLAP_CODES = _OVERLAP, _NOTHING_LEFT = "overlap", "structure-overlapped"
@@ -76,6 +77,14 @@ def split_structures(mask: Mask) -> Iterator[Structure]:
         yield part.moved([side.start for side in outer])
 
 
+def named_after_file(name: str, parts: Sequence[Structure], own_names: Mapping[int, str]) -> list[Structure]:
+    """The structures of a file that is named for one. If it holds several, each keeps any name of its own."""
+    parts = [part for part in parts if part.inside.size]
+    if len(parts) > 1:
+        return [replace(p, name=own_names.get(p.value or 0, f"{name} {p.value}"), value=None) for p in parts]
+    return [replace(part, name=name, value=None) for part in parts] or [Structure.empty(name)]
+
+
 def combine_structures(
     masks_by_name: Mapping[str, Mask] | Iterable[tuple[str, Mask]], priority: Sequence[str] = ()
 ) -> Mask:
@@ -91,12 +100,7 @@ def combine_structures(
         grid = grid or mask.volume.grid
         placed = resample_to_reference(mask, grid, name)
         warnings += placed.warnings
-        parts = [part for part in split_structures(placed) if part.inside.size]
-        if len(parts) > 1:
-            parts = [replace(p, name=mask.names.get(p.value or 0, f"{name} {p.value}")) for p in parts]
-        else:
-            parts = [replace(p, name=name) for p in parts] or [Structure.empty(name)]
-        structures += [replace(part, value=None) for part in parts]
+        structures += named_after_file(name, list(split_structures(placed)), mask.names)
     if grid is None:
         raise UserError("There are no structures to combine. Choose at least one mask file.")
     merged = merge_structures(structures, grid, priority)
@@ -138,25 +142,33 @@ def merge_structures(structures: Iterable[Structure], grid: Grid, priority: Sequ
         contested = inside & (region != 0)
         taken = np.bincount(region[contested])
         np.copyto(region, values[name], where=inside & ~contested, casting="unsafe")
-        for value in np.flatnonzero(taken).tolist():
-            overlaps.append(StructureOverlap(names[value], name, int(taken[value])))
-            reason = "as chosen" if rank(names[value]) < len(chosen) else "the smaller structure"
-            warnings.append(
-                Notice(
-                    _OVERLAP,
-                    f"'{names[value]}' and '{name}' overlap in {taken[value]:,} voxels. "
-                    f"These went to '{names[value]}', {reason}.",
-                )
-            )
-        if sizes[name] and taken.sum() == sizes[name]:
-            warnings.append(
-                Notice(
-                    _NOTHING_LEFT,
-                    f"Nothing is left of '{name}' after the overlap. Give it priority to keep it.",
-                )
-            )
+        overlaps += [StructureOverlap(names[v], name, int(taken[v])) for v in np.flatnonzero(taken).tolist()]
+    warnings += overlap_warnings(overlaps, sizes, priority)
     colours = {values[name]: structure.colour for name, structure in by_name.items() if structure.colour}
-    return Mask(Volume(voxels, grid), names, colours, tuple(dict.fromkeys(warnings)), tuple(overlaps))
+    return Mask(
+        Volume(voxels, grid), names, colours, tuple(dict.fromkeys(warnings)), tuple(overlaps), sizes=sizes
+    )
+
+
+def overlap_warnings(
+    overlaps: Sequence[StructureOverlap], sizes: Mapping[str, int], priority: Sequence[str]
+) -> Iterator[Notice]:
+    """The warnings that say how these overlaps were resolved. `sizes` are the structures' before that."""
+    chosen = {name.strip().casefold() for name in priority}
+    lost: Counter[str] = Counter()
+    for overlap in overlaps:
+        winner, loser = overlap.winner, overlap.loser
+        reason = "as chosen" if winner.casefold() in chosen else "the smaller structure"
+        yield Notice(
+            _OVERLAP,
+            f"'{winner}' and '{loser}' overlap in {overlap.voxel_count:,} voxels. "
+            f"These went to '{winner}', {reason}.",
+        )
+        lost[loser] += overlap.voxel_count
+        if lost[loser] == sizes.get(loser):
+            yield Notice(
+                _NOTHING_LEFT, f"Nothing is left of '{loser}' after the overlap. Give it priority to keep it."
+            )
 
 
 def _numbered(structures: list[Structure]) -> dict[str, int]:
@@ -167,6 +179,27 @@ def _numbered(structures: list[Structure]) -> dict[str, int]:
     kept = {name: value for value, name in owners.items()}
     free = (value for value in itertools.count(1) if value not in owners)
     return {structure.name: kept.get(structure.name) or next(free) for structure in structures}
+
+
+def shared_voxels(first: Structure, second: Structure) -> int:
+    """How many voxels lie in both structures."""
+    box = tuple(
+        slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first.box, second.box, strict=True)
+    )
+    if any(side.start >= side.stop for side in box):
+        return 0
+    ours, theirs = (each.inside[shifted(box, [-side.start for side in each.box])] for each in (first, second))
+    return int(np.count_nonzero(ours & theirs))
+
+
+def renumbered(voxels: Labels, new_values: Mapping[int, int]) -> Labels:
+    """The voxels with these values in place of their own. Values that are not listed stay."""
+    if all(old == new for old, new in new_values.items()):
+        return voxels
+    table = np.arange(max(int(voxels.max()), *new_values) + 1)
+    table[list(new_values)] = list(new_values.values())
+    highest = int(table[label_values(voxels)].max(initial=0))
+    return table.astype(np.min_scalar_type(highest))[voxels.T].T
 
 
 def joined(pieces: Sequence[Structure]) -> Structure:

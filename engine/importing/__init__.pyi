@@ -12,9 +12,10 @@ from .file_names import folder_role as folder_role
 from .file_names import key_of as key_of
 from .file_names import name_key as name_key
 from .file_names import parse_name as parse_name
-from .importer import ImportResult as ImportResult
+from .import_result import ImportResult as ImportResult
 from .importer import import_cohort as import_cohort
 from .label_names import compare_label_names as compare_label_names
+from .label_names import is_ignore_name as is_ignore_name
 from .label_names import is_placeholder as is_placeholder
 from .label_names import label_key as label_key
 from .labels import format_label_names as format_label_names

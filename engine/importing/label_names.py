@@ -5,6 +5,8 @@ import re
 import unicodedata
 from typing import Literal
 
+from engine.project import IGNORE_NAME
+
 _PLACEHOLDER = re.compile(r"Label \d+")
 _DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2014\u2212"), "-")
 # A dash only separates words where it stands between letters or between spaces. Elsewhere it is a sign.
@@ -17,6 +19,11 @@ _SHORTEST_MISTYPED_WORD = 5
 def is_placeholder(name: str) -> bool:
     """Whether this is what a value without a name is called, such as `Label 2`."""
     return bool(_PLACEHOLDER.fullmatch(name))
+
+
+def is_ignore_name(name: str) -> bool:
+    """Whether this names the value that marks what was not drawn."""
+    return label_key(name) == IGNORE_NAME
 
 
 @functools.lru_cache(maxsize=8192)

@@ -14,7 +14,14 @@ from .integrity import repair_masks as repair_masks
 from .integrity import repair_scans as repair_scans
 from .integrity import scan_is_intact as scan_is_intact
 from .journal import Journal as Journal
+from .label_list import changing_labels as changing_labels
+from .label_list import retire_labels as retire_labels
 from .project import Project as Project
+from .readings import Reading as Reading
+from .readings import folders_with_readings as folders_with_readings
+from .readings import load_reading as load_reading
+from .readings import readings_of as readings_of
+from .readings import save_readings as save_readings
 from .records import IGNORE_NAME as IGNORE_NAME
 from .records import PREPROCESSING_FAILED as PREPROCESSING_FAILED
 from .records import UNCODED as UNCODED
@@ -28,6 +35,8 @@ from .records import Origin as Origin
 from .records import ProjectInfo as ProjectInfo
 from .records import ReviewState as ReviewState
 from .records import default_colour as default_colour
+from .regions import region_text as region_text
+from .regions import with_region as with_region
 from .review_state import label_volumes_ml as label_volumes_ml
 from .review_state import name_latest_version as name_latest_version
 from .review_state import set_note as set_note

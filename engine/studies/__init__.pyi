@@ -19,6 +19,8 @@ from .extension import set_target as set_target
 from .extension import with_repeats as with_repeats
 from .inter_rater import MIN_CASES as MIN_CASES
 from .inter_rater import Agreement as Agreement
+from .inter_rater import cases_read_twice as cases_read_twice
+from .inter_rater import independent_readings as independent_readings
 from .inter_rater import is_finished as is_finished
 from .inter_rater import reader_agreement as reader_agreement
 from .inter_rater import second_reader_folder as second_reader_folder

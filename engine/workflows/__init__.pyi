@@ -1,3 +1,8 @@
+from .label_edits import define_region as define_region
+from .label_edits import find_label as find_label
+from .label_edits import plan_removal as plan_removal
+from .label_edits import remove_region as remove_region
+from .label_edits import rename_label as rename_label
 from .models import export_model as export_model
 from .models import model_warnings as model_warnings
 from .studies import Estimator as Estimator

@@ -20,7 +20,7 @@ from gui.common.workspace import Workspace
 _EXPLANATION = (
     "No model can be shown to match the masks better than two readers match each other. The second reader "
     "gets a window with the scans alone, and approves each case when it is drawn. Their agreement with the "
-    "first is drawn on the curve."
+    "first is drawn on the curve. Several readers' masks that were imported with a case count too."
 )
 
 
@@ -38,8 +38,8 @@ class SecondReaderDialog(QDialog):
         self.cases = QTreeWidget()
         self.cases.setRootIsDecorated(False)
         self.cases.setHeaderLabels(["Case", "Second reading", "Dice"])
-        self.cases.setColumnWidth(0, 230)
-        self.cases.setColumnWidth(1, 140)
+        self.cases.setColumnWidth(0, 190)
+        self.cases.setColumnWidth(1, 240)
         sampling, buttons = QHBoxLayout(), QHBoxLayout()
         for widget in (text_label("Sample"), self.sample_size, self.sample_button):
             sampling.addWidget(widget)
@@ -75,8 +75,9 @@ class SecondReaderDialog(QDialog):
     def _show(self, reading: SecondReading) -> None:
         scores = reading.agreement.case_dice if reading.agreement else {}
         self.cases.clear()
-        for case in reading.sample:
-            state = "Approved" if case in reading.finished else "To do"
+        for case in reading.cases:
+            readers = ", ".join(reading.imported.get(case, []))
+            state = f"Imported: {readers}" if readers else "Approved" if case in reading.finished else "To do"
             dice = f"{scores[case]:.3f}" if case in scores else ""
             self.cases.addTopLevelItem(QTreeWidgetItem([case, state, dice]))
         self.sentence.setText(reading.sentence)

@@ -1,4 +1,4 @@
-"""Label names and colours: ITK-SNAP label files, Slicer colour tables and NIfTI header extensions."""
+"""Label names and colours: ITK-SNAP's, Slicer's and BIDS's label files, and NIfTI header extensions."""
 
 import html
 import re
@@ -63,6 +63,23 @@ def read_label_file(path: Path) -> LabelTable:
             table.names[value], table.colours[value] = name, colour
     if not table.names:
         raise UserError(f"holds no labels. {_REMEDY}", path=path)
+    return table
+
+
+def read_bids_labels(path: Path) -> LabelTable:
+    """Reads a BIDS dseg.tsv."""
+    table = LabelTable({}, {})
+    for row in read_table(path, {"index": [], "name": [], "color": ["colour"]}, ["index", "name"]):
+        index, name = row.cells["index"].removesuffix(".0"), one_line(row.cells["name"])
+        if not re.fullmatch("[0-9]{1,5}", index) or int(index) > MAX_LABEL or int(index) in table.names:
+            raise UserError(
+                f"line {row.line}: its index must be a new number from 0 to {MAX_LABEL}. Correct the line.",
+                path=path,
+            )
+        if int(index) and name not in ("", "n/a"):
+            table.names[int(index)] = name
+            if re.fullmatch("#[0-9a-fA-F]{6}", colour := row.cells.get("color", "")):
+                table.colours[int(index)] = colour.lower()
     return table
 
 

@@ -1,0 +1,160 @@
+"""Tells several readers' masks of one case apart by the names of their files."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from engine.core import UserError
+from engine.imaging import read_mask
+from engine.importing.label_names import label_key
+from engine.importing.proposal import Entry
+
+VOTES = ("majority", "union", "intersection")
+
+_PERSON = "rater|reader|observer|expert|annotator|radiologist|grader|physician"
+_READER = re.compile(
+    rf"(?<![^\W\d_])(?:(?:{_PERSON})[\W_]?(?:\d+|[a-h])"
+    rf"|(?<!\d)(?:1st|2nd|3rd|\dth)[\W_]?(?:{_PERSON}|manual|ho))(?![^\W_])",
+    re.IGNORECASE,
+)
+_INITIAL = re.compile(r"(?<![^\W_])(?:r|obs)[-_]?\d{1,2}$", re.IGNORECASE)
+_BEST_CONSENSUS_FIRST = ("consensus", "final", "groundtruth", "goldstandard", "staple", "maj", "majority")
+_EXTREME_VOTES = ("and", "or")  # as KiTS publishes them; a single reader is nearer the truth
+_CONSENSUS = re.compile(
+    r"(?<![^\W_])(?:consensus|final|staple|majority|ground[\W_]?truth|gold[\W_]?standard"
+    r"|(?<=aggregated[\W_])(?:maj|and|or))(?![^\W_])",
+    re.IGNORECASE,
+)
+_NUMBERED = re.compile(r"(?:seg|segmentation|mask|label|gt|manual|annotation)[-_ ]?(\d{1,2})$", re.IGNORECASE)
+_NO_STRUCTURE = re.compile(
+    r"(?<![^\W_])(?:aggregated|instance[\W_]?\d+|(?:manual)?(?:seg|segmentation|mask|label|gt|annotation)s?\d*"
+    r"|manual\d*|vote)(?![^\W_])",
+    re.IGNORECASE,
+)
+# As the Imaging Data Commons names the segments of LIDC: "Nodule 2 - Annotation 114".
+_ANNOTATION = re.compile(r"(.+?)(?: \d+)? - Annotation \S.*")
+_SAMPLED_CASES = 5
+_SAME_THING_SHARE = 0.3  # of the larger mask
+
+
+def names_reader(text: str) -> bool:
+    """Whether a file's or folder's name has a reader in it, such as `rater1`, `expert_B` or `2nd_manual`."""
+    return bool(_READER.search(text))
+
+
+def split_reader(name: str) -> tuple[str, str]:
+    """A structure's name without its reader, and the reader if it names one."""
+    found = _READER.search(name)
+    if found is None:
+        return name, ""
+    return _trimmed(_READER.sub("", name)) or "Structure", found[0]
+
+
+def without_annotation(name: str) -> str:
+    """A segment's name without the numbers of its instance and its annotation."""
+    found = _ANNOTATION.fullmatch(name)
+    return found[1] if found else name
+
+
+def is_consensus(reader: str) -> bool:
+    """Whether this reading was made from the others."""
+    return label_key(reader) in (*_BEST_CONSENSUS_FIRST, *_EXTREME_VOTES)
+
+
+def in_order_of_choice(readers: Iterable[str]) -> list[str]:
+    """The readers, first the one whose masks count by default: a published consensus, or else the first."""
+
+    def rank(reader: str) -> tuple[int, list[str]]:
+        key = label_key(reader)
+        tiers = (*_BEST_CONSENSUS_FIRST, "", "any reader", *_EXTREME_VOTES)
+        tier = tiers.index(key if key in tiers else "any reader")
+        return tier, [part.zfill(9) if part.isdigit() else part for part in re.split(r"(\d+)", key)]
+
+    return sorted(set(readers), key=rank)
+
+
+def reading_choices(entries: Iterable[Entry]) -> list[str]:
+    """What `ImportProposal.reading` may be, the default first. Empty if the files name no two readers."""
+    readers = in_order_of_choice(entry.reader for entry in entries if entry.role == "mask" and entry.reader)
+    return list(dict.fromkeys([*readers, *VOTES])) if len(readers) > 1 else []
+
+
+def find_readers(entries: Iterable[Entry]) -> None:
+    """Gives each mask the reader that its name or folder says, and takes that out of its structure's name."""
+    by_case: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.role == "mask" and not entry.reader and not entry.source.series_uid:
+            by_case[entry.case_id].append(entry)
+    numbered = [own for own in by_case.values() if _numbers(own)]
+    # Files that are only numbered may as well be several structures, or several lesions.
+    are_readings = any(map(_outline_one_thing, numbered[:_SAMPLED_CASES]))
+    for case_id, own in by_case.items():
+        readers = (are_readings and _numbers(own)) or {each: _reader_of(each, own, case_id) for each in own}
+        agreed = {entry: _consensus_of(entry) for entry in own if not readers.get(entry)}
+        if any(readers.values()) or len(set(agreed.values()) - {""}) > 1:
+            for entry in own:
+                entry.reader = readers.get(entry) or agreed[entry]
+            _name_structures([entry for entry in own if entry.reader])
+
+
+def _reader_of(entry: Entry, own: Sequence[Entry], case_id: str) -> str:
+    for text in (entry.source.name, *entry.source.path.parts[-2:-5:-1]):
+        for found in _READER.finditer(text):
+            if found[0] not in case_id:
+                return found[0]
+    # R1 is also a rib and a lymph node station, so every other mask must be a reader's too.
+    rest = [each for each in own if not _consensus_of(each)]
+    initials = {each: _INITIAL.search(each.name) for each in rest}
+    if (initial := initials.get(entry)) and all(initials.values()) and len(rest) > 1:
+        return initial[0] if _outline_one_thing(rest) else ""
+    return ""
+
+
+def _consensus_of(entry: Entry) -> str:
+    found = _CONSENSUS.search(entry.source.name) or _CONSENSUS.search(entry.source.path.parent.name)
+    return found[0] if found else ""
+
+
+def _numbers(own: Sequence[Entry]) -> dict[Entry, str]:
+    """The numbers of masks such as `mask1` and `mask2`, if all but a consensus have one and they differ."""
+    numbers = {}
+    for entry in own:
+        if names_reader(entry.source.name):
+            return {}
+        if found := _NUMBERED.search(entry.source.name) or _NUMBERED.search(entry.source.path.parent.name):
+            numbers[entry] = str(int(found[1]))
+        elif not _consensus_of(entry):
+            return {}
+    return numbers if len(set(numbers.values())) > 1 else {}
+
+
+def _outline_one_thing(own: Sequence[Entry]) -> bool:
+    """Whether two of the first few of these files share much of what they hold."""
+    with suppress(UserError):  # it is reported when the case's turn comes
+        first = read_mask(own[0].source).volume
+        others = (read_mask(entry.source, first.grid).volume for entry in own[1:3])
+        drawn = [volume.voxels > 0 for volume in (first, *others)]
+        return any(
+            np.count_nonzero(a & b) > _SAME_THING_SHARE * max(np.count_nonzero(a), np.count_nonzero(b))
+            for a, b in itertools.combinations(drawn, 2)
+        )
+    return False
+
+
+def _name_structures(readings: Sequence[Entry]) -> None:
+    """Leaves in each entry's name only the structure, if it names one."""
+    for entry in readings:
+        name = entry.name
+        for pattern in (_READER, _CONSENSUS, _NO_STRUCTURE):
+            name = pattern.sub("", name)
+        if entry.reader.isdigit():
+            name = re.sub(rf"(?<![^\W_])0*{entry.reader}$", "", name)
+        entry.name = _trimmed(name.removesuffix(entry.reader) if _INITIAL.fullmatch(entry.reader) else name)
+
+
+def _trimmed(name: str) -> str:
+    return re.sub(r"^[\W_]+|[\s_.][\W_]*$", "", name)
