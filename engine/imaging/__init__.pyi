@@ -21,6 +21,7 @@ from .io.label_files import read_bids_labels as read_bids_labels
 from .io.label_files import read_label_file as read_label_file
 from .io.nifti import read_nifti as read_nifti
 from .io.nifti import write_nifti as write_nifti
+from .io.notes import read_note as read_note
 from .io.reading import one_source as one_source
 from .io.reading import only_source as only_source
 from .io.reading import read_mask as read_mask

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
 from pydantic import ValidationError
 
-from engine.imaging import Mask, Source, write_mask
+from engine.imaging import Mask, Source, read_note, write_mask
 from engine.importing.volume_table import read_volumes
 from engine.project import Case, Label, LabelValue, is_unapproved_draft
 from engine.storage import Frozen, Ledger, OutputWriter, StagedFile, file_stem
@@ -46,10 +47,10 @@ class Provenance(Frozen):
 def stage_mask(
     writer: OutputWriter, path: Path, mask: Mask, provenance: Provenance, format: str, series: Source | None
 ) -> StagedFile:
-    """Stages a mask file with its provenance."""
+    """Stages a mask file. Its provenance goes into the file, and into the ledger since editors drop it."""
     note = json.dumps(provenance.model_dump(exclude_defaults=True))
     automatic = provenance.by_model or provenance.needs_approval
-    save = partial(write_mask, mask, format=format, series=series, automatic=automatic)
+    save = partial(write_mask, replace(mask, note=note), format=format, series=series, automatic=automatic)
     return writer.stage(path, save, note)
 
 
@@ -67,9 +68,9 @@ def read_provenance(files: Mapping[Path, str]) -> dict[Path, Provenance]:
     found = {}
     for file, name in files.items():
         with suppress(OSError, ValidationError):  # an unreadable file is reported when its turn comes
-            entry = ledger_of(file.parent).entry_of(file)
-            if entry and entry.note:
-                found[file] = Provenance.model_validate_json(entry.note)
-            elif not entry and name in segmented_stems(file.parent):
+            history = ledger_of(file.parent).history(file)
+            if note := read_note(file) or (history[0].note if history else ""):
+                found[file] = Provenance.model_validate_json(note)
+            elif not history and name in segmented_stems(file.parent):
                 found[file] = Provenance(by_model=True)
     return found

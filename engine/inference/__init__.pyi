@@ -4,8 +4,13 @@ from .card import OUTPUT_NAME as OUTPUT_NAME
 from .card import UNMEASURED as UNMEASURED
 from .card import ModelCard as ModelCard
 from .card import ModelLabel as ModelLabel
+from .mean_image import MeanImage as MeanImage
+from .mean_image import thumbnail as thumbnail
 from .model import Model as Model
 from .out_of_distribution import TrainingRange as TrainingRange
+from .plausibility import LEAST_MASKS as LEAST_MASKS
+from .plausibility import MaskGeometry as MaskGeometry
+from .plausibility import UsualMasks as UsualMasks
 from .tiling import Network as Network
 from .tiling import Sizes as Sizes
 from .tiling import TestTimeAugmentation as TestTimeAugmentation

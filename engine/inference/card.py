@@ -5,7 +5,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from engine.core import UserError
+from engine.inference.mean_image import MeanImage, reversals
 from engine.inference.out_of_distribution import TrainingRange
+from engine.inference.plausibility import UsualMasks
 from engine.inference.tiling import Tiling
 from engine.preprocessing import Preprocessing
 from engine.storage import Frozen, Record
@@ -46,12 +48,21 @@ class ModelCard(Record):
     preprocessing: Preprocessing
     tiling: Tiling
     training_range: TrainingRange
+    # For the quality flag. None where the training pool had too few cases to tell.
+    usual_masks: UsualMasks | None = None
+    mean_image: MeanImage | None = None
 
     @property
     def regions(self) -> dict[str, tuple[int, ...]]:
         """By name, the mask values of each label that includes others."""
         nested = (label for label in self.labels if label.includes)
         return {label.name: label.includes if label.is_union else label.values for label in nested}
+
+    @property
+    def label_classes(self) -> list[tuple[int, ...]]:
+        """For each label, the network's classes that make it up."""
+        class_of = {label.value: index for index, label in enumerate(self.labels, start=1)}
+        return [tuple(class_of[value] for value in label.values) for label in self.labels]
 
     @classmethod
     def unreadable(cls, cause: str, origin: object) -> UserError:
@@ -67,4 +78,18 @@ class ModelCard(Record):
             raise ValueError("a region includes a label that it lacks")
         if self.preprocessing.brain and self.preprocessing.brain.channels != self.channels:
             raise ValueError("its brain preprocessing is for other channels")
+        return self
+
+    @model_validator(mode="after")
+    def _describes_its_own_training(self) -> Self:
+        masks, image, label_count = self.usual_masks, self.mean_image, len(self.labels)
+        if masks and (
+            len(masks.structures) != label_count
+            or any(max(order[:2]) >= label_count for order in masks.orders)
+        ):
+            raise ValueError("its usual masks are of other labels")
+        if image and (
+            len(image.cells) != len(self.channels) or len(image.bounds) != len(reversals(len(self.channels)))
+        ):
+            raise ValueError("its mean image is of other channels")
         return self

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from engine.core import Notice, Progress, UserError, no_progress, usable_cores
 from engine.imaging import Volume
+from engine.inference.agreement import agreements, disagreement
 from engine.inference.card import INPUT_NAME, MODEL_REMEDY, ModelCard
 from engine.inference.model_file import read_model_file
 from engine.inference.out_of_distribution import distribution_shifts
+from engine.inference.plausibility import MaskGeometry
 from engine.inference.tiling import predict_probabilities
 from engine.preprocessing import (
     finish_classes,
@@ -61,20 +63,45 @@ class Model:
 
         Class 0 is the background.
         """
+        return predict_probabilities(
+            self._run, self._prepared(channels, progress), self.card.tiling, progress
+        )
+
+    def segment(self, channels: Sequence[Volume], progress: Progress = no_progress) -> Volume:
+        """The predicted mask, on the first channel's grid. It takes the channels in the card's order."""
+        return self.segment_with_flags(channels, progress)[0]
+
+    def segment_with_flags(
+        self, channels: Sequence[Volume], progress: Progress = no_progress
+    ) -> tuple[Volume, list[Notice]]:
+        """What `segment` gives, and the reasons to doubt it that `out_of_distribution` cannot see."""
+        card, grid, image = self.card, channels[0].grid, self._prepared(channels, progress)
+        flags = (
+            card.mean_image.reversed_parts(image, card.channels, grid.sides_known) if card.mean_image else []
+        )
+        probabilities = predict_probabilities(self._run, image, card.tiling, progress)
+        del image
+        classes = finish_classes(probabilities, native_shape_zyx(grid), card.preprocessing)
+        names, geometry = (
+            [label.name for label in card.labels],
+            MaskGeometry.of(classes, card.label_classes, grid),
+        )
+        if geometry.voxel_counts.any():
+            flags += disagreement(
+                agreements(probabilities, dict(zip(names, card.label_classes, strict=True)))
+            )
+            flags += card.usual_masks.implausibilities(geometry, names) if card.usual_masks else []
+        else:
+            flags.append(Notice("empty-prediction", "The model found nothing in it."))
+        return from_zyx(labels_from_classes(classes, [label.value for label in card.labels]), grid), flags
+
+    def _prepared(self, channels: Sequence[Volume], progress: Progress) -> NDArray[np.float16]:
         if len(channels) != len(self.card.channels):
             raise UserError(
                 f"the scan has {len(channels)} channels but the model needs {len(self.card.channels)} "
                 f"({', '.join(self.card.channels)}). Give it exactly those."
             )
-        image = prepare_image(channels, self.card.preprocessing, lambda _, __, step: progress(0, 1, step))
-        return predict_probabilities(self._run, image, self.card.tiling, progress)
-
-    def segment(self, channels: Sequence[Volume], progress: Progress = no_progress) -> Volume:
-        """The predicted mask, on the first channel's grid. It takes the channels in the card's order."""
-        probabilities = self.probabilities(channels, progress)
-        grid = channels[0].grid
-        classes = finish_classes(probabilities, native_shape_zyx(grid), self.card.preprocessing)
-        return from_zyx(labels_from_classes(classes, [label.value for label in self.card.labels]), grid)
+        return prepare_image(channels, self.card.preprocessing, lambda _, __, step: progress(0, 1, step))
 
     def _run(self, window: NDArray[np.float32]) -> NDArray[np.float32]:
         try:

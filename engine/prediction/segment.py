@@ -165,12 +165,10 @@ def _predict(model: Model, scans: CaseScans, progress: Progress) -> tuple[Mask, 
                 "other-channel", f"It seems to be {first.name}; the model was trained on {card.channels[0]}."
             )
         )
-    volume = model.segment(scans.volumes, progress)
-    if not volume.voxels.any():
-        flags.append(Notice("empty-prediction", "The model found nothing in it."))
+    volume, doubts = model.segment_with_flags(scans.volumes, progress)
     drawable = [label for label in card.labels if not label.is_union]
     names = {label.value: label.name for label in drawable}
-    return Mask(volume, names, {label.value: label.colour for label in drawable}), flags
+    return Mask(volume, names, {label.value: label.colour for label in drawable}), [*flags, *doubts]
 
 
 def _corrected(card: ModelCard, case: ProposedCase, path: Path, grid: Grid) -> Segmented:

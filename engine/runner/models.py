@@ -1,13 +1,25 @@
 """A study's model as an ONNX file."""
 
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 
 from engine.core import UserError
-from engine.inference import ModelCard, ModelLabel
+from engine.inference import (
+    LEAST_MASKS,
+    MaskGeometry,
+    MeanImage,
+    ModelCard,
+    ModelLabel,
+    UsualMasks,
+    thumbnail,
+)
 from engine.runner.worker import Worker, WorkerLost
 from engine.storage import checksum_matches
 from engine.studies import Run, RunResult, Study
+
+# The ranges have settled by then, and a larger pool costs no more to export.
+_MOST_SUMMARISED_CASES = 64
 
 
 def model_run(study: Study, size: int | None = None) -> tuple[Run, RunResult]:
@@ -56,6 +68,7 @@ def run_model(study: Study, run: Run, result: RunResult) -> Path:
 def model_card(study: Study, run: Run, result: RunResult) -> ModelCard:
     """What an exported model carries: its channels, labels, accuracy and preprocessing."""
     record = study.record
+    usual_masks, mean_image = _pool_summaries(study)
     return ModelCard(
         segladder_version=version("segladder"),
         recipe=record.recipe.name,
@@ -77,4 +90,28 @@ def model_card(study: Study, run: Run, result: RunResult) -> ModelCard:
         preprocessing=record.plan.preprocessing,
         tiling=record.plan.tiling_after(run.steps),
         training_range=record.plan.training_range,
+        usual_masks=usual_masks,
+        mean_image=mean_image,
+    )
+
+
+def _pool_summaries(study: Study) -> tuple[UsualMasks | None, MeanImage | None]:
+    """What the quality flag compares a result with, from the pool's cases that have been prepared."""
+    masks, thumbnails = [], []
+    available = (case for case in study.record.orders[0] if study.prepared(case).exists())
+    for case_id in islice(filter(study.project.has_case, available), _MOST_SUMMARISED_CASES):
+        prepared = study.prepared(case_id)
+        if not prepared.is_intact():
+            continue
+        thumbnails.append(thumbnail(prepared.voxels()[:-1]))
+        if not (prepared.has_unknown_voxels or prepared.undrawn_classes):
+            grid = next(
+                each.grid
+                for each in study.project.case(case_id).channels
+                if each.name == study.record.channels[0]
+            )
+            masks.append(MaskGeometry.of(prepared.truth()[0], study.record.label_classes, grid))
+    return (
+        UsualMasks.of(masks) if len(masks) >= LEAST_MASKS else None,
+        MeanImage.of(thumbnails) if len(thumbnails) >= LEAST_MASKS else None,
     )

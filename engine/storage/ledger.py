@@ -44,7 +44,6 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self._folder, self._path = folder, folder / LEDGER_FILE
         self._by_name: dict[str, list[LedgerEntry]] = defaultdict(list)
-        self._by_content: dict[str, LedgerEntry] = {}
         self._read_bytes, self._reading = 0, threading.Lock()
 
     def name_digest(self, path: Path) -> str:
@@ -54,15 +53,6 @@ class Ledger:
         """All that was written under this name, the latest first."""
         self._catch_up()
         return self._by_name[self.name_digest(path)][::-1]
-
-    def entry_of(self, path: Path) -> LedgerEntry | None:
-        """The entry of the file with this content, whatever its name now; else the latest under its name."""
-        history = self.history(path)
-        if not self._by_content:
-            return None
-        content = file_digest(path)
-        own = (entry for entry in history if entry.content == content)
-        return next(own, self._by_content.get(content)) or next(iter(history), None)
 
     def append(self, entries: Iterable[LedgerEntry]) -> None:
         # The first newline ends a line that a crash cut short.
@@ -82,4 +72,3 @@ class Ledger:
                 with suppress(ValidationError):
                     entry = LedgerEntry.model_validate_json(line)
                     self._by_name[entry.name].append(entry)
-                    self._by_content[entry.content] = entry

@@ -55,7 +55,7 @@ def test_masks_say_what_was_not_drawn_and_which_labels_nest(tmp_path, cli, proje
     assert converted.json["labels"] == {"1": "Whole", "5": "Core", "9": "ignore"}
 
 
-def test_a_draft_stays_one_when_renamed_corrected_or_converted(tmp_path, cli):
+def test_a_draft_stays_one_when_moved_corrected_or_converted(tmp_path, cli):
     project = blob_project(tmp_path / "project", 4)
     for case_id in ("case00", "case01"):
         project.save_mask(
@@ -71,7 +71,7 @@ def test_a_draft_stays_one_when_renamed_corrected_or_converted(tmp_path, cli):
 
     cli("convert", out / "case00.nii.gz", tmp_path / "for-slicer.seg.nrrd")
     assert provenance(tmp_path / "for-slicer.seg.nrrd") == draft
-    assert provenance((out / "case00.nii.gz").rename(out / "renamed.nii.gz")) == draft
+    assert provenance((out / "case00.nii.gz").rename(tmp_path / "moved.nii.gz")) == draft
     nib.save(nib.Nifti1Image(blob_case(0)[1], np.eye(4)), out / "case00.nii.gz")
     assert provenance(out / "case00.nii.gz") == draft
 
