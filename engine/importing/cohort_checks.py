@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from engine.core import Notice, Progress, UserError, no_progress
 from engine.imaging import ChannelProfile, Intensities, measure_intensities
 from engine.importing.unfinished.finding import find_unfinished_masks
-from engine.project import UNCODED, Case, Label, Project
+from engine.project import UNCODED, Case, Label, Project, image_by_case
 
 _FEWEST_TO_COMPARE = 5
 # A case stands out if no more than this share of the others lies within a factor of it. A cohort from
@@ -32,7 +32,7 @@ def check_cohort(project: Project, progress: Progress = no_progress) -> list[Not
     cases = snapshot.included
     unfinished = find_unfinished_masks(snapshot, progress)
     findings = [
-        *_duplicates(cases),
+        *_duplicates(cases, image_by_case(project, list(snapshot.cases.values()), progress)),
         *_channels(cases),
         *((snapshot.cases[notice.case], notice) for notice in unfinished),
         *_masks(cases, snapshot.labels, {notice.case for notice in unfinished}),
@@ -64,8 +64,9 @@ def _once_if_common(alike: list[_Anomaly], case_count: int) -> list[_Anomaly]:
     return [(case, replace(first, text=f"{first.text} The like holds for {len(alike) - 1:,} more cases."))]
 
 
-def _duplicates(cases: Sequence[Case]) -> Iterator[_Anomaly]:
+def _duplicates(cases: Sequence[Case], images: dict[str, str]) -> Iterator[_Anomaly]:
     first_with_scan: dict[str, Case] = {}
+    first_with_image: dict[str, Case] = {}
     first_with_mask: dict[str, Case] = {}
     for case in cases:
         if (first := first_with_scan.setdefault(case.scan_digest, case)) is not case:
@@ -76,6 +77,9 @@ def _duplicates(cases: Sequence[Case]) -> Iterator[_Anomaly]:
                     f"It is the same image as {first.id}. Studies keep the two on one side; exclude one.",
                 ),
             )
+        elif (first := first_with_image.setdefault(images[case.id], case)).patient != case.patient:
+            text = f"It is a near copy of {first.id}: the same image, perhaps cropped, rescaled or flipped."
+            yield case, Notice("near-copy", f"{text} Studies keep the two on one side.")
         elif case.mask and case.mask.voxels_by_label:
             first = first_with_mask.setdefault(case.mask.digest, case)
             if first.patient != case.patient:

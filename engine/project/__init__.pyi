@@ -16,6 +16,7 @@ from .integrity import scan_is_intact as scan_is_intact
 from .journal import Journal as Journal
 from .label_list import changing_labels as changing_labels
 from .label_list import retire_labels as retire_labels
+from .near_copies.finding import image_by_case as image_by_case
 from .project import Project as Project
 from .readings import Reading as Reading
 from .readings import folders_with_readings as folders_with_readings

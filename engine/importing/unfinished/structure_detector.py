@@ -51,13 +51,13 @@ class CoarseCase(NamedTuple):
 
     def features(self, landmarks: Sequence[int]) -> Features:
         """Each voxel's intensities and its place: from the middle of the landmarks, or else of the scan."""
-        place: NDArray[np.floating] = np.indices(self.mask.shape, np.float32).reshape(3, -1).T
+        indices = np.indices(self.mask.shape, np.float32).reshape(3, -1).T
         if landmarks:
-            found = [place[self.mask.ravel() == each] for each in landmarks]
-            centres = [each.mean(axis=0) if len(each) else place.mean(axis=0) for each in found]
-            place = (place - np.mean(centres, axis=0)) * self.spacing_mm
+            found = [indices[self.mask.ravel() == each] for each in landmarks]
+            centres = [each.mean(axis=0) if len(each) else indices.mean(axis=0) for each in found]
+            place = (indices - np.mean(centres, axis=0)) * self.spacing_mm
         else:
-            place = (place + 0.5) / self.mask.shape - 0.5
+            place = (indices + 0.5) / self.mask.shape - 0.5
         radius = np.hypot(place[:, 0], place[:, 1])  # for rings and arches
         return np.column_stack([*self.intensities.reshape(-1, self.mask.size), place, radius]).astype("f4")
 

@@ -1,0 +1,1 @@
+"""Finds scans that are altered copies of each other: rounded, rescaled, cropped, resampled or flipped."""
