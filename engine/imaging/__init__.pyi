@@ -19,6 +19,7 @@ from .io.formats import readable_formats_text as readable_formats_text
 from .io.label_files import one_line as one_line
 from .io.label_files import read_bids_labels as read_bids_labels
 from .io.label_files import read_label_file as read_label_file
+from .io.label_maps import holds_labels as holds_labels
 from .io.nifti import read_nifti as read_nifti
 from .io.nifti import write_nifti as write_nifti
 from .io.notes import read_note as read_note

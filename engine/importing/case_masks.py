@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +20,6 @@ from engine.imaging import (
     merge_structures,
     named_after_file,
     overlap_warnings,
-    read_mask,
     renumbered,
     shared_voxels,
     split_structures,
@@ -32,6 +31,8 @@ from engine.project import IGNORE_NAME
 
 # Of the larger one. Namesakes that share less are pieces of one structure, such as two lesions.
 _SAME_TARGET_SHARE = 0.1
+
+MaskReader = Callable[[Entry, Sequence[str]], Mask]  # reads a file onto the case's grid, with a priority
 
 
 @dataclass(slots=True)
@@ -60,7 +61,7 @@ class _CroppedFile:
 
 
 def read_case_masks(
-    entries: Sequence[Entry], grid: Grid, priority: Sequence[str], ignore_value: int | None = None
+    entries: Sequence[Entry], grid: Grid, priority: Sequence[str], read: MaskReader
 ) -> list[ReadMask]:
     """Each reader's mask. Most cases have one, whose reader has no name."""
     by_reader: dict[str, list[Entry]] = defaultdict(list)
@@ -77,9 +78,9 @@ def read_case_masks(
             continue
         own = [*own, *shared]
         if len(own) == 1:
-            found = list(_of_one_file(own[0], grid, priority, ignore_value))
+            found = list(_of_one_file(own[0], grid, priority, read))
         else:
-            files = [_cropped(entry, _read(entry, grid, priority, ignore_value)) for entry in own]
+            files = [_cropped(entry, read(entry, priority)) for entry in own]
             found = list(_of_files(files, grid, priority, may_split=not reader))
         for each in found:
             each.reader = each.reader or reader
@@ -89,16 +90,9 @@ def read_case_masks(
     return masks
 
 
-def _read(entry: Entry, grid: Grid, priority: Sequence[str], ignore_value: int | None) -> Mask:
-    mask = read_mask(entry.source, grid, priority)
-    return replace(mask, names=mask.names | {ignore_value: IGNORE_NAME}) if ignore_value else mask
-
-
-def _of_one_file(
-    entry: Entry, grid: Grid, priority: Sequence[str], ignore_value: int | None
-) -> Iterator[ReadMask]:
+def _of_one_file(entry: Entry, grid: Grid, priority: Sequence[str], read: MaskReader) -> Iterator[ReadMask]:
     """The file's mask, or several if its structures are named for readers, as in GTV_reader1."""
-    mask = _read(entry, grid, priority, ignore_value)
+    mask = read(entry, priority)
     values = label_values(mask.volume.voxels)
     readers = {name: split_reader(name)[1] for name in mask.sizes}
     if len(set(readers.values()) - {""}) > 1:
@@ -107,7 +101,7 @@ def _of_one_file(
                 (name for name in readers if readers[name] in (reader, "")), key=lambda n: mask.sizes[n]
             )
             first = [*(name for name in priority if name in own), *own]
-            whole = _read(entry, grid, first, ignore_value)
+            whole = read(entry, first)
             overlaps = tuple(each for each in whole.overlaps if {each.winner, each.loser} <= set(own))
             names = {value: split_reader(name)[0] for value, name in whole.names.items() if name in own}
             voxels = renumbered(whole.volume.voxels, dict.fromkeys(whole.names.keys() - names.keys(), 0))

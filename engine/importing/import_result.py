@@ -15,6 +15,7 @@ class ImportResult:
     to_approve: list[str] = field(default_factory=list)  # those whose mask is an unapproved draft
     unchanged: list[str] = field(default_factory=list)
     patients_changed: list[str] = field(default_factory=list)
+    frames: dict[str, str] = field(default_factory=dict)  # for a time frame's case, the id that was proposed
     problems: list[Notice] = field(default_factory=list)
     notes: list[Notice] = field(default_factory=list)  # what the masks were understood to mean
     overlaps: Counter[tuple[str, str]] = field(default_factory=Counter)  # cases, by winner and loser

@@ -5,18 +5,19 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from engine.core import Progress, UserError, no_progress, parallel_map
+from engine.core import Notice, Progress, UserError, counted, no_progress, parallel_map
 from engine.imaging import MAX_LABEL
 from engine.importing.channels import CaseScans, lead_with_masks_channel
 from engine.importing.consensus import NumberedMask, matching_reader, vote_named
 from engine.importing.deidentification import series_trail, uid_digest
 from engine.importing.import_result import ImportResult
-from engine.importing.loading import LoadedFiles, load_case, storable_warnings
+from engine.importing.loading import LoadedFiles, load_cases, storable_warnings
 from engine.importing.mask_import import MaskImport, case_details, origin_of
 from engine.importing.nesting import keep_nested_regions, settle_overlaps, strays
 from engine.importing.patients import AssignedPatients, assign_patients
 from engine.importing.proposal import ImportProposal, ProposedCase
 from engine.importing.readers import reading_choices
+from engine.importing.time_frames import FrameCase, proposed_id
 from engine.project import Case, Project, changing_labels
 
 
@@ -40,7 +41,7 @@ def import_cohort(
         cases, problems = proposal.cases()
         run = _Import(project, proposal, priority, assigned, ImportResult(problems=problems))
         for case_id in sorted(known & {*assigned.listed, *assigned.sites}):
-            run.describe(project.case(case_id))
+            run.describe(project.case(case_id), case_id)
         run.store_all(cases, progress)
         return run.result
 
@@ -71,15 +72,15 @@ class _Import:
         result: ImportResult,
     ) -> None:
         self._project, self._priority, self._assigned, self.result = project, priority, assigned, result
-        self._load = partial(load_case, project, proposal)
+        self._load = partial(load_cases, project, proposal)
         self._masks = MaskImport(project, proposal, result)
 
-    def describe(self, case: Case) -> None:
+    def describe(self, case: Case, listed_as: str) -> None:
         """Gives a case that the project has its site, and its patient if that is listed or was unknown."""
-        patient = self._assigned.codes.get(case.id)
-        if not (patient and (case.id in self._assigned.listed or case.patient == case.id)):
+        patient = self._assigned.codes.get(listed_as)
+        if not (patient and (listed_as in self._assigned.listed or case.patient == listed_as)):
             patient = case.patient
-        update = {"patient": patient, "site": self._assigned.sites.get(case.id, case.site)}
+        update = {"patient": patient, "site": self._assigned.sites.get(listed_as, case.site)}
         if case.model_copy(update=update) != case:
             self._project.update_case(case.id, lambda now: now.model_copy(update=update))
         if patient != case.patient:
@@ -87,28 +88,37 @@ class _Import:
 
     def store_all(self, cases: Sequence[ProposedCase], progress: Progress) -> None:
         load, white = partial(self._load, self._priority), []
-        for done, loaded in enumerate(parallel_map(load, cases)):
-            progress(done, len(cases), f"Importing {loaded.proposed.id}")
-            if loaded.masks and all(map(self._masks.is_white, loaded.masks)):
-                white.append(replace(loaded.proposed, scans=()))
-                loaded.masks = []
-            self._store(loaded, self._priority)
-        for done, loaded in enumerate(parallel_map(load, white)):
+        for done, found in enumerate(parallel_map(load, cases)):
+            progress(done, len(cases), f"Importing {cases[done].id}")
+            for loaded in found:
+                if loaded.masks and all(map(self._masks.is_white, loaded.masks)):
+                    white.append(replace(loaded.proposed, scans=()))
+                    loaded.masks = []
+                self._store(loaded, self._priority)
+        for done, (loaded,) in enumerate(parallel_map(load, white)):
             progress(done, len(white), f"Importing the mask of {loaded.proposed.id}")
             self._store(loaded, self._priority)
         self._settle_regions()
         self._masks.finish()
         result = self.result
+        if result.frames:
+            text = (
+                f"{counted(len(set(result.frames.values())), 'scan')} had masks on time frames. Each drawn "
+                f"frame is a case of that scan's patient, such as {min(result.frames)}."
+            )
+            result.notes.append(Notice("time-frames", text))
         result.labelled, result.to_approve = (
             list(dict.fromkeys(ids)) for ids in (result.labelled, result.to_approve)
         )
         result.unchanged = sorted(set(result.unchanged) - {*result.added, *result.labelled})
 
     def _store(self, loaded: LoadedFiles, priority: Sequence[str]) -> None:
+        if isinstance(loaded.proposed, FrameCase):
+            self.result.frames[loaded.proposed.id] = loaded.proposed.sequence_id
         if loaded.grid:
             mask, readings = self._masks.prepare(loaded)
             if case := loaded.existing:
-                self.describe(case)
+                self.describe(case, proposed_id(loaded.proposed))
                 self.result.unchanged.append(case.id)
                 try:
                     if mask:
@@ -122,6 +132,7 @@ class _Import:
         self.result.problems += loaded.problems
 
     def _add_case(self, loaded: LoadedFiles, scans: CaseScans, mask: NumberedMask | None) -> Case:
+        listed_as = proposed_id(loaded.proposed)
         case_id, source = loaded.proposed.id, loaded.proposed.scans[0].source
         details = case_details(mask) if mask else {}
         if scans.misaligned:
@@ -131,14 +142,14 @@ class _Import:
         warnings = (*scans.warnings, *(mask.read.mask.warnings if mask else ()))
         case = self._project.add_case(
             case_id,
-            self._assigned.codes[case_id] or case_id,
+            self._assigned.codes[listed_as] or listed_as,
             [(channel, volume.voxels) for channel, volume in zip(scans.channels, scans.volumes, strict=True)],
             mask.voxels if mask else None,
             origin_of(mask) if mask else "imported",
             warnings=storable_warnings(warnings, loaded.proposed),
             series_digest=uid_digest(source.series_uid) if source.series_uid else "",
             series_trail=series_trail(source) if source.series_uid else (),
-            site=self._assigned.sites.get(case_id, ""),
+            site=self._assigned.sites.get(listed_as, ""),
             **details,
         )
         self.result.added.append(case_id)
@@ -154,7 +165,7 @@ class _Import:
             # Where the inner structure is as large as the outer, size alone did not say which must win.
             if inner := case.inner_losers(book.labels):
                 priority = [*self._priority, *inner]
-                self._store(self._load(priority, replace(case.proposed, scans=())), priority)
+                self._store(self._load(priority, replace(case.proposed, scans=()))[0], priority)
         are_overlaid = any(case.overlaps for case in cases.values())
         for case in cases.values():
             lost = settle_overlaps(self._project, case, book.labels, self._priority)

@@ -1,15 +1,17 @@
 """Reads one proposed case's files, ready for storing."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from engine.core import Notice, UserError
-from engine.imaging import Grid
+from engine.imaging import Grid, Mask, read_mask
 from engine.importing.case_masks import ReadMask, read_case_masks
 from engine.importing.channels import CaseScans, read_channels
 from engine.importing.deidentification import without_paths
 from engine.importing.proposal import Entry, ImportProposal, ProposedCase
-from engine.project import Case, Project, repair_scans, scan_digest
+from engine.importing.time_frames import FrameCase, drawn_frames, mask_of_frame, scan_of_frame
+from engine.project import IGNORE_NAME, Case, Project, repair_scans, scan_digest
 
 REPAIRED = "The project's copy was damaged, and has been replaced with this file."
 
@@ -42,19 +44,46 @@ def storable_warnings(warnings: Iterable[Notice], case: ProposedCase) -> tuple[N
     return tuple(dict.fromkeys(Notice(each.code, without_paths(each.text, sources)) for each in warnings))
 
 
-def load_case(
+def load_cases(
     project: Project, proposal: ImportProposal, priority: Sequence[str], proposed: ProposedCase
-) -> LoadedFiles:
-    """Reads a case's scans and masks. What is wrong with them is listed, not raised."""
+) -> list[LoadedFiles]:
+    """Reads a proposed case's files: as one case, or as one for each time frame that has a mask.
+
+    What is wrong with them is listed, not raised.
+    """
     loaded = LoadedFiles(proposed)
     try:
+        loaded.scans = read_channels(proposed, proposal) if proposed.scans else None
+    except UserError as error:
+        loaded.report_error(proposed.scans, error)
+        return [loaded]
+    cases = [loaded]
+    if (scans := loaded.scans) and (frames := drawn_frames(proposed, scans)) is not None:
+        if frames:
+            cases = [LoadedFiles(frame, scans=scan_of_frame(frame, scans)) for frame in frames]
+        else:
+            loaded.report(
+                proposed.masks,
+                "layers-as-structures",
+                "Its fourth axis was read as structures, and the scan's as channels. If both are time "
+                "frames, save each drawn frame as a scan and a mask of its own, and import those instead.",
+            )
+    for each in cases:
+        _load_masks(project, proposal, priority, each)
+    return cases
+
+
+def _load_masks(
+    project: Project, proposal: ImportProposal, priority: Sequence[str], loaded: LoadedFiles
+) -> None:
+    proposed, scans = loaded.proposed, loaded.scans
+    try:
         existing = loaded.existing = project.case(proposed.id) if project.has_case(proposed.id) else None
-        scans = loaded.scans = read_channels(proposed, proposal) if proposed.scans else None
         if existing and scans:
             _compare_scans(project, loaded, existing, scans)
     except UserError as error:
         loaded.report_error(proposed.scans or proposed.masks, error)
-        return loaded
+        return
     loaded.grid = existing.grid if existing else scans.channels[0].grid if scans else None
     if loaded.grid is None:
         for entry in proposed.masks:
@@ -63,10 +92,20 @@ def load_case(
             )
     elif proposed.masks:
         try:
-            loaded.masks = read_case_masks(proposed.masks, loaded.grid, priority, proposal.ignore_value)
+            read = partial(_read, proposed, loaded.grid, proposal.ignore_value)
+            loaded.masks = read_case_masks(proposed.masks, loaded.grid, priority, read)
         except UserError as error:
             loaded.report_error(proposed.masks, error)
-    return loaded
+
+
+def _read(
+    case: ProposedCase, grid: Grid, ignore_value: int | None, entry: Entry, priority: Sequence[str]
+) -> Mask:
+    if isinstance(case, FrameCase):
+        mask = mask_of_frame(entry, case.frame, grid)
+    else:
+        mask = read_mask(entry.source, grid, priority)
+    return replace(mask, names=mask.names | {ignore_value: IGNORE_NAME}) if ignore_value else mask
 
 
 def _compare_scans(project: Project, loaded: LoadedFiles, case: Case, scans: CaseScans) -> None:

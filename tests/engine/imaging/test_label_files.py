@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.core.errors import UserError
-from engine.imaging.io.label_files import parse_caret_labels, read_label_file
+from engine.imaging.io.label_files import parse_caret_labels, read_bids_labels, read_label_file
 
 ITK_SNAP = """\
 # IDX   -R-  -G-  -B-  -A--  VIS MSH  LABEL
@@ -83,3 +83,12 @@ def test_damaged_file_gives_labels_or_a_message(read, start, length, inserted):
 )
 def test_damaged_header_extension_gives_only_usable_labels(parts):
     assert all(0 < value < 65536 and name for value, name in parse_caret_labels("".join(parts)).names.items())
+
+
+def test_a_bids_label_table(tmp_path):
+    path = tmp_path / "dseg.tsv"
+    path.write_text("index\tname\tcolor\n0\tBackground\tn/a\n2\tPutamen, left\t#FF0000\n5\tn/a\tn/a\n")
+    assert read_bids_labels(path) == ({2: "Putamen, left"}, {2: "#ff0000"})
+    path.write_text("index\tname\n1\tCaudate\n1\tPutamen\n")
+    with pytest.raises(UserError, match="line 3"):
+        read_bids_labels(path)

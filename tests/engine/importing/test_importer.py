@@ -200,3 +200,49 @@ def test_hippocampus_with_its_strays(tmp_path, cli, real_data):
     assert (result["cases"], len(result["labelled"])) == (261, 260)
     assert {problem["case_id"][-3:] for problem in result["problems"]} == {"010", "281", "118"}
     assert len({case.patient for case in Project.open(tmp_path).cases() if case.mask}) == 170
+
+
+def test_bare_values_in_a_later_import_take_only_names_that_were_given_by_value(tmp_path):
+    other = mask_voxels(block=0)
+    save(tmp_path / "files/a/ct.nii.gz", scan_voxels("a"))
+    save(tmp_path / "files/a/masks/liver.nii.gz", mask_voxels())
+    save(tmp_path / "files/a/masks/spleen.nii.gz", other)
+    for case in "bc":
+        save(tmp_path / case / f"{case}.nii.gz", scan_voxels(case))
+        save(tmp_path / case / f"{case}_seg.nii.gz", mask_voxels(2) + other)
+    imported(tmp_path / "by-file", tmp_path / "files")
+    project, result = imported(tmp_path / "by-file", tmp_path / "c")
+    assert voxels_by_name(project, "c") == {"Label 1": 80, "Label 2": 48}
+    assert [problem.code for problem in result.problems] == ["unnamed-value"] * 2
+
+    imported(tmp_path / "by-value", tmp_path / "b", labels={1: "PSMA+", 2: "PSMA-"})
+    project, result = imported(tmp_path / "by-value", tmp_path / "c")
+    assert voxels_by_name(project, "c") == {"PSMA+": 80, "PSMA-": 48}
+    assert [note.code for note in result.notes] == ["values-assumed"]
+
+
+def test_a_mask_that_is_not_used_adds_no_label(tmp_path):
+    source = write_cohort(tmp_path / "cohort", 1)
+    project, _ = imported(tmp_path / "project", source)
+    save(source / "labels/case0.nii.gz", mask_voxels(7, np.s_[:1]))
+    imported(project.root, source)
+    assert label_names(project) == {1: "Label 1"}
+
+
+@pytest.mark.parametrize("values", [1, 2])
+def test_each_drawn_time_frame_is_a_case_of_one_patient(tmp_path, values):
+    frames = [scan_voxels(frame) for frame in range(4)]
+    drawn = {0: mask_voxels(), 2: mask_voxels(block=np.s_[2:5, 3:7, 2:5]) + mask_voxels(values, np.s_[0])}
+    save(tmp_path / "in/heart.nii.gz", np.stack(frames, axis=3))
+    save(tmp_path / "in/heart_gt.nii.gz", np.stack([drawn.get(n, mask_voxels(0)) for n in range(4)], axis=3))
+    for _ in range(2):
+        project, result = imported(tmp_path / "project", tmp_path / "in")
+        assert ([note.code for note in result.notes], result.problems) == (["time-frames"], [])
+    cases = project.cases()
+    assert [(case.id, case.patient) for case in cases] == [
+        ("heart_frame01", "heart"),
+        ("heart_frame03", "heart"),
+    ]
+    for case, frame in zip(cases, drawn, strict=True):
+        assert np.array_equal([scan.voxels for scan in project.load_scan(case)], [frames[frame]])
+        assert np.array_equal(project.load_mask(case).voxels, drawn[frame])
