@@ -148,11 +148,10 @@ def _outline_one_thing(own: Sequence[Entry]) -> bool:
 def _name_structures(readings: Sequence[Entry]) -> None:
     """Leaves in each entry's name only the structure, if it names one."""
     for entry in readings:
-        name = entry.name
+        numbered = entry.reader.isdigit() and _NUMBERED.search(entry.source.name)
+        name = entry.name.removesuffix(numbered[1]) if numbered else entry.name
         for pattern in (_READER, _CONSENSUS, _NO_STRUCTURE):
             name = pattern.sub("", name)
-        if entry.reader.isdigit():
-            name = re.sub(rf"(?<![^\W_])0*{entry.reader}$", "", name)
         entry.name = _trimmed(name.removesuffix(entry.reader) if _INITIAL.fullmatch(entry.reader) else name)
 
 
