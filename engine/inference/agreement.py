@@ -41,7 +41,7 @@ def disagreement(by_name: dict[str, float]) -> list[Notice]:
     if not by_name or np.mean(list(by_name.values())) >= _LEAST_AGREEMENT:
         return []
     worst = sorted((score, name) for name, score in by_name.items() if score < _LEAST_AGREEMENT)[:3]
-    structures = listed(f"{name} ({np.floor(100 * score):.0f}%)" for score, name in worst)
+    structures = listed(f"{name} ({np.floor(100 * score):.0f}% overlap)" for score, name in worst)
     return [
         Notice("low-agreement", f"The model is unsure: its own predictions agree poorly on {structures}.")
     ]

@@ -21,7 +21,7 @@ _SIZE_AXIS = "Training cases"
 _SCORE_AXIS = "Mean Dice on the test cases"
 
 
-def save_curve_picture(study: Study, path: Path) -> None:
+def save_curve_picture(study: Study, path: Path, overwrite: bool = False) -> None:
     """Writes the mean curve under its answer, as PNG or SVG."""
     kind = path.suffix.lower().removeprefix(".")
     if kind not in ("png", "svg"):
@@ -30,7 +30,7 @@ def save_curve_picture(study: Study, path: Path) -> None:
     figure = curve_figure(trace_of(answer, answer.ladder.name, style.ACCENT), height_in=4.3)
     sentence = style.literal(textwrap.fill(answer.sentence, _SENTENCE_WIDTH))
     figure.suptitle(sentence, x=0.01, ha="left", fontsize=9.5, fontweight="bold", color=style.INK)
-    OutputWriter(path.parent, [path], str(study.record.created)).write_bytes(
+    OutputWriter(path.parent, [path], str(study.record.created), overwrite=overwrite).write_bytes(
         path, style.figure_bytes(figure, kind)
     )
 

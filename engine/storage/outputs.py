@@ -33,8 +33,11 @@ class OutputExists(UserError):
 
     def __init__(self, conflicts: dict[Path, Conflict]) -> None:
         (path, conflict), *others = conflicts.items()
-        more = f" {counted(len(others), 'more file')} would be too." if others else ""
-        text = f"exists already and would be overwritten, but {_CAUSES[conflict]}.{more}"
+        text = f"exists already and would be overwritten, but {_CAUSES[conflict]}."
+        if others:
+            changed = sum(each == "changed" for _, each in others)
+            edits = f", {changed:,} of them changed since segladder wrote them" if changed else ""
+            text += f" The same goes for {counted(len(others), 'more file')}{edits}."
         self.finding = f"{path} {text}"
         remedy = "Choose another place for the results, or pass --overwrite."
         super().__init__(f"{text} {remedy}", path=path, code="would-overwrite")
@@ -75,7 +78,7 @@ class OutputWriter:
         conflicts = {path: conflict for path in self._paths if (conflict := self._conflict(path))}
         self.kept = {path for path in keepable if conflicts.get(path) == "changed"}
         if refused := {path: conflict for path, conflict in conflicts.items() if path not in self.kept}:
-            raise OutputExists(refused)
+            raise OutputExists(refused | conflicts)  # `overwrite` would replace the kept ones too
 
     def write(self, path: Path, save: Save, note: str = "") -> None:
         """Writes one of the job's files by calling `save`. The ledger keeps `note` with it."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QFormLayout,
     QHBoxLayout,
@@ -37,6 +38,7 @@ class QueueList(QTreeWidget):
         super().__init__()
         self.outcomes: dict[str, Outcome] = {}  # by case id, or by path for a file that is no case
         self._items: dict[str, QTreeWidgetItem] = {}
+        self._only_doubtful = False
         self.setHeaderLabels(["Scan", "Result"])
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
@@ -87,11 +89,23 @@ class QueueList(QTreeWidget):
             tip = "\n".join(texts(outcome.flags))
             picture = icon("alert", WARNING) if outcome.quality == "check" else icon("check-circle", GOOD)
         self.outcomes[key] = outcome
+        self._filter(key)
         item.setIcon(0, picture)
         item.setText(1, text)
         item.setToolTip(1, plain_tooltip(tip))
         if not self.selectedItems() or (isinstance(outcome, Segmented) and len(self.results) == 1):
             self.setCurrentItem(item)
+
+    def show_only_doubtful(self, only: bool) -> None:
+        """Hides the results that carry no flag, or shows them again."""
+        self._only_doubtful = only
+        for key in self.outcomes:
+            self._filter(key)
+
+    def _filter(self, key: str) -> None:
+        outcome = self.outcomes[key]
+        is_sound = isinstance(outcome, Segmented) and outcome.quality != "check"
+        self._items[key].setHidden(self._only_doubtful and is_sound)
 
     def _item(self, key: str, title: str) -> QTreeWidgetItem:
         if key not in self._items:
@@ -112,6 +126,8 @@ class QueuePanel(QWidget):
         self.pairing.setToolTip("Say which file is which case and channel")
         self.clear = QPushButton("Clear")
         self.queue = QueueList()
+        self.only_doubtful = QCheckBox("Show only what needs a look")
+        self.only_doubtful.toggled.connect(self.queue.show_only_doubtful)
         self.status = text_label(role="muted", wrap=True)
         self.bar = QProgressBar()
         self.format = QComboBox()
@@ -135,6 +151,7 @@ class QueuePanel(QWidget):
         layout.setContentsMargins(0, 0, 6, 0)
         layout.addLayout(_row(self.add_folder, self.add_files, self.pairing, self.clear))
         layout.addWidget(self.queue, 1)
+        layout.addWidget(self.only_doubtful)
         layout.addWidget(self.bar)
         layout.addWidget(self.status)
         layout.addLayout(form)

@@ -248,6 +248,7 @@ class SegmentScreen(QWidget):
         ):
             widget.setEnabled(idle)
         panel.pairing.setEnabled(idle and self._queue is not None)
+        panel.only_doubtful.setVisible(bool(panel.queue.outcomes))
         panel.bar.setVisible(not idle)
         panel.stop.setVisible(not idle)
         panel.start.setVisible(idle)

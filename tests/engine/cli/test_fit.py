@@ -1,9 +1,11 @@
+import io
 import subprocess
 import sys
 
 import pytest
 from pytest import approx
 
+from main import main
 from tests.engine.curves.published import PROSTATE
 
 
@@ -74,3 +76,10 @@ def test_fitting_loads_no_heavy_library(table):
         "assert not {'scipy', 'torch', 'PySide6', 'openpyxl'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, "fit", table, "--target", "0.9", "--json"], check=True)
+
+
+def test_a_name_that_the_outputs_code_page_lacks_is_escaped(tmp_path, monkeypatch):
+    (tmp_path / "curve.csv").write_text("series,size,score\n肝,4,0.6\n肝,8,0.7\n肝,16,0.8\n", "utf-8")
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252", write_through=True))
+    assert main(["fit", str(tmp_path / "curve.csv")]) == 0
+    assert printed.getvalue().startswith(rb"\u809d: ")

@@ -28,7 +28,7 @@ def test_agreement_is_the_dice_of_two_sure_predictions():
     mean = np.rint(255 * (first + second) / 2).astype(np.uint8)
     found = agreements(np.stack([255 - mean, mean, 0 * mean]), {"Liver": [1], "Absent": [2]})
     assert found == {"Liver": pytest.approx(0.6)}
-    assert "Liver (60%)" in disagreement(found)[0].text
+    assert "Liver (60% overlap)" in disagreement(found)[0].text
     assert disagreement({"Liver": 0.9}) == []
 
 

@@ -114,3 +114,27 @@ def test_the_model_of_an_outdated_study_says_so(qtbot, tmp_path):
     screen.show()
     qtbot.waitUntil(screen.picker.outdated.isVisible, timeout=20_000)
     assert "excluded" in screen.picker.outdated.text()
+
+
+def test_someone_elses_file_is_replaced_only_after_a_yes(qtbot, tmp_path, screen):
+    theirs = save(tmp_path / "out/case0.nii.gz", mask_voxels(7))
+    before = theirs.read_bytes()
+    drop(screen, write_cohort(tmp_path / "new", 1, masks=False), write_model(tmp_path / "model.onnx"))
+    wait_for_rows(qtbot, screen, 1)
+    screen.panel.folder.setText(str(theirs.parent))
+    click(qtbot, screen, screen.panel.start)
+    assert theirs.read_bytes() == before
+    (replace,) = (each for each in screen.findChild(QMessageBox).buttons() if each.text() == "Replace")
+    click(qtbot, screen, replace)
+    assert [result.voxels_by_label for result in screen.panel.queue.results] == [{3: 48}]
+
+
+def test_no_model_can_be_opened_under_a_running_queue_and_flags_can_be_singled_out(qtbot, tmp_path, screen):
+    save(tmp_path / "new/images/case9.nii.gz", scan_voxels(9).clip(max=200))
+    drop(screen, write_cohort(tmp_path / "new", 2, masks=False), write_model(tmp_path / "model.onnx"))
+    wait_for_rows(qtbot, screen, 3)
+    screen.panel.start.click()
+    assert not screen.picker.open_file.isEnabled()
+    qtbot.waitUntil(screen.picker.open_file.isEnabled, timeout=20_000)
+    screen.panel.only_doubtful.click()
+    assert [screen.panel.queue.topLevelItem(row).isHidden() for row in range(3)] == [True, True, False]
