@@ -48,6 +48,8 @@ class Grid:
     acquired_k: tuple[float, ...] = field(default=(), compare=False)
     # False where the file gives no pixel size. Every "mm" is then a pixel, and no mm or ml may be shown.
     calibrated: bool = True
+    # EXIF's number for the turn that made a picture upright when it was read; 0 if its file has none.
+    exif_orientation: int = field(default=0, compare=False)
 
     @classmethod
     def from_affine(cls, shape_ijk: tuple[int, ...], affine: ArrayLike, sides_known: bool = True) -> Self:
@@ -117,7 +119,9 @@ class Grid:
     def size_text(self, voxel_count: float) -> str:
         """The size of a structure with its unit: "12.30 ml", "85 mm²" or "1,204 pixels"."""
         size = self.size_of(voxel_count)
-        return f"{size:,.{2 if self.has_volume or (self.calibrated and size < 10) else 0}f} {self.size_unit}"
+        if self.has_volume:
+            return f"{size:,.2f} {self.size_unit}"
+        return f"{size:{'.3g' if size < 100 else ',.0f'}} {self.size_unit}"
 
     @property
     def shape_text(self) -> str:

@@ -9,6 +9,7 @@ from engine.core import UserError
 GB = 10**9
 MAX_IMAGE_BYTES = 4 * GB
 MAX_SIDE_VOXELS = 32767  # what NIfTI-1 can hold
+MAX_PICTURE_PIXELS = 80_000_000
 MAX_HEADER_BYTES = 32_000_000
 MAX_LABEL = 65535
 MAX_ARCHIVE_BYTES = 500 * GB
@@ -27,3 +28,13 @@ def checked_bytes(path: Path, shape: Sequence[int], bytes_per_voxel: float) -> i
             path=path,
         )
     return size_bytes
+
+
+def check_picture_size(path: Path, columns: int, rows: int) -> None:
+    """Raises if a picture's header claims more pixels than the limit."""
+    if columns * rows > MAX_PICTURE_PIXELS or max(columns, rows) > MAX_SIDE_VOXELS:
+        raise UserError(
+            f"is {columns:,} × {rows:,} pixels. The limit is {MAX_PICTURE_PIXELS // 10**6} million pixels, "
+            f"and {MAX_SIDE_VOXELS:,} a side. Cut it into tiles, or save it smaller.",
+            path=path,
+        )

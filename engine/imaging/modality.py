@@ -33,6 +33,7 @@ class ChannelProfile(Frozen):
     modality: str | None  # DICOM's code; "CT" also where only the values say so
     is_hounsfield: bool
     zero_share: tuple[float, float]  # the least and the most of a scan that is blank
+    has_ct_values: bool = False  # at least one scan shows air in Hounsfield units
 
     @classmethod
     def of(cls, stated_modalities: Iterable[str | None], measured: Sequence[Intensities]) -> Self:
@@ -40,14 +41,16 @@ class ChannelProfile(Frozen):
         stated = set(stated_modalities) - {None}
         modality = stated.pop() if len(stated) == 1 else None
         # NIfTI does not say its modality, and files called CT have sometimes been rescaled.
+        has_ct_values = any(each.shows_air_in_hounsfield for each in measured)
         is_hounsfield = all(each.could_be_hounsfield for each in measured) and (
-            modality == "CT" or (modality is None and any(each.shows_air_in_hounsfield for each in measured))
+            modality == "CT" or (modality is None and has_ct_values)
         )
         zero_shares = [each.zero_share for each in measured]
         return cls(
             modality="CT" if is_hounsfield else modality,
             is_hounsfield=is_hounsfield,
             zero_share=(min(zero_shares), max(zero_shares)),
+            has_ct_values=has_ct_values,
         )
 
     @property

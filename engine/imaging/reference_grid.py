@@ -7,6 +7,7 @@ import numpy as np
 from engine.core import Notice, UserError
 from engine.imaging.boxes import bounding_box, label_values
 from engine.imaging.grid import Grid
+from engine.imaging.picture_pairing import lay_on_picture
 from engine.imaging.resampling import resample_mask, shares_voxel_centres
 from engine.imaging.volume import Mask, Volume
 
@@ -18,7 +19,10 @@ _REMEDY = "Choose the scan that it was drawn on, or export the mask again on thi
 def resample_to_reference(mask: Mask, scan: Grid, origin: object) -> Mask:
     """The mask on the scan's grid, placed by world position. `origin` names the mask in errors."""
     own = mask.volume.grid
-    if own.to_ras().matches(scan.to_ras()):
+    is_same_grid = own.to_ras().matches(scan.to_ras())
+    if own.is_picture and scan.is_picture and (own.orientation == scan.orientation or not is_same_grid):
+        return lay_on_picture(mask, scan, origin)
+    if is_same_grid:
         return replace(mask, volume=resample_mask(mask.volume, scan))
 
     if scan.acquired_k:
@@ -43,7 +47,8 @@ def resample_to_reference(mask: Mask, scan: Grid, origin: object) -> Mask:
             "paired-by-voxel", f"{cause}, so they were paired voxel by voxel. Check that they line up."
         )
         return replace(mask, volume=Volume(mask.volume.voxels, scan), warnings=(*mask.warnings, warning))
-    if own.sides_known != scan.sides_known:
+    # Slicer crops what was drawn on a picture, on the picture's own pixels.
+    if own.sides_known != scan.sides_known and not (scan.is_picture and shares_voxel_centres(own, scan)):
         raise UserError(
             f"the mask and its scan differ in size, and one holds no position. {_REMEDY}", path=origin
         )

@@ -1,16 +1,19 @@
 """Voxels with their place in the patient, and what readers return."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.core import Notice
+from engine.imaging.colours import luma
 from engine.imaging.grid import Grid
 
 Labels = NDArray[np.unsignedinteger]  # a label value at each voxel; 0 is background
 Region = NDArray[np.bool_]
+
+COLOUR_CHANNELS = ("Red", "Green", "Blue")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,6 +37,18 @@ class Scan:
     window_width_level: tuple[float, float] | None = None
     shown_inverted: bool = False  # MONOCHROME1: the values are as stored, and low is white
     warnings: tuple[Notice, ...] = ()
+    is_colour: bool = False  # the volumes are `COLOUR_CHANNELS`
+
+    def as_colour(self) -> "Scan":
+        """A grey picture as three equal channels, to join a cohort in colour. Any other scan stays."""
+        return replace(self, volumes=self.volumes * 3, is_colour=True) if len(self.volumes) == 1 else self
+
+    def as_grey(self) -> "Scan":
+        """A colour picture's brightness, to join a grey cohort. Any other scan stays."""
+        if not self.is_colour:
+            return self
+        grey = luma(np.stack([volume.voxels for volume in self.volumes], axis=-1))
+        return replace(self, volumes=(Volume(grey, self.volumes[0].grid),), is_colour=False)
 
 
 @dataclass(frozen=True, slots=True)

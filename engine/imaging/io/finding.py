@@ -1,7 +1,9 @@
 """Finds the scans and masks in a file or folder, from names and headers alone."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 
 from engine.core import Notice, Progress, UserError, no_progress
 from engine.imaging.io.files import blaming, file_exists, list_files, open_file
@@ -24,7 +26,14 @@ def find_sources(path: Path, progress: Progress = no_progress) -> tuple[list[Sou
         stem, suffix = split_name(file)
         try:
             if (format := format_of_suffix(suffix)) and format.loader:
-                sources.append(Source(file, stem, "mask" if format.holds_only_masks else "unknown"))
+                is_picture = (
+                    resolve_name(format.picture_test)(file) if format.picture_test else format.holds_one_slice
+                )
+                sources.append(
+                    Source(
+                        file, stem, "mask" if format.holds_only_masks else "unknown", is_picture=is_picture
+                    )
+                )
             elif suffix in ADVICE_BY_SUFFIX:
                 problems.append(Notice("unsupported-format", ADVICE_BY_SUFFIX[suffix], str(file)))
             elif header := _header_of(file):
@@ -44,6 +53,12 @@ def find_sources(path: Path, progress: Progress = no_progress) -> tuple[list[Sou
             problems.append(error.about(file))
     sources += series.sources(named_by_file=is_one_file) if series else []
     return sorted(sources, key=lambda source: (source.path, source.name)), problems
+
+
+def without_stray_pictures(sources: Sequence[Source]) -> list[Source]:
+    """The sources without the previews and screenshots, if any of them is a volume."""
+    has_volumes = any(not source.is_picture and source.role != "mask" for source in sources)
+    return [source for source in sources if not (has_volumes and source.is_picture)]
 
 
 def _header_of(file: Path) -> Path | None:

@@ -1,8 +1,9 @@
 """The table of file formats. Finding, reading, writing and the choices on offer all follow it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.core import UserError, listed
+from engine.imaging.grid import Grid
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,12 +14,17 @@ class FileFormat:
     suffixes: tuple[str, ...]  # in lower case; the first is the one written
     # (path) -> Stored, for a file that holds one grid of voxels.
     loader: str = ""
+    # (path) -> Stored, where a mask's voxels are not read as a scan's are.
+    mask_loader: str = ""
+    # (path) -> bool, for a format that holds pictures or volumes. It reads no more than a header.
+    picture_test: str = ""
     # (path, like, priority) -> Mask, for the DICOM files of this modality.
     mask_reader: str = ""
     dicom_modality: str = ""
     # (mask, path), or for DICOM (mask, path, series, automatic).
     mask_writer: str = ""
     holds_only_masks: bool = False
+    holds_one_slice: bool = False
     export_hint: str = ""
 
     @property
@@ -29,6 +35,13 @@ class FileFormat:
 
 _DICOM_HINT = "For cases imported from DICOM. Each file refers to its series and names its patient."
 _ITK_LOADER = "engine.imaging.io.itk_files:load_itk"
+_PICTURE = FileFormat(
+    "",
+    (),
+    loader="engine.imaging.io.pictures.files:load_picture",
+    mask_loader="engine.imaging.io.pictures.masks:load_picture_mask",
+    holds_one_slice=True,
+)
 
 # By the name that `--format` takes.
 FORMATS = {
@@ -71,6 +84,23 @@ FORMATS = {
         holds_only_masks=True,
         export_hint=_DICOM_HINT,
     ),
+    "png": replace(
+        _PICTURE,
+        title="PNG",
+        suffixes=(".png",),
+        mask_writer="engine.imaging.io.pictures.masks:write_png_mask",
+        export_hint="For pictures. Each pixel holds its label's value, so a mask may look black.",
+    ),
+    "jpeg": replace(_PICTURE, title="JPEG", suffixes=(".jpg", ".jpeg")),
+    "tiff": replace(
+        _PICTURE,
+        title="TIFF",
+        suffixes=(".tif", ".tiff", ".ome.tif", ".ome.tiff"),
+        holds_one_slice=False,
+        picture_test="engine.imaging.io.pictures.files:has_one_slice",
+    ),
+    "bmp": replace(_PICTURE, title="BMP", suffixes=(".bmp",)),
+    "gif": replace(_PICTURE, title="GIF", suffixes=(".gif",)),
 }
 
 
@@ -88,6 +118,11 @@ def mask_format(name: str) -> FileFormat:
     if name not in mask_formats():
         raise UserError(f"There is no mask format {name!r}. Choose from: {', '.join(mask_formats())}.")
     return FORMATS[name]
+
+
+def default_mask_format(grid: Grid) -> str:
+    """The name of the format for a mask on this grid, where the user chose none."""
+    return "png" if grid.is_picture else "nifti"
 
 
 def readable_formats_text() -> str:

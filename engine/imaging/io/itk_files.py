@@ -53,7 +53,7 @@ class _Layout(NamedTuple):
 def load_itk(path: Path) -> Stored:
     with blaming(path):
         layout = _layout(path)
-        with _openable(path, layout.voxel_file) as name:
+        with openable(path, layout.voxel_file) as name:
             reader = sitk.ImageFileReader()
             reader.SetImageIO(layout.reader)
             reader.SetFileName(name)
@@ -162,7 +162,7 @@ def _require_whole(layout: _Layout, size_bytes: int) -> None:
 
 
 @contextmanager
-def _openable(path: Path, voxel_file: Path) -> Iterator[str]:
+def openable(path: Path, voxel_file: Path) -> Iterator[str]:
     """A name that SimpleITK can open. It cannot see into archives, nor open non-ASCII paths on Windows."""
     is_gipl_in_capitals = path.name.endswith((".GIPL", ".GZ"))
     if not (enclosing_archive(path) or is_gipl_in_capitals or not _is_plain(str(path))):

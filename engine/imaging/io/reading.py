@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from engine.core import Notice, UserError
 from engine.imaging.grid import Grid
 from engine.imaging.io.files import blaming
-from engine.imaging.io.finding import find_sources
+from engine.imaging.io.finding import find_sources, without_stray_pictures
 from engine.imaging.io.formats import FORMATS, readable_formats_text
 from engine.imaging.io.label_maps import holds_labels, to_mask
 from engine.imaging.io.slicer import segment_numbers, slicer_structures
@@ -31,7 +31,7 @@ def one_source(path: Path) -> Source:
 
 def only_source(path: Path, sources: Sequence[Source], problems: Sequence[Notice]) -> Source:
     """`one_source`, for what `find_sources` has already found."""
-    candidates = [source for source in sources if source.role != "mask"] or sources
+    candidates = [source for source in without_stray_pictures(sources) if source.role != "mask"] or sources
     if len(candidates) == 1:
         return candidates[0]
     if candidates:
@@ -77,7 +77,7 @@ def read_mask(source: Source, like: Grid | None = None, priority: Sequence[str] 
         if reader:
             mask = resolve_name(reader)(source.path, like, priority)
         else:
-            mask = _as_mask(_load(source), source.path, priority)
+            mask = _as_mask(_load(source, as_mask=True), source.path, priority)
         if like is None:
             return mask
         placed = resample_to_reference(mask, like, source.path)
@@ -90,6 +90,8 @@ def read_scan_or_mask(source: Source, priority: Sequence[str] = ()) -> Scan | Ma
         return read_scan(source) if source.role == "scan" else read_mask(source, priority=priority)
     with blaming(source.path):
         stored = _load(source)
+        if stored.is_colour:
+            return stored.to_scan()
         is_named = bool(stored.names or segment_numbers(stored))
         finite = stored.made_finite(fill=0).voxels
         if is_named or (finite.shape[3] == 1 and finite.max() < 255 and holds_labels(finite[..., 0])):
@@ -102,14 +104,15 @@ def _described(source: Source) -> Source:
     return source if _loader(source) or source.files else one_source(source.path)
 
 
-def _loader(source: Source) -> str:
-    """The name of the function that loads a volume file; empty for DICOM."""
-    claimed = None if source.files else format_of(source.path)
-    return claimed.loader if claimed else ""
+def _loader(source: Source, as_mask: bool = False) -> str:
+    """The name of the function that loads a file; empty for DICOM."""
+    if source.files or not (claimed := format_of(source.path)):
+        return ""
+    return claimed.mask_loader if as_mask and claimed.mask_loader else claimed.loader
 
 
-def _load(source: Source) -> Stored:
-    if loader := _loader(source):
+def _load(source: Source, as_mask: bool = False) -> Stored:
+    if loader := _loader(source, as_mask):
         return resolve_name(loader)(source.path)
     from engine.imaging.io.dicom.series import load_series
 

@@ -17,6 +17,10 @@ ADVICE_BY_SUFFIX = {
         (".mgz", ".mgh", ".mnc", ".par", ".brik", ".vtk", ".mrb"),
         "is in a format that is not read. Convert it to NIfTI or NRRD.",
     ),
+    **dict.fromkeys(
+        (".heic", ".webp", ".jp2", ".svs", ".ndpi", ".czi"),
+        "is in a format that is not read. Save it, or tiles of it, as PNG or TIFF.",
+    ),
 }
 
 

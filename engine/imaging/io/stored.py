@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.core import Notice, UserError
+from engine.imaging.colours import is_grey, luma
 from engine.imaging.grid import Grid
 from engine.imaging.volume import Scan, Volume
 
@@ -25,6 +26,14 @@ class Stored:
     names: dict[int, str] = field(default_factory=dict)
     colours: dict[int, str] = field(default_factory=dict)
     slicer_fields: dict[str, str] = field(default_factory=dict)  # the header's "Segment0_Name" and so on
+    is_colour: bool = False  # the volumes are red, green and blue
+
+    @classmethod
+    def of_colours(cls, rgb: NDArray[Any], grid: Grid, warnings: tuple[Notice, ...] = ()) -> "Stored":
+        """Red, green and blue voxels; one volume if they are grey that was saved as colour."""
+        if is_grey(rgb):
+            return cls(luma(rgb)[..., np.newaxis], grid, warnings)
+        return cls(rgb, grid, warnings, is_colour=True)
 
     def made_finite(self, fill: float | None = None) -> "Stored":
         """Puts `fill`, or else the lowest value, where the file has NaN or infinity."""
@@ -41,7 +50,7 @@ class Stored:
     def to_scan(self) -> Scan:
         stored = self.made_finite()
         volumes = (Volume(voxels, self.grid) for voxels in np.moveaxis(stored.voxels, 3, 0))
-        return Scan(tuple(volumes), warnings=stored.warnings)
+        return Scan(tuple(volumes), warnings=stored.warnings, is_colour=self.is_colour)
 
 
 def is_usable(affine: NDArray[np.float64]) -> bool:

@@ -18,6 +18,11 @@ def write_mask(
     The DICOM formats take patient and study from `series`. `automatic` marks a model's unchecked work.
     """
     chosen = mask_format(format)
+    if chosen.holds_one_slice and mask.volume.grid.shape_ijk[2] > 1:
+        raise UserError(
+            f"a {chosen.title} holds one slice, and this mask is a volume. Choose NIfTI or another format.",
+            path=path,
+        )
     if not chosen.needs_series:
         resolve_name(chosen.mask_writer)(mask, path)
     elif series and series.role == "scan" and series.files:

@@ -21,6 +21,7 @@ from tests.tools import needs_tool
 LABELS = np.array([0, 1, 1, 1, 300], np.uint16)[noise((6, 9, 11)) % 5]
 LABELS[1::2] = 0
 NAMES, COLOURS = {1: "Leber & Milz", 7: "absent", 300: "Läsion <1>"}, {1: "#dd8265", 300: "#0000ff"}
+VOLUME_FORMATS = [name for name, each in mask_formats().items() if not each.holds_one_slice]
 NOTE = '{"by": "a model\\u00e9, 100% <Label "}'
 
 
@@ -49,7 +50,7 @@ def export(folder, format, make_series=classic, labels=LABELS):
     return path, grid
 
 
-@pytest.mark.parametrize("format", mask_formats())
+@pytest.mark.parametrize("format", VOLUME_FORMATS)
 @pytest.mark.parametrize("make_series", [classic, tilted_and_anonymised, enhanced])
 def test_every_format_comes_back_the_same(tmp_path, format, make_series):
     path, grid = export(tmp_path, format, make_series)
@@ -62,7 +63,7 @@ def test_every_format_comes_back_the_same(tmp_path, format, make_series):
     assert all("skips slices" in warning for warning in texts(mask.warnings))
 
 
-@pytest.mark.parametrize("format", mask_formats())
+@pytest.mark.parametrize("format", VOLUME_FORMATS)
 def test_empty_mask_comes_back_empty(tmp_path, format):
     assert not mask_at(*export(tmp_path, format, labels=LABELS * 0)).volume.voxels.any()
 
@@ -158,7 +159,7 @@ def test_itk_opens_a_tilted_mask_and_what_it_saves_comes_back_in_place(tmp_path,
     assert np.array_equal(mask_at(tmp_path / "saved.nrrd", grid).volume.voxels.T, LABELS)
 
 
-@pytest.mark.parametrize("format", mask_formats())
+@pytest.mark.parametrize("format", VOLUME_FORMATS)
 def test_undrawn_slices_stay_undrawn(tmp_path, format):
     classic(tmp_path / "ct")
     series, path = one_source(tmp_path / "ct"), tmp_path / f"mask{FORMATS[format].suffixes[0]}"

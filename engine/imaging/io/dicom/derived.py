@@ -74,7 +74,9 @@ def draw_on(series: Source, mask: Mask, path: Path) -> ReferencedStructures:
     slices = [images[0] for images in stacked.slices]
     first = slices[0].header
     if not stacked.grid.sides_known or not (first.class_uid and first.instance_uid):
-        raise UserError("has no position or no UIDs to refer to. Export the mask as NIfTI.", path=series.path)
+        raise UserError(
+            "has no position or no UIDs to refer to. Export the mask as NIfTI or PNG.", path=series.path
+        )
     if first.mosaic:
         raise UserError(
             "is a mosaic, which has no slices to refer to. Export the mask as NIfTI.", path=series.path

@@ -46,6 +46,7 @@ class PixelFormat(NamedTuple):
     bits_allocated: int
     bits_stored: int
     kind: str  # NumPy's letter: u, i or f
+    samples: int = 1  # for each pixel
 
     @property
     def bit_count(self) -> int:
@@ -80,6 +81,16 @@ class Header:
     has_modality_table: bool
     mosaic: Mosaic | None
     frames: tuple[Frame, ...]
+
+    @property
+    def is_grey(self) -> bool:
+        return self.photometric in ("MONOCHROME1", "MONOCHROME2", "")
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether this is one image that has no position or is in colour, and so no slice of a volume."""
+        is_slice = self.is_grey and self.frames[0].is_placed
+        return len(self.frames) == 1 and not (is_slice or self.mosaic or "LOCALIZER" in self.image_type)
 
     @property
     def columns_rows(self) -> tuple[int, int]:
@@ -188,6 +199,7 @@ def _pixel_format(dataset: FileDataset, is_float: bool) -> PixelFormat:
         bits_allocated=bits,
         bits_stored=unsigned(dataset, "BitsStored") or bits,
         kind="f" if is_float else "i" if unsigned(dataset, "PixelRepresentation") else "u",
+        samples=unsigned(dataset, "SamplesPerPixel") or 1,
     )
 
 

@@ -121,9 +121,8 @@ def _decompress(path: Path, pixels: PixelFormat, content: bytes) -> NDArray[Any]
                 "Export it again, uncompressed.",
                 path=path,
             ) from error
-    return frames.reshape(pixels.frame_count, pixels.rows, pixels.columns).astype(
-        stored_dtype(pixels), copy=False
-    )
+    shape = (pixels.frame_count, pixels.rows, pixels.columns, pixels.samples)
+    return frames.reshape(shape if pixels.samples > 1 else shape[:3]).astype(stored_dtype(pixels), copy=False)
 
 
 @functools.lru_cache(maxsize=8)
@@ -133,8 +132,10 @@ def _bare_header(pixels: PixelFormat) -> bytes:
     dataset.file_meta.TransferSyntaxUID = uid.UID(pixels.syntax)
     dataset.SOPClassUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage
     dataset.SOPInstanceUID = uid.generate_uid(None)
-    dataset.SamplesPerPixel = 1
+    dataset.SamplesPerPixel = pixels.samples
     dataset.PhotometricInterpretation = "MONOCHROME2"
+    if pixels.samples > 1:
+        dataset.PhotometricInterpretation, dataset.PlanarConfiguration = "RGB", 0
     dataset.NumberOfFrames, dataset.Rows, dataset.Columns = pixels.frame_count, pixels.rows, pixels.columns
     dataset.BitsAllocated, dataset.BitsStored = pixels.bits_allocated, pixels.bits_stored
     dataset.HighBit = pixels.bits_stored - 1

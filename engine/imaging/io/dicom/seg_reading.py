@@ -34,13 +34,6 @@ _BACKGROUND_NAMES = ("background", "unlabeled", "unlabelled", "clear label")
 def read_seg(path: Path, like: Grid | None, priority: Sequence[str]) -> Mask:
     """The mask on its own grid. `like` only helps where the file leaves its slice spacing open."""
     header, dataset = read_header(path), read_dataset(path)
-    first = DicomFrame(header, header.frames[0])
-    if not all(
-        frame.is_placed and same_plane_shape(first, DicomFrame(header, frame)) for frame in header.frames
-    ):
-        raise UserError(
-            "its frames lack a position, or differ in orientation. Export the mask as NIfTI.", path=path
-        )
     grid, corners, slabs = _layout(header, like)
 
     kind, read = code(dataset, "SegmentationType"), _frame_reader(header)
@@ -121,6 +114,16 @@ def _threshold(header: Header, dataset: Dataset, read: FrameReader) -> tuple[flo
 
 def _layout(header: Header, like: Grid | None) -> tuple[Grid, list[list[int]], list[slice]]:
     """A grid around all frames, and for each frame its first column and row there, and its slices."""
+    first, count = DicomFrame(header, header.frames[0]), len(header.frames)
+    if not first.frame.is_placed and len({frame.segment for frame in header.frames}) == count:
+        return Grid.of_picture((*header.columns_rows, 1)), [[0, 0]] * count, [slice(0, 1)] * count
+    if not all(
+        frame.is_placed and same_plane_shape(first, DicomFrame(header, frame)) for frame in header.frames
+    ):
+        raise UserError(
+            "its frames lack a position, or differ in orientation. Export the mask as NIfTI.",
+            path=header.path,
+        )
     axes = plane_axes_mm(header.frames[0])
     across, down, normal = axes
     positions = np.array([frame.position_mm for frame in header.frames])

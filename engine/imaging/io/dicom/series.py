@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from engine.core import parallel_map, usable_processors
 from engine.imaging.grid import Grid
 from engine.imaging.io.dicom.headers import DicomFrame, read_header
+from engine.imaging.io.dicom.pictures import read_colours
 from engine.imaging.io.dicom.pixels import is_compressed, looked_up, read_files, stored_dtype
 from engine.imaging.io.dicom.stacking import Stack, stacks
 from engine.imaging.io.sources import Source
@@ -36,6 +37,7 @@ def read_series(source: Source) -> Scan:
         window_width_level=frame.window_width_level if frame.window_width_level[0] > 0 else None,
         shown_inverted=header.photometric == "MONOCHROME1",
         warnings=tuple(dict.fromkeys(warning for scan in scans for warning in scan.warnings)),
+        is_colour=scans[0].is_colour,
     )
 
 
@@ -46,6 +48,9 @@ def load_series(source: Source) -> Stored:
 
 def _load(source: Source, stacked: Stack, interpolate: bool) -> Stored:
     """A stack's values after slope and intercept, or after the modality look-up table."""
+    warnings = tuple(dict.fromkeys((*source.warnings, *stacked.warnings)))
+    if not (first := stacked.slices[0][0].header).is_grey:
+        return Stored.of_colours(read_colours(first).swapaxes(0, 1)[:, :, np.newaxis], stacked.grid, warnings)
     dtype = _value_dtype([image for images in stacked.slices for image in images])
     checked_bytes(source.path, (*stacked.grid.shape_ijk, len(stacked.slices[0])), dtype.itemsize)
     try:
@@ -54,7 +59,6 @@ def _load(source: Source, stacked: Stack, interpolate: bool) -> Stored:
         values = _read_values(stacked.slices, np.dtype(np.float32))
     if stacked.grid.acquired_k:
         values = _evenly_spaced(values, stacked.grid, interpolate)
-    warnings = tuple(dict.fromkeys((*source.warnings, *stacked.warnings)))
     return Stored(values.T, stacked.grid, warnings)
 
 

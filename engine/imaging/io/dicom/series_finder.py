@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from pydicom import uid
 
 from engine.core import Notice, UserError
 from engine.imaging.io.dicom.headers import Header, read_header
@@ -15,7 +16,9 @@ from engine.imaging.io.dicom.stacking import main_frames
 from engine.imaging.io.files import files_beside
 from engine.imaging.io.sources import Source, split_name
 
-SeriesKey = tuple[str, str, str, int]
+SeriesKey = tuple[str, str, str, int, Path | None]
+
+_SLICE_CLASSES = (uid.CTImageStorage, uid.MRImageStorage, uid.PositronEmissionTomographyImageStorage)
 
 
 @dataclass(slots=True)
@@ -26,6 +29,7 @@ class _Part:
     files: list[Path]
     instance_numbers: NDArray[np.float64]
     warnings: tuple[Notice, ...]
+    is_picture: bool
 
 
 class SeriesFinder:
@@ -55,7 +59,7 @@ class SeriesFinder:
 
     def add_rest_of_series(self, chosen: Path) -> None:
         """Adds the files that share a series with `chosen`, the only one added so far."""
-        for file in files_beside(chosen) if self._in_folder else ():
+        for file in files_beside(chosen) if any(key[-1] is None for key in self._in_folder) else ():
             with contextlib.suppress(UserError):
                 header = read_header(file)
                 if file != chosen and header.kind == "image" and _key(header) in self._in_folder:
@@ -78,7 +82,7 @@ class SeriesFinder:
                 source = replace(
                     source, name=name if names[folder / name] == 1 else f"{name}-{names[folder / name]}"
                 )
-            sources.append(replace(source, warnings=part.warnings))
+            sources.append(replace(source, warnings=part.warnings, is_picture=part.is_picture))
         return sources
 
     def _close_folder(self) -> None:
@@ -91,7 +95,8 @@ class SeriesFinder:
                 series = f"series {first.series_number} {first.description}".strip()
                 self._problems.append(replace(problem, text=f"{series}: {problem.text}"))
                 continue
-            if count := self._unreadable_in_folder:
+            is_picture = images[0].header.is_picture
+            if (count := self._unreadable_in_folder) and not is_picture:
                 warnings += (
                     Notice(
                         "unreadable-slices",
@@ -102,13 +107,21 @@ class SeriesFinder:
             files = list(dict.fromkeys(image.header.path for image in images))
             numbers = np.unique([header.instance_number for header in headers])
             first = replace(images[0].header, frames=())
-            self._parts[key].append(_Part(first, files, numbers, warnings))
+            self._parts[key].append(_Part(first, files, numbers, warnings, is_picture))
         self._in_folder.clear()
         self._unreadable_in_folder = 0
 
 
 def _key(header: Header) -> SeriesKey:
-    return header.patient_key, header.study_uid, header.series_uid, header.series_number
+    """What a series' files share. Each picture stands alone; slices that lost their position do not."""
+    is_alone = header.is_picture and not header.frames[0].is_placed and header.class_uid not in _SLICE_CLASSES
+    return (
+        header.patient_key,
+        header.study_uid,
+        header.series_uid,
+        header.series_number,
+        header.path if is_alone else None,
+    )
 
 
 def _joined(parts: list[_Part]) -> list[_Part]:

@@ -13,6 +13,7 @@ from engine.imaging.io.dicom.acquisitions import acquisitions, by_position, is_e
 from engine.imaging.io.dicom.frames import Frame
 from engine.imaging.io.dicom.headers import DicomFrame, Header
 from engine.imaging.io.dicom.mosaics import packed_mosaic
+from engine.imaging.io.dicom.pictures import picture_grid
 from engine.imaging.io.stored import RAS_FROM_LPS, checked_grid
 
 _COSINE_TOLERANCE = 2e-3
@@ -49,6 +50,8 @@ def main_frames(path: Path, headers: Sequence[Header]) -> tuple[list[DicomFrame]
             Notice("repeated-files", f"{copies} of the series' files repeat another one, and were left out.")
         )
 
+    if len(images) == 1 and images[0].header.is_picture:
+        return images, tuple(warnings)
     groups: list[list[DicomFrame]] = []
     for image in filter(_is_slice, images):
         if (
@@ -58,7 +61,8 @@ def main_frames(path: Path, headers: Sequence[Header]) -> tuple[list[DicomFrame]
         group.append(image)
     if not groups:
         raise UserError(
-            "holds only planning images, screenshots or colour pictures. Choose a series of slices.",
+            "holds only planning images, a video or colour slices. Choose a series of grey slices, or one "
+            "picture.",
             path=path,
         )
     largest = max(groups, key=len)
@@ -79,7 +83,9 @@ def main_frames(path: Path, headers: Sequence[Header]) -> tuple[list[DicomFrame]
         )
     if len(largest) > 1 and not largest[0].frame.is_placed:
         raise UserError(
-            "its images hold no position, so they cannot be stacked. Export the original series.", path=path
+            "its images hold no position, so they cannot be stacked. Export the original series or, from a "
+            "video, single frames.",
+            path=path,
         )
     return largest, tuple(warnings)
 
@@ -87,8 +93,7 @@ def main_frames(path: Path, headers: Sequence[Header]) -> tuple[list[DicomFrame]
 def _is_slice(image: DicomFrame) -> bool:
     header = image.header
     is_screenshot = header.class_uid.startswith("1.2.840.10008.5.1.4.1.1.7") and not image.frame.is_placed
-    is_grey = header.photometric in ("MONOCHROME1", "MONOCHROME2", "")
-    return is_grey and not is_screenshot and "LOCALIZER" not in header.image_type
+    return header.is_grey and not is_screenshot and "LOCALIZER" not in header.image_type
 
 
 def plane_axes_mm(frame: Frame) -> NDArray[np.float64]:
@@ -114,12 +119,9 @@ def stacks(path: Path, headers: Sequence[Header]) -> list[Stack]:
     """A series' frames as one stack, or one for each acquisition. Raises if they form no volume."""
     images, warnings = main_frames(path, headers)
     header, frame = images[0]
-    if not frame.is_placed:
-        row_mm, column_mm = (*frame.row_column_spacing_mm, 1, 1)[:2]
-        grid = checked_grid(
-            path, (*header.columns_rows, 1), np.diag([-column_mm, -row_mm, 1, 1]), sides_known=False
-        )
-        return [Stack([images], grid, warnings)]
+    if header.is_picture:
+        grid, notices = picture_grid(header)
+        return [Stack([images], grid, (*warnings, *notices))]
     groups, notices = acquisitions(images, plane_axes_mm(frame)[2])
     return [_stack(path, group, (*warnings, *notices)) for group in groups]
 
