@@ -18,7 +18,7 @@ def export_masks_command(
     out: Path,
     /,
     *,
-    format: MaskFormatName = "nifti",
+    format: MaskFormatName | None = None,
     case: list[str] | None = None,
     dicom: list[Path] | None = None,
     overwrite: Overwrite = False,
@@ -33,7 +33,7 @@ def export_masks_command(
     out
         The folder for the masks.
     format
-        The two DICOM formats refer to the series that each case was imported from.
+        By default NIfTI, and PNG for pictures. The DICOM formats refer to each case's own series.
     case
         Export only this case. May be given several times.
     dicom
@@ -102,14 +102,14 @@ def convert(
     overwrite: Overwrite = False,
     json: bool = False,
 ) -> None:
-    """Convert a scan or mask to NIfTI, or a mask to .seg.nrrd, DICOM SEG or RTSTRUCT.
+    """Convert a scan or mask to NIfTI or PNG, or a mask to .seg.nrrd, DICOM SEG or RTSTRUCT.
 
     Parameters
     ----------
     source
         A file, a DICOM series, a zip archive, or a folder with one file for each structure.
     out
-        Its ending picks the format: .nii.gz, .nii, .seg.nrrd, .seg.dcm or .rtstruct.dcm.
+        Its ending picks the format: .nii.gz, .nii, .png, .seg.nrrd, .seg.dcm or .rtstruct.dcm.
     like
         The scan that the mask was drawn on. The result lies on its grid.
     role
@@ -130,15 +130,13 @@ def convert(
         note(f"Warning: {warning}")
     grid = result.grid
     if json:
-        summary = {"out": str(out), "shape": grid.shape_ijk, "spacing_mm": grid.spacing_ijk_mm}
+        spacing_mm = grid.spacing_ijk_mm if grid.calibrated else None
+        summary = {"out": str(out), "shape": grid.shape_ijk, "spacing_mm": spacing_mm}
         labels = {} if result.labels is None else {"labels": result.labels}
         print_json({**summary, "warnings": list(map(str, result.warnings)), **labels})
         return
-    shape = " x ".join(map(str, grid.shape_ijk))
-    spacing = " x ".join(f"{size:.3g}" for size in grid.spacing_ijk_mm)
-    print(
-        f"Wrote {out}: a {'scan' if result.labels is None else 'mask'} of {shape} voxels, {spacing} mm each."
-    )
+    spacing = f"{grid.spacing_text} each" if grid.calibrated else f"with {grid.spacing_text}"
+    print(f"Wrote {out}: a {'scan' if result.labels is None else 'mask'} of {grid.shape_text}, {spacing}.")
     if result.labels:
         print_table(("Value", "Name"), result.labels.items())
 

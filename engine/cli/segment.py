@@ -13,7 +13,7 @@ def segment(
     /,
     *sources: Path,
     out: Path,
-    format: MaskFormatName = "nifti",
+    format: MaskFormatName | None = None,
     overwrite: Overwrite = False,
     json: bool = False,
 ) -> None:
@@ -28,7 +28,7 @@ def segment(
     out
         The folder for the masks and volumes.csv.
     format
-        The masks' format. The two DICOM formats need DICOM scans.
+        The masks' format: by default NIfTI, and PNG for pictures. The two DICOM formats need DICOM scans.
     json
         Print one JSON object.
     """

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from engine.core import Notice, UserError
+from engine.exporting.png_scans import fits_png, write_png
 from engine.imaging import (
     Grid,
     Mask,
@@ -25,6 +26,7 @@ from engine.imaging import (
     read_scan_or_mask,
     resample_scan,
     split_name,
+    without_stray_pictures,
     write_nifti,
 )
 from engine.importing import Provenance, read_provenance, sources_digest, stage_mask
@@ -32,6 +34,7 @@ from engine.storage import OutputWriter
 
 SourceRole = Literal["scan", "mask"]
 
+_SCAN_FORMATS = ("nifti", "png")
 _LABEL_FILE_SUFFIXES = (".label", ".ctbl")
 
 
@@ -57,12 +60,13 @@ def convert_file(
     """Writes a scan or mask in the format that `out` ends in; with `like`, on that scan's grid."""
     format = _format_of(out)
     sources, problems = find_sources(path)
+    sources = without_stray_pictures(sources)
     series = one_source(like) if like else None
     every_source = [*sources, series] if series else sources
     inputs = [file for source in every_source for file in (source.path, *source.files)]
     writer = OutputWriter(out.parent, [out], lambda _: sources_digest(every_source), inputs, overwrite)
     reference = read_scan(series).volumes[0].grid if series else None
-    role = role or ("mask" if like or label_file or priority or format != "nifti" else None)
+    role = role or ("mask" if like or label_file or priority or format not in _SCAN_FORMATS else None)
     masks = [source for source in sources if source.role == "mask"]
     chosen = masks if role == "mask" and masks else sources
 
@@ -83,7 +87,7 @@ def convert_file(
             )
 
     if isinstance(found, Scan):
-        if format != "nifti":
+        if format not in _SCAN_FORMATS:
             raise UserError("this format holds masks only. End the name in .nii.gz.", path=out)
         return _write_scan(found, writer, out, reference, volume_number, warnings)
     if label_file:
@@ -158,14 +162,21 @@ def _write_scan(
     count = len(scan.volumes)
     if not 1 <= volume_number <= count:
         raise UserError(f"The scan has no volume {volume_number}. Choose one from 1 to {count}.")
-    if count > 1:
+    is_png = _format_of(out) == "png"
+    chosen = scan.volumes if is_png and scan.is_colour else scan.volumes[volume_number - 1 : volume_number]
+    if count > len(chosen):
         warnings.append(
             Notice(
                 "one-volume-written",
                 f"The scan holds {count} volumes. Only volume {volume_number} was written; see --volume.",
             )
         )
-    volume = scan.volumes[volume_number - 1]
-    volume = resample_scan(volume, like) if like else volume
-    writer.write(out, partial(write_nifti, volume))
-    return Converted(volume.grid, None, (*warnings, *scan.warnings))
+    volumes = [resample_scan(volume, like) if like else volume for volume in chosen]
+    if is_png and not fits_png(volumes):
+        raise UserError(
+            "a PNG holds one slice of whole numbers from 0 to 65,535, and this scan is not that. End the "
+            "name in .nii.gz.",
+            path=out,
+        )
+    writer.write(out, partial(write_png, volumes) if is_png else partial(write_nifti, volumes[0]))
+    return Converted(volumes[0].grid, None, (*warnings, *scan.warnings))

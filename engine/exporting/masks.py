@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from engine.core import Notice, Progress, UserError, no_progress
-from engine.imaging import Mask, Source, find_sources, mask_format, mask_path
+from engine.imaging import Mask, Source, default_mask_format, find_sources, mask_format, mask_path
 from engine.importing import Provenance, follow_trail, series_trail, stage_mask, uid_digest
 from engine.project import IGNORE_NAME, Case, Project, Snapshot
 from engine.storage import OutputWriter, distinct_stems, file_stem
@@ -31,21 +31,25 @@ class ExportResult:
 def export_masks(
     project: Project,
     folder: Path,
-    format: str = "nifti",
+    format: str | None = None,
     case_ids: Sequence[str] | None = None,
     search: Sequence[Path] = (),
     progress: Progress = no_progress,
     overwrite: bool = False,
 ) -> ExportResult:
-    """Writes the latest mask of each case; by default, of every case that is not excluded."""
-    needs_series, snapshot = mask_format(format).needs_series, project.snapshot()
+    """Writes the latest mask of each case; by default, of every case that is not excluded.
+
+    Without a `format`, a picture's mask is a PNG and any other is NIfTI.
+    """
+    needs_series, snapshot = format is not None and mask_format(format).needs_series, project.snapshot()
     chosen = snapshot.included if case_ids is None else map(snapshot.case, case_ids)
     cases = list({case.id: case for case in chosen if case.mask}.values())
     if not cases:
         raise UserError("has no masks to export. Import or draw some first.", path=project.root)
     result = ExportResult()
     stems = export_stems(snapshot.cases, cases, result.problems)
-    paths = {case.id: mask_path(folder, stems[case.id], format) for case in cases}
+    formats = {case.id: format or default_mask_format(case.grid) for case in cases}
+    paths = {case.id: mask_path(folder, stems[case.id], formats[case.id]) for case in cases}
     origins = {paths[case.id]: f"{project.root} {case.scan_digest}" for case in cases}
     writer = OutputWriter(folder, origins, lambda path: origins[path], overwrite=overwrite)
     series = _find_series(project, cases, search, progress) if needs_series else {}
@@ -58,7 +62,9 @@ def export_masks(
                 )
                 raise UserError(f"{cause}, so {format} cannot refer to it. Export it in another format.")
             mask, provenance = _named_mask(snapshot, case), Provenance.of_case(case, snapshot.labels)
-            writer.commit([stage_mask(writer, paths[case.id], mask, provenance, format, series.get(case.id))])
+            writer.commit(
+                [stage_mask(writer, paths[case.id], mask, provenance, formats[case.id], series.get(case.id))]
+            )
             result.written.append(case.id)
         except UserError as error:
             result.problems.append(error.about(case=case.id))

@@ -9,6 +9,7 @@ from pathlib import Path
 from engine.core import Notice, Progress, UserError, no_progress, parallel_map
 from engine.exporting.masks import ExportResult, export_stems
 from engine.exporting.nnunet_labels import NnunetLabels
+from engine.exporting.png_scans import fits_png, write_png
 from engine.imaging import Volume, resample_mask, resample_scan, write_nifti
 from engine.project import Case, Project, Snapshot, usual_channels, why_unusable
 from engine.storage import Ledger, OutputWriter
@@ -33,8 +34,16 @@ def export_nnunet(
     cases = [*(case for group in training for case in group), *test]
     labels = NnunetLabels.of(snapshot, cases)
     stems = export_stems(snapshot.cases, cases, result.problems)
+    # nnU-Net reads no pixel size from a PNG, so it suits only pictures that have none.
+    is_png = all(
+        case.grid.is_picture
+        and not case.grid.calibrated
+        and all(fits_png([channel]) for channel in project.load_channels(case, channels))
+        for case in cases
+    )
+    ending = ".png" if is_png else ".nii.gz"
     paths = {
-        case.id: _case_paths(folder, stems[case.id], "Ts" if case.id in test_ids else "Tr", channels)
+        case.id: _case_paths(folder, stems[case.id], "Ts" if case.id in test_ids else "Tr", channels, ending)
         for case in cases
     }
     patients, splits, description = (
@@ -47,13 +56,16 @@ def export_nnunet(
     for path in (description, *stale):
         writer.remove(path)
 
+    def write(path: Path, volume: Volume) -> None:
+        writer.write(path, partial(write_png, [volume]) if is_png else partial(write_nifti, volume))
+
     def write_case(case: Case) -> Case:
         *scan_paths, mask_file = paths[case.id]
         grid = case.grid.unsheared()
         for channel, path in zip(project.load_channels(case, channels), scan_paths, strict=True):
-            writer.write(path, partial(write_nifti, resample_scan(channel, grid)))
+            write(path, resample_scan(channel, grid))
         numbered = labels.numbered(case, resample_mask(project.load_mask(case), grid).voxels)
-        writer.write(mask_file, partial(write_nifti, Volume(numbered, grid)))
+        write(mask_file, Volume(numbered, grid))
         return case
 
     for case in parallel_map(write_case, cases):
@@ -71,7 +83,7 @@ def export_nnunet(
         "channel_names": dict(enumerate(names)),
         **labels.description(),
         "numTraining": len(cases) - len(test),
-        "file_ending": ".nii.gz",
+        "file_ending": ending,
     }
     writer.write_bytes(description, json.dumps(dataset, indent=1).encode())
     return result
@@ -110,10 +122,10 @@ def _split(
     return list(training.values()), test
 
 
-def _case_paths(folder: Path, stem: str, part: str, channels: Sequence[str]) -> list[Path]:
+def _case_paths(folder: Path, stem: str, part: str, channels: Sequence[str], ending: str) -> list[Path]:
     """The file of each channel, and then the mask's."""
-    scans = (folder / f"images{part}" / f"{stem}_{number:04}.nii.gz" for number in range(len(channels)))
-    return [*scans, folder / f"labels{part}" / f"{stem}.nii.gz"]
+    scans = (folder / f"images{part}" / f"{stem}_{number:04}{ending}" for number in range(len(channels)))
+    return [*scans, folder / f"labels{part}" / f"{stem}{ending}"]
 
 
 def _folds(groups: Sequence[Sequence[str]]) -> list[dict[str, list[str]]]:

@@ -13,6 +13,8 @@ from .io.files import blaming as blaming
 from .io.files import file_exists as file_exists
 from .io.files import open_file as open_file
 from .io.finding import find_sources as find_sources
+from .io.finding import without_stray_pictures as without_stray_pictures
+from .io.formats import default_mask_format as default_mask_format
 from .io.formats import mask_format as mask_format
 from .io.formats import mask_formats as mask_formats
 from .io.formats import readable_formats_text as readable_formats_text
@@ -30,6 +32,7 @@ from .io.reading import read_scan as read_scan
 from .io.reading import read_scan_or_mask as read_scan_or_mask
 from .io.sources import VOXEL_SUFFIXES as VOXEL_SUFFIXES
 from .io.sources import Source as Source
+from .io.sources import format_of as format_of
 from .io.sources import names_image_file as names_image_file
 from .io.sources import split_name as split_name
 from .io.writing import mask_path as mask_path
@@ -53,6 +56,7 @@ from .structures import overlap_warnings as overlap_warnings
 from .structures import renumbered as renumbered
 from .structures import shared_voxels as shared_voxels
 from .structures import split_structures as split_structures
+from .volume import COLOUR_CHANNELS as COLOUR_CHANNELS
 from .volume import Labels as Labels
 from .volume import Mask as Mask
 from .volume import Region as Region

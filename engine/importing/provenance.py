@@ -10,7 +10,7 @@ from typing import Self
 
 from pydantic import ValidationError
 
-from engine.imaging import Mask, Source, read_note, write_mask
+from engine.imaging import Mask, Source, format_of, mask_formats, mask_path, read_note, write_mask
 from engine.importing.volume_table import read_volumes
 from engine.project import Case, Label, LabelValue, is_unapproved_draft
 from engine.storage import Frozen, Ledger, OutputWriter, StagedFile, file_stem
@@ -65,12 +65,18 @@ def read_provenance(files: Mapping[Path, str]) -> dict[Path, Provenance]:
     def segmented_stems(folder: Path) -> set[str]:
         return set(map(file_stem, read_volumes(folder)))
 
+    def is_beside_its_result(file: Path, name: str) -> bool:
+        """A table from before the ledger marks masks by name alone, and a scan may have that name too."""
+        results = (mask_path(file.parent, name, format) for format in mask_formats())
+        is_picture = (format := format_of(file)) is not None and format.holds_one_slice
+        return is_picture or any(map(ledger_of(file.parent).history, results))
+
     found = {}
     for file, name in files.items():
         with suppress(OSError, ValidationError):  # an unreadable file is reported when its turn comes
             history = ledger_of(file.parent).history(file)
             if note := read_note(file) or (history[0].note if history else ""):
                 found[file] = Provenance.model_validate_json(note)
-            elif not history and name in segmented_stems(file.parent):
+            elif name in segmented_stems(file.parent) and not is_beside_its_result(file, name):
                 found[file] = Provenance(by_model=True)
     return found

@@ -1,6 +1,5 @@
 """The table of volumes beside a model's masks. It also marks those masks as a model's."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from engine.storage import read_table, write_csv
 
 VOLUMES_FILE = "volumes.csv"
 _REQUIRED = ("case", "label", "name", "voxels", "volume_ml", "flags")
-_COLUMNS = (*_REQUIRED, "quality")
+_COLUMNS = (*_REQUIRED, "quality", "area_mm2")
 
 VolumeRows = dict[str, list[Sequence[object]]]  # by case id, without that column
 
@@ -23,7 +22,7 @@ def read_volumes(folder: Path) -> VolumeRows:
     by_case: VolumeRows = {}
     for row in rows:
         case_id, *cells = (row.cells.get(column, "") for column in _COLUMNS)
-        by_case.setdefault(re.sub(r"^'(?= *[-=+@])", "", case_id), []).append(cells)
+        by_case.setdefault(case_id, []).append(cells)
     return by_case
 
 

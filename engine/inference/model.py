@@ -54,7 +54,10 @@ class Model:
 
     def out_of_distribution(self, channels: Sequence[Volume], modality: str | None = None) -> list[Notice]:
         """A warning for each way in which the scan is unlike the training scans."""
-        return distribution_shifts(self.card.training_range, channels, modality)
+        card = self.card
+        return distribution_shifts(
+            card.training_range, channels, modality, card.calibrated, card.takes_pictures
+        )
 
     def probabilities(
         self, channels: Sequence[Volume], progress: Progress = no_progress

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.core import Notice
-from engine.imaging import ChannelProfile, Intensities, Triple, Volume, measure_intensities
-from engine.preprocessing import extent_zyx_mm, spacing_zyx_mm
+from engine.imaging import ChannelProfile, Grid, Intensities, Triple, Volume, measure_intensities
+from engine.preprocessing import extent_zyx_mm, native_shape_zyx, spacing_zyx_mm
 from engine.storage import Frozen
 
 _SPACING_TOLERANCE = 1.6
@@ -25,22 +25,17 @@ class TrainingRange(Frozen):
 
 
 def distribution_shifts(
-    known: TrainingRange, channels: Sequence[Volume], modality: str | None
+    known: TrainingRange,
+    channels: Sequence[Volume],
+    modality: str | None,
+    calibrated: bool = True,
+    takes_pictures: bool = False,
 ) -> list[Notice]:
-    """One warning for each way in which the scan is unlike the training scans."""
-    grid = channels[0].grid
-    found = [
-        Notice(
-            "other-geometry",
-            f"Its {what} is {_millimetres(measured)}; the training scans had "
-            f"{_millimetres(least)}{'' if np.allclose(least, most) else f' to {_millimetres(most)}'}.",
-        )
-        for what, measured, (least, most), tolerance in (
-            ("voxel size", spacing_zyx_mm(grid), known.spacing_zyx_mm, _SPACING_TOLERANCE),
-            ("field of view", extent_zyx_mm(grid), known.extent_zyx_mm, _EXTENT_TOLERANCE),
-        )
-        if any(measured * tolerance < least) or any(measured / tolerance > most)
-    ]
+    """One warning for each way in which the scan is unlike the training scans.
+
+    `calibrated` and `takes_pictures` describe those.
+    """
+    found = _geometry_differences(known, channels[0].grid, calibrated, takes_pictures)
     modalities = sorted({channel.modality for channel in known.channels if channel.modality})
     if modality and modalities and modality not in modalities:
         found.append(
@@ -62,7 +57,7 @@ def _intensity_differences(measured: Intensities, expected: ChannelProfile) -> l
                 f"units. The model needs CT that has not been rescaled.",
             )
         ]
-    if not expected.is_hounsfield and ChannelProfile.of([None], [measured]).is_ct:
+    if not (expected.is_hounsfield or expected.has_ct_values) and ChannelProfile.of([None], [measured]).is_ct:
         return [Notice("looks-like-ct", "Its values look like CT; the training scans did not.")]
     least, most = expected.zero_share
     if not least - 0.35 <= measured.zero_share <= most + 0.35:
@@ -76,5 +71,35 @@ def _intensity_differences(measured: Intensities, expected: ChannelProfile) -> l
     return []
 
 
-def _millimetres(zyx: Sequence[float] | np.ndarray) -> str:
-    return " × ".join(f"{value:.3g}" if value < 100 else f"{value:.0f}" for value in zyx[::-1]) + " mm"
+def _geometry_differences(
+    known: TrainingRange, grid: Grid, calibrated: bool, takes_pictures: bool
+) -> list[Notice]:
+    if grid.shape_ijk[2] > 1 and takes_pictures:
+        return [Notice("other-geometry", "It is a volume; the model was trained on pictures.")]
+    if calibrated and not grid.calibrated:
+        return [
+            Notice("other-geometry", "It has no pixel size, so it may not be at the training scans' scale.")
+        ]
+    axes = slice(1, None) if takes_pictures else slice(None)  # a picture's thickness means nothing
+    measures = (
+        [
+            ("voxel size", spacing_zyx_mm(grid), known.spacing_zyx_mm, _SPACING_TOLERANCE),
+            ("field of view", extent_zyx_mm(grid), known.extent_zyx_mm, _EXTENT_TOLERANCE),
+        ]
+        if calibrated
+        else [("size", np.array(native_shape_zyx(grid), float), known.extent_zyx_mm, _EXTENT_TOLERANCE)]
+    )
+
+    def text(zyx: Sequence[float] | np.ndarray) -> str:
+        sides = (f"{value:.3g}" if value < 100 else f"{value:.0f}" for value in zyx[axes][::-1])
+        return f"{' × '.join(sides)} {'mm' if calibrated else 'pixels'}"
+
+    return [
+        Notice(
+            "other-geometry",
+            f"Its {what} is {text(measured)}; the training scans had "
+            f"{text(least)}{'' if np.allclose(least, most) else f' to {text(most)}'}.",
+        )
+        for what, measured, (least, most), tolerance in measures
+        if ((measured * tolerance < least) | (measured / tolerance > most))[axes].any()
+    ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.core import Notice, Progress, UserError
-from engine.imaging import Source, find_sources, readable_formats_text
+from engine.imaging import Source, find_sources, readable_formats_text, without_stray_pictures
 from engine.importing import File, Found, Key, folder_role, key_of, parse_name, scans_and_masks
 
 _PREDICTION_WORD = re.compile(r"(?<![a-z])pred(icted|ictions?|s)?(?![a-z])|_0000$", re.IGNORECASE)
@@ -74,7 +74,9 @@ def _candidates(path: Path, problems: list[Notice], progress: Progress) -> list[
         raise UserError("does not exist. Check the name.", path=path)
     sources, unreadable = find_sources(path, progress)
     problems += unreadable
-    others, masks = scans_and_masks(Found(each, path) for each in sources if each.role != "scan")
+    others, masks = scans_and_masks(
+        Found(each, path) for each in without_stray_pictures(sources) if each.role != "scan"
+    )
     candidates = [_candidate(each, path) for each in masks]
     # A name need not say "mask"; but beside one that does, it is the scan.
     keys = {each.case_key for each in candidates}

@@ -32,10 +32,15 @@ class ResultFolder:
     that the table lacks. A mask that someone has corrected since an earlier run is `kept`.
     """
 
-    def __init__(self, folder: Path, model: Model, queue: Queue, format: str, overwrite: bool) -> None:
-        self._folder, self._table, self._format = folder, folder / VOLUMES_FILE, format
+    def __init__(self, folder: Path, model: Model, queue: Queue, format: str | None, overwrite: bool) -> None:
+        self._folder, self._table = folder, folder / VOLUMES_FILE
+        self._formats = {
+            case.id: format or ("png" if case.scans[0].source.is_picture else "nifti") for case in queue.cases
+        }
         stems = distinct_stems(case.id for case in queue.cases)
-        self.paths = {case_id: mask_path(folder, stem, format) for case_id, stem in stems.items()}
+        self.paths = {
+            case_id: mask_path(folder, stem, self._formats[case_id]) for case_id, stem in stems.items()
+        }
         cases = {self.paths[case.id]: case for case in queue.cases}
 
         def origin(path: Path) -> str:
@@ -51,7 +56,7 @@ class ResultFolder:
         self._staged: dict[str, StagedFile] = {}
         self._due_s = 0.0
         for case in queue.cases:
-            if mask_format(format).needs_series and not case.scans[0].source.series_uid:
+            if format and mask_format(format).needs_series and not case.scans[0].source.series_uid:
                 raise UserError(
                     f"is not DICOM, so {format} cannot refer to it. Choose another format.", path=case.path
                 )
@@ -64,7 +69,9 @@ class ResultFolder:
         """Writes a case's mask under a temporary name. Any thread may call this."""
         path, series = self.paths[case.id], case.scans[0].source
         self._writer.require_free(path)
-        self._staged[case.id] = stage_mask(self._writer, path, mask, self._provenance, self._format, series)
+        self._staged[case.id] = stage_mask(
+            self._writer, path, mask, self._provenance, self._formats[case.id], series
+        )
 
     def commit(self, rows: VolumeRows) -> None:
         """Puts these cases' rows into the table, and their staged masks in place."""

@@ -84,14 +84,15 @@ def segment_scans(
     model: Model,
     queue: Queue,
     folder: Path,
-    format: str = "nifti",
+    format: str | None = None,
     on_outcome: Callable[[Segmented | Notice], None] = lambda outcome: None,
     progress: Progress = no_progress,
     overwrite: bool = False,
 ) -> list[Segmented | Notice]:
     """Segments each scan of the queue into the folder, and gives its result or why it failed.
 
-    One bad scan never stops the rest, and a stopped queue keeps the results so far.
+    One bad scan never stops the rest, and a stopped queue keeps the results so far. Without a `format`, a
+    picture's mask is a PNG and any other is NIfTI.
     """
     results = ResultFolder(folder, model, queue, format, overwrite)
     _require_skull_stripper(model.card, queue, progress)
@@ -202,9 +203,10 @@ def _require_skull_stripper(card: ModelCard, queue: Queue, progress: Progress) -
 
 
 def _volume_rows(card: ModelCard, result: Segmented) -> list[Sequence[object]]:
-    ml = {value: each and round(each, 4) for value, each in result.ml_by_label.items()}
-    flags = " ".join(texts(result.flags))
-    return [
-        (each.value, each.name, result.voxels_by_label[each.value], ml[each.value], flags, result.quality)
-        for each in card.labels
-    ]
+    grid, flags = result.grid, " ".join(texts(result.flags))
+    rows: list[Sequence[object]] = []
+    for label in card.labels:
+        count = result.voxels_by_label[label.value]
+        size = {grid.size_unit: round(grid.size_of(count), 4)}
+        rows.append((label.value, label.name, count, size.get("ml"), flags, result.quality, size.get("mm²")))
+    return rows

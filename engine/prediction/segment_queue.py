@@ -8,6 +8,7 @@ from pathlib import Path
 import nibabel as nib
 
 from engine.core import Notice
+from engine.imaging import COLOUR_CHANNELS
 from engine.importing import LONE_CHANNEL, Entry, ImportProposal, ProposedCase, numbered_channel
 
 
@@ -51,10 +52,12 @@ def plan_queue(proposal: ImportProposal, channels: Sequence[str]) -> Queue:
 
 
 def _may_hold_channels(entry: Entry, channels: Sequence[str]) -> bool:
-    """Whether one file may hold all the channels, as a 4D file can.
+    """Whether one file may hold all the channels, as a 4D file or a picture can.
 
     Only a NIfTI header is quick to ask; any other file is asked when its turn comes.
     """
+    if entry.source.is_picture and tuple(channels) == COLOUR_CHANNELS:
+        return True
     if entry.name not in ("", LONE_CHANNEL) and f"{entry.name} 0" not in channels:
         return False
     try:

@@ -1,10 +1,12 @@
 """A study's model as an ONNX file."""
 
+from collections.abc import Mapping
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
 from engine.core import UserError
+from engine.imaging import Grid
 from engine.inference import (
     LEAST_MASKS,
     MaskGeometry,
@@ -68,7 +70,8 @@ def run_model(study: Study, run: Run, result: RunResult) -> Path:
 def model_card(study: Study, run: Run, result: RunResult) -> ModelCard:
     """What an exported model carries: its channels, labels, accuracy and preprocessing."""
     record = study.record
-    usual_masks, mean_image = _pool_summaries(study)
+    grids = _pool_grids(study)
+    usual_masks, mean_image = _pool_summaries(study, grids)
     return ModelCard(
         segladder_version=version("segladder"),
         recipe=record.recipe.name,
@@ -90,26 +93,30 @@ def model_card(study: Study, run: Run, result: RunResult) -> ModelCard:
         preprocessing=record.plan.preprocessing,
         tiling=record.plan.tiling_after(run.steps),
         training_range=record.plan.training_range,
+        calibrated=all(grid.calibrated for grid in grids.values()),
+        takes_pictures=any(grid.is_picture for grid in grids.values()),
         usual_masks=usual_masks,
         mean_image=mean_image,
     )
 
 
-def _pool_summaries(study: Study) -> tuple[UsualMasks | None, MeanImage | None]:
+def _pool_grids(study: Study) -> dict[str, Grid]:
+    """The grids of some of the pool's cases that the project still has, in the order of training."""
+    present = filter(study.project.has_case, study.record.orders[0])
+    cases = map(study.project.case, islice(present, _MOST_SUMMARISED_CASES))
+    first = study.record.channels[0]
+    return {case.id: each.grid for case in cases for each in case.channels if each.name == first}
+
+
+def _pool_summaries(study: Study, grids: Mapping[str, Grid]) -> tuple[UsualMasks | None, MeanImage | None]:
     """What the quality flag compares a result with, from the pool's cases that have been prepared."""
     masks, thumbnails = [], []
-    available = (case for case in study.record.orders[0] if study.prepared(case).exists())
-    for case_id in islice(filter(study.project.has_case, available), _MOST_SUMMARISED_CASES):
+    for case_id, grid in grids.items():
         prepared = study.prepared(case_id)
         if not prepared.is_intact():
             continue
         thumbnails.append(thumbnail(prepared.voxels()[:-1]))
         if not (prepared.has_unknown_voxels or prepared.undrawn_classes):
-            grid = next(
-                each.grid
-                for each in study.project.case(case_id).channels
-                if each.name == study.record.channels[0]
-            )
             masks.append(MaskGeometry.of(prepared.truth()[0], study.record.label_classes, grid))
     return (
         UsualMasks.of(masks) if len(masks) >= LEAST_MASKS else None,

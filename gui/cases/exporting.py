@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 
 from engine.core import Progress, cases_text
 from engine.exporting import ExportResult, SeriesMoved, export_masks, export_nnunet
-from engine.imaging import mask_format, mask_formats
+from engine.imaging import default_mask_format, mask_format, mask_formats
 from engine.studies import Study
 from gui.common.busy_page import BusyPage
 from gui.common.file_choosers import ask_folder
@@ -41,6 +41,8 @@ class ExportDialog(QDialog):
         for name, format in mask_formats().items():
             self.kind.addItem(f"Masks as {format.title}", name)
         self.kind.addItem("nnU-Net dataset", _NNUNET)
+        usual = {default_mask_format(case.grid) for case in workspace.project.cases()}
+        self.kind.setCurrentIndex(self.kind.findData(usual.pop() if len(usual) == 1 else "nifti"))
         self.split = QComboBox()
         for study in reversed(Study.all(workspace.project)):
             self.split.addItem(f"Those of the study {study.name}", list(study.record.split.every_test_case))

@@ -131,6 +131,7 @@ class QueuePanel(QWidget):
         self.status = text_label(role="muted", wrap=True)
         self.bar = QProgressBar()
         self.format = QComboBox()
+        self.format.addItem("NIfTI, or PNG for pictures", None)
         for name, format in mask_formats().items():
             self.format.addItem(format.title, name)
         self.folder = QLineEdit(placeholderText="The project's folder 'segmented'")
@@ -162,7 +163,7 @@ class QueuePanel(QWidget):
         text = self.folder.text().strip()
         if text and (folder := Path(text).expanduser()).is_absolute():
             return folder
-        if text or mask_format(self.format.currentData()).needs_series:
+        if text or ((format := self.format.currentData()) and mask_format(format).needs_series):
             raise UserError(
                 f"{text}: is not a whole path. Choose the folder."
                 if text

@@ -63,7 +63,7 @@ def test_4d_scan_says_which_volume_was_written(cli):
     ("arguments", "cause"),
     [
         ("gone.nii out.nii", "gone.nii: could not be opened"),
-        ("ct out.png", "names no format"),
+        ("ct out.xyz", "names no format"),
         ("mask.nii mask.nii", "never changed"),
         ("ct out.nii --like ct", "looks like a scan"),
         ("mask.nii out.seg.dcm", "Choose that series"),

@@ -48,7 +48,7 @@ def test_writes_masks_on_each_scans_grid_and_their_volumes(tmp_path, cli, model)
     assert np.allclose(written.affine, turned)
     rows = volumes(tmp_path / "out")
     assert list(rows) == ["case0", "case1", "turned"]
-    assert list(rows["case0"].values()) == ["case0", "3", "Block", "48", "0.096", "", "ok"]
+    assert list(rows["case0"].values()) == ["case0", "3", "Block", "48", "0.096", "", "ok", ""]
 
 
 def test_imports_nothing_slow(tmp_path, model):
