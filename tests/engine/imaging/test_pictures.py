@@ -244,6 +244,14 @@ def test_mask_at_half_size_is_enlarged_and_takes_the_pictures_scale(tmp_path):
     assert (codes(mask), mask.volume.grid.size_text(8)) == (["mask-resampled"], "2 mm²")
 
 
+@pytest.mark.parametrize("name", ["b.nii.gz", "b.nrrd", "cropped.nrrd"])
+def test_mask_drawn_on_the_picture_in_an_itk_program(tmp_path, name):
+    drawn = sitk.JoinSeries([sitk.ReadImage(save(tmp_path / "a.png", LABELS))])
+    sitk.WriteImage(drawn[5:50, 2:40] if "cropped" in name else drawn, tmp_path / name)
+    mask = mask_at(tmp_path / name, scan_at(tmp_path / "a.png").volumes[0].grid)
+    assert (shown(mask.volume).tolist(), mask.warnings) == (LABELS.tolist(), ())
+
+
 @pytest.mark.parametrize("top", [2, 255, 700])
 def test_written_png_holds_the_values_and_comes_back_with_its_names(tmp_path, top):
     pixels, grid = np.array([0, 1, top], np.uint16)[LABELS], Grid.of_picture((80, 60, 1))

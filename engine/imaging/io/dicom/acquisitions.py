@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from engine.core import Notice, UserError
 from engine.imaging.grid import rounding_mm
 from engine.imaging.io.dicom.headers import DicomFrame
+from engine.imaging.io.dicom.planes import distinct_planes
 
 _SAME_PLACE_MM = 0.01
 _EVEN_WITHIN_STEPS = 0.2  # positions are often rounded to a tenth of a millimetre
@@ -100,20 +101,23 @@ def _are_separate(sweeps: list[_Sweep], places_mm: NDArray[np.float64], images: 
     gaps = [np.diff(sweep.depths_mm) for sweep in sweeps]
     if any(np.mean(abs(each / np.median(each) - 1) < _EVEN_WITHIN_STEPS) < 0.75 for each in gaps):
         return False
+    slice_mm = abs(frame.step_mm) or frame.thickness_mm
+    slices_overlap = bool(np.diff(places_mm).min() < 0.75 * slice_mm)
+    visits = np.bincount(
+        np.searchsorted(places_mm, np.concatenate([each.depths_mm for each in sweeps]), "right") - 1
+    )
+    if visits.min() == visits.max() > 1 and not slices_overlap:  # a 4D series, each volume taken in parts
+        return False
     if len({images[sweep.members[0]].frame.contrast for sweep in sweeps}) > 1:
         return True
     # MR takes every other slice in one pass and the rest in the next. Those fill each other's gaps.
-    slice_mm = abs(frame.step_mm) or frame.thickness_mm
     if not slice_mm:
         return header.modality != "MR" or not is_even(places_mm)
-    return bool(
-        np.median(np.concatenate(gaps)) < 1.5 * slice_mm or np.diff(places_mm).min() < 0.75 * slice_mm
-    )
+    return slices_overlap or bool(np.median(np.concatenate(gaps)) < 1.5 * slice_mm)
 
 
 def _distinct(depths_mm: NDArray[np.float64]) -> NDArray[np.float64]:
-    ordered = np.sort(depths_mm)
-    return ordered[np.diff(ordered, prepend=-np.inf) > _SAME_PLACE_MM]
+    return distinct_planes(depths_mm, _SAME_PLACE_MM)[0]
 
 
 def _order(image: DicomFrame) -> tuple[object, ...]:

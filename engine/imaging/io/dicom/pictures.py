@@ -1,5 +1,6 @@
 """DICOM images that are pictures: radiographs, ultrasound, endoscopy and secondary captures."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from engine.imaging.io.dicom.pixels import read_frames, read_pixel_bytes
 from engine.imaging.io.dicom.tags import binary_numbers, code, hint, items, numbers, read_dataset, unsigned
 from engine.imaging.io.files import blaming
 from engine.imaging.limits import check_picture_size
+from engine.imaging.volume import Scan, Volume
 
 _CENTIMETRES = 3  # among an ultrasound region's units
 _BEYOND_PYDICOM = (uid.JPEGLossless, uid.JPEGLosslessSV1, *uid.JPEGLSTransferSyntaxes)
@@ -52,6 +54,26 @@ def _row_column_spacing_mm(header: Header, dataset: Dataset) -> tuple[float, ...
         return sizes_mm
     magnification = max(hint(dataset, "EstimatedRadiographicMagnificationFactor"), 1)
     return tuple(at_detector / magnification for at_detector in sizes_mm)
+
+
+def with_high_as_white(scan: Scan, header: Header) -> Scan:
+    """A MONOCHROME1 picture's negative, since a cohort of radiographs mixes both polarities."""
+    (volume,), frame = scan.volumes, header.frames[0]
+    if header.has_modality_table or header.pixels.kind == "f":
+        ends = float(volume.voxels.min()) + float(volume.voxels.max())
+    else:  # the least and the greatest value that the stored bits can hold, added up
+        stored_ends = -1 if header.pixels.kind == "i" else 2**header.pixels.bits_stored - 1
+        ends = stored_ends * frame.slope + 2 * frame.intercept
+    voxels = np.subtract(ends, volume.voxels, dtype=np.float32)
+    if (frame.slope, frame.intercept) == (1, 0):
+        voxels = voxels.astype(volume.voxels.dtype)
+    window = scan.window_width_level
+    return replace(
+        scan,
+        volumes=(Volume(voxels, volume.grid),),
+        window_width_level=window and (window[0], ends - window[1]),
+        shown_inverted=False,
+    )
 
 
 def read_colours(header: Header) -> NDArray[Any]:

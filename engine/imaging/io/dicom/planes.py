@@ -8,10 +8,12 @@ _SAME_PLANE_MM = 0.05
 _ON_STEP_WITHIN = 0.25
 
 
-def distinct_planes(depths_mm: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+def distinct_planes(
+    depths_mm: NDArray[np.float64], within_mm: float = _SAME_PLANE_MM
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """The depths that occur, ascending, and which of them each given depth is."""
     ordered = np.sort(depths_mm)
-    planes = ordered[np.diff(ordered, prepend=-np.inf) > _SAME_PLANE_MM]
+    planes = ordered[np.diff(ordered, prepend=-np.inf) > within_mm]
     return planes, np.searchsorted(planes, depths_mm, side="right") - 1
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from engine.core import parallel_map, usable_processors
 from engine.imaging.grid import Grid
 from engine.imaging.io.dicom.headers import DicomFrame, read_header
-from engine.imaging.io.dicom.pictures import read_colours
+from engine.imaging.io.dicom.pictures import read_colours, with_high_as_white
 from engine.imaging.io.dicom.pixels import is_compressed, looked_up, read_files, stored_dtype
 from engine.imaging.io.dicom.stacking import Stack, stacks
 from engine.imaging.io.sources import Source
@@ -31,7 +31,7 @@ def read_series(source: Source) -> Scan:
     found = stacks_of(source)
     scans = [_load(source, stacked, interpolate=True).to_scan() for stacked in found]
     header, frame = found[0].slices[len(found[0].slices) // 2][0]
-    return Scan(
+    scan = Scan(
         volumes=tuple(volume for scan in scans for volume in scan.volumes),
         modality=header.modality or None,
         window_width_level=frame.window_width_level if frame.window_width_level[0] > 0 else None,
@@ -39,6 +39,7 @@ def read_series(source: Source) -> Scan:
         warnings=tuple(dict.fromkeys(warning for scan in scans for warning in scan.warnings)),
         is_colour=scans[0].is_colour,
     )
+    return with_high_as_white(scan, header) if header.is_picture and scan.shown_inverted else scan
 
 
 def load_series(source: Source) -> Stored:

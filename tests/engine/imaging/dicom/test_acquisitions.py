@@ -71,6 +71,20 @@ def test_passes_that_complete_each_other_are_one_volume(tmp_path, depths):
     assert (slices_of(scan), scan.warnings) == ([PIXELS[np.argsort(depths)].tolist()], ())
 
 
+def test_weightings_that_each_take_two_passes_are_a_plain_4d_series(tmp_path):
+    pixels, depths = noise((12, 6, 7)), [0, 4, 8, 2, 6, 10]
+    for number, file in enumerate(write_series(tmp_path, pixels, depths * 2, Modality="MR")):
+        edit_dicom(file, AcquisitionNumber=number // 3, DiffusionBValue=800.0 * (number // 6))
+    scan, order = scan_at(tmp_path), np.argsort(depths)
+    assert (slices_of(scan), scan.warnings) == ([pixels[order].tolist(), pixels[6 + order].tolist()], ())
+
+
+def test_shorter_ct_phase_on_the_same_positions_is_a_volume_of_its_own(tmp_path):
+    for number, file in enumerate(write_series(tmp_path, PIXELS, [0, 2, 4, 6, 8, 2, 4, 6])):
+        edit_dicom(file, AcquisitionNumber=1 + number // 5)
+    assert slices_of(scan_at(tmp_path)) == [PIXELS[:5].tolist(), PIXELS[5:].tolist()]
+
+
 @pytest.mark.parametrize(
     ("keyword", "earlier", "later"),
     [

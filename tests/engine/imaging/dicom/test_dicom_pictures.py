@@ -49,10 +49,17 @@ def region(cm_across, cm_down, units=3):
     ],
 )
 def test_pixel_size_is_the_files_or_none(tmp_path, values, size):
-    scan = scan_at(radiograph(tmp_path / "a", PhotometricInterpretation="MONOCHROME1", **values))
+    scan = scan_at(radiograph(tmp_path / "a", **values))
     (volume,) = scan.volumes
     assert np.array_equal(volume.to_ras().voxels[::-1, ::-1, 0].T, PIXELS + 1)
-    assert (volume.grid.spacing_text, scan.shown_inverted, scan.warnings) == (size, True, ())
+    assert (volume.grid.spacing_text, scan.warnings) == (size, ())
+
+
+def test_monochrome1_picture_is_read_with_high_as_white(tmp_path):
+    values = {"BitsStored": 12, "HighBit": 11, "WindowWidth": 500, "WindowCenter": 95}
+    scan = scan_at(radiograph(tmp_path / "a", PhotometricInterpretation="MONOCHROME1", **values))
+    assert np.array_equal(scan.volumes[0].voxels[:, :, 0].T, 4095 - (PIXELS + 1))
+    assert (scan.window_width_level, scan.shown_inverted) == ((500, 4000), False)
 
 
 def test_each_picture_of_a_series_stands_alone(tmp_path):
