@@ -1,11 +1,16 @@
 """`segladder import` and `check-cohort`."""
 
+import os
+import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NoReturn
 
-from engine.cli.output import print_json, print_problems, problems_json, terminal_progress
+from engine.cli.output import note, print_json, print_problems, problems_json, terminal_progress
 from engine.core import UserError
+
+if TYPE_CHECKING:
+    from engine.importing import ImportProposal
 
 
 def import_cases(
@@ -46,7 +51,15 @@ def import_cases(
     json
         Print one JSON object.
     """
-    from engine.importing import check_cohort, import_cohort, parse_label_names, propose
+    from engine.importing import (
+        check_cohort,
+        import_cohort,
+        parse_label_names,
+        patients_text,
+        propose,
+        read_patient_table,
+        use_patient_table,
+    )
     from engine.project import PROJECT_FILE, Project
 
     label_names = parse_label_names(labels)
@@ -62,8 +75,12 @@ def import_cases(
         proposal.empty_slices = empty_slices or proposal.empty_slices
         proposal.reading = reading or proposal.reading
         if not existing and not proposal.entries:
-            print_problems(proposal.problems)
+            print_problems(proposal.cases()[1])
             raise UserError("holds nothing that can be imported, as listed above.", path=sources[0])
+        if patients:
+            use_patient_table(proposal, read_patient_table(patients, proposal))
+        if proposal.questions:
+            _stop_to_ask(project, proposal, json)
         opened = existing or Project.open_or_create(project)
         winners = [name.strip() for name in priority.split(",") if name.strip()]
         result = import_cohort(opened, proposal, patients, winners, progress)
@@ -80,13 +97,47 @@ def import_cases(
                 "unchanged": result.unchanged,
                 "sources": {case_id: paths[case_id] for case_id in (*result.added, *result.unchanged)},
                 "problems": problems_json(problems),
+                "notes": problems_json(result.notes),
             }
         )
     else:
         print(result.summary)
+        if result.added:
+            print(patients_text(proposal))
+        for each in result.notes:
+            print(each)
         print_problems(problems)
-    if sources and not (result.added or result.labelled or result.unchanged):
+    only_tables = proposal.patient_tables and not proposal.entries
+    if sources and not only_tables and not (result.added or result.labelled or result.unchanged):
         raise UserError("no case could be imported. The problems listed say why.", path=sources[0])
+
+
+def _stop_to_ask(project: Path, proposal: "ImportProposal", json: bool) -> NoReturn:
+    """States the open questions, and writes a manifest to answer them in."""
+    from engine.importing import write_manifest
+
+    # Beside the project and not in it, since a source's path may name a patient.
+    folder = Path(os.path.normpath(project.absolute()))
+    manifest = write_manifest(proposal, folder.with_name(f"{folder.name}-manifest.csv"))
+    print_problems([*proposal.problems, *proposal.cautions])
+    for number, question in enumerate(proposal.questions, 1):
+        first, *others = (answer.text for answer in question.answers)
+        note(f"Question {number}. {question.text}")
+        note(f"  In the manifest: {first}")
+        for text in others:
+            note(f"  Or change its column '{question.column}': {text}")
+    if json:
+        questions = [
+            {"code": each.code, "message": each.text, "answers": [answer.text for answer in each.answers]}
+            for each in proposal.questions
+        ]
+        print_json({"cases": 0, "questions": questions, "manifest": str(manifest)})
+    raise UserError(
+        "Nothing was imported, since the files can be read in more than one way. Check the manifest, "
+        f"correct it if need be, and import it with the same options:\n"
+        f"  segladder import {shlex.join([str(project), str(manifest)])}",
+        code="open-question",
+    )
 
 
 def check_cohort_command(project: Path, /, *, json: bool = False) -> None:

@@ -10,7 +10,9 @@ from .grid import Triple as Triple
 from .io.dicom.tags import read_dataset as read_dataset
 from .io.dicom.tags import text as text
 from .io.files import blaming as blaming
+from .io.files import enclosing_archive as enclosing_archive
 from .io.files import file_exists as file_exists
+from .io.files import list_files as list_files
 from .io.files import open_file as open_file
 from .io.finding import find_sources as find_sources
 from .io.finding import without_stray_pictures as without_stray_pictures

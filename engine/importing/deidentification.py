@@ -3,12 +3,13 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from engine.core import UserError
+from engine.core import Notice, UserError, counted
 from engine.imaging import Source, blaming, find_sources
 from engine.project import Case
 
@@ -16,6 +17,12 @@ _IDENTIFYING_TAGS = ("PatientName", "PatientID", "PatientBirthDate", "OtherPatie
 # So short that thousands of names share each hash: it picks a folder from a few, and tells nobody a name.
 _TRAIL_HEX_DIGITS = 3
 _ALIKE = 0.75
+_LONGEST_INITIALS = 2
+_IMPERSONAL_WORD = re.compile(
+    r"(case|patient|pat|subject|subj|sub|participant|volunteer|control|phantom|anon|sample|scan|exam|study|"
+    r"serie|visit|image|img|dicom|mri|pet|test|train|site|brain|head|neck|chest|thorax|lung|heart|breast|"
+    r"abdomen|liver|kidney|pancrea|pelvi|prostate|spine|knee|tumou?r|lesion)s?"
+)
 
 
 def uid_digest(uid: str) -> str:
@@ -38,9 +45,26 @@ def follow_trail(case: Case) -> Source | None:
     return None
 
 
-def may_identify(text: str, source: Source) -> bool:
-    """Whether a file or folder name resembles the series' patient name or numbers, or holds a date."""
-    if re.search(r"\d{6}|\d+[-._ ]\d+[-._ ]\d+", text):
+def shared_words(names_by_patient: Collection[Iterable[str]]) -> set[str]:
+    """The words in the names of many patients' folders, such as a trial's acronym, which name no person."""
+    counts = Counter(word for names in names_by_patient for word in set(_plain_words(" ".join(names))))
+    fewest = max(2, min(len(names_by_patient) * 0.6, 5))
+    return {word for word, count in counts.items() if count >= fewest}
+
+
+def may_identify(text: str, source: Source, cohort_words: Collection[str] = ()) -> bool:
+    """Whether a DICOM file's or folder's name may say who the patient is.
+
+    It may if it resembles the header's name or numbers, or holds a date. An anonymised header cannot show a
+    resemblance, so the name must also be a code: a number, with only words that are common in the cohort.
+    """
+    if re.search(r"\d{6}|\d+[-._ ]\d+[-._ ]\d+", text) or not re.search(r"\d", text):
+        return True
+    own_words = (word for word in _plain_words(text) if word.isalpha() and word not in cohort_words)
+    if any(
+        not _IMPERSONAL_WORD.fullmatch(w) and (len(w) > _LONGEST_INITIALS or not w.isascii())
+        for w in own_words
+    ):
         return True
     identity = _identity_words(source)
     if identity is None:
@@ -54,6 +78,29 @@ def may_identify(text: str, source: Source) -> bool:
         or any(len(word) >= 3 and own.startswith(word) for word in words)
         for own in identity
     )
+
+
+def personal_ids(case_ids: Sequence[str]) -> Iterator[Notice]:
+    """A warning if case ids read like people's names, as `Doe_Jane` does."""
+    common = shared_words([[case_id] for case_id in case_ids])
+    personal = [
+        case_id
+        for case_id in case_ids
+        if len(words := re.split(r"[-_ ,^]+", case_id)) > 1
+        and all(
+            word.isalpha() and word.istitle() and not _IMPERSONAL_WORD.fullmatch(word.lower())
+            for word in words
+        )
+        and not common.issuperset(_plain_words(case_id))
+    ]
+    if personal:
+        yield Notice(
+            "personal-id",
+            f"{counted(len(personal), 'case id')} from file or folder names may name a person, and the "
+            f"project keeps ids as they are. To keep names out, give other ids in the import window or a "
+            f"manifest.",
+            case=personal[0],
+        )
 
 
 def without_paths(text: str, sources: Sequence[Source]) -> str:

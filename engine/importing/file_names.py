@@ -27,19 +27,26 @@ _CHANNEL_BY_WORD = {word: name for name, words in _CHANNEL_SPELLINGS.items() for
 _CONTRAST_WORDS = {"c", "ce", "gd", "gad", "gado", "post", "contrast", "km"}
 
 _MASK_WORD = re.compile(
-    r"(seg|segm|segmentation|mask|label|labelmap|lbl|gt|groundtruth|truth|goldstandard|consensus"
-    r"|annotation|roi|contour|dseg|structure)s?"
+    r"(seg|segm|segmentation|mask|msk|label|labelmap|lbl|gt|groundtruth|truth|goldstandard|consensus"
+    r"|annotation|anno|delineation|roi|contour|dseg|structure)s?"
 )
 _MASK_PHRASES = {("ground", "truth"), ("gold", "standard")}
 _SCAN_WORD = re.compile(r"(image|img|imaging|scan|volume|vol|orig|dicom|dcm|mr|mri)s?")
 # These name a mask beside a scan, but also whole data sets, so they count only as a name's last word.
-_STRUCTURE_WORD = re.compile(r"(lesion|tumou?r|tissue|gtv|ctv|ptv|wmh|aseg|brainmask)s?")
-_VISIT = re.compile(r"(study|visit|ses|session|time|timepoint|tp|exam)\W?\d*|baseline|follow\W?up\d*")
+_STRUCTURE_WORD = re.compile(r"(lesion|tumou?r|tissue|gtv[tnp]?|ctv|ptv|wmh|aseg|brainmask)s?")
+DATE = r"(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?[0-3]\d|[0-3]\d[-_.][0-3]\d[-_.](?:19|20)\d\d"
+_VISIT = re.compile(
+    r"(study|visit|ses|session|time|timepoint|tp|exam|week|month|day)\W?\d*|baseline|follow\W?up\W?\d*"
+    rf"|({DATE})(\D.*)?"
+)
 _WORD = re.compile(r"[^\W_]+")
 _GLUED = re.compile(r"([^\W\d]+)(\d+)|(.*\d)([^\W\d]+)")
 
 Key = tuple[str, ...]
 FolderRole = Literal["scan", "mask"]
+# Words that look like channels but are none in this cohort, each with its place in a name or `IN_FOLDER`.
+FalseChannels = frozenset[tuple[int, str]]
+IN_FOLDER = -1
 
 
 def key_of(text: str) -> Key:
@@ -63,6 +70,8 @@ def loose_key(text: str) -> Key:
 class Name:
     """A file name taken apart. `case7_T1_reg_seg` is about `case7`, with the channel T1."""
 
+    whole: str
+    words: tuple[str, ...]  # in lower case
     says_mask: bool
     ends_in_mask: bool
     ends_in_structure: bool
@@ -71,15 +80,16 @@ class Name:
     rest: str  # without the channel too
     stem: str  # nor what follows the channel, unless that holds a number for the case
     trimmed: str  # without such words at its end only
+    before_mask: str  # `plain` up to the word for mask, if only a number follows: `a` of `a_mask_2`
 
 
-def parse_name(name: str) -> Name:
+def parse_name(name: str, false_channels: FalseChannels = frozenset()) -> Name:
     spans = _word_spans(name)
     words = [name[start:end].casefold() for start, end in spans]
     masks = _mask_words(words)
     roles = masks | {index for index, word in enumerate(words) if _SCAN_WORD.fullmatch(word)}
     plain = [index for index in range(len(words)) if index not in roles]
-    channel, found = _find_channel([words[index] for index in plain])
+    channel, found = _find_channel(["" if (i, words[i]) in false_channels else words[i] for i in plain])
     of_channel = [plain[index] for index in found]
     rest = [index for index in plain if index not in of_channel]
     after = [index for index in rest if of_channel and index > of_channel[0]]
@@ -89,9 +99,14 @@ def parse_name(name: str) -> Name:
 
     def text(indices: Sequence[int]) -> str:
         parts = (name[spans[i - 1][1] if n else spans[i][0] : spans[i][1]] for n, i in enumerate(indices))
-        return "".join(parts)
+        sign = re.match(r"[+-](?![^_ ])", name[spans[indices[-1]][1] :]) if indices else None  # PSMA+
+        return "".join(parts) + (sign[0] if sign else "")
+
+    is_numbered_mask = len(words) - 2 in masks and words[-1].isdigit()
 
     return Name(
+        whole=name,
+        words=tuple(words),
         says_mask=bool(masks),
         ends_in_mask=len(words) - 1 in masks,
         ends_in_structure=bool(words and _STRUCTURE_WORD.fullmatch(words[-1])),
@@ -100,6 +115,7 @@ def parse_name(name: str) -> Name:
         rest=text(rest),
         stem=text(rest if numbered else [index for index in rest if index not in after]),
         trimmed="" if not rest else name if rest[-1] == len(words) - 1 else name[: spans[rest[-1]][1]],
+        before_mask=text(plain[:-1]) if is_numbered_mask else "",
     )
 
 
@@ -122,9 +138,11 @@ def described_channel(description: str) -> str:
     return next((name for name in order if name in found), "")
 
 
+@functools.lru_cache(maxsize=4096)
 def folder_role(name: str) -> tuple[FolderRole | None, str]:
     """Whether a folder is named for scans or masks, and its other words: `labelsTr` gives mask, tr."""
-    words = key_of(re.sub(r"(?i)(?<=s)(tr|ts|val|va)$", r" \1", name))
+    spaced = re.sub(r"(?<=[a-z])(?=Masks?$)", " ", name)  # leftMask
+    words = key_of(re.sub(r"(?i)(?<=s)(tr|ts|val|va)$", r" \1", spaced))
     masks = _mask_words(words)
     others = [
         word for index, word in enumerate(words) if index not in masks and not _SCAN_WORD.fullmatch(word)

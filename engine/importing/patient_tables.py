@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from engine.core import Notice, UserError
 from engine.imaging import split_name
 from engine.importing.file_names import Key, loose_key, parse_name
-from engine.importing.proposal import Answer, ImportProposal, ProposedCase, id_key
+from engine.importing.proposal import ImportProposal, Interpretation, ProposedCase, id_key
 from engine.importing.table_columns import (
     CASE_HEADERS,
     PATIENT_HEADERS,
@@ -76,7 +76,9 @@ def use_found_tables(proposal: ImportProposal, paths: Iterable[Path]) -> None:
             has_both = bool(rows) and {"case", "patient"} <= rows[0].cells.keys()
             if (error.notice.code != _UNRELATED and rows) or (is_named and has_both):
                 text = f"The table {path.name} {error.notice.text} Mend the table, or go on without it."
-                proposal.ask("patient-table", text, "patient", Answer("Import without this table.", {}))
+                proposal.ask(
+                    "patient-table", text, "patient", Interpretation("Import without this table.", {})
+                )
             elif is_named and not _ask_of_columns(proposal, matcher, path) and not rows:
                 text = f"Not used as a table of patients: {error.notice.text}"
                 proposal.cautions.append(Notice("table-not-used", text, str(path)))
@@ -89,8 +91,10 @@ def ask_of_column(proposal: ImportProposal, path: Path, title: str, patients: Ma
         "patient-column",
         f"No heading in {path.name} is known for the patient, but cases share the values of '{title}'.",
         "patient",
-        Answer(f"'{title}' names the patient.", {e: {"patient": patients[e.case_id]} for e in entries}),
-        Answer("It is something else.", {entry: {"patient": entry.patient} for entry in entries}),
+        Interpretation(
+            f"'{title}' names the patient.", {e: {"patient": patients[e.case_id]} for e in entries}
+        ),
+        Interpretation("It is something else.", {entry: {"patient": entry.patient} for entry in entries}),
     )
 
 

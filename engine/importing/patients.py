@@ -3,27 +3,26 @@
 import hmac
 import re
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.core import Notice
+from engine.core import counted, listed
 from engine.importing.file_names import loose_key
 from engine.importing.patient_tables import read_patient_table, use_patient_table
-from engine.importing.proposal import ImportProposal, ProposedCase
+from engine.importing.proposal import ImportProposal
 from engine.project import Case, Project
 
 _ALREADY_A_CODE = re.compile(r"(patient|participant|subject|subj|sub|case|phantom|pat|pt|p|s)[-_ ]?\d{1,4}")
-_HASHED = re.compile(r"P-[0-9A-F]{8}")
 
 
 class PatientCodes:
     """Turns what identifies a patient into a code that is the same at every import into this project."""
 
-    def __init__(self, project: Project, known: Iterable[Case] = ()) -> None:
+    def __init__(self, project: Project, known: Sequence[Case] = ()) -> None:
         self._project = project
         self._spellings = {loose_key(case.patient): case.patient for case in known}
-        self._codes = {code for code in self._spellings.values() if _HASHED.fullmatch(code)}
+        self._codes = {case.patient for case in known if case.patient != case.id}
         self._salt = b""
 
     def code(self, patient: str, from_dicom: bool = False) -> str:
@@ -31,7 +30,7 @@ class PatientCodes:
 
         Codes such as `sub-01` are kept, unless they are a DICOM header's own patient id.
         """
-        if patient in self._codes:
+        if not from_dicom and patient in self._codes:
             return patient
         if not from_dicom and _ALREADY_A_CODE.fullmatch(patient.casefold()):
             return self._spellings.setdefault(loose_key(patient), patient)
@@ -44,10 +43,10 @@ class PatientCodes:
         text = " ".join(loose_key(patient)) or patient
         return "P-" + hmac.digest(self._salt, text.encode(errors="replace"), "sha256").hex()[:8].upper()
 
-    def of_case(self, case: ProposedCase) -> str:
-        """The code of a case's patient; empty if nothing says whose the case is."""
-        from_dicom = any(entry.source.patient_key == case.patient for entry in (*case.scans, *case.masks))
-        return self.code(case.patient, from_dicom) if case.patient else ""
+    def of_patients(self, proposal: ImportProposal) -> Callable[[str], str]:
+        """`code` for a proposal's patients, of whom some are named by DICOM headers."""
+        in_headers = {entry.source.patient_key for entry in proposal.entries}
+        return lambda patient: patient and self.code(patient, patient in in_headers)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,19 +62,23 @@ def assign_patients(project: Project, proposal: ImportProposal, table: Path | No
     """The patient code and site of each case. `table` overrides the proposal, or is refused."""
     if table:
         use_patient_table(proposal, read_patient_table(table, proposal))
-    cases, codes = proposal.cases()[0], PatientCodes(project, project.cases())
-    listed = {case_id: codes.code(patient) for case_id, patient in proposal.listed_patients.items()}
+    cases, code = proposal.cases()[0], PatientCodes(project, project.cases()).of_patients(proposal)
+    patients = {case.id: case.patient for case in cases} | proposal.listed_patients
     sites = {case.id: case.site for case in cases if case.site} | proposal.listed_sites
-    return AssignedPatients(
-        listed | {c.id: codes.of_case(c) for c in cases if c.patient or c.id not in listed},
-        sites,
-        set(listed),
+    codes = {case_id: code(patient) for case_id, patient in patients.items()}
+    return AssignedPatients(codes, sites, set(proposal.listed_patients))
+
+
+def patients_text(proposal: ImportProposal) -> str:
+    """How many patients the proposed cases are of, and which tables say so."""
+    cases = [case for case in proposal.cases()[0] if case.scans]
+    unknown = sum(not case.patient for case in cases)
+    count = len({loose_key(case.patient) for case in cases if case.patient}) + unknown
+    tables = (
+        f", by {listed(path.name for path in proposal.patient_tables)}" if proposal.patient_tables else ""
     )
-
-
-def match_patient_table(
-    path: Path, cases: Sequence[ProposedCase], known_ids: Iterable[str]
-) -> tuple[dict[str, str], list[Notice]]:
-    entries = [entry for case in cases for entry in (*case.scans, *case.masks)]
-    table = read_patient_table(path, ImportProposal(entries, known_ids={each: each for each in known_ids}))
-    return table.patients, table.problems
+    text = f"{counted(len(cases), 'case')} of {counted(count, 'patient')}{tables}."
+    if unknown:
+        which = "any" if unknown == len(cases) else f"{unknown:,} of them"
+        text += f" Nothing names the patient of {which}, so each counts as its own."
+    return text

@@ -58,7 +58,7 @@ class ProposedCase:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Interpretation:
     """One way to read a layout, as the values that it gives to entries' fields."""
 
     text: str
@@ -76,7 +76,7 @@ class Question:
 
     code: str
     text: str
-    answers: tuple[Answer, ...]  # the entries start as the first has them
+    answers: tuple[Interpretation, ...]  # the entries start as the first has them
     column: str  # the manifest's column in which the answers differ
 
     @property
@@ -108,7 +108,7 @@ class ImportProposal:
     listed_sites: dict[str, str] = field(default_factory=dict)
     patient_tables: list[Path] = field(default_factory=list)  # those that were used
 
-    def ask(self, code: str, text: str, column: str, *answers: Answer) -> None:
+    def ask(self, code: str, text: str, column: str, *answers: Interpretation) -> None:
         """Adds a question, and sets the entries as its first answer has them."""
         answers[0].apply()
         self.questions.append(Question(code, text, answers, column))

@@ -30,14 +30,14 @@ class ImportDialog(QDialog):
     def __init__(self, workspace: Workspace, paths: list[Path], parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle("Import scans and masks")
-        self.resize(1060, 640)
+        self.resize(1140, 700)
         self._workspace = workspace
         self._paths: list[Path] = []
         self._is_closing = False
         self.start_page = empty_state(
             "folder-download-outline",
             "Drop scans and masks here",
-            "Folders as they are: DICOM, NIfTI, NRRD, BIDS, nnU-Net, a zip archive or a CSV manifest.\n"
+            "Folders as they are: DICOM, NIfTI, NRRD, pictures, BIDS, nnU-Net, a zip archive or a manifest.\n"
             "You see how the files pair up before anything is copied.",
             button(
                 "Choose a folder…", lambda: ask_folder(self, "Import", self.add_paths), "folder-outline", True
@@ -73,7 +73,7 @@ class ImportDialog(QDialog):
                 self.pairing_page.show_proposal(*found)
                 self._turn_to(self.pairing_page)
             else:
-                self._show_result((ImportResult(problems=found[0].problems), []))
+                self._show_result((ImportResult(problems=found[0].cases()[1]), []))
 
         self._turn_to(self.busy_page)
         self.busy_page.run("Looking for scans and masks", work, show, lambda: self._turn_to(before))
@@ -90,7 +90,7 @@ class ImportDialog(QDialog):
         project, page = self._workspace.project, self.pairing_page
 
         def work(progress: Progress) -> tuple[ImportResult, list[Notice]]:
-            result = import_cohort(project, page.proposal, page.patient_table, priority, progress)
+            result = import_cohort(project, page.proposal, None, priority, progress)
             return result, check_cohort(project, progress)
 
         def stopped() -> None:
@@ -151,6 +151,7 @@ class ResultPage(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.summary = text_label(role="answer", wrap=True)
+        self.notes = text_label(wrap=True)
         self._hint = text_label(role="muted")
         self.findings = NoticeList(workspace)
         self.structures = QListWidget()
@@ -174,6 +175,7 @@ class ResultPage(QWidget):
         layout = QVBoxLayout(self)
         layout.setSpacing(10)
         layout.addWidget(self.summary)
+        layout.addWidget(self.notes)
         layout.addWidget(self._hint)
         layout.addLayout(middle, 1)
         layout.addWidget(
@@ -183,6 +185,8 @@ class ResultPage(QWidget):
     def show_result(self, result: ImportResult, findings: Sequence[Notice]) -> None:
         problems = [*result.problems, *findings]
         self.summary.setText(result.summary)
+        self.notes.setText("\n".join(map(str, result.notes)))
+        self.notes.setVisible(bool(result.notes))
         self._hint.setText(findings_hint(len(problems)))
         self.findings.show_problems(problems)
         if not self.structures.count():

@@ -9,13 +9,13 @@ from PySide6.QtCore import QAbstractItemModel, QAbstractTableModel, QModelIndex,
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QComboBox, QStyledItemDelegate, QStyleOptionViewItem, QTableView, QWidget
 
-from engine.importing import LONE_CHANNEL, Entry, EntryRole, ImportProposal, ProposedCase
+from engine.importing import LONE_CHANNEL, Entry, EntryRole, ImportProposal, ProposedCase, id_key
 from gui.common.theme import BACKGROUND, MUTED, WARNING
 from gui.common.widgets import ModelIndex, arrange_rows, plain_tooltip
 
-CASE, ROLE, NAME, PATIENT, FILE, NOTE = range(6)
-_TITLES = ("Case", "Use as", "Channel or structure", "Patient", "File or series", "Note")
-_WIDTHS = (170, 70, 150, 105, 330)
+CASE, ROLE, NAME, READER, PATIENT, SITE, FILE, NOTE = range(8)
+_TITLES = ("Case", "Use as", "Channel or structure", "Reader", "Patient", "Site", "File or series", "Note")
+_WIDTHS = (170, 65, 150, 80, 130, 80, 310)
 _ROLE_TEXTS: dict[EntryRole, str] = {"scan": "Scan", "mask": "Mask", "ignore": "Skip"}
 
 
@@ -25,11 +25,12 @@ class PairingModel(QAbstractTableModel):
     def __init__(
         self,
         proposal: ImportProposal,
-        patient_of: Callable[[ProposedCase], str] = lambda case: "",
+        code_of: Callable[[str], str] = lambda patient: "",
         is_known: Callable[[str], bool] = lambda case_id: False,
     ) -> None:
         super().__init__()
-        self._proposal, self._patient_of, self._is_known = proposal, patient_of, is_known
+        self._proposal, self._code_of, self._is_known = proposal, code_of, is_known
+        self._in_question: set[Entry] = set()
         self._reveals_folders = False
         folders = {entry.source.path.parent for entry in proposal.entries}
         one_drive = len({folder.anchor for folder in folders}) == 1
@@ -47,6 +48,11 @@ class PairingModel(QAbstractTableModel):
         self._reveals_folders = reveal
         self.refresh()
 
+    def mark(self, entries: set[Entry]) -> None:
+        """Marks the rows that an open question is about."""
+        self._in_question = entries
+        self.refresh()
+
     def rowCount(self, parent: ModelIndex = QModelIndex()) -> int:  # noqa: B008
         return 0 if parent.isValid() else len(self._proposal.entries)
 
@@ -58,7 +64,7 @@ class PairingModel(QAbstractTableModel):
         return _TITLES[section] if is_title else None
 
     def flags(self, index: ModelIndex) -> Qt.ItemFlag:
-        editable = Qt.ItemFlag.ItemIsEditable if index.column() <= NAME else Qt.ItemFlag.NoItemFlags
+        editable = Qt.ItemFlag.ItemIsEditable if index.column() < FILE else Qt.ItemFlag.NoItemFlags
         return super().flags(index) | editable
 
     def data(self, index: ModelIndex, role: int = 0) -> Any:
@@ -84,17 +90,45 @@ class PairingModel(QAbstractTableModel):
         return True
 
     def set_all(self, rows: Iterable[int], column: int, value: str) -> None:
-        """Sets one column of these rows to `value`: a case id, a name, or for `ROLE` an `EntryRole`."""
-        for entry in (self._proposal.entries[row] for row in rows):
+        """Sets one column of these rows to `value`, which for `ROLE` is an `EntryRole`.
+
+        A patient or site goes to the whole of each row's case.
+        """
+        entries = [self._proposal.entries[row] for row in rows]
+        if column in (PATIENT, SITE):
+            self._set_for_cases({entry.case_id for entry in entries} - {""}, column, value)
+            entries = []
+        elif column == CASE:
+            ids = {id_key(case_id): case_id for case_id in self.cases if case_id != entries[0].case_id}
+            value = self._proposal.spelled(ids.get(id_key(value), value))
+        for entry in entries:
             if column == CASE:
                 entry.case_id = value
             elif column == NAME:
                 entry.name = value
+            elif column == READER:
+                entry.reader = "" if entry.role == "scan" else value
             elif value != entry.role:
                 if "ignore" not in (entry.role, value):
                     entry.name = ""  # a channel's name does not suit a structure, nor the reverse
                 entry.role, entry.reason = cast(EntryRole, value), ""
         self.refresh()
+
+    def _set_for_cases(self, case_ids: set[str], column: int, value: str) -> None:
+        if column == PATIENT:  # a code that another row shows stands for that row's patient
+            value = next((c.patient for c in self.cases.values() if self._patient_text(c) == value), value)
+        listed = self._proposal.listed_patients if column == PATIENT else self._proposal.listed_sites
+        for case_id in case_ids:
+            listed.pop(case_id, None)
+        listed |= dict.fromkeys(case_ids if value else (), value)
+        for entry in self._proposal.entries:
+            if entry.case_id in case_ids:
+                setattr(entry, "patient" if column == PATIENT else "site", value)
+
+    def _patient_text(self, case: ProposedCase) -> str:
+        """The patient as typed, or as a file's name has it. One from a DICOM header is shown as a code."""
+        is_dicom = any(entry.source.files for entry in (*case.scans, *case.masks))
+        return self._code_of(case.patient) if is_dicom else case.patient
 
     def _text(self, entry: Entry, column: int) -> str:
         case = self.cases.get(entry.case_id) if entry.role != "ignore" else None
@@ -105,7 +139,9 @@ class PairingModel(QAbstractTableModel):
         if column == NAME:
             return entry.name or {"scan": LONE_CHANNEL, "mask": "all its labels", "ignore": ""}[entry.role]
         if column == PATIENT:
-            return self._patient_of(case) if case else ""
+            return self._patient_text(case) if case else ""
+        if column in (READER, SITE):
+            return entry.reader if column == READER else case.site if case else ""
         return self._file_text(entry) if column == FILE else self._note(entry, case)
 
     def _file_text(self, entry: Entry) -> str:
@@ -118,6 +154,8 @@ class PairingModel(QAbstractTableModel):
         return " · ".join(filter(None, parts))
 
     def _note(self, entry: Entry, case: ProposedCase | None) -> str:
+        if entry in self._in_question:
+            return "See the question above"
         if case is None:
             return entry.reason if entry.role == "ignore" else "Give it a case"
         if entry.role == "scan" and entry not in case.scans:
@@ -142,12 +180,17 @@ class PairingTable(QTableView):
         self.setModel(model)
         for column, width in enumerate(_WIDTHS):
             self.setColumnWidth(column, width)
+        self.show_readers_and_sites(False)
+
+    def show_readers_and_sites(self, shown: bool) -> None:
+        for column in (READER, SITE):
+            self.setColumnHidden(column, not shown)
 
     def commitData(self, editor: QWidget) -> None:
-        """Stores an edit. A role or name given to one of several selected rows goes to them all."""
+        """Stores an edit. Unless it is a case id, it goes to all the selected rows."""
         super().commitData(editor)
         edited, model = self.currentIndex(), self.model()
-        if edited.column() in (ROLE, NAME) and isinstance(model, PairingModel):
+        if edited.column() != CASE and isinstance(model, PairingModel):
             rows = [index.row() for index in self.selectionModel().selectedRows()]
             model.set_all(rows, edited.column(), edited.data(Qt.ItemDataRole.EditRole))
 

@@ -2,26 +2,34 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QHBoxLayout, QLineEdit, QVBoxLayout, QWidget
 
 from engine.core import UserError, counted
 from engine.importing import (
     ImportProposal,
     PatientCodes,
-    ProposedCase,
+    PatientTable,
     format_label_names,
-    match_patient_table,
     parse_label_names,
+    patients_text,
+    read_patient_table,
+    use_patient_table,
 )
 from engine.project import Project
 from gui.common.file_choosers import ask_file
 from gui.common.tasks import Task
 from gui.common.widgets import button, text_label
+from gui.importing.mask_choices import NotDrawnChoices, ReadingChoice
 from gui.importing.pairing import PairingModel, PairingTable
+from gui.importing.questions import QuestionList
+
+_MOST_NOTICES = 3
 
 
 class PairingPage(QWidget):
+    """Shows how the files were understood, asks what is in doubt, and lets the user correct the rest."""
+
     confirmed = Signal()
     abandoned = Signal()
 
@@ -29,13 +37,17 @@ class PairingPage(QWidget):
         super().__init__()
         self._project = project
         self.proposal = ImportProposal()
-        self.patient_table: Path | None = None
-        self._patients: dict[str, str] = {}
         self._known_ids: set[str] = set()
-        self._codes = PatientCodes(project)
         self._model = PairingModel(self.proposal)
         self.summary = text_label(role="answer")
+        self.questions = QuestionList()
+        self.questions.answered.connect(self._mark_question)
         self.table = PairingTable()
+        self.notices = text_label(role="warning", wrap=True)
+        self.not_drawn = NotDrawnChoices()
+        self.reading = ReadingChoice()
+        self.more_columns = QCheckBox("Show readers and sites")
+        self.more_columns.toggled.connect(self.table.show_readers_and_sites)
         self.label_names = QLineEdit(placeholderText="1=Anterior, 2=Posterior (optional)")
         self.patient_status = text_label(role="muted", wrap=True)
         self._reveal = QCheckBox("Show DICOM folder names")
@@ -47,10 +59,14 @@ class PairingPage(QWidget):
         patients = QHBoxLayout()
         patients.addWidget(button("Choose table…", self._ask_table, "table-account"))
         patients.addWidget(self.patient_status, 1)
-        form = QFormLayout()
-        form.addRow("Label names", self.label_names)
+        self._form = form = QFormLayout()
         form.addRow("Patients", patients)
+        form.addRow("Label names", self.label_names)
+        form.addRow("Not drawn", self.not_drawn)
+        form.addRow("Several readers", self.reading)
+        form.setAlignment(self.reading, Qt.AlignmentFlag.AlignLeft)
         footer = QHBoxLayout()
+        footer.addWidget(self.more_columns)
         footer.addWidget(self._reveal)
         footer.addWidget(self.error, 1)
         footer.addWidget(button("Cancel", self.abandoned.emit))
@@ -58,40 +74,61 @@ class PairingPage(QWidget):
         layout = QVBoxLayout(self)
         layout.setSpacing(10)
         layout.addWidget(self.summary)
-        hint = "Nothing is copied yet. Double-click a case, role or channel to change it."
+        hint = "Nothing is copied yet. Double-click a cell to correct it; an edit goes to all selected rows."
         layout.addWidget(text_label(hint, "muted"))
+        layout.addWidget(self.questions)
         layout.addWidget(self.table, 1)
+        layout.addWidget(self.notices)
         layout.addLayout(form)
         layout.addLayout(footer)
 
     def show_proposal(self, proposal: ImportProposal, known_ids: set[str]) -> None:
         self.proposal, self._known_ids = proposal, known_ids
-        self._model = PairingModel(proposal, self._patient_of, lambda case_id: case_id in known_ids)
+        code_of = PatientCodes(self._project).of_patients(proposal)
+        self._model = PairingModel(proposal, code_of, lambda case_id: case_id in known_ids)
         self._model.dataChanged.connect(self._summarise)
         self.table.show_pairing(self._model)
         self.label_names.setText(format_label_names(proposal.label_names))
         self.label_names.setCursorPosition(0)
         self._reveal.setVisible(any(entry.source.series_uid for entry in proposal.entries))
-        self._summarise()
+        self.not_drawn.load(proposal)
+        self._show_findings()
 
     def use_patient_table(self, path: Path) -> None:
-        """Takes the cases' patients from a table, which is read in the background."""
-        cases = list(self._model.cases.values())
+        """Takes the cases' patients and sites from a table, which is read in the background."""
+        proposal = self.proposal
 
-        def matched(patients: dict[str, str]) -> None:
-            self.patient_table, self._patients = path, patients
+        def matched(table: PatientTable) -> None:
+            use_patient_table(proposal, table)
             self.error.clear()
-            self._model.refresh()
+            self._show_findings()
 
-        Task(self, lambda _: match_patient_table(path, cases, self._known_ids)[0], matched)
+        Task(self, lambda _: read_patient_table(path, proposal), matched)
+
+    def _show_findings(self) -> None:
+        """Shows what the proposal asks and warns of, and the columns that it fills."""
+        proposal = self.proposal
+        if any(entry.reader or entry.site for entry in proposal.entries):
+            self.more_columns.setChecked(True)
+        self.table.show_readers_and_sites(self.more_columns.isChecked())
+        notices = [*proposal.problems, *proposal.cautions]
+        lines = [f"{each.case or Path(each.path).name}: {each.text}" for each in notices[:_MOST_NOTICES]]
+        if more := len(notices) - len(lines):
+            lines.append(f"{more:,} more will be listed after the import.")
+        self.notices.setText("\n".join(lines))
+        self.notices.setVisible(bool(lines))
+        self.questions.show_questions(proposal.questions)
+        self._mark_question()
+
+    def _mark_question(self) -> None:
+        marked = {entry for question in self.questions.unanswered[:1] for entry in question.entries}
+        self._model.mark(marked)
+        if row := next((row for row, entry in enumerate(self.proposal.entries) if entry in marked), 0):
+            self.table.scrollTo(self._model.index(row, 0))
 
     def _ask_table(self) -> None:
         kinds = "Tables (*.csv *.tsv *.txt *.xlsx)"
         ask_file(self, "Table of cases and patients", kinds, lambda paths: self.use_patient_table(paths[0]))
-
-    def _patient_of(self, case: ProposedCase) -> str:
-        listed = self._patients.get(case.id)
-        return self._codes.code(listed) if listed else self._codes.of_case(case)
 
     def _summarise(self) -> None:
         cases = self._model.cases.values()
@@ -106,17 +143,14 @@ class PairingPage(QWidget):
         head = counted(len(new), "new case")
         head += f": {masked:,} with a mask, {len(new) - masked:,} without" if new else ""
         self.summary.setText("  ·  ".join([head, *(f"{n:,} {what}" for what, n in rest.items() if n)]))
-        self.import_button.setEnabled(bool(new or known))
-        unknown = sum(not (case.patient or case.id in self._patients) for case in new)
-        self.patient_status.setText(
-            (f"{self.patient_table.name}: " if self.patient_table else "")
-            + (
-                f"Not known for {unknown:,} of {len(new):,} cases, so each counts as its own patient. "
-                "If some share one, choose a table with the columns case and patient."
-                if unknown
-                else "Every case has a patient."
-            )
-        )
+        is_asking = bool(self.questions.unanswered)
+        self.import_button.setEnabled(bool(new or known) and not is_asking)
+        self.import_button.setToolTip("Answer the question first" if is_asking else "")
+        self.patient_status.setText(patients_text(self.proposal))
+        self.reading.load(self.proposal)
+        has_masks = any(case.masks for case in cases)
+        self._form.setRowVisible(self.reading, bool(self.reading.count()))
+        self._form.setRowVisible(self.not_drawn, has_masks)
 
     def _confirm(self) -> None:
         try:
@@ -125,4 +159,6 @@ class PairingPage(QWidget):
         except UserError as error:
             self.error.setText(str(error))
         else:
+            self.not_drawn.store(self.proposal)
+            self.proposal.reading = self.reading.currentData() or ""
             self.confirmed.emit()

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from engine.imaging import Source
-from engine.importing.deidentification import may_identify, uid_digest
+from engine.importing.deidentification import may_identify, shared_words, uid_digest
 from engine.importing.file_names import MODALITY_BY_CHANNEL, described_channel, folder_role, is_visit, key_of
-from engine.importing.layouts.files import Found, Group, locate
+from engine.importing.layouts.files import Found, Group, folders_from, locate
 from engine.importing.proposal import Entry
 from engine.project import Case
 
@@ -21,6 +21,11 @@ _CHANNEL_BY_MODALITY = {modality: channel for channel, modality in MODALITY_BY_C
 
 def is_dicom(found: Found) -> bool:
     return bool(found.source.series_uid or found.source.study_uid or found.source.files)
+
+
+def patient_in_header(source: Source) -> str:
+    """Where anonymising has removed the patient, the series of one study are still one person's."""
+    return source.patient_key or source.study_uid or ""
 
 
 def dicom_cases(found: Sequence[Found], known: Sequence[Case]) -> list[Group]:
@@ -37,8 +42,7 @@ def dicom_cases(found: Sequence[Found], known: Sequence[Case]) -> list[Group]:
     for series in studies.values():
         entries = [Entry(source, "scan", "", _channel(source)) for source in series]
         entries.sort(key=lambda entry: _preference(entry.source, drawn_on))
-        # Where anonymising has removed the patient, the series of one study are still one person's.
-        patient = series[0].patient_key or series[0].study_uid or ""
+        patient = series[0].patient_key or ""
         groups += [Group("", scans, patient=patient) for scans in _cases(entries, drawn_on)]
         groups[-1].scans += [entry for entry in entries if entry.role == "ignore"]
     _name_and_place(groups, roots, known)
@@ -107,18 +111,29 @@ def _name_and_place(groups: Sequence[Group], roots: Mapping[Path, Path], known: 
     for case in reversed(known):
         known_ids[case.series_digest].append(case.id)
     taken = {case.id.casefold() for case in known}
+    names_by_patient: dict[str, list[str]] = defaultdict(list)
+    for group, own in folders.items():
+        source = group.scans[0].source
+        names_by_patient[patient_in_header(source) or str(source.path)] += map(_name, own)
+    for case in known:
+        names_by_patient[case.patient].append(case.id)
+    cohort_words = shared_words(names_by_patient.values())
     for group, own in folders.items():
         source = group.scans[0].source
         names = [source.name if folder == source.path else _name(folder) for folder in own]
         group.places = {locate(folder, roots[source.path])[0] for folder in own}
+        root = roots[source.path]
+        group.folders = folders_from(root, locate(source.path, root)[0])
         group.keys = {key_of(name) for name in names if not _is_meaningless(name)}
-        unique = [name for name in names if namesakes[name] <= 1 and name.casefold() not in taken]
+        # The pictures of one series share its digest, so each must find its own id again.
+        its_own = known_ids[uid_digest(source.series_uid or "-")] if source.is_picture else []
+        unique = [n for n in names if namesakes[n] <= 1 and (n.casefold() not in taken or n in its_own)]
         name = next((name for name in unique if not _is_meaningless(name)), unique[0] if unique else "")
         earlier = (known_ids[uid_digest(e.source.series_uid or "-")] for e in group.scans if e.role == "scan")
-        if ids := next(filter(None, earlier), None):
+        if not source.is_picture and (ids := next(filter(None, earlier), None)):
             group.id = ids.pop()
         else:
-            group.id = name if name and not may_identify(name, source) else _code(source)
+            group.id = name if name and not may_identify(name, source, cohort_words) else _code(source)
 
 
 def _folders(group: Group, root: Path) -> list[Path]:
@@ -141,4 +156,5 @@ def _is_meaningless(name: str) -> bool:
 
 
 def _code(source: Source) -> str:
-    return f"case-{uid_digest(source.series_uid or str(source.path))[:8]}"
+    key = f"{source.series_uid}/{source.name}" if source.is_picture else source.series_uid
+    return f"case-{uid_digest(key or str(source.path))[:8]}"

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from engine.imaging import Source
 from engine.importing.file_names import (
+    IN_FOLDER,
+    FalseChannels,
     FolderRole,
     Key,
     Name,
@@ -28,6 +30,15 @@ class Found:
 
     source: Source
     root: Path  # what the user chose: this file, or a folder above it
+    alias: Path | None = None  # the folder and name that it is paired by, if not its own
+
+    @property
+    def folder(self) -> Path:
+        return (self.alias or self.source.path).parent
+
+    @property
+    def name(self) -> str:
+        return self.alias.name if self.alias else self.source.name
 
 
 @dataclass(slots=True, eq=False)
@@ -36,6 +47,7 @@ class File:
 
     source: Source
     root: Path
+    parent: Path
     name: Name
     place: Place
     folder_role: FolderRole | None
@@ -44,6 +56,11 @@ class File:
     @property
     def folder(self) -> str:
         return unqualified(self.place)[-1]
+
+    @property
+    def nearest_folder(self) -> str:
+        """Like `folder`, but `liver` for a file in `liver_masks`."""
+        return self.place[-1].removeprefix(_QUALIFIER)
 
 
 @dataclass(slots=True, eq=False)
@@ -55,6 +72,8 @@ class Group:
     places: set[Place] = field(default_factory=set)
     keys: set[Key] = field(default_factory=set)
     patient: str = ""
+    # From the chosen folder down to the case's files, without the folders named for a role or a channel.
+    folders: tuple[str, ...] = ()
 
 
 def unqualified(place: Place) -> Place:
@@ -62,7 +81,9 @@ def unqualified(place: Place) -> Place:
     return tuple(part for part in place if not part.startswith(_QUALIFIER))
 
 
-def locate(folder: Path, root: Path) -> tuple[Place, FolderRole | None, str]:
+def locate(
+    folder: Path, root: Path, false_channels: FalseChannels = frozenset()
+) -> tuple[Place, FolderRole | None, str]:
     """The place, role and channel that the folders from `root` down to `folder` give."""
     first = min(len(root.parts), len(folder.parts)) - 1
     place, role, channel = list(folder.parts[:first]), None, ""
@@ -71,25 +92,46 @@ def locate(folder: Path, root: Path) -> tuple[Place, FolderRole | None, str]:
         if part_role:
             role = part_role
             place += [_QUALIFIER + qualifier] if qualifier else []
-        elif folder_channel(part):
+        elif folder_channel(part) and (IN_FOLDER, part.casefold()) not in false_channels:
             channel = folder_channel(part)
         else:
             place.append(part)
     return tuple(place), role, channel
 
 
-def scans_and_masks(found: Iterable[Found]) -> tuple[list[File], list[File]]:
+def folders_from(root: Path, place: Place) -> tuple[str, ...]:
+    """The chosen folder's name, and the folders of a place that lie below it."""
+    above = len(root.parts) - 1
+    below = unqualified(place[above:])
+    return below if below[:1] == (root.name,) else (root.name, *below)
+
+
+def left_out(source: Source, cause: str, case_id: str = "") -> Entry:
+    """The entry for a file that is not used."""
+    entry = Entry(source, "ignore", case_id)
+    leave_out(entry, cause)
+    return entry
+
+
+def leave_out(entry: Entry, cause: str) -> None:
+    entry.role = "ignore"
+    entry.reason = f"Not used: {cause}. To use it, change its role in the import window or write a manifest."
+
+
+def scans_and_masks(
+    found: Iterable[Found], false_channels: FalseChannels = frozenset()
+) -> tuple[list[File], list[File]]:
     """Sorts volume files into scans and masks, by their names and folders."""
     by_folder: dict[tuple[Path, Path], list[Found]] = defaultdict(list)
     for each in found:
-        folder = each.source.path.parent
+        folder = each.folder
         by_folder[folder, folder if each.root == each.source.path else each.root].append(each)
     has_other_roots = len({root for _, root in by_folder}) > 1
     scans: list[File] = []
     masks: list[File] = []
     for (folder, root), members in by_folder.items():
-        place, role, channel = locate(folder, root)
-        names = [parse_name(each.source.name) for each in members]
+        place, role, channel = locate(folder, root, false_channels)
+        names = [parse_name(each.name, false_channels) for each in members]
         if role == "mask" and not _below_mask_folder(folder, root):
             # The chosen folder itself is named for masks, but a whole cohort may lie in it.
             is_credible = has_other_roots or is_plainly_for_masks(root.name)
@@ -107,7 +149,7 @@ def scans_and_masks(found: Iterable[Found]) -> tuple[list[File], list[File]]:
                 is_mask = name.ends_in_mask
             else:
                 is_mask = name.says_mask or (name.ends_in_structure and beside_a_scan)
-            file = File(each.source, each.root, name, place, role, name.channel or channel)
+            file = File(each.source, each.root, folder, name, place, role, name.channel or channel)
             (masks if is_mask else scans).append(file)
     return scans, masks
 

@@ -2,14 +2,21 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from engine.importing.file_names import Key, key_of, name_key
-from engine.importing.layouts.files import File, Group, Place, unqualified
-from engine.importing.proposal import Entry
+from engine.core import listed
+from engine.importing.file_names import Key, folder_role, key_of, name_key, parse_name
+from engine.importing.label_names import label_key
+from engine.importing.layouts.files import File, Group, Place, leave_out, unqualified
+from engine.importing.proposal import Entry, ImportProposal, Interpretation, id_key
 
-_READER = re.compile(
-    r"(rater|reader|observer|expert|annotator|radiologist|r)?\d*|(rater|reader|observer)[a-z]"
+_MOST_NAMESAKES = 32
+_MOST_WORDS_IN_A_STRUCTURE = 4
+# These say how a mask was made, not what it holds.
+_NO_STRUCTURE = re.compile(
+    r"(?i)(?<![^\W_])(final|manual|corrected|edited|revised|checked|approved|new|old|copy|all|combined|merged|"
+    r"multi|binary|bin|raw|clean(ed)?|crop(ped)?|resampled|reg(istered|to\w+)?|native|mni\w*|train(ing)?|"
+    r"test(ing)?|val(idation)?|tr|ts|va|v\d+|pred(icted|ictions?|s)?|auto|nii|nifti|png)\d*(?![^\W_])"
 )
 
 
@@ -34,90 +41,156 @@ class _CaseIndex:
         readings = [(name.plain, ""), *_cuts(name.plain)]
         readings.insert(1 if name.stem == name.rest else len(readings), (name.stem, ""))
         readings.insert(1, (name.rest, ""))
-        keyed = [(key_of(case), rest) for case, rest in readings if case]
+        readings.append((name.before_mask, name.words[-1] if name.before_mask else ""))
+        keyed = [(key_of(case), case, rest) for case, rest in readings if case]
         for place in (mask.place, unqualified(mask.place)):
-            for key, rest in keyed:
-                if len(found := self.by_both.get((place, key), [])) == 1:
-                    return found[0], rest
+            for key, case, rest in keyed:
+                if group := _only(self.by_both.get((place, key), []), case):
+                    return group, rest
             here = self.by_place.get(place, [])
             if len(here) == 1 and not _names_another_case(mask, here[0]):
                 return here[0], name.plain
         # Only a mask with no scans around it looks elsewhere: `siteB/7_seg` is not for `siteA/7`.
-        for key, rest in [*keyed, (key_of(mask.folder), name.plain)]:
-            if len(found := self.by_key.get(key, [])) == 1 and not (here and found[0].places):
-                return found[0], rest
+        for key, case, rest in [*keyed, (key_of(mask.folder), mask.folder, name.plain)]:
+            found = self.by_key.get(key, [])
+            group = _only(found, case) or _nearest(found, mask.place)
+            if group and not (here and group.places):
+                return group, rest
+        above = self.by_place.get(unqualified(mask.place)[:-1], [])  # as for `case7/instances/kidney`
+        if not here and len(above) == 1 and not _names_another_case(mask, above[0]):
+            return above[0], name.plain
         return None, ""
 
 
-def pair_masks(masks: Sequence[File], groups: Sequence[Group], known: Sequence[Group]) -> list[Entry]:
+def _only(groups: Sequence[Group], name: str) -> Group | None:
+    """The one case among these; of `P1` and `p1`, the one that is spelled as `name` is."""
+    if 1 < len(groups) <= _MOST_NAMESAKES:
+        groups = [group for group in groups if any(entry.source.name == name for entry in group.scans)]
+    return groups[0] if len(groups) == 1 else None
+
+
+def _nearest(namesakes: Sequence[Group], place: Place) -> Group | None:
+    """The one case that shares more folders with a place than the others do."""
+    if not 1 < len(namesakes) <= _MOST_NAMESAKES:
+        return None
+    above = {place[:depth] for depth in range(len(place) + 1)}
+    shared = [
+        max(
+            (depth for own in group.places for depth in range(len(own) + 1) if own[:depth] in above),
+            default=0,
+        )
+        for group in namesakes
+    ]
+    return namesakes[shared.index(max(shared))] if shared.count(max(shared)) == 1 else None
+
+
+def pair_masks(
+    masks: Sequence[File], groups: Sequence[Group], known: Sequence[Group], labels: Iterable[str] = ()
+) -> list[Entry]:
     """An entry for each mask, with the case that it belongs to.
 
-    `known` are the project's cases, tried after those that came with the masks.
+    `known` are the project's cases, tried after those that came with the masks. `labels` are its structures.
     """
     indexes = (_CaseIndex(groups), _CaseIndex(known))
     by_case: dict[str, list[tuple[File, str]]] = defaultdict(list)
-    taken = {group.id for group in (*groups, *known)}
+    taken = {id_key(group.id) for group in (*groups, *known)}
     for mask in masks:
         found = (index.find(mask) for index in indexes)
         group, rest = next((pair for pair in found if pair[0]), (None, ""))
         own_id = mask.name.trimmed or mask.folder
-        while own_id in taken:  # it must not join a namesake that it was not found to belong to
+        while id_key(own_id) in taken:  # it must not join a namesake that it was not found to belong to
             own_id = f"{mask.folder}_{own_id}"
         by_case[group.id if group else own_id].append((mask, rest))
-    # One file of a structure that other cases hold among several keeps that structure's name.
-    entries = {case_id: _entries(case_id, files) for case_id, files in by_case.items()}
-    structures = {name_key(entry.name) for own in entries.values() for entry in own if entry.name}
+    by_id = {group.id: group for group in groups}
+    entries = {case_id: _entries(case_id, files, by_id.get(case_id)) for case_id, files in by_case.items()}
+    lone = []
     for case_id, files in by_case.items():
-        (file, rest), *others = files
-        if others:
-            continue
-        for name in (file.folder, rest):
-            if name_key(name) in structures:
-                entries[case_id][0].name = name
+        used = [(e, *each) for e, each in zip(entries[case_id], files, strict=True) if e.role == "mask"]
+        lone += used if len(used) == 1 else []
+    for entry, _, _ in lone:
+        entry.name = ""
+    among_several = {entry.name for own in entries.values() for entry in own if entry.role == "mask"}
+    _name_lone_masks(lone, by_id, {label_key(name) for name in (*labels, *among_several) if name})
     return [entry for own in entries.values() for entry in own]
 
 
-def keep_one_reading(entries: Sequence[Entry]) -> None:
-    """Leaves out a case's brain mask, and all but one reader's mask.
+def settle_numbered_masks(proposal: ImportProposal) -> None:
+    """Settles masks such as `a_mask_1` and `a_mask_2` that are not several readers'.
 
-    Several masks of a case are its structures, unless they are a brain mask or several readers' work.
+    Beside a plain `a_mask` they are further lesions. They are structures if every case has the same numbers.
     """
-    for entry in entries:
-        others = [other for other in entries if other is not entry and other.role == "mask"]
-        if others and "brainmask" in name_key(entry.source.name):
-            _leave_out(entry, "it is a brain mask, and the case has another mask")
-    used = [entry for entry in entries if entry.role == "mask"]
-    readings = [entry for entry in used if _READER.fullmatch(name_key(entry.name))]
-    agreed = [entry for entry in readings if "consensus" in entry.source.name.casefold()]
-    if len(readings) > 1:
-        chosen = (agreed or readings)[0]
-        for entry in readings:
-            if entry is not chosen:
-                _leave_out(
-                    entry, f"it looks like another reading of the same case as {chosen.source.path.name}"
-                )
-    used = [entry for entry in entries if entry.role == "mask"]
-    if len(used) == 1:
-        used[0].name = ""
+    cases = [case for case in proposal.cases()[0] if case.masks]
+    numbered = [[mask for mask in case.masks if mask.name.isdigit() and not mask.reader] for case in cases]
+    entries = [mask for own in numbered for mask in own]
+    if any(own and not mask.name for own, case in zip(numbered, cases, strict=True) for mask in case.masks):
+        for entry in entries:
+            entry.name = ""
+    elif len({frozenset(mask.name for mask in own) for own in numbered}) > 1:
+        files = listed(mask.source.path.name for mask in max(numbered, key=len)[:2])
+        proposal.ask(
+            "numbered-masks",
+            f"What do the numbers of {files} count? Cases have different numbers of such masks.",
+            "structure",
+            Interpretation("Lesions or pieces of one structure.", {entry: {"name": ""} for entry in entries}),
+            Interpretation("Different structures.", {entry: {"name": entry.name} for entry in entries}),
+        )
 
 
-def _entries(case_id: str, files: Sequence[tuple[File, str]]) -> list[Entry]:
+def leave_out_brain_mask(entries: Sequence[Entry]) -> None:
+    """Leaves out a case's brain mask, if it has another mask."""
+    brain = [entry for entry in entries if "brainmask" in name_key(entry.source.name)]
+    for entry in brain if len(brain) < len(entries) else ():
+        leave_out(entry, "it is a brain mask, and the case has another mask")
+
+
+def _entries(case_id: str, files: Sequence[tuple[File, str]], group: Group | None) -> list[Entry]:
     repeats = Counter(rest for _, rest in files)
-    in_own_folders = len({file.source.path.parent for file, _ in files}) == len(files)
-    entries = [
-        Entry(file.source, "mask", case_id, file.folder if repeats[rest] > 1 and in_own_folders else rest)
-        for file, rest in files
-    ]
+    in_own_folders = len({(file.parent, rest) for file, rest in files}) == len(files)
+
+    def name(file: File, rest: str) -> str:
+        lies_with_scans = group and file.place in group.places
+        return file.nearest_folder if repeats[rest] > 1 and in_own_folders and not lies_with_scans else rest
+
+    entries = [Entry(file.source, "mask", case_id, name(file, rest)) for file, rest in files]
     if len({entry.name for entry in entries}) == 1:  # the same mask twice, not two structures
         for entry in entries:
             entry.name = ""
-    keep_one_reading(entries)
+    leave_out_brain_mask(entries)
     return entries
 
 
-def _leave_out(entry: Entry, cause: str) -> None:
-    entry.role = "ignore"
-    entry.reason = f"Not used: {cause}. To use it, change its role in the import window or write a manifest."
+def _name_lone_masks(
+    lone: Sequence[tuple[Entry, File, str]], by_id: Mapping[str, Group], structures: set[str]
+) -> None:
+    """Gives a case's only mask the name of its structure, where its file or folder says which that is."""
+    guesses = {}
+    for entry, file, rest in lone:
+        named = (name for name in (rest, file.nearest_folder) if label_key(name) in structures)
+        entry.name = next(named, "")
+        if not entry.name:
+            guesses[entry] = _structure_in(rest or _structure_folder(file), by_id.get(entry.case_id))
+    # Words that differ from case to case are initials or remarks.
+    if len({label_key(name) for name in guesses.values() if name}) <= max(2, len(lone) // 2):
+        for entry, name in guesses.items():
+            entry.name = name
+
+
+def _structure_folder(file: File) -> str:
+    """The `liver` of `labels/liver/case7`."""
+    is_below_masks = folder_role(file.parent.parent.name)[0] == "mask" and file.parent != file.root
+    return file.parent.name if is_below_masks and not any(map(str.isdigit, file.parent.name)) else ""
+
+
+def _structure_in(rest: str, group: Group | None) -> str:
+    """The structure in what is left of a mask's name; empty if that is a remark, a channel or an id."""
+    if len(parse_name(rest).words) > _MOST_WORDS_IN_A_STRUCTURE or re.search(r"\d{3}", rest):
+        return ""
+    name = re.sub(
+        r"^[\W_]+|[_ .]+$|-{2,}$", "", _NO_STRUCTURE.sub("\0", rest).replace("-\0", "").replace("\0", "")
+    )
+    own = {word for word in key_of(parse_name(name).rest) if not word.isdigit()}
+    texts = [group.id, *group.folders[1:], *(entry.source.name for entry in group.scans)] if group else []
+    return name if own.difference(*map(key_of, texts)) else ""
 
 
 def _cuts(text: str) -> list[tuple[str, str]]:
@@ -125,7 +198,7 @@ def _cuts(text: str) -> list[tuple[str, str]]:
 
     The structure may follow or precede the case. The longest case comes first.
     """
-    gaps = list(re.finditer(r"[\W_]+", text))
+    gaps = list(re.finditer(r"(?![+-](?:[_ ]|$))[\W_]+", text))  # a sign, as in PSMA+, stays with its word
     pairs = [(text[: gap.start()], text[gap.end() :]) for gap in gaps]
     return [
         (case, rest) for case, rest in [*pairs[::-1], *(pair[::-1] for pair in pairs)] if not rest.isdigit()

@@ -6,14 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from engine.importing.channels import numbered_channel
-from engine.importing.file_names import Key, is_visit, key_of, name_key
-from engine.importing.layouts.files import File, Group, Place, unqualified
+from engine.importing.file_names import IN_FOLDER, FalseChannels, Key, is_visit, key_of, name_key
+from engine.importing.layouts.files import File, Group, Place, folders_from, unqualified
 from engine.importing.proposal import Entry
 
 _NUMBERED = re.compile(r"(.+)_(\d{4})")
-_PATIENT = re.compile(r"(?i)(patient|subject|subj|sub|pat)[-_ ]?\d+(?![^\W_])")
-# These words number cases as often as patients, so they count only with a word or a file after them.
-_CASE_WITH_PARTS = re.compile(r"(?i)(case|pt|p)[-_ ]?\d+(?=[-_ ][^\W\d_]|/)")
 # With one stem and nothing else to go by, `x_0000` to `x_0003` are channels, and more are cases.
 _USUAL_MOST_CHANNELS = 4
 _MOST_CHANNELS = 16
@@ -28,6 +25,24 @@ class _Member:
     channel: str
     lone_id: str  # the case's id if this is its only scan
     patient: str = ""
+
+
+def false_channel_words(
+    scans: Sequence[File], masks: Sequence[File], channels: Sequence[str]
+) -> FalseChannels:
+    """The words that only look like channels in this cohort.
+
+    Beside `t0`, `t1` and `t2` are time points. `PD_1` and `CT_1` are a patient and a control, unless one
+    mask is for both.
+    """
+    words = {each for scan in scans for each in enumerate(scan.name.words)}
+    words |= {(IN_FOLDER, name.casefold()) for scan in scans for name in scan.parent.parts[-2:]}
+    false = {(place, each) for place, word in words if word == "t0" for each in ("t1", "t2")}
+    mask_keys = {key_of(mask.name.plain) for mask in masks if not mask.channel}
+    shares_a_mask = any(key_of(scan.name.stem) in mask_keys for scan in scans if scan.channel == "PD")
+    if {scan.channel for scan in scans} - {""} == {"PD", "CT"} and not shares_a_mask and "PD" not in channels:
+        false |= {(place, word) for place in (0, IN_FOLDER) for word in ("pd", "ct")}
+    return frozenset(false)
 
 
 def group_scans(scans: Sequence[File], masks: Sequence[File], channels: Sequence[str]) -> list[Group]:
@@ -59,7 +74,7 @@ def group_scans(scans: Sequence[File], masks: Sequence[File], channels: Sequence
 
 def _numbered_members(files: Sequence[File], mask_keys: set[Key], expected: int) -> list[_Member]:
     """The files as nnU-Net's channels `case_0000`, `case_0001`; nothing if those digits number cases."""
-    matches = [_NUMBERED.fullmatch(file.source.name) for file in files]
+    matches = [_NUMBERED.fullmatch(file.name.whole) for file in files]
     numbers: dict[str, set[int]] = defaultdict(set)
     for match in filter(None, matches):
         numbers[match[1]].add(int(match[2]))
@@ -126,11 +141,18 @@ def _are_channels_of_one_case(
 def _split_into_cases(
     members: Sequence[_Member], mask_keys: set[Key], expected: int
 ) -> Iterator[list[_Member]]:
-    for same in _by_stem(members):
+    def each_has_a_mask(same: Sequence[_Member]) -> bool:
         names = {key_of(member.file.name.plain) for member in same}
-        each_has_a_mask = len(names) == len(same) and names <= mask_keys
+        return len(names) == len(same) > 1 and names <= mask_keys
+
+    by_stem = _by_stem(members)
+    # Where masks are drawn for each file, the files that have none yet are cases of their own too.
+    masks_go_by_file = any(map(each_has_a_mask, by_stem)) and not any(
+        key_of(same[0].stem) in mask_keys - {key_of(m.file.name.plain) for m in same} for same in by_stem
+    )
+    for same in by_stem:
         one_is_plain = expected == 1 and not all(member.channel for member in same)
-        if same[1:] and (each_has_a_mask or one_is_plain):
+        if same[1:] and (masks_go_by_file or each_has_a_mask(same) or one_is_plain):
             yield from _one_by_one(same)
         elif _channels_repeat(same):  # `ct_anna`, `ct_ben`
             for closer in _by_stem([replace(member, stem=member.file.name.rest) for member in same]):
@@ -149,14 +171,12 @@ def _by_stem(members: Sequence[_Member]) -> list[list[_Member]]:
 def _channels_repeat(members: Sequence[_Member]) -> bool:
     """Whether two files claim one channel. One name in two formats does not count: that is one scan twice."""
     return len({member.channel for member in members}) < len(
-        {(m.channel, m.file.source.name) for m in members}
+        {(m.channel, m.file.name.whole) for m in members}
     )
 
 
 def _one_by_one(members: Sequence[_Member]) -> list[list[_Member]]:
-    return [
-        [replace(m, stem=m.file.source.name, lone_id=m.file.source.name, patient=m.stem)] for m in members
-    ]
+    return [[replace(m, stem=m.file.name.whole, lone_id=m.file.name.whole, patient=m.stem)] for m in members]
 
 
 def _group(members: list[_Member], alone: bool, has_mask: bool, places_by_stem: Counter[Key]) -> Group:
@@ -164,19 +184,19 @@ def _group(members: list[_Member], alone: bool, has_mask: bool, places_by_stem: 
     file, stem, folder = first.file, first.stem, first.file.folder
     own_id = first.lone_id if len(members) == 1 and stem else stem or (first.lone_id if not alone else "")
     chosen_as_file = file.root == file.source.path
-    below_root = not chosen_as_file and file.source.path.parent != file.root and folder != file.root.name
+    below_root = not chosen_as_file and file.parent != file.root and folder != file.root.name
     folder_is_numbered = any(map(str.isdigit, folder))
     stem_is_numbered = any(map(str.isdigit, stem))
     patient = first.patient
     if is_visit(stem):
         case_id, patient = (folder if alone else f"{folder}_{stem}"), folder
     elif not alone:
-        case_id = own_id or file.source.name
+        case_id = own_id or file.name.whole
     elif not stem:
         is_loose = (
             len(members) == 1 and not (has_mask or below_root) and (chosen_as_file or not folder_is_numbered)
         )
-        case_id = file.source.name if is_loose and places_by_stem[()] == 1 else folder
+        case_id = file.name.whole if is_loose and places_by_stem[()] == 1 else folder
     elif places_by_stem[key_of(stem)] > 1 and not stem_is_numbered:
         case_id = folder
     else:
@@ -185,14 +205,11 @@ def _group(members: list[_Member], alone: bool, has_mask: bool, places_by_stem: 
     if is_visit(case_id) and len(unqualified(file.place)) > 2:  # patient/visit/files
         patient = unqualified(file.place)[-2]
         case_id = f"{patient}_{case_id}"
-    folders = file.source.path.parent.parts[len(file.root.parts) - 1 :]
-    for text in (case_id, *(f"{name}/" for name in reversed(folders))):
-        if not patient and (match := _PATIENT.match(text) or _CASE_WITH_PARTS.match(text)):
-            patient = match[0]
     return Group(
-        case_id or file.source.name,
+        case_id or file.name.whole,
         [Entry(member.file.source, "scan", "", member.channel) for member in members],
         {file.place},
         {key_of(text) for m in members for text in (m.stem, m.file.name.plain, case_id) if text},
         patient,
+        folders_from(file.parent if chosen_as_file else file.root, file.place),
     )

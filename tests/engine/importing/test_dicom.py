@@ -63,6 +63,29 @@ def test_two_series_of_an_anonymised_study_are_one_patients(tmp_path):
     assert first == second != third
 
 
+@pytest.mark.parametrize(
+    ("folders", "kept"),
+    [
+        (["Doe_Jane", "Doe_John", "roe2"], []),
+        (["LIDC-IDRI-0001", "LIDC-IDRI-0002", "Smith_03"], ["LIDC-IDRI-0001", "LIDC-IDRI-0002"]),
+        (["Patient_12"], ["Patient_12"]),
+    ],
+)
+def test_only_folder_names_that_are_codes_become_ids(tmp_path, folders, kept):
+    for number, name in enumerate(folders):
+        write_dicom(tmp_path / name, number + 1, f"1.{number}", PatientName="ANON", PatientID=f"Z90{number}")
+    ids = [case.id for case in propose([tmp_path]).cases()[0]]
+    assert (len(ids), [each for each in ids if not each.startswith("case-")]) == (len(folders), kept)
+
+
+def test_channels_in_two_frames_of_reference_are_pointed_out(tmp_path):
+    for number, description in enumerate(["t2_tse_tra", "ep2d_diff_ADC"], 1):
+        tags = {"Modality": "MR", "SeriesDescription": description, "FrameOfReferenceUID": f"1.9.{number}"}
+        write_dicom(tmp_path / f"in/c1/SE{number}", number, **tags)
+    (case,) = imported(tmp_path / "project", tmp_path / "in")[0].cases()
+    assert [warning.code for warning in case.warnings] == ["frames-of-reference-differ"]
+
+
 def test_series_become_channels_and_the_rest_are_named(tmp_path):
     descriptions = ["localizer", "t2_tse_sag", "t2_tse_tra", "ep2d_diff_ADC", "something else"]
     for number, description in enumerate(descriptions, 1):
@@ -94,7 +117,7 @@ def test_export_reads_the_identity_from_the_source_and_asks_when_it_has_moved(tm
         len(cli("export-masks", project.root, tmp_path / "a", "--format", format, "--json").json["cases"])
         == 2
     )
-    for path in (tmp_path / "a").iterdir():
+    for path in (tmp_path / "a").glob("*.dcm"):
         assert pydicom.dcmread(path).PatientID == "P-4711"
         assert np.array_equal(
             read_mask(one_source(path), project.cases()[0].grid).volume.voxels, mask_voxels()
@@ -110,7 +133,7 @@ def test_export_reads_the_identity_from_the_source_and_asks_when_it_has_moved(tm
         == 0
     )
     assert cli("export-masks", project.root, tmp_path / "c", "--format", format).code == 0
-    assert len(list((tmp_path / "c").iterdir())) == 2
+    assert len(list((tmp_path / "c").glob("*.dcm"))) == 2
 
 
 def test_a_series_in_a_zip_is_found_again(tmp_path, cli, tree):

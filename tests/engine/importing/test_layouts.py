@@ -63,7 +63,7 @@ LAYOUTS = {
     ),
     "a channel's word within the id": (
         "images/PD_01 images/CT_01 labels/PD_01 labels/CT_01",
-        ["CT_01: CT + CT_01", "PD_01: PD + PD_01"],
+        ["CT_01: image + CT_01", "PD_01: image + PD_01"],
     ),
     "names without numbers": ("ct_anna ct_ben ct_ben_seg", ["ct_anna: CT", "ct_ben: CT + ct_ben_seg"]),
     "names that differ in a word for scan": ("a1 a1_orig", ["a1: image", "a1_orig: image"]),
@@ -93,8 +93,11 @@ LAYOUTS = {
         "images/c1 images/c2 labels/c1/liver labels/c1/spleen",
         ["c1: image + liver + spleen", "c2: image"],
     ),
-    "a brain mask": ("p1/flair p1/brainmask p1/lesion_mask", ["p1: FLAIR + lesion_mask"]),
-    "several readers": ("p1/t2 p1/mask_rater1 p1/mask_rater2 p1/consensus", ["p1: T2 + consensus"]),
+    "a brain mask": ("p1/flair p1/brainmask p1/lesion_mask", ["p1: FLAIR + lesion"]),
+    "several readers": (
+        "p1/t2 p1/mask_rater1 p1/mask_rater2 p1/consensus",
+        ["p1: T2 + consensus + mask_rater1 + mask_rater2"],
+    ),
     "namesakes at two sites": (
         "north/images/7 north/images/8 north/labels/7 south/images/7 south/images/9 south/labels/8",
         ["8: image", "9: image", "north_7: image + 7", "south_7: image", "south_8:  + 8"],
@@ -104,20 +107,47 @@ LAYOUTS = {
         ["north_images_7: image", "south_images_7: image + 7"],
     ),
     "another case's mask": ("images/h_118 labels/h_010", ["h_010:  + h_010", "h_118: image"]),
+    "a lone structure keeps its name": (
+        "images/c1 images/c2 images/c3 labels/c1_spleen labels/c2_PSMA+_seg labels/c3_seg_final",
+        ["c1: image + spleen", "c2: image + PSMA+", "c3: image + c3_seg_final"],
+    ),
+    "folders named for structures": (
+        "images/c1 liver_masks/c1 spleen_masks/c1",
+        ["c1: image + liver + spleen"],
+    ),
+    "ids that differ in letter case": (
+        "images/P1 images/p1 labels/P1 labels/p1",
+        ["P1: image + P1", "p1_2: image + p1"],
+    ),
+    "time points that look like channels": (
+        "a1_t0 a1_t1 a1_t2 a1_t0_seg a1_t1_seg",
+        ["a1_t0: image + a1_t0_seg", "a1_t1: image + a1_t1_seg", "a1_t2: image"],
+    ),
+    "groups of people that look like channels": (
+        "PD/7 CT/7 PD/8",
+        ["8: image", "CT_7: image", "PD_7: image"],
+    ),
+    "one group that looks like a channel": ("CT_1 CT_2 AD_1", ["AD_1: image", "CT_1: image", "CT_2: image"]),
+    "CT and MR with one mask": ("ct_7 mr_7 seg_7", ["7: CT MR + seg_7"]),
+    "bids with two runs": (
+        "sub-1/anat/sub-1_run-1_T1w sub-1/anat/sub-1_run-2_T1w derivatives/x/sub-1/anat/sub-1_run-2_dseg",
+        ["sub-1: T1 + sub-1_run-2_dseg"],
+    ),
     "bids": (
         "sub-01/ses-a/anat/sub-01_ses-a_T1w sub-01/ses-a/anat/sub-01_ses-a_FLAIR "
         "sub-01/ses-a/func/sub-01_ses-a_task-x_bold sub-01/ses-b/anat/sub-01_ses-b_T1w "
         "derivatives/prep/sub-01/ses-a/anat/sub-01_ses-a_desc-preproc_T1w "
         "derivatives/prep/sub-01/ses-a/anat/sub-01_ses-a_desc-brain_mask "
         "derivatives/manual/sub-01/ses-a/anat/sub-01_ses-a_label-L_mask",
-        ["sub-01_ses-a: T1 FLAIR + sub-01_ses-a_label-L_mask", "sub-01_ses-b: T1"],
+        ["sub-01_ses-a: T1 FLAIR + L", "sub-01_ses-b: T1"],
     ),
 }
 
 
 @pytest.mark.parametrize(("names", "expected"), LAYOUTS.values(), ids=LAYOUTS)
 def test_pairs_the_files(tmp_path, names, expected):
-    assert pairing(propose([touch(tmp_path / "cohort", names)])) == expected
+    proposal = propose([touch(tmp_path / "cohort", names)])
+    assert (pairing(proposal), proposal.questions) == (expected, [])
 
 
 @pytest.mark.parametrize(("names", "_"), LAYOUTS.values(), ids=LAYOUTS)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from engine.core.errors import UserError
 from engine.importing.discovery import propose
-from engine.importing.patients import match_patient_table
+from engine.importing.patient_tables import read_patient_table
 from tests.engine.importing.cohorts import imported, mask_voxels, save, scan_voxels, write_cohort
 
 MANIFEST = """case,patient,image,mask
@@ -80,7 +80,64 @@ def test_a_later_table_steps_patients_and_its_names_are_not_stored(tmp_path, cli
     assert patients(project) == [first, second, third]
 
 
-def test_a_manifest(tmp_path, cohort):
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("patients.csv", "case,patient,site\ncase0,A,North\ncase1,A,North\ncase2,B,South\n"),
+        (
+            "docs/list.tsv",
+            "Pat-Nr.\tBild\tHospital\nA\tcase0.nii.gz\tNorth\nA\tcase1.nii.gz\tNorth\nB\tcase2.nii.gz\tSouth\n",
+        ),
+        (
+            "images/meta.csv",
+            "id,person_id,image_name,centre\n1,7,case0,North\n2,7,case1,North\n3,8,case2,South\n",
+        ),
+    ],
+)
+@pytest.mark.parametrize("chosen", [[""], ["images", "labels"]])
+def test_a_table_among_the_scans_gives_patients_and_sites(tmp_path, name, text, chosen):
+    source = write_cohort(tmp_path / "in")
+    (source / name).parent.mkdir(exist_ok=True)
+    (source / name).write_text(text)
+    (source / "results.csv").write_text("case,dice\ncase0,0.9\n")
+    extra = [name] if chosen[1:] and name.startswith("docs") else []
+    project, result = imported(tmp_path / "project", *(source / each for each in (*chosen, *extra)))
+    first, second, third = patients(project)
+    assert first == second != third
+    assert ([case.site for case in project.cases()], result.problems) == (["North", "North", "South"], [])
+
+
+def test_a_table_of_sites_alone(tmp_path, cohort):
+    text = "case,site\ncase0,North\ncase2,South\n"
+    project, result = imported(tmp_path / "project", cohort, patient_table=table(tmp_path, text))
+    assert ([case.site for case in project.cases()], result.problems) == (["North", "", "South"], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "asked"),
+    [
+        ("case,patient\nscan0,A\nscan1,A\nscan2,B\n", ["patient-table"]),
+        ("case,patient\ncase0,A\ncase0,B\ncase1,B\ncase2,C\n", ["patient-table"]),
+        ("case,who\ncase0,X1\ncase1,X1\ncase2,X2\n", ["patient-column"]),
+        ("id,age,sex\ncase0,60,F\ncase1,60,F\ncase2,71,M\n", []),
+    ],
+)
+def test_a_table_of_patients_that_cannot_be_used_is_never_passed_over(tmp_path, text, asked):
+    source = write_cohort(tmp_path / "in")
+    (source / "patients.csv").write_text(text)
+    proposal = propose([source])
+    assert [question.code for question in proposal.questions] == asked
+    assert asked or [notice.code for notice in proposal.cautions] == ["table-not-used"]
+
+
+def test_a_manifests_unknown_column_of_shared_ids_is_asked_about(tmp_path):
+    proposal = propose([table(write_cohort(tmp_path), MANIFEST.replace("patient", "owner"))])
+    assert [question.code for question in proposal.questions] == ["patient-column"]
+    assert [case.patient for case in proposal.cases()[0]] == ["s1", "s1", "s2"]
+
+
+def test_a_manifest(tmp_path):
+    cohort = write_cohort(tmp_path / "in")
     project, result = imported(tmp_path / "project", table(cohort, MANIFEST + "d,s3,images/gone.nii.gz,\n"))
     assert [(case.id, case.patient, bool(case.mask)) for case in project.cases()] == [
         ("a", "s1", True),
@@ -141,8 +198,12 @@ def test_a_damaged_manifest_gives_a_message_or_only_its_own_files(cohort, cuts):
 def test_a_damaged_patient_table_never_leaves_a_case_out_silently(cohort, cuts):
     path = table(cohort, damaged("case,patient\ncase0,first\ncase1,first\ncase2,second\n" * 3, cuts))
     try:
-        found, problems = match_patient_table(path, propose([cohort]).cases()[0], ())
+        found = read_patient_table(path, propose([cohort], channels=["image"]))
     except UserError as error:
         assert str(path) in str(error)
     else:
-        assert sorted([*found, *(problem.case for problem in problems)]) == ["case0", "case1", "case2"]
+        assert sorted([*found.patients, *(problem.case for problem in found.problems)]) == [
+            "case0",
+            "case1",
+            "case2",
+        ]

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QLineEdit, QMessageBox
+from PySide6.QtWidgets import QComboBox, QLineEdit, QMessageBox, QRadioButton
 
 from engine.project.project import Project
 from gui.cases.exporting import ExportDialog
@@ -56,7 +56,7 @@ def test_a_dropped_folder_is_corrected_then_imported_and_its_findings_open_cases
     model.setData(model.index(column(model, pairing.CASE).index("misnamed"), pairing.CASE), "case1")
     assert "3 with a mask, 0 without" in page.summary.text()
     page.use_patient_table(tmp_path / "patients.csv")
-    qtbot.waitUntil(lambda: "Every case has a patient" in page.patient_status.text())
+    qtbot.waitUntil(lambda: page.patient_status.text() == "3 cases of 2 patients, by patients.csv.")
     qtbot.keyClicks(page.label_names, "Block")
     qtbot.mouseClick(page.import_button, Qt.MouseButton.LeftButton)
     assert "1=Anterior" in page.error.text()
@@ -107,6 +107,44 @@ def test_a_role_chosen_once_goes_to_every_selected_row(qtbot, tmp_path, workspac
     qtbot.keyClick(editor, Qt.Key.Key_Down)
     assert column(model, pairing.ROLE) == ["Skip"] * 4
     assert [entry.role for entry in dialog.pairing_page.proposal.entries] == ["ignore"] * 4
+
+
+def test_a_question_holds_the_import_until_it_is_answered(qtbot, tmp_path, workspace):
+    source = write_cohort(tmp_path / "cohort", 2)
+    for number in range(2):
+        save(source / f"cyst/case{number}.nii.gz", mask_voxels(block=np.s_[8:10, :2, :2]))
+    dialog = opened(qtbot, ImportDialog(workspace, [source]))
+    page = dialog.pairing_page
+    wait_for_page(qtbot, dialog, page)
+    model = page.table.model()
+    assert column(model, pairing.NOTE).count("See the question above") == 2
+    assert not page.import_button.isEnabled()
+    (answer,) = (each for each in page.findChildren(QRadioButton) if "structure 'cyst'" in each.text())
+    answer.click()
+    assert column(model, pairing.ROLE) == ["Scan", "Mask", "Mask"] * 2
+    click_until(qtbot, page.import_button, dialog, dialog.result_page)
+    values = {label.name: label.value for label in workspace.project.info.labels}
+    assert workspace.project.case("case1").mask.voxels_by_label[values["cyst"]] == 8
+
+
+def test_patients_sites_and_the_choices_about_masks_reach_the_project(qtbot, tmp_path, workspace):
+    for number in range(2):
+        save(tmp_path / f"in/x{number}.nii.gz", scan_voxels(number))
+        save(tmp_path / f"in/x{number}_rater1.nii.gz", mask_voxels())
+        save(tmp_path / f"in/x{number}_rater2.nii.gz", mask_voxels(block=np.s_[2:6, 3:7, 2:4]))
+    dialog = opened(qtbot, ImportDialog(workspace, [tmp_path / "in"]))
+    page = dialog.pairing_page
+    wait_for_page(qtbot, dialog, page)
+    model = page.table.model()
+    assert not page.table.isColumnHidden(pairing.READER)
+    model.set_all([1, 3], pairing.PATIENT, "P7")
+    model.set_all([0], pairing.SITE, "North")
+    page.reading.setCurrentText("Use rater2")
+    page.not_drawn.empty_slices.click()
+    click_until(qtbot, page.import_button, dialog, dialog.result_page)
+    cases = workspace.project.cases()
+    assert [(case.patient, case.site) for case in cases] == [("P7", "North"), ("P7", "")]
+    assert (cases[0].mask.voxels_by_label, cases[0].mask.unknown_voxels) == ({1: 32}, 12 * 10 * 6)
 
 
 def test_the_pairing_shows_no_patients_name(qtbot, tmp_path, workspace):
@@ -165,7 +203,7 @@ def test_export_asks_for_a_series_that_has_moved(qtbot, tmp_path, workspace):
     qtbot.waitUntil(lambda: "has moved" in dialog.moved.text() and dialog.export_button.isVisible())
     dialog.export([tmp_path / "moved"])
     qtbot.waitUntil(lambda: "1 case written" in dialog.summary.text(), timeout=20_000)
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["c7.seg.dcm"]
+    assert [path.name for path in (tmp_path / "out").glob("*.dcm")] == ["c7.seg.dcm"]
 
 
 def test_export_refuses_a_full_folder_in_a_dialog(qtbot, tmp_path, workspace):

@@ -1,0 +1,125 @@
+"""Masks whose names do not say so, such as `case7_pred` or `rater1/case7`, known by their voxels."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.core import UserError, counted
+from engine.imaging import Source, holds_labels, read_scan
+from engine.importing.channels import is_numbered
+from engine.importing.file_names import folder_channel, key_of, name_key
+from engine.importing.layouts.files import File
+from engine.importing.proposal import Entry, ImportProposal, Interpretation
+
+_FILES_SAMPLED = 3
+_MOST_KINDS = 200
+_FEW_FILES = 8
+_WHITE = 255
+_BY_A_MODEL = re.compile(r"pred(icted|ictions?|s)?|auto(matic)?|ai|outputs?|prior|prob(ability|s)?|infer\w*")
+
+
+def find_unmarked_masks(
+    scans: Sequence[File], channels: Sequence[str], has_other_scans: bool
+) -> dict[File, str]:
+    """The supposed scans that are masks, each with the word or folder that sets it apart.
+
+    Files that end in one word, or lie in folders of one name, are of a kind, and a few of each kind are read.
+    """
+    expected = {name_key(name) for name in channels}
+    by_word: dict[str, list[File]] = defaultdict(list)
+    by_folder: dict[str, list[File]] = defaultdict(list)
+    for scan in scans:
+        if not scan.name.words or folder_channel(scan.name.words[-1]):
+            continue
+        words = [word for word in key_of(scan.name.whole) if not word.isdigit()]
+        if words and name_key(scan.name.words[-1]) not in expected:
+            by_word[words[-1]].append(scan)
+        if scan.folder_role != "scan":
+            by_folder[re.sub(r"\d+$", "", scan.parent.name)].append(scan)
+    fewest = 1 if len(scans) <= _FEW_FILES else 2
+    kinds = [(word, files) for word, files in by_word.items() if len(files) >= fewest]
+    kinds = sorted(kinds, key=lambda kind: -len(kind[1]))[:_MOST_KINDS]
+    kinds += [(name, files) for name, files in by_folder.items() if len(files) >= len(scans) / 20]
+    verdicts: dict[File, bool | None] = {}
+    masks: dict[File, str] = {}
+    for word, files in kinds:
+        if (has_other_scans or len(files) < len(scans)) and _are_masks(files, verdicts):
+            masks = dict.fromkeys(files, word) | masks
+    return masks if has_other_scans or len(masks) < len(scans) else {}
+
+
+def ask_of_unmarked_masks(proposal: ImportProposal, words: dict[Source, str]) -> None:
+    """Asks what each kind of unmarked mask is, unless it can only be a structure or a reader's mask."""
+    doubtful: dict[str, list[Entry]] = defaultdict(list)
+    for case in proposal.cases()[0]:
+        has_whole_mask = any(not mask.name and mask.source not in words for mask in case.masks)
+        for mask in (mask for mask in case.masks if mask.source in words and case.scans):
+            word = words[mask.source]
+            if _BY_A_MODEL.fullmatch(word.casefold()) or (has_whole_mask and not mask.reader):
+                doubtful[word].append(mask)
+    for word, entries in doubtful.items():
+        _ask(proposal, word, entries)
+
+
+def ask_of_numbered_channels(proposal: ImportProposal, numbered: Sequence[Entry]) -> None:
+    """Asks of each channel that is known only by its number and holds masks, as `case7_0001` may."""
+    for name in sorted({entry.name for entry in numbered if is_numbered(entry.name)})[1:]:
+        entries = [entry for entry in numbered if entry.name == name]
+        if all(_is_mask(entry.source) for entry in entries[:_FILES_SAMPLED]):
+            _ask(proposal, name, entries)
+
+
+def _ask(proposal: ImportProposal, word: str, entries: Sequence[Entry]) -> None:
+    def answer(text: str, role: str, reason: str = "") -> Interpretation:
+        return Interpretation(
+            text, {e: {"role": role, "name": e.name or word, "reason": reason} for e in entries}
+        )
+
+    files = entries[0].source.path.name + (
+        f" and {counted(len(entries) - 1, 'more file')}" if entries[1:] else ""
+    )
+    proposal.ask(
+        "unmarked-mask",
+        f"What is '{word}' ({files})? It is not named as a mask, but holds only a few values, like a mask.",
+        "role",
+        answer("Leave it out.", "ignore", "Not used: it looks like a mask, but is not the case's own."),
+        answer(f"It is a mask of the structure '{word}'.", "mask"),
+        answer("It is an input channel, which every new scan will have too.", "scan"),
+    )
+
+
+def _are_masks(files: Sequence[File], verdicts: dict[File, bool | None]) -> bool:
+    """Whether a sample of the files holds masks. Several blank ones are a rare structure's."""
+    places = np.linspace(0, len(files) - 1, min(len(files), _FILES_SAMPLED)).astype(int).tolist()
+    sample = [files[place] for place in places]
+    for file in sample:
+        if file not in verdicts:
+            verdicts[file] = _is_mask(file.source)
+        if verdicts[file] is False:
+            return False
+    return len(sample) > 1 or bool(verdicts[sample[0]])
+
+
+def _is_mask(source: Source) -> bool | None:
+    """None for a blank file."""
+    try:
+        voxels = read_scan(source).volumes[0].voxels
+    except UserError:
+        return False
+    if not voxels.any():
+        return None
+    return bool(
+        0 <= voxels.min() < voxels.max() <= _WHITE and (holds_labels(voxels) or _is_on_or_off(voxels))
+    )
+
+
+def _is_on_or_off(voxels: NDArray[Any]) -> bool:
+    """Whether nearly all values are at either end, as in a probability map or a mask saved as JPEG."""
+    highest = float(voxels.max())
+    return bool(
+        np.count_nonzero(voxels > 0.9 * highest) > 0.5 * np.count_nonzero(voxels > 0.1 * highest)
+    ) and bool(np.mean(voxels < 0.1 * highest) > 0.2)
