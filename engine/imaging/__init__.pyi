@@ -2,6 +2,8 @@ from .boxes import NOWHERE as NOWHERE
 from .boxes import Box as Box
 from .boxes import bounding_box as bounding_box
 from .boxes import label_values as label_values
+from .colours import PURE_COLOURS as PURE_COLOURS
+from .colours import colour_name as colour_name
 from .components import connected_components as connected_components
 from .drawn_slices import on_drawn_slices as on_drawn_slices
 from .grid import Grid as Grid
@@ -45,6 +47,7 @@ from .limits import MAX_SIDE_VOXELS as MAX_SIDE_VOXELS
 from .modality import ChannelProfile as ChannelProfile
 from .modality import Intensities as Intensities
 from .modality import measure_intensities as measure_intensities
+from .picture_pairing import turned_to_fit as turned_to_fit
 from .reference_grid import resample_to_reference as resample_to_reference
 from .resampling import resample_mask as resample_mask
 from .resampling import resample_scan as resample_scan

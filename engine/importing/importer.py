@@ -11,7 +11,7 @@ from engine.importing.channels import CaseScans, lead_with_masks_channel
 from engine.importing.consensus import NumberedMask, matching_reader, vote_named
 from engine.importing.deidentification import series_trail, uid_digest
 from engine.importing.import_result import ImportResult
-from engine.importing.loading import LoadedFiles, load_cases, storable_warnings
+from engine.importing.loading import CaseLoader, LoadedFiles, storable_warnings
 from engine.importing.mask_import import MaskImport, case_details, origin_of
 from engine.importing.nesting import keep_nested_regions, settle_overlaps, strays
 from engine.importing.patients import AssignedPatients, assign_patients
@@ -72,8 +72,8 @@ class _Import:
         result: ImportResult,
     ) -> None:
         self._project, self._priority, self._assigned, self.result = project, priority, assigned, result
-        self._load = partial(load_cases, project, proposal)
         self._masks = MaskImport(project, proposal, result)
+        self._load = CaseLoader(project, proposal, self._masks.style).load
 
     def describe(self, case: Case, listed_as: str) -> None:
         """Gives a case that the project has its site, and its patient if that is listed or was unknown."""
@@ -87,16 +87,16 @@ class _Import:
             self.result.patients_changed.append(case.id)
 
     def store_all(self, cases: Sequence[ProposedCase], progress: Progress) -> None:
-        load, white = partial(self._load, self._priority), []
+        load, waiting = partial(self._load, self._priority), []
         for done, found in enumerate(parallel_map(load, cases)):
             progress(done, len(cases), f"Importing {cases[done].id}")
             for loaded in found:
-                if loaded.masks and all(map(self._masks.is_white, loaded.masks)):
-                    white.append(replace(loaded.proposed, scans=()))
+                if loaded.masks and all(map(self._masks.must_wait, loaded.masks)):
+                    waiting.append(replace(loaded.proposed, scans=()))
                     loaded.masks = []
                 self._store(loaded, self._priority)
-        for done, (loaded,) in enumerate(parallel_map(load, white)):
-            progress(done, len(white), f"Importing the mask of {loaded.proposed.id}")
+        for done, (loaded,) in enumerate(parallel_map(load, waiting)):
+            progress(done, len(waiting), f"Importing the mask of {loaded.proposed.id}")
             self._store(loaded, self._priority)
         self._settle_regions()
         self._masks.finish()

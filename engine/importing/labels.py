@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from engine.core import Notice, UserError
-from engine.imaging import MAX_LABEL, Mask
+from engine.imaging import MAX_LABEL, Mask, colour_name
 from engine.importing.label_names import compare_label_names, is_ignore_name, is_placeholder, label_key
 from engine.importing.proposal import ImportProposal
 from engine.project import IGNORE_NAME, Label, Project, default_colour, region_text, with_region
@@ -95,6 +95,11 @@ class LabelBook:
         name = mask.names.get(value, "")
         if not name or name == f"Label {value}":
             return self._names.get(value, "")
+        if _is_known_by_colour(mask, value):
+            colour = mask.colours[value]
+            listed_as = next((own for own, each in self._colours.items() if each == colour), None)
+            # A label file's own colours say more than the value that a colour happens to get.
+            return self._names.get(listed_as or (0 if value in self._colours else value), name)
         default = _SLICER_DEFAULT.fullmatch(name)
         return self._names.get(int(default[1]), name) if default else name
 
@@ -107,6 +112,9 @@ class LabelBook:
         found = {}
         for value in structures:
             name, colour = names[value], mask.colours.get(value) or self._colours.get(value)
+            if _is_known_by_colour(mask, value) and name == mask.names[value]:
+                # By its colour, so that it stays one label when someone gives it a proper name.
+                name = next((each.name for each in self.labels.values() if each.colour == colour), name)
             found[value] = (
                 self._named(name, value, colour, is_lone) if name else self._unnamed(value, is_lone)
             )
@@ -205,7 +213,8 @@ class LabelBook:
             nameless = self.value_of(f"Label {value}")
             if nameless or not self._is_taken(value):
                 return self._put(nameless or value, self._names.get(value, name), colour, not declared)
-        return self._put(self._unused(own_value), name, colour, is_arbitrary=True)
+        # A mixed colour's value is a hash, too large for an 8-bit picture.
+        return self._put(self._unused(1 if name == colour else own_value), name, colour, is_arbitrary=True)
 
     def _is_taken(self, value: int) -> bool:
         return value in self.labels or value in self._saved.taken_values
@@ -224,6 +233,11 @@ class LabelBook:
         if is_arbitrary:
             self._arbitrary.add(value)
         return value
+
+
+def _is_known_by_colour(mask: Mask, value: int) -> bool:
+    """Whether a colour-coded mask calls this value only by its colour."""
+    return value in mask.colours and mask.names.get(value) == colour_name(mask.colours[value])
 
 
 def _merge_command(name: str, into: str) -> str:

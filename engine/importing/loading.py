@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from engine.core import Notice, UserError
-from engine.imaging import Grid, Mask, read_mask
+from engine.imaging import Grid, Mask, read_mask, turned_to_fit
+from engine.importing.binary_masks import PictureStyle
 from engine.importing.case_masks import ReadMask, read_case_masks
 from engine.importing.channels import CaseScans, read_channels
 from engine.importing.deidentification import without_paths
@@ -44,68 +45,73 @@ def storable_warnings(warnings: Iterable[Notice], case: ProposedCase) -> tuple[N
     return tuple(dict.fromkeys(Notice(each.code, without_paths(each.text, sources)) for each in warnings))
 
 
-def load_cases(
-    project: Project, proposal: ImportProposal, priority: Sequence[str], proposed: ProposedCase
-) -> list[LoadedFiles]:
-    """Reads a proposed case's files: as one case, or as one for each time frame that has a mask.
+@dataclass(frozen=True, slots=True)
+class CaseLoader:
+    """Reads the cases of one import. What is wrong with their files is listed, not raised."""
 
-    What is wrong with them is listed, not raised.
-    """
-    loaded = LoadedFiles(proposed)
-    try:
-        loaded.scans = read_channels(proposed, proposal) if proposed.scans else None
-    except UserError as error:
-        loaded.report_error(proposed.scans, error)
-        return [loaded]
-    cases = [loaded]
-    if (scans := loaded.scans) and (frames := drawn_frames(proposed, scans)) is not None:
-        if frames:
+    project: Project
+    proposal: ImportProposal
+    style: PictureStyle
+
+    def load(self, priority: Sequence[str], proposed: ProposedCase) -> list[LoadedFiles]:
+        """A proposed case's files: as one case, or as one for each time frame that has a mask."""
+        loaded = LoadedFiles(proposed)
+        try:
+            scans = loaded.scans = read_channels(proposed, self.proposal) if proposed.scans else None
+        except UserError as error:
+            loaded.report_error(proposed.scans, error)
+            return [loaded]
+        cases = [loaded]
+        if scans and (frames := drawn_frames(proposed, scans)):
             cases = [LoadedFiles(frame, scans=scan_of_frame(frame, scans)) for frame in frames]
-        else:
+        elif scans and frames is not None:
             loaded.report(
                 proposed.masks,
                 "layers-as-structures",
                 "Its fourth axis was read as structures, and the scan's as channels. If both are time "
                 "frames, save each drawn frame as a scan and a mask of its own, and import those instead.",
             )
-    for each in cases:
-        _load_masks(project, proposal, priority, each)
-    return cases
+        for each in cases:
+            self._load_masks(each, priority)
+        return cases
 
-
-def _load_masks(
-    project: Project, proposal: ImportProposal, priority: Sequence[str], loaded: LoadedFiles
-) -> None:
-    proposed, scans = loaded.proposed, loaded.scans
-    try:
-        existing = loaded.existing = project.case(proposed.id) if project.has_case(proposed.id) else None
-        if existing and scans:
-            _compare_scans(project, loaded, existing, scans)
-    except UserError as error:
-        loaded.report_error(proposed.scans or proposed.masks, error)
-        return
-    loaded.grid = existing.grid if existing else scans.channels[0].grid if scans else None
-    if loaded.grid is None:
-        for entry in proposed.masks:
-            loaded.report(
-                [entry], "no-scan", "No scan was found for this mask. Add its scan, or pair it by hand."
-            )
-    elif proposed.masks:
+    def _load_masks(self, loaded: LoadedFiles, priority: Sequence[str]) -> None:
+        project, proposed, scans = self.project, loaded.proposed, loaded.scans
         try:
-            read = partial(_read, proposed, loaded.grid, proposal.ignore_value)
-            loaded.masks = read_case_masks(proposed.masks, loaded.grid, priority, read)
+            existing = loaded.existing = project.case(proposed.id) if project.has_case(proposed.id) else None
+            if existing and scans:
+                _compare_scans(project, loaded, existing, scans)
         except UserError as error:
-            loaded.report_error(proposed.masks, error)
+            loaded.report_error(proposed.scans or proposed.masks, error)
+            return
+        grid = loaded.grid = existing.grid if existing else scans.channels[0].grid if scans else None
+        if grid is None:
+            for entry in proposed.masks:
+                loaded.report(
+                    [entry], "no-scan", "No scan was found for this mask. Add its scan, or pair it by hand."
+                )
+        elif proposed.masks:
+            try:
+                loaded.masks = read_case_masks(
+                    proposed.masks, grid, priority, partial(self._read, loaded, grid)
+                )
+            except UserError as error:
+                loaded.report_error(proposed.masks, error)
 
-
-def _read(
-    case: ProposedCase, grid: Grid, ignore_value: int | None, entry: Entry, priority: Sequence[str]
-) -> Mask:
-    if isinstance(case, FrameCase):
-        mask = mask_of_frame(entry, case.frame, grid)
-    else:
-        mask = read_mask(entry.source, grid, priority)
-    return replace(mask, names=mask.names | {ignore_value: IGNORE_NAME}) if ignore_value else mask
+    def _read(self, loaded: LoadedFiles, grid: Grid, entry: Entry, priority: Sequence[str]) -> Mask:
+        if isinstance(loaded.proposed, FrameCase):
+            mask = mask_of_frame(entry, loaded.proposed.frame, grid)
+        else:
+            mask = read_mask(entry.source, grid, priority)
+        if entry.source.is_picture:
+            mask = self.style.on_black(mask)
+        if grid.exif_orientation > 1:
+            if loaded.scans:
+                mask = turned_to_fit(mask, loaded.scans.volumes[0])
+            elif loaded.existing:
+                mask = turned_to_fit(mask, self.project.load_channel(loaded.existing, 0))
+        ignore_value = self.proposal.ignore_value
+        return replace(mask, names=mask.names | {ignore_value: IGNORE_NAME}) if ignore_value else mask
 
 
 def _compare_scans(project: Project, loaded: LoadedFiles, case: Case, scans: CaseScans) -> None:

@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
-from engine.core import Notice, cases_text, counted, listed
+from engine.core import Notice, UserError, cases_text, counted, listed
 from engine.imaging import OVERLAP_CODES
+from engine.importing.binary_masks import PictureStyle, awaits_other_masks, name_binary_mask
 from engine.importing.case_masks import ReadMask
 from engine.importing.consensus import NumberedMask, choose_reading, name_values_after_other_readings
 from engine.importing.import_result import ImportResult
-from engine.importing.label_names import is_ignore_name
 from engine.importing.labels import LabelBook
 from engine.importing.loading import REPAIRED, LoadedFiles, storable_warnings
 from engine.importing.nesting import CaseOverlaps
@@ -32,7 +31,6 @@ from engine.project import (
     settle_case,
 )
 
-_WHITE = 255  # what picture editors and some exports write for a lone structure
 _DECLARED_NAME = "Marked what was not drawn"
 
 
@@ -42,16 +40,16 @@ class MaskImport:
     def __init__(self, project: Project, proposal: ImportProposal, result: ImportResult) -> None:
         self._project, self._proposal, self._result = project, proposal, result
         self.labels = LabelBook(project, proposal)
+        self.style = PictureStyle.of(proposal)
         self.overlaps: dict[str, CaseOverlaps] = {}  # by case id
         self._chosen: dict[str, str] = {}  # by case id, the reading that counts
         self._readers: dict[str, list[str]] = {}  # by case id, those whose readings were kept
         self._partly_drawn: set[str] = set()
         self._emptied: set[int] = set()  # labels that turned out to mean "not drawn"
 
-    def is_white(self, read: ReadMask) -> bool:
-        """Whether it is a 0/255 mask, which only the cohort's other masks can explain."""
-        names = {value: self.labels.name_of(read.mask, value) for value in read.values}
-        return {value: name for value, name in names.items() if not is_ignore_name(name)} == {_WHITE: ""}
+    def must_wait(self, read: ReadMask) -> bool:
+        """Whether a mask can be understood only once the cohort's others are in."""
+        return awaits_other_masks(read, self.labels, self.style)
 
     def prepare(self, loaded: LoadedFiles) -> tuple[NumberedMask | None, list[NumberedMask]]:
         """The mask that counts for a case, if it has a usable one, and each reader's."""
@@ -59,8 +57,11 @@ class MaskImport:
         if len(loaded.masks) > 1:
             name_values_after_other_readings(loaded.masks, self.labels.name_of)
         masks = []
-        for read in sorted(loaded.masks, key=self.is_white):
-            if self.is_white(read) and not self._explain_white(loaded, read):
+        for read in sorted(loaded.masks, key=self.must_wait):
+            try:
+                name_binary_mask(read, self.labels)
+            except UserError as error:
+                loaded.report_error(read.entries, error)
                 continue
             if mask := numbered(read, self._proposal, self.labels):
                 masks.append(mask)
@@ -143,7 +144,7 @@ class MaskImport:
 
     def finish(self) -> None:
         """Says what the masks were understood to mean."""
-        self._result.notes += [*self.labels.notes(), *self._notes()]
+        self._result.notes += [*self.style.notes, *self.labels.notes(), *self._notes()]
         self._result.problems += self.labels.problems()
         if self._proposal.reading and not self._readers:
             text = f"The reading '{self._proposal.reading}' was not used: no case has masks by named readers."
@@ -174,28 +175,6 @@ class MaskImport:
                 f"import again with another reading: a reader, or the readers' {', '.join(VOTES[:-1])} or "
                 f"{VOTES[-1]}.",
             )
-
-    def _explain_white(self, loaded: LoadedFiles, read: ReadMask) -> bool:
-        """Names a 0/255 mask after the cohort's one other structure. False if it has several."""
-        others = [label for label in self.labels.labels.values() if not label.is_union]
-        if not others or _WHITE in self.labels.labels or self.labels.value_of(f"Label {_WHITE}"):
-            return True
-        if len(others) > 1:
-            loaded.report(
-                read.entries,
-                "white-mask",
-                f"Not used: it holds only the value 255, and the other masks have {len(others)} labels. "
-                "Import it again with the name of its structure, as in 255=Liver.",
-            )
-            return False
-        value, mask = others[0].value, read.mask
-        warning = Notice(
-            "white-mask", f"Its mask holds 255 where the others hold {value}, and was read as {value}."
-        )
-        read.mask = replace(
-            mask, names=mask.names | {_WHITE: others[0].name}, warnings=(*mask.warnings, warning)
-        )
-        return True
 
     def _save_version(self, loaded: LoadedFiles, case: Case, mask: NumberedMask) -> None:
         # A warning without a code may be about an overlap. Any that is not comes again with the files.

@@ -34,7 +34,13 @@ def drawn_frames(case: ProposedCase, scans: CaseScans) -> list[FrameCase] | None
     """
     count = len(scans.volumes)
     are_numbered = all(re.search(r" \d+$", channel.name) for channel in scans.channels)
-    if count < 2 or len(case.scans) > 1 or not case.masks or not are_numbered:
+    if (
+        count < 2
+        or len(case.scans) > 1
+        or not case.masks
+        or not are_numbered
+        or case.scans[0].source.is_picture
+    ):
         return None
     drawn: set[int] = set()
     is_one_hot = True
