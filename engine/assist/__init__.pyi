@@ -9,6 +9,7 @@ from .goal import labelling_goal as labelling_goal
 from .label_quality import review_masks as review_masks
 from .predictions import Prediction as Prediction
 from .prompts import accept_draft as accept_draft
+from .prompts import apply_correction as apply_correction
 from .prompts import correct_by_clicks as correct_by_clicks
 from .review_queue import ReviewEntry as ReviewEntry
 from .review_queue import ReviewQueue as ReviewQueue

@@ -148,5 +148,8 @@ def _help_in(editor: MaskEditor, edit: Edit) -> ModelHelp:
         *np.flatnonzero(covered).tolist(),
         *np.unique(np.broadcast_to(edit.values, old.shape)[decided]).tolist(),
     }
-    undecided = (counts.get(label, 0) - covered[label : label + 1].sum() for label in touched - {0})
+    undecided = (
+        counts.get(label, 0) - covered[label : label + 1].sum()
+        for label in touched - {0, editor.ignore_value}
+    )
     return "hint" if all(undecided) else "draft"

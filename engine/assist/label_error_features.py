@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from engine.assist.predictions import Prediction
-from engine.editing import Voxel, bounds, padded, union, whole
+from engine.editing import PLANE_NAMES, Voxel, bounds, padded, union, whole
 from engine.imaging import Grid, Labels, Region, connected_components
 
 FeatureKind = Literal["swap", "missing", "gap", "shift", "island", "size", "patch", "overlap", "volume"]
 
-_PLANE_NAMES = ("sagittal", "coronal", "axial")  # by the axis that they cut
 _WHOLE = 0  # stands for all labels as one
 _SURE_MARGIN = 0.8
 _MOST_SEARCHED_VOXELS = 200_000
@@ -124,7 +123,7 @@ def _gap(pair: _Pair) -> Iterator[Feature]:
         np.moveaxis(place, axis, 0)[before + 1 : after] = drawn[before] & drawn[after]
         first, last = pair.corner[axis] + before + 2, pair.corner[axis] + after
         slices = f"slice {first}" if first == last else f"slices {first} to {last}"
-        yield pair.feature("gap", amount, f"{pair.name} skips {_PLANE_NAMES[axis]} {slices}", place)
+        yield pair.feature("gap", amount, f"{pair.name} skips {PLANE_NAMES[axis]} {slices}", place)
 
 
 def _island(pair: _Pair) -> Iterator[Feature]:
@@ -178,7 +177,7 @@ def _swap(pair: _Pair, drawn: Labels, predicted: Labels, names: Mapping[int, str
     shares = {
         value: predicted_for[value][other] / np.count_nonzero(drawn == value)
         for value, other in taken_for.items()
-        if other != value and value in names
+        if other != value and value in names and other in names
     }
     if max(shares.values(), default=0) >= _RELABELLED_SHARE:
         value = max(shares, key=lambda each: shares[each])

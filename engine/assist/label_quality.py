@@ -2,7 +2,8 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ import numpy as np
 from engine.assist.assistance import Assistance
 from engine.assist.label_error_features import Feature, FeatureKind, label_error_features_of
 from engine.assist.out_of_fold import assign_out_of_fold_models
-from engine.assist.predictions import Predictor
+from engine.assist.predictions import Prediction, Predictor
 from engine.assist.review_queue import ReviewEntry, ReviewQueue, review_folder
 from engine.core import Progress, UserError, no_progress, texts
+from engine.imaging import Volume
 from engine.project import Case, Project, label_volumes_ml
 from engine.runner import Hardware
 from engine.storage import locked
@@ -120,8 +122,8 @@ def review_masks(
     channels = choose_channels(snapshot, StudyRequest())
     cases = snapshot.labelled(channels)
     labels = choose_labels(snapshot, list(cases.values()), None)
-    names = {label.value: label.name for label in labels}
-    usual_ml = _usual_volumes_ml(cases.values(), names)
+    usual_ml = _usual_volumes_ml(cases.values())
+    names = {label.value: label.name for label in labels if label.value in usual_ml}
     features: dict[str, list[Feature]] = {}
     uncertainties: dict[str, float] = {}
     notes = texts(missing_channel_notices(snapshot, channels))
@@ -136,11 +138,12 @@ def review_masks(
                     mask, prediction = project.load_mask(case).to_ras(), predictor.predict(case, "review")
                 except UserError as error:
                     notes.append(f"Not reviewed: {error}")
-                else:
-                    features[case.id] = label_error_features_of(
-                        mask.voxels, prediction, mask.grid, names, usual_ml
-                    )
-                    uncertainties[case.id] = prediction.uncertainty
+                    continue
+                undrawn = case.unknown_labels(labels)
+                if found := features_of_what_was_drawn(
+                    mask, prediction, names, usual_ml, undrawn, snapshot.ignore_value
+                ):
+                    features[case.id], uncertainties[case.id] = found, prediction.uncertainty
         suspicions = rank_cohort(features, uncertainties)
         entries = [_entry(cases[case], suspicion) for case, suspicion in suspicions.items()]
         entries.sort(key=lambda entry: (-entry.score, entry.id))
@@ -152,9 +155,35 @@ def review_masks(
     return queue
 
 
-def _usual_volumes_ml(cases: Iterable[Case], values: Iterable[int]) -> dict[int, float]:
-    volumes = [label_volumes_ml(case) for case in cases]
-    return {value: statistics.median(each[value] for each in volumes if value in each) for value in values}
+def features_of_what_was_drawn(
+    mask: Volume,
+    prediction: Prediction,
+    names: Mapping[int, str],
+    usual_ml: Mapping[int, float],
+    undrawn_labels: Collection[int],
+    ignore_value: int | None,
+) -> list[Feature]:
+    """A mask's label-error features, leaving out the voxels and the structures that were not drawn."""
+    unknown = mask.voxels == (ignore_value or -1)
+    is_whole = not unknown.any()
+    unknown |= np.isin(prediction.labels, list(undrawn_labels))
+    drawn_names = {value: name for value, name in names.items() if value not in undrawn_labels}
+    if not drawn_names:
+        return []
+    known = replace(prediction, labels=prediction.labels * ~unknown)
+    features = label_error_features_of(mask.voxels * ~unknown, known, mask.grid, drawn_names, usual_ml)
+    is_whole = is_whole and not mask.voxels[unknown].any()
+    return [feature for feature in features if is_whole or feature.kind != "volume"]
+
+
+def _usual_volumes_ml(cases: Iterable[Case]) -> dict[int, float]:
+    """Each label's median volume: in the masks that are whole, if any of those holds it."""
+    whole: dict[int, list[float]] = defaultdict(list)
+    sparse: dict[int, list[float]] = defaultdict(list)
+    for case in cases:
+        for value, ml in label_volumes_ml(case).items():
+            (sparse if case.versions[-1].unknown_voxels else whole)[value].append(ml)
+    return {value: statistics.median(volumes) for value, volumes in (sparse | whole).items()}
 
 
 def _entry(case: Case, suspicion: Suspicion) -> ReviewEntry:

@@ -1,7 +1,6 @@
 """Changes to a stored mask from typed choices: a draft or a part of it, and clicks."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -9,9 +8,12 @@ from engine.assist.assistance import Assistance
 from engine.assist.predictions import Prediction
 from engine.core import UserError
 from engine.editing import Correction, Stroke, accept_labels, accept_slices, contains
-from engine.project import Case, Project, edit_stored_mask
+from engine.imaging import Box
+from engine.project import Case, EditSession, Project, edit_stored_mask
 
 _AXIAL = 2
+# A structure that clicks make this many times as large is theirs, whatever dot it began with.
+_FROM_NOTHING_FACTOR = 10
 
 
 def accept_draft(
@@ -50,7 +52,7 @@ def correct_by_clicks(
     A click is three slice numbers, from 1, and whether it lies inside.
     """
     if label is None:
-        label = next((each.value for each in project.info.labels), 1)
+        label = next((each.value for each in project.info.labels if not each.is_union), 1)
     with edit_stored_mask(project, case_id, label) as session:
         editor, shape = session.editor, session.grid.shape_ijk
         opinion = prediction.opinion_of(label) if prediction else None
@@ -65,7 +67,18 @@ def correct_by_clicks(
                     case=case_id,
                 )
             correction.add(Stroke(np.array([voxel]), inside))
-        apply = partial(Assistance(project).apply, session) if opinion else editor.apply
-        if (edit := correction.edit()) and apply(edit):
+        if apply_correction(Assistance(project), session, correction):
             session.save("Corrected by clicks")
         return session.case
+
+
+def apply_correction(assistance: Assistance, session: EditSession, correction: Correction) -> Box | None:
+    """Applies clicks, as `MaskEditor.apply` does. A structure that they made from nothing needs approval."""
+    editor, label = session.editor, correction.label
+    if (edit := correction.edit()) is None:
+        return None
+    before = editor.voxels_by_label.get(label, 0)
+    box = assistance.apply(session, edit) if correction.opinion else editor.apply(edit)
+    if editor.voxels_by_label.get(label, 0) > _FROM_NOTHING_FACTOR * before:
+        session.note_prompted(label)
+    return box

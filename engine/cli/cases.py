@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from engine.cli.output import print_json, print_table
+from engine.cli.output import print_json, print_problems, print_table
 from engine.core import UserError, texts
 
 if TYPE_CHECKING:
-    from engine.project import Case
+    from engine.project import Case, Project
 
 State = Literal["new", "edited", "approved", "flagged", "excluded"]
 Operation = Literal["remove-islands", "keep-largest", "fill-holes", "smooth", "grow", "shrink"]
@@ -30,19 +30,25 @@ def cases(project: Path, /, *, state: State | None = None, json: bool = False) -
     from engine.project import Project
 
     opened = Project.open(project)
-    _print_cases([case for case in opened.cases() if state in (None, case.state)], json)
+    _print_cases(opened, [case for case in opened.cases() if state in (None, case.state)], json)
 
 
 def mark(
     project: Path,
     /,
     *case_ids: str,
+    every_case: Annotated[bool, Parameter(name="--all")] = False,
     state: State | None = None,
     note: str | None = None,
     reviewer: str = "",
+    drawn_labels: str | None = None,
+    empty_slices: Literal["unknown", "absent"] | None = None,
+    undrawn_slices: str | None = None,
+    drawn_slices: str | None = None,
+    plane: Literal["axial", "coronal", "sagittal"] = "axial",
     json: bool = False,
 ) -> None:
-    """Set the review state or the note of cases.
+    """Set the review state or the note of cases, or declare what was drawn in them.
 
     Parameters
     ----------
@@ -50,26 +56,70 @@ def mark(
         The project folder.
     case_ids
         The cases to mark.
+    every_case
+        Mark every case that has a mask and is not excluded.
     state
-        The new review state. Studies leave out excluded cases.
+        The new review state. Studies leave out flagged and excluded cases.
     note
         The new note.
     reviewer
         Who set the state; by default, your user name.
+    drawn_labels
+        The structures that were looked for, by name or value: Liver,2; or all. Any other that a mask lacks
+        is unknown, not absent.
+    empty_slices
+        unknown marks the slices without an outline as not drawn; absent marks every slice as drawn.
+    undrawn_slices
+        Slices to mark as not drawn, as the viewer numbers them: 12,13. Outlines on them stay.
+    drawn_slices
+        Slices to mark as drawn.
+    plane
+        The plane of those slices.
     json
         Print one JSON object.
     """
-    from engine.project import Project, set_note, set_state
+    from engine.editing import PLANE_NAMES
+    from engine.importing import doubts_about_masks
+    from engine.project import Project, declare_slices, set_drawn_labels, set_note, set_state
 
-    if not case_ids or (state is None and note is None):
-        raise UserError("Nothing to mark. Name at least one case, and give --state or --note.")
+    changes = (state, note, drawn_labels, empty_slices, undrawn_slices, drawn_slices)
+    if bool(case_ids) == every_case or all(each is None for each in changes):
+        raise UserError(
+            "Nothing to mark. Name cases or give --all, and give --state or --note, or say what was drawn."
+        )
     opened = Project.open(project)
-    for case in [opened.case(case_id) for case_id in case_ids]:
+    chosen = [opened.case(case_id).id for case_id in case_ids]
+    chosen = chosen or [case.id for case in opened.snapshot().included if case.mask]
+    values = None if drawn_labels is None else _label_values(opened, drawn_labels)
+    undrawn = _slice_numbers(undrawn_slices, "--undrawn-slices")
+    drawn = _slice_numbers(drawn_slices, "--drawn-slices")
+    for case_id in chosen:
+        if empty_slices or undrawn or drawn:
+            declare_slices(opened, case_id, empty_slices, undrawn, drawn, PLANE_NAMES.index(plane))
+        if drawn_labels is not None:
+            set_drawn_labels(opened, case_id, values)
         if state is not None:
-            set_state(opened, case.id, state, reviewer)
+            set_state(opened, case_id, state, reviewer)
         if note is not None:
-            set_note(opened, case.id, note)
-    _print_cases([opened.case(case_id) for case_id in case_ids], json)
+            set_note(opened, case_id, note)
+    marked = [opened.case(case_id) for case_id in chosen]
+    if state == "approved":
+        print_problems(doubts_about_masks(marked, opened.cases(), opened.info.labels))
+    _print_cases(opened, marked, json)
+
+
+def _label_values(project: "Project", text: str) -> list[int] | None:
+    from engine.workflows import find_label
+
+    if text.strip().casefold() == "all":
+        return None
+    return [find_label(project, name).value for name in text.split(",")]
+
+
+def _slice_numbers(text: str | None, option: str) -> tuple[int, ...]:
+    from engine.studies import whole_numbers
+
+    return whole_numbers(text, option) or ()
 
 
 def versions(project: Path, case_id: str, /, *, restore: int | None = None, json: bool = False) -> None:
@@ -155,12 +205,13 @@ def clean(
         for done, case in enumerate(chosen):
             progress(done, len(chosen), f"Cleaning {case.id}")
             cleaned.append(clean_case(opened, case.id, operation, label, amount))
-    _print_cases(cleaned, json)
+    _print_cases(opened, cleaned, json)
 
 
-def _print_cases(listed: "list[Case]", json: bool) -> None:
-    from engine.project import label_volumes_ml
+def _print_cases(project: "Project", listed: "list[Case]", json: bool) -> None:
+    from engine.project import is_unapproved_draft, label_volumes_ml, undrawn_text
 
+    labels = project.info.labels
     if json:
         fields = {
             "id",
@@ -170,6 +221,7 @@ def _print_cases(listed: "list[Case]", json: bool) -> None:
             "note",
             "editing_seconds",
             "chosen_by_model",
+            "site",
         }
         rows = [
             case.model_dump(mode="json", include=fields)
@@ -177,22 +229,26 @@ def _print_cases(listed: "list[Case]", json: bool) -> None:
                 "warnings": texts(case.warnings),
                 "channels": case.channel_names,
                 "version": len(case.versions) or None,
-                "volumes_ml": label_volumes_ml(case),
+                "volumes_ml": label_volumes_ml(case, labels),
+                "awaits_approval": is_unapproved_draft(case),
+                "undrawn_labels": case.unknown_labels(labels),
+                "unknown_voxels": case.mask.unknown_voxels if case.mask else 0,
             }
             for case in listed
         ]
         print_json({"cases": rows})
         return
     print_table(
-        ("case", "patient", "state", "channels", "version", "label=ml", "reviewer", "note"),
+        ("case", "patient", "state", "channels", "version", "label=ml", "not drawn", "reviewer", "note"),
         (
             (
                 case.id,
                 case.patient,
-                case.state,
+                f"{case.state}, to approve" if is_unapproved_draft(case) else case.state,
                 ",".join(channel.name for channel in case.channels),
                 len(case.versions) or "no mask",
-                " ".join(f"{label}={ml:.2f}" for label, ml in label_volumes_ml(case).items()),
+                " ".join(f"{label}={ml:.2f}" for label, ml in label_volumes_ml(case, labels).items()),
+                undrawn_text(case, labels),
                 case.reviewer,
                 " ".join(case.note.split()),
             )

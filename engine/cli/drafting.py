@@ -122,7 +122,7 @@ def click(
         Print one JSON object.
     """
     from engine.assist import RESERVED, Assistance, correct_by_clicks
-    from engine.project import Project, label_volumes_ml
+    from engine.project import Project, is_unapproved_draft, label_volumes_ml
     from engine.studies import whole_numbers
 
     clicks = [
@@ -143,7 +143,9 @@ def click(
         else:
             raise UserError(str(outcome))
     case = correct_by_clicks(opened, case_id, label, clicks, prediction)
-    volumes = label_volumes_ml(case)
+    volumes = label_volumes_ml(case, opened.info.labels)
+    if is_unapproved_draft(case):
+        note("Studies use this mask only once someone has approved it.")
     if json:
         print_json({"id": case.id, "version": len(case.versions) or None, "volumes_ml": volumes})
         return

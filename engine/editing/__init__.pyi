@@ -11,6 +11,7 @@ from .clicks import Opinion as Opinion
 from .clicks import Stroke as Stroke
 from .editor import MaskEditor as MaskEditor
 from .editor import PackedBox as PackedBox
+from .edits import PLANE_NAMES as PLANE_NAMES
 from .edits import Edit as Edit
 from .edits import Point as Point
 from .edits import Voxel as Voxel
@@ -29,5 +30,8 @@ from .slices import polygon as polygon
 from .surface import Surface as Surface
 from .surface import build_surface as build_surface
 from .surface import render_surface as render_surface
+from .undrawn import declare_drawn as declare_drawn
+from .undrawn import declare_empty_slices_undrawn as declare_empty_slices_undrawn
+from .undrawn import declare_undrawn as declare_undrawn
 from .windowing import CT_PRESETS as CT_PRESETS
 from .windowing import Window as Window

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.core import UserError
 from engine.editing import islands
@@ -35,26 +36,35 @@ def grow(mask: Labels, label: int, spacing_mm: Sequence[float], distance_mm: flo
     return Edit(box, _within(mask[box] == label, spacing_mm, distance_mm), label, only_over=0)
 
 
-def shrink(mask: Labels, label: int, spacing_mm: Sequence[float], distance_mm: float) -> Edit | None:
+def shrink(
+    mask: Labels, label: int, spacing_mm: Sequence[float], distance_mm: float, ignore_value: int | None = None
+) -> Edit | None:
     """Erodes the label by `distance_mm`.
 
-    The edge of the scan is not the edge of the organ, so nothing shrinks away from it.
+    The organ does not end where the scan or the drawn slices do, so nothing shrinks away from there.
     """
     if (box := _surroundings(mask, label, spacing_mm, distance_mm)) is None:
         return None
-    return Edit(box, _within(mask[box] != label, spacing_mm, distance_mm), 0, only_over=label)
+    outside = (mask[box] != label) & (mask[box] != (ignore_value or label))
+    return Edit(box, _within(outside, spacing_mm, distance_mm), 0, only_over=label)
 
 
-def smooth(mask: Labels, label: int, spacing_mm: Sequence[float], sigma_mm: float) -> Edit | None:
-    """Blurs the label with a Gaussian, and thresholds it at half."""
+def smooth(
+    mask: Labels, label: int, spacing_mm: Sequence[float], sigma_mm: float, ignore_value: int | None = None
+) -> Edit | None:
+    """Blurs the label with a Gaussian, and thresholds it at half of what was drawn."""
     from scipy import ndimage
 
     if (box := _surroundings(mask, label, spacing_mm, 2 * sigma_mm)) is None:
         return None
     old = mask[box]
     sigmas = [sigma_mm / spacing for spacing in spacing_mm[::-1]]
-    share = ndimage.gaussian_filter((old == label).T, sigmas, output=np.float32, mode="nearest").T
-    return reshaped(mask, box, (share >= 0.5) & ((old == 0) | (old == label)), label)
+
+    def blurred(region: Region) -> NDArray[np.float32]:
+        return ndimage.gaussian_filter(region.T, sigmas, output=np.float32, mode="nearest").T
+
+    half = blurred(old != ignore_value) / 2 if ignore_value else 0.5
+    return reshaped(mask, box, (blurred(old == label) >= half) & ((old == 0) | (old == label)), label)
 
 
 def _surroundings(mask: Labels, label: int, spacing_mm: Sequence[float], margin_mm: float) -> Box | None:
@@ -95,42 +105,47 @@ class Cleanup:
     """One clean-up: its title, its function, and the amount that it takes, if any."""
 
     title: str
-    _propose: Callable[[Labels, int, Grid, float], Edit | None]
+    _propose: Callable[[Labels, int, Grid, float, int | None], Edit | None]
     amount: Amount | None = None
 
-    def propose(self, mask: Labels, label: int, grid: Grid, amount: float = 0) -> Edit | None:
+    def propose(
+        self, mask: Labels, label: int, grid: Grid, amount: float = 0, ignore_value: int | None = None
+    ) -> Edit | None:
         """The clean-up's edit of one label; None if the label is absent. Raises on an amount out of range."""
         if self.amount and not 0 < amount <= self.amount.largest:
             raise UserError(
                 f"{self.title}: {amount:g} {self.amount.unit} is out of range. "
                 f"Give more than 0 and at most {self.amount.largest:g}."
             )
-        return self._propose(mask, label, grid, amount)
+        return self._propose(mask, label, grid, amount, ignore_value)
 
 
 CLEANUPS = {
     "remove-islands": Cleanup(
         "Remove small islands",
-        lambda mask, label, grid, ml: islands.remove_islands(mask, label, round(ml / grid.volume_ml(1), 3)),
+        lambda mask, label, grid, ml, ignore: islands.remove_islands(
+            mask, label, round(ml / grid.volume_ml(1), 3), ignore
+        ),
         Amount("Remove islands smaller than", "ml", 0.02, 10_000),
     ),
     "keep-largest": Cleanup(
-        "Keep the largest island", lambda mask, label, grid, _: islands.keep_largest(mask, label)
+        "Keep the largest island",
+        lambda mask, label, grid, _, ignore: islands.keep_largest(mask, label, ignore),
     ),
-    "fill-holes": Cleanup("Fill holes", lambda mask, label, grid, _: fill_holes(mask, label)),
+    "fill-holes": Cleanup("Fill holes", lambda mask, label, *_: fill_holes(mask, label)),
     "smooth": Cleanup(
         "Smooth",
-        lambda mask, label, grid, mm: smooth(mask, label, grid.spacing_ijk_mm, mm),
+        lambda mask, label, grid, mm, ignore: smooth(mask, label, grid.spacing_ijk_mm, mm, ignore),
         Amount("Standard deviation of the blur", "mm", 1, 20),
     ),
     "grow": Cleanup(
         "Grow",
-        lambda mask, label, grid, mm: grow(mask, label, grid.spacing_ijk_mm, mm),
+        lambda mask, label, grid, mm, _: grow(mask, label, grid.spacing_ijk_mm, mm),
         Amount("Grow by", "mm", 1, 50),
     ),
     "shrink": Cleanup(
         "Shrink",
-        lambda mask, label, grid, mm: shrink(mask, label, grid.spacing_ijk_mm, mm),
+        lambda mask, label, grid, mm, ignore: shrink(mask, label, grid.spacing_ijk_mm, mm, ignore),
         Amount("Shrink by", "mm", 1, 50),
     ),
 }

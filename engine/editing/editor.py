@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from engine.editing.edits import Edit, absolute, bounds, relative, shape_of, union
+from engine.editing.undrawn import on_undrawn_slices
 from engine.imaging import Box, Labels
 
 HISTORY_BYTES = 64 * 2**20
@@ -58,7 +59,9 @@ class MaskEditor:
         voxels_by_label: Mapping[int, int],
         record: Callable[[PackedBox], object] = lambda block: None,
         history_limit_bytes: int = HISTORY_BYTES,
+        ignore_value: int | None = None,
     ) -> None:
+        self.ignore_value = ignore_value  # marks what was not drawn; it is counted, but is no label
         self.voxels = voxels  # replaced by a wider array when a label above 255 arrives
         self.locked: frozenset[int] = frozenset()
         self.history_bytes = 0
@@ -71,7 +74,12 @@ class MaskEditor:
 
     @property
     def voxels_by_label(self) -> dict[int, int]:
-        return {label: count for label, count in sorted(self._counts.items()) if label and count}
+        counts = sorted(self._counts.items())
+        return {label: count for label, count in counts if count and label not in (0, self.ignore_value)}
+
+    @property
+    def unknown_voxels(self) -> int:
+        return self._counts[self.ignore_value] if self.ignore_value else 0
 
     @property
     def can_undo(self) -> bool:
@@ -84,8 +92,11 @@ class MaskEditor:
     def apply(self, edit: Edit, ignore_locks: bool = False) -> Box | None:
         """Applies an edit, and returns the box that changed.
 
-        A locked label neither loses nor gains voxels.
+        A locked label neither loses nor gains voxels. Nothing that was not drawn becomes background, unless
+        the edit is `only_over` that. `ignore_locks` lifts both rules.
         """
+        if self.unknown_voxels and not ignore_locks and edit.only_over != self.ignore_value:
+            edit = self._keeping_unknown(edit)
         old = self.voxels[edit.box]
         changing = old != edit.values
         changing &= edit.where
@@ -147,6 +158,16 @@ class MaskEditor:
     def replay(self, block: PackedBox) -> Box:
         """Writes a recorded block, without recording it or adding to the history."""
         return self._write(block.box, block.unpack())
+
+    def _keeping_unknown(self, edit: Edit) -> Edit:
+        """The edit, but erasing leaves the unknown be, and restores it on a slice that is not drawn."""
+        if self.ignore_value is None or np.all(edit.values):
+            return edit
+        old = self.voxels[edit.box]
+        undrawn = on_undrawn_slices(self.voxels, self.ignore_value, edit.box)
+        unknown = (edit.values == 0) & (undrawn | (old == self.ignore_value))
+        values = np.where(unknown, np.uint16(self.ignore_value), np.asarray(edit.values, np.uint16))
+        return edit._replace(values=values)
 
     def _take_overwritten(self) -> tuple[Box, Labels]:
         """The box around the open step, as it was before the step."""

@@ -12,6 +12,8 @@ from engine.imaging import Box, Labels, Region
 Voxel = tuple[int, ...]
 Point = tuple[float, ...]  # in voxel indices; a voxel's centre is a whole number
 
+PLANE_NAMES = ("sagittal", "coronal", "axial")  # by the RAS axis that they cut
+
 
 class Edit(NamedTuple):
     """A proposed change to a mask. Only `MaskEditor.apply` carries it out, within the label locks."""

@@ -3,6 +3,7 @@ from .channels import numbered_channel as numbered_channel
 from .channels import read_channels as read_channels
 from .channels import settle_channels as settle_channels
 from .cohort_checks import check_cohort as check_cohort
+from .cohort_checks import doubts_about_masks as doubts_about_masks
 from .deidentification import follow_trail as follow_trail
 from .deidentification import series_trail as series_trail
 from .deidentification import uid_digest as uid_digest

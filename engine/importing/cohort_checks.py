@@ -1,7 +1,7 @@
 """The cohort check: duplicates, unfinished masks, missing channels and labels, and outliers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from engine.core import Notice, Progress, UserError, no_progress
 from engine.imaging import ChannelProfile, Intensities, measure_intensities
 from engine.importing.unfinished.finding import find_unfinished_masks
-from engine.project import UNCODED, Case, Label, Project, image_by_case
+from engine.project import UNCODED, Case, Label, Project, image_by_case, why_unusable
 
 _FEWEST_TO_COMPARE = 5
 # A case stands out if no more than this share of the others lies within a factor of it. A cohort from
@@ -42,6 +42,19 @@ def check_cohort(project: Project, progress: Progress = no_progress) -> list[Not
     ]
     findings.sort(key=lambda finding: finding[0].id)
     return [replace(notice, case=case.id) for case, notice in findings]
+
+
+def doubts_about_masks(
+    cases: Sequence[Case], cohort: Iterable[Case], labels: Sequence[Label]
+) -> list[Notice]:
+    """What to ask before these cases are approved: a volume, or a lack, that is far from the cohort's."""
+    asked = {case.id: case.model_copy(update={"state": "edited"}) for case in cases}
+    others = [case for case in cohort if case.id not in asked and not why_unusable(case)]
+    return [
+        replace(notice, case=case.id)
+        for case, notice in _masks([*others, *asked.values()], labels, set())
+        if case.id in asked and notice.code in ("outlying-volume", "missing-label", "empty-mask")
+    ]
 
 
 def _reading_warnings(cases: Sequence[Case]) -> Iterator[_Anomaly]:

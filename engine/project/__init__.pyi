@@ -40,8 +40,11 @@ from .regions import region_text as region_text
 from .regions import with_region as with_region
 from .review_state import label_volumes_ml as label_volumes_ml
 from .review_state import name_latest_version as name_latest_version
+from .review_state import set_drawn_labels as set_drawn_labels
+from .review_state import set_label_drawn as set_label_drawn
 from .review_state import set_note as set_note
 from .review_state import set_state as set_state
+from .review_state import undrawn_text as undrawn_text
 from .session import EditSession as EditSession
 from .session import OutdatedSession as OutdatedSession
 from .session import is_being_edited as is_being_edited
@@ -58,4 +61,5 @@ from .store import CASE_FILE as CASE_FILE
 from .store import PROJECT_FILE as PROJECT_FILE
 from .store import read_case as read_case
 from .stored_edits import clean_case as clean_case
+from .stored_edits import declare_slices as declare_slices
 from .stored_edits import edit_stored_mask as edit_stored_mask

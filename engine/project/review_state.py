@@ -1,8 +1,11 @@
-"""What a reviewer says about a case: its state, a note, and the names of its versions."""
+"""What a reviewer says about a case: its state, a note, what was drawn, and the names of its versions."""
+
+import math
+from collections.abc import Iterable, Sequence
 
 from engine.core import UserError
 from engine.project.project import Project
-from engine.project.records import Case, ReviewState
+from engine.project.records import Case, Label, ReviewState
 from engine.project.session import settle_case
 from engine.project.store import current_user
 
@@ -35,8 +38,38 @@ def name_latest_version(project: Project, case_id: str, name: str) -> Case:
     return project.update_case(case_id, change)
 
 
-def label_volumes_ml(case: Case) -> dict[int, float]:
-    """The volume of each label in the case's latest mask."""
+def set_drawn_labels(project: Project, case_id: str, values: Iterable[int] | None) -> Case:
+    """Declares which structures were looked for in a case; None for all. A union stands for its parts."""
+    by_value = {label.value: label for label in project.info.labels}
+    unions = {value: label.includes for value, label in by_value.items() if label.is_union}
+    drawn = None
+    if values is not None:
+        drawn = tuple(sorted({part for value in values for part in unions.get(value, [value])}))
+    return project.update_case(case_id, lambda case: case.model_copy(update={"drawn_labels": drawn}))
+
+
+def set_label_drawn(project: Project, case_id: str, value: int, drawn: bool) -> Case:
+    """Declares whether one structure was looked for in a case."""
+    values = project.case(case_id).drawn_labels
+    if values is None:
+        values = tuple(label.value for label in project.info.labels if not label.is_union)
+    return set_drawn_labels(project, case_id, {*values, value} if drawn else set(values) - {value})
+
+
+def undrawn_text(case: Case, labels: Sequence[Label]) -> str:
+    """What a case declares as not drawn, such as "Cyst, 75% of the scan"; empty if nothing."""
+    unknown = case.unknown_labels(labels)
+    parts = [label.name for label in labels if label.value in unknown and not label.is_union]
+    if case.mask and case.mask.unknown_voxels:
+        share = case.mask.unknown_voxels / math.prod(case.grid.shape_ijk)
+        parts.append(f"{min(max(share, 0.01), 0.99):.0%} of the scan")
+    return ", ".join(parts)
+
+
+def label_volumes_ml(case: Case, labels: Iterable[Label] = ()) -> dict[int, float]:
+    """The volume of each label in the case's latest mask. A region in `labels` counts its parts too."""
+    if case.mask is None:
+        return {}
     voxel_ml = case.grid.volume_ml(1)
-    counts = case.mask.voxels_by_label if case.mask else {}
-    return {label: count * voxel_ml for label, count in counts.items()}
+    counts = case.mask.voxels_by_label | {label.value: case.mask.voxels_of(label) for label in labels}
+    return {value: count * voxel_ml for value, count in sorted(counts.items()) if count}

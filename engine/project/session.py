@@ -4,6 +4,7 @@ import time
 import weakref
 import zlib
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -69,10 +70,17 @@ class EditSession:
         if (self._base_version or 0) > len(self.case.versions) or not all(map(self._fits, blocks)):
             raise self._damaged_journal()
         self._active_s = self._journal.editing_seconds if self._journal else 0.0
-        counts = self._counts(self.case.versions[self._base_version - 1] if self._base_version else None)
+        self._prompted_labels: set[int] = set()
+        self._asked_for_approval = False
+        base = self.case.versions[self._base_version - 1] if self._base_version else None
+        ignore_value, counts = project.info.ignore_value, dict(base.voxels_by_label) if base else {}
+        if base and ignore_value:
+            counts[ignore_value] = base.unknown_voxels
         # Without a cycle, a large mask is freed the moment its case is left.
         record = partial(EditSession._record, weakref.proxy(self))
-        self.editor = MaskEditor(self.load_version(self._base_version), counts, record)
+        self.editor = MaskEditor(
+            self.load_version(self._base_version), counts, record, ignore_value=ignore_value
+        )
         try:
             for block in blocks:
                 self.editor.replay(block)
@@ -94,6 +102,21 @@ class EditSession:
     def is_claimed(self) -> bool:
         return self._claim is not None
 
+    @property
+    def case_as_drawn(self) -> Case:
+        """The case with the mask's present counts as a further version, to judge it before it is saved."""
+        version = MaskVersion(
+            number=len(self.case.versions) + 1,
+            parent=_latest(self.case),
+            origin="edited",
+            author="",
+            time=datetime.now(UTC),
+            digest="",
+            voxels_by_label=self.editor.voxels_by_label,
+            unknown_voxels=self.editor.unknown_voxels,
+        )
+        return self.case.model_copy(update={"versions": (*self.case.versions, version)})
+
     def refresh(self) -> bool:
         """Reads the case's record again, unless the mask or its journal has changed: that gives False."""
         case = self.project.case(self.case.id)
@@ -101,6 +124,8 @@ class EditSession:
             on_disk, _ = Journal.read(self._journal_path) or (None, [])
             if _latest(case) != _latest(self.case) or _extent(on_disk) != _extent(self._journal):
                 return False
+        if self._asked_for_approval and not case.needs_approval:  # it has been approved since
+            self._prompted_labels, self._asked_for_approval = set(), False
         self.case = case
         return True
 
@@ -132,6 +157,18 @@ class EditSession:
         if self._last_action_s is not None and now_s - self._last_action_s <= IDLE_S:
             self._active_s += now_s - self._last_action_s
         self._last_action_s = now_s
+
+    def reserve_ignore_value(self) -> int:
+        """The value with which to mark what was not drawn."""
+        self.editor.ignore_value = value = self.editor.ignore_value or self.project.reserve_ignore_value()
+        return value
+
+    def note_prompted(self, label: int) -> None:
+        """Says that the open undo step made this label from nothing, by a prompt.
+
+        The case then needs approval from before that step is in the journal, unless it is undone.
+        """
+        self._prompted_labels.add(label)
 
     def sync(self) -> None:
         """Flushes the journal to disk, so that it outlives a power cut."""
@@ -172,24 +209,20 @@ class EditSession:
                 self.case.id,
                 lambda case: case.model_copy(update={"editing_seconds": case.editing_seconds + seconds}),
             )
+            if self._asked_for_approval and self._prompted_labels.isdisjoint(self.editor.voxels_by_label):
+                self._set_needs_approval(False)
         self.release()
 
     def add_version(self, name: str) -> None:
         """Stores the mask unless it equals the latest version. The journal is left as it is."""
         voxels = self.case.grid.orientation.from_ras(self.editor.voxels)
         latest = self.case.mask
-        if self.editor.voxels_by_label == self._counts(latest) and (
+        saved_counts = (latest.voxels_by_label, latest.unknown_voxels) if latest else ({}, 0)
+        if (self.editor.voxels_by_label, self.editor.unknown_voxels) == saved_counts and (
             latest is None or mask_digest_and_counts(voxels)[0] == latest.digest
         ):
             return
         self.case = self.project.save_mask(self.case.id, voxels, "edited", _latest(self.case), name)
-
-    def _counts(self, version: MaskVersion | None) -> dict[int, int]:
-        """A version's voxels by value as the editor counts them, to which the ignore label is one more."""
-        if version is None:
-            return {}
-        unknown = version.unknown_voxels and self.project.info.ignore_value
-        return version.voxels_by_label | ({unknown: version.unknown_voxels} if unknown else {})
 
     def _fits(self, block: PackedBox) -> bool:
         sides = zip(block.box, self.grid.shape_ijk, strict=True)
@@ -198,8 +231,16 @@ class EditSession:
     def _damaged_journal(self) -> UserError:
         return damaged("is damaged (its strokes do not fit the case)", path=self._journal_path)
 
+    def _set_needs_approval(self, needed: bool) -> None:
+        update = {"needs_approval": needed}
+        stored = self.project.update_case(self.case.id, lambda case: case.model_copy(update=update))
+        self.case, self._asked_for_approval = stored, needed
+
     def _record(self, block: PackedBox) -> None:
         self.claim()
+        prompted = list(self._prompted_labels)
+        if prompted and not self.case.needs_approval and np.isin(block.unpack(), prompted).any():
+            self._set_needs_approval(True)
         if self._journal is None:
             header = JournalHeader(case_id=self.case.id, base_version=self._base_version)
             self._journal = Journal.create(self._journal_path, header)

@@ -1,10 +1,11 @@
 """Edits to a case's stored mask that are made without the viewer, such as a clean-up."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Literal
 
 from engine.core import UserError
-from engine.editing import CLEANUPS
+from engine.editing import CLEANUPS, declare_drawn, declare_empty_slices_undrawn, declare_undrawn
 from engine.project.display import DisplaySettings
 from engine.project.project import Project
 from engine.project.records import Case
@@ -15,10 +16,10 @@ from engine.project.session import EditSession
 def edit_stored_mask(project: Project, case_id: str, label: int | None = None) -> Iterator[EditSession]:
     """A claimed edit session that respects the viewer's locks. `label`, if given, must be open to change."""
     locked_labels = DisplaySettings.load(project).locked_labels
-    values = [each.value for each in project.info.labels] or [1]
+    values = [each.value for each in project.info.labels if not each.is_union] or [1]
     if label is not None and label not in values:
         choices = ", ".join(map(str, values))
-        raise UserError(f"has no label {label}. Choose from: {choices}.", path=project.root)
+        raise UserError(f"has no label {label} to draw with. Choose from: {choices}.", path=project.root)
     if label in locked_labels:
         raise UserError(f"label {label} is locked. Unlock it in the viewer.", path=project.root)
     with EditSession(project, case_id) as session:
@@ -39,9 +40,40 @@ def clean_case(
         name += f" ({amount:g} {cleanup.amount.unit})"
     with edit_stored_mask(project, case_id, label) as session:
         editor = session.editor
-        structures = [value for value in editor.voxels_by_label if value != project.info.ignore_value]
-        for each in structures if label is None else [label]:
-            if edit := cleanup.propose(editor.voxels, each, session.grid, amount or 0):
+        for each in list(editor.voxels_by_label) if label is None else [label]:
+            if edit := cleanup.propose(editor.voxels, each, session.grid, amount or 0, editor.ignore_value):
                 editor.apply(edit)
         session.save(name)
+        return session.case
+
+
+def declare_slices(
+    project: Project,
+    case_id: str,
+    empty_slices: Literal["unknown", "absent"] | None = None,
+    undrawn: Sequence[int] = (),
+    drawn: Sequence[int] = (),
+    axis: int = 2,
+) -> Case:
+    """Declares which slices were drawn, and saves the result as a version.
+
+    `empty_slices` comes first. Slices are numbered from 1 along a RAS axis, as the viewer does.
+    """
+    with edit_stored_mask(project, case_id) as session:
+        editor, depth = session.editor, session.grid.shape_ijk[axis]
+        if session.case.mask is None:
+            raise UserError("has no mask to mark. Draw or import one first.", case=case_id)
+        if not all(1 <= number <= depth for number in (*undrawn, *drawn)):
+            raise UserError(f"has slices 1 to {depth} in that plane. Choose among those.", case=case_id)
+        ignore_value = session.reserve_ignore_value()
+        if empty_slices == "absent":
+            editor.apply(declare_drawn(editor.voxels, ignore_value))
+        elif empty_slices and (
+            edit := declare_empty_slices_undrawn(editor.voxels, ignore_value, session.grid)
+        ):
+            editor.apply(edit)
+        for declare, numbers in ((declare_undrawn, undrawn), (declare_drawn, drawn)):
+            if numbers:
+                editor.apply(declare(editor.voxels, ignore_value, axis, [number - 1 for number in numbers]))
+        session.save("Marked what was drawn")
         return session.case

@@ -1,3 +1,4 @@
+from .label_edits import LabelRemoval as LabelRemoval
 from .label_edits import define_region as define_region
 from .label_edits import find_label as find_label
 from .label_edits import plan_removal as plan_removal

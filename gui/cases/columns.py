@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from engine.assist import Batch, ReviewEntry, ReviewQueue
 from engine.core import texts
-from engine.project import Case, Label, ModelHelp, Project, ReviewState
+from engine.project import Case, Label, ModelHelp, Project, ReviewState, is_unapproved_draft, undrawn_text
 from gui.common import theme
 
 MOST_VOLUME_COLUMNS = 12
@@ -20,6 +20,7 @@ STATE_ICONS: dict[ReviewState, tuple[str, str]] = {  # name and colour
     "flagged": ("flag", theme.WARNING),
     "excluded": ("cancel", theme.ERROR),
 }
+AWAITING_ICON = ("clock-outline", theme.WARNING)
 HELP_TEXTS: dict[ModelHelp, str] = {"none": "", "hint": "After a hint", "draft": "From a draft"}
 SUSPICION, NEXT = "suspicion", "next"
 
@@ -39,6 +40,14 @@ class Column:
         return self.number(case) if self.number else natural_order(self.text(case))
 
 
+class CaseFilter(NamedTuple):
+    """One choice of the worklist's filter. Its text follows a count: "3 to approve"."""
+
+    text: str
+    icon: tuple[str, str]  # name and colour
+    keeps: Callable[[Case], bool]
+
+
 def natural_order(text: str) -> list[str]:
     """A sort key that puts case_2 before case_10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text.casefold())]
@@ -52,15 +61,16 @@ def case_columns(labels: Sequence[Label], after_state: Sequence[Column] = ()) ->
         Column(
             "state",
             "State",
-            100,
-            lambda case: case.state.capitalize(),
-            icon=lambda case: STATE_ICONS[case.state],
+            112,
+            lambda case: "To approve" if _awaits_approval(case) else case.state.capitalize(),
+            icon=lambda case: AWAITING_ICON if _awaits_approval(case) else STATE_ICONS[case.state],
         ),
         *after_state,
         Column(
             "channels", "Channels", 100, lambda case: ", ".join(channel.name for channel in case.channels)
         ),
         *map(_volume_column, labels[:MOST_VOLUME_COLUMNS]),
+        Column("undrawn", "Not drawn", 120, lambda case: undrawn_text(case, labels)),
         Column(
             "version",
             "Version",
@@ -88,15 +98,38 @@ def case_columns(labels: Sequence[Label], after_state: Sequence[Column] = ()) ->
     ]
 
 
+def _awaits_approval(case: Case) -> bool:
+    return is_unapproved_draft(case) and case.state not in ("flagged", "excluded")
+
+
+def case_filters(labels: Sequence[Label]) -> dict[str, CaseFilter]:
+    """What the worklist can be narrowed to, by key: each review state, and what else needs work."""
+    states = {
+        state: CaseFilter(state, icon, lambda case, state=state: case.state == state)  # type: ignore[misc]
+        for state, icon in STATE_ICONS.items()
+    }
+    return states | {
+        "awaiting": CaseFilter("to approve", AWAITING_ICON, _awaits_approval),
+        "partial": CaseFilter(
+            "partly drawn", ("texture-box", theme.MUTED), lambda case: bool(undrawn_text(case, labels))
+        ),
+        "unlabelled": CaseFilter(
+            "without a mask", ("selection", theme.MUTED), lambda case: case.mask is None
+        ),
+    }
+
+
 def _volume_column(label: Label) -> Column:
     def ml(case: Case) -> float:
-        return case.grid.volume_ml(case.mask.voxels_by_label.get(label.value, 0)) if case.mask else -1
+        if case.mask is None or case.unknown_labels([label]):
+            return -1
+        return case.grid.volume_ml(case.mask.voxels_of(label))
 
     return Column(
         f"volume-{label.value}",
         f"{label.name} (ml)",
         90,
-        lambda case: f"{ml(case):.2f}" if case.mask else "",
+        lambda case: f"{value:.2f}" if (value := ml(case)) >= 0 else "",
         ml,
     )
 

@@ -1,6 +1,5 @@
 """The Cases screen: the worklist."""
 
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -18,11 +17,25 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.core import Progress, UserError, texts
-from engine.project import Case, DisplaySettings, Project, ProjectInfo, ReviewState, set_note, set_state
-from gui.cases.columns import STATE_ICONS, SUSPICION, Lists, case_columns
+from engine.core import Progress, UserError, cases_text, texts
+from engine.importing import doubts_about_masks
+from engine.project import (
+    Case,
+    DisplaySettings,
+    Label,
+    Project,
+    ProjectInfo,
+    ReviewState,
+    declare_slices,
+    set_drawn_labels,
+    set_label_drawn,
+    set_note,
+    set_state,
+)
+from gui.cases.columns import STATE_ICONS, SUSPICION, Lists, case_columns, case_filters
 from gui.cases.labelling_bar import LabellingBar
 from gui.cases.table import CaseTable
+from gui.common.confirming import ask_to_confirm
 from gui.common.file_choosers import DropTarget
 from gui.common.tasks import Task
 from gui.common.theme import icon
@@ -41,7 +54,8 @@ class CasesScreen(QWidget):
         self._all_stale = False
         self._kept_selection: list[str] = []
         self._wanted_list = ""  # the key of the column to sort by, once the cases have been read
-        self._label_values: set[int] = set()
+        self._labels: tuple[Label, ...] = ()
+        self._filters = case_filters(())
         DropTarget(self, workspace.import_requested.emit)
 
         self.model = CaseTable(self)
@@ -52,8 +66,8 @@ class CasesScreen(QWidget):
         self.search.textChanged.connect(self._filter)
         self.state_filter = QComboBox()
         self.state_filter.addItem("All states", None)
-        for state, (icon_name, colour) in STATE_ICONS.items():
-            self.state_filter.addItem(icon(icon_name, colour), state.capitalize(), state)
+        for key, choice in self._filters.items():
+            self.state_filter.addItem(icon(*choice.icon), choice.text.capitalize(), key)
         self.state_filter.currentIndexChanged.connect(self._filter)
         self.labelling = LabellingBar(workspace, lambda: self.model.cases.values())
         self.labelling.list_made.connect(self._show_list)
@@ -115,6 +129,14 @@ class CasesScreen(QWidget):
             menu.addAction(icon(icon_name, colour), state.capitalize(), partial(self.mark_selected, state))
         menu.addSeparator()
         menu.addAction(icon("note-edit-outline"), "Note…", self._ask_note)
+        menu.addSeparator()
+        for text, declare in (
+            ("Empty slices are not drawn", partial(declare_slices, empty_slices="unknown")),
+            ("Every slice is drawn", partial(declare_slices, empty_slices="absent")),
+        ):
+            menu.addAction(text, partial(self._change_selected, declare))
+        self.undrawn_menu = menu.addMenu("Structure is not drawn")
+        self.undrawn_menu.aboutToShow.connect(self._fill_undrawn_menu)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.table.customContextMenuRequested.connect(
             lambda at: menu.popup(self.table.viewport().mapToGlobal(at))
@@ -178,7 +200,8 @@ class CasesScreen(QWidget):
     def _show_project(self, cases: list[Case], info: ProjectInfo, lists: Lists, last_case_id: str) -> None:
         columns = case_columns(info.labels, lists.columns())
         same_columns = [column.key for column in columns] == [column.key for column in self.model.columns]
-        self._label_values = {label.value for label in info.labels}
+        self._labels, self._filters = info.labels, case_filters(info.labels)
+        self._filter()
         self.model.show_cases(cases, columns)
         if not same_columns:
             header = self.table.horizontalHeader()
@@ -218,11 +241,13 @@ class CasesScreen(QWidget):
     def _show_changed(self, cases: list[Case]) -> None:
         self.model.replace(cases)
         self.labelling.refresh()
-        if any(case.mask and case.mask.voxels_by_label.keys() - self._label_values for case in cases):
+        values = {label.value for label in self._labels}
+        if any(case.mask and case.mask.voxels_by_label.keys() - values for case in cases):
             self._reload_all()  # a new label needs a column
 
     def _filter(self) -> None:
-        self.model.keep(self.search.text(), self.state_filter.currentData())
+        choice = self._filters.get(self.state_filter.currentData())
+        self.model.keep(self.search.text(), choice.keeps if choice else None)
 
     def _keep_selection(self) -> None:
         self._kept_selection = self.selected_case_ids()
@@ -230,11 +255,9 @@ class CasesScreen(QWidget):
     def _after_reset(self) -> None:
         self._select(self._kept_selection)
         cases, shown = self.model.cases.values(), len(self.model.rows)
-        states = Counter(case.state for case in cases)
         parts = [f"{shown:,} of {len(cases):,} cases" if shown < len(cases) else f"Cases: {shown:,}"]
-        parts += [f"{states[state]:,} {state}" for state in STATE_ICONS if states[state]]
-        if unlabelled := sum(case.mask is None for case in cases):
-            parts.append(f"{unlabelled:,} without a mask")
+        counts = {choice.text: sum(map(choice.keeps, cases)) for choice in self._filters.values()}
+        parts += [f"{count:,} {text}" for text, count in counts.items() if count]
         if warned := sum(bool(case.warnings) for case in cases):
             parts.append(f"{warned:,} with import warnings")
         self.summary.setText("   ·   ".join(parts))
@@ -272,8 +295,33 @@ class CasesScreen(QWidget):
     def _ask_import(self) -> None:
         self._workspace.import_requested.emit([])
 
+    def _fill_undrawn_menu(self) -> None:
+        menu = self.undrawn_menu
+        menu.clear()
+        for label in self._labels:
+            if not label.is_union:
+                declare = partial(set_label_drawn, value=label.value, drawn=False)
+                menu.addAction(label.name.replace("&", "&&"), partial(self._change_selected, declare))
+        menu.addSeparator()
+        menu.addAction(
+            "None: all are drawn", partial(self._change_selected, partial(set_drawn_labels, values=None))
+        )
+
     def mark_selected(self, state: ReviewState) -> None:
-        self._change_selected(partial(set_state, state=state))
+        """Sets the selected cases' state. It asks before it approves a mask that is far from the cohort's."""
+        mark, doubts = partial(self._change_selected, partial(set_state, state=state)), []
+        if state == "approved":
+            self._workspace.save_requested.emit()
+            selected = list(map(self._workspace.project.case, self.selected_case_ids()))
+            doubts = doubts_about_masks(selected, self.model.cases.values(), self._labels)
+        if doubts:
+            count = len({doubt.case for doubt in doubts})
+            question = f"Approve, though the masks of {cases_text(count)} look unlike the others?"
+            ask_to_confirm(
+                self, question, "\n".join(map(str, doubts[:_MOST_REFUSALS_SHOWN])), "Approve", mark
+            )
+        else:
+            mark()
 
     def _ask_note(self) -> None:
         if case_ids := self.selected_case_ids():

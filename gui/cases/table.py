@@ -1,6 +1,6 @@
 """The worklist's rows. Sorting and filtering are plain list operations, quick with thousands of cases."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -27,7 +27,7 @@ class CaseTable(QAbstractTableModel):
         self._sorted_by = "case"  # a column's key
         self._descending = False
         self._words: list[str] = []
-        self._state: str | None = None
+        self._keeps: Callable[[Case], bool] | None = None
         self._icon = cache(theme.icon)
 
     def show_cases(self, cases: Iterable[Case], columns: Sequence[Column]) -> None:
@@ -42,9 +42,9 @@ class CaseTable(QAbstractTableModel):
             self._sort_keys.pop(case.id, None)
         self._sort()
 
-    def keep(self, search: str, state: str | None) -> None:
-        """Filters the rows: those with every word of `search`, and in `state` if one is given."""
-        self._words, self._state = search.casefold().split(), state
+    def keep(self, search: str, keeps: Callable[[Case], bool] | None) -> None:
+        """Filters the rows: those with every word of `search`, that `keeps`, if given, accepts."""
+        self._words, self._keeps = search.casefold().split(), keeps
         self._filter()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
@@ -100,7 +100,7 @@ class CaseTable(QAbstractTableModel):
         self.endResetModel()
 
     def _passes(self, case: Case) -> bool:
-        if self._state not in (None, case.state):
+        if self._keeps and not self._keeps(case):
             return False
         if not self._words:
             return True

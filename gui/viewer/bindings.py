@@ -58,6 +58,9 @@ BINDINGS = {
         Binding("interpolate", "Interpolate between slices", ("I",), "layers-triple-outline"),
         Binding("copy_previous", "Copy from the previous slice", ("C",), "arrow-collapse-up"),
         Binding("copy_next", "Copy from the next slice", ("Shift+C",), "arrow-collapse-down"),
+        Binding("toggle_drawn", "Mark this slice as drawn or not drawn", ("Y",), "texture-box"),
+        Binding("empty_undrawn", "Mark the empty slices as not drawn", ("Shift+Y",)),
+        Binding("all_drawn", "Mark every slice as drawn", ("Ctrl+Shift+Y",)),
     ),
     "View": (
         Binding("next_slice", "Next slice", ("PgUp", "Up", "Right"), repeats=True),

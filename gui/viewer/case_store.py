@@ -66,7 +66,7 @@ def _load(project: Project, case_id: str) -> LoadedCase:
             settle_case(project, case_id)
     session = EditSession(project, case_id)
     channels = list(map(ShownChannel.prepare, session.case.channels, project.load_scan(session.case)))
-    cursor = starting_voxel(session.editor.voxels)
+    cursor = starting_voxel(session.editor.voxels, session.editor.ignore_value)
     # A sagittal slice touches every page of a memory-mapped scan: the disk is read now, not while scrolling.
     for channel in channels:
         for axis, index in enumerate(cursor):

@@ -10,6 +10,7 @@ from engine.project import SavedWindow
 from gui.viewer.assist.accept_tool import AcceptTool
 from gui.viewer.assist.assistant import Assistant
 from gui.viewer.assist.click_tool import ClickTool
+from gui.viewer.declaring import SliceDeclarations
 from gui.viewer.dialogs import ask_amount, ask_text, show_shortcut_sheet
 from gui.viewer.editing import Editing
 from gui.viewer.preferences import Preferences
@@ -36,6 +37,7 @@ class Commands(QObject):
         self._views = views
         self._assistant = assistant
         self._accept_tool = AcceptTool(editing, assistant)
+        self._declarations = SliceDeclarations(editing, views)
         self._preferences = preferences
         self._amounts: dict[str, float] = {}
         self.brush = BrushOptions(preferences.now.brush_mm)
@@ -80,6 +82,9 @@ class Commands(QObject):
             "interpolate": partial(self._between_strokes, self._interpolate),
             "copy_previous": partial(self._between_strokes, partial(self._copy_slice, -1)),
             "copy_next": partial(self._between_strokes, partial(self._copy_slice, 1)),
+            "toggle_drawn": partial(self._between_strokes, self._declarations.toggle_slice),
+            "empty_undrawn": partial(self._between_strokes, self._declarations.mark_empty_undrawn),
+            "all_drawn": partial(self._between_strokes, self._declarations.mark_all_drawn),
             "next_slice": lambda: self._step_slice(1),
             "previous_slice": lambda: self._step_slice(-1),
             "zoom_in": lambda: views.active_view.zoom_by(1),
@@ -144,7 +149,14 @@ class Commands(QObject):
         editing, cleanup = self._editing, CLEANUPS[name]
         self._amounts[name] = amount
         if editing.begin():
-            propose = partial(cleanup.propose, editing.mask, editing.labels.active, self._state.grid, amount)
+            propose = partial(
+                cleanup.propose,
+                editing.mask,
+                editing.labels.active,
+                self._state.grid,
+                amount,
+                editing.labels.ignore_value,
+            )
             editing.perform_later(cleanup.title, propose)
 
     def _cancel(self) -> None:

@@ -8,9 +8,9 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from engine.core import UserError
-from engine.editing import Edit, whole
+from engine.editing import Edit, slice_box, whole
 from engine.imaging import Box, Labels
-from engine.project import EditSession, OutdatedSession
+from engine.project import EditSession, Label, OutdatedSession
 from gui.common.tasks import Task
 from gui.viewer.case_store import CaseStore
 from gui.viewer.labels import LabelSet
@@ -21,6 +21,7 @@ _SYNC_DELAY_MS = 1000
 
 class Editing(QObject):
     begun = Signal()  # the user has started to change the mask
+    tool_begun = Signal()  # likewise, and not by accepting a part of the draft
     counts_changed = Signal()  # also during a stroke
     step_made = Signal()  # a stroke, an undo or a redo is in the journal
     busy_changed = Signal()
@@ -46,17 +47,44 @@ class Editing(QObject):
         assert self.session
         return self.session.editor.voxels
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether the case has no mask, and nothing has been done towards one."""
+        session = self.session
+        return bool(
+            session and not (session.case.mask or session.editor.can_undo or session.editor.voxels_by_label)
+        )
+
+    def is_undrawn(self, label: Label) -> bool:
+        """Whether the case declares this structure not drawn, and the mask still lacks it."""
+        session = self.session
+        if session is None or session.case.drawn_labels is None or label.is_union:
+            return False
+        return label.value not in (*session.case.drawn_labels, *session.editor.voxels_by_label)
+
+    def reserve_ignore_value(self) -> int | None:
+        """The value that marks what was not drawn; None if it could not be stored."""
+        assert self.session
+        try:
+            self.labels.set_ignore_value(self.session.reserve_ignore_value())
+        except UserError as error:
+            self.failed.emit(error)
+        return self.session.editor.ignore_value
+
     def attach(self, session: EditSession | None) -> None:
         """Switches to another case's session, or to none."""
         self._sync_timer.stop()
         self.session, self._job = session, None
         self._set_busy("")
 
-    def begin(self, needs_label: bool = True) -> bool:
+    def begin(self, needs_label: bool = True, accepting: bool = False) -> bool:
         """Readies the mask for an edit; call it before applying any. False: the user was told why not."""
         labels = self.labels
         if needs_label and labels.active in labels.locked:
             self.noticed.emit(f"{labels.by_value[labels.active].name} is locked. Unlock it to change it.")
+            return False
+        if needs_label and (active := labels.by_value[labels.active]).is_union:
+            self.noticed.emit(f"{active.name} is made of other labels. Draw with one of those.")
             return False
         if not (self.session and self._claim(self.session)):
             return False
@@ -64,6 +92,8 @@ class Editing(QObject):
             labels.toggle_hidden(labels.active)
         if not self.state.overlays_shown:
             self.state.show_overlays(True)
+        if not accepting:
+            self.tool_begun.emit()
         # What cannot be seen is not painted over.
         self.session.editor.locked = labels.locked | labels.hidden
         self.begun.emit()
@@ -78,10 +108,10 @@ class Editing(QObject):
         """Ends the undo step; False if it changed nothing or had to be taken back."""
         if not self.session:
             return False
-        return (
-            self._step(self.session.editor.finish, " That edit was taken back; Redo tries it again.")
-            is not None
-        )
+        box = self._step(self.session.editor.finish, " That edit was taken back; Redo tries it again.")
+        if box and self._is_drawing_on_undrawn_slice():
+            self.noticed.emit("The rest of this slice is still not drawn. Press Y once it is finished.")
+        return box is not None
 
     def abort(self) -> None:
         """Takes back the undo step that is under way."""
@@ -152,6 +182,14 @@ class Editing(QObject):
 
     def redraw(self) -> None:
         self._show(whole(self.state.grid.shape_ijk))
+
+    def _is_drawing_on_undrawn_slice(self) -> bool:
+        """Whether the shown slice holds outlines amid the unknown."""
+        if not (self.session and self.session.editor.unknown_voxels):
+            return False
+        axis = self.state.active_plane.normal
+        shown = self.mask[slice_box(self.mask.shape, axis, self.state.cursor[axis])]
+        return bool(shown.all() and 0 < (shown == self.session.editor.ignore_value).mean() < 1)
 
     def _labelled_ml(self) -> float:
         counts = self.session.editor.voxels_by_label if self.session else {}

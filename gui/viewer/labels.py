@@ -1,10 +1,11 @@
 """The labels on offer: which one is drawn with, and which are hidden or locked."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.project import Label, default_colour
+from engine.project import Label, ProjectInfo, default_colour
 from gui.viewer.preferences import Preferences
 
 
@@ -17,6 +18,8 @@ class LabelSet(QObject):
         self._preferences = preferences
         self.by_value = {1: _unnamed(1)}
         self.active = 1
+        self.ignore_value: int | None = None
+        self._taken_values: set[int] = set()
 
     @property
     def hidden(self) -> frozenset[int]:
@@ -30,11 +33,21 @@ class LabelSet(QObject):
     def visible_colours(self) -> dict[int, str]:
         return {value: label.colour for value, label in self.by_value.items() if value not in self.hidden}
 
-    def offer(self, labels: Iterable[Label], values_in_use: Iterable[int]) -> None:
-        """Sets the labels: these, and any other value in use. A project with none yet gets a first one."""
-        known = {value: _unnamed(value) for value in values_in_use} | {label.value: label for label in labels}
-        self.by_value = dict(sorted(known.items())) or {1: _unnamed(1)}
+    def offer(self, info: ProjectInfo, values_in_use: Iterable[int]) -> None:
+        """Sets the labels: the project's, and any other value in use. With none yet, there is a first one."""
+        self.ignore_value, self._taken_values = info.ignore_value, info.taken_values
+        known = {value: _unnamed(value) for value in values_in_use} | {
+            each.value: each for each in info.labels
+        }
+        self.by_value = dict(sorted(known.items()))
+        if not known:
+            first = _unnamed(self._free_value())
+            self.by_value[first.value] = first
         self.select(self.active if self.active in self.by_value else min(self.by_value))
+
+    def set_ignore_value(self, value: int) -> None:
+        self.ignore_value = value
+        self.changed.emit()
 
     def select(self, value: int) -> None:
         self.active = value
@@ -52,12 +65,9 @@ class LabelSet(QObject):
         self.edited.emit(label)
 
     def add(self) -> None:
-        value = max(self.by_value) + 1
-        if value >= 2**16:
-            value = min(set(range(1, 2**16)) - self.by_value.keys())
         if len(self.by_value) == 1:  # it may be the first one, which is not stored yet
             self.edited.emit(self.by_value[self.active])
-        self.put(_unnamed(value))
+        self.put(_unnamed(self._free_value()))
 
     def toggle_hidden(self, value: int) -> None:
         self._preferences.change(hidden_labels=self.hidden ^ {value})
@@ -66,6 +76,10 @@ class LabelSet(QObject):
     def toggle_locked(self, value: int) -> None:
         self._preferences.change(locked_labels=self.locked ^ {value})
         self.changed.emit()
+
+    def _free_value(self) -> int:
+        taken, last = {*self.by_value, *self._taken_values, self.ignore_value}, max(self.by_value, default=0)
+        return next(value for value in chain(range(last + 1, 2**16), range(1, last)) if value not in taken)
 
 
 def _unnamed(value: int) -> Label:

@@ -38,7 +38,9 @@ class MaskLayers(QObject):
         """Outlines another mask over the case's own. `load` gives it in RAS order, off the GUI thread."""
 
         def show(other: Labels) -> None:
-            self._state.set_overlay("comparison", *comparison_overlays(self._mask_in, other))
+            self._state.set_overlay(
+                "comparison", *comparison_overlays(self._mask_in, other, self._editing.labels.ignore_value)
+            )
             self._state.show_overlays(True)
             self.legend.say(f"White outline: {name}.   Magenta: where it differs from the mask.")
 
@@ -80,11 +82,17 @@ class MaskLayers(QObject):
         editing, settings = self._editing, self._preferences.now
         if editing.session is None:
             return
+        ignore_value = editing.labels.ignore_value
         opacity = 0 if settings.outline_only else settings.opacity
         self._state.set_overlay(
-            "mask", Overlay.coloured(self._mask_in, editing.labels.visible_colours, opacity)
+            "mask",
+            Overlay.coloured(
+                self._mask_in, editing.labels.visible_colours, opacity, ignore_value=ignore_value
+            ),
         )
         names = {value: label.name for value, label in editing.labels.by_value.items()}
+        if ignore_value:
+            names[ignore_value] = "Not drawn"
         self._readout.describe_labels(lambda: editing.mask, names)
         if self._colours_in_use() != self._surface_colours:
             self.update_surface()

@@ -28,6 +28,7 @@ from gui.viewer.case_store import CaseStore, LoadedCase
 from gui.viewer.commands import Commands
 from gui.viewer.dialogs import ask_text
 from gui.viewer.editing import Editing
+from gui.viewer.label_menu import LabelMenu
 from gui.viewer.labels import LabelSet
 from gui.viewer.layers import MaskLayers
 from gui.viewer.panels.sidebar import Sidebar
@@ -73,6 +74,10 @@ class ViewerScreen(QWidget):
         self.bound = make_actions(self, self.commands.handlers | case_handlers)
         self.toolbar = ViewerToolbar(self.bound, self.commands, self.editing, self.preferences)
         self.sidebar = Sidebar(self.bound, self.editing)
+        self.label_menu = LabelMenu(
+            workspace, self.editing, worklist, self.sidebar.labels.rename_active, self
+        )
+        self.sidebar.offer_label_menu(self.label_menu)
         self.status = StatusStrip(self.editing)
         self.banner = ClosableBanner()
         self.assistant_bar = AssistantBar(self.assistant, self.bound)
@@ -135,6 +140,7 @@ class ViewerScreen(QWidget):
     def _connect(self) -> None:
         worklist, sidebar = self.worklist, self.sidebar
         worklist.about_to_store.connect(self._end_input)
+        worklist.about_to_approve.connect(self._adopt_draft)
         worklist.left.connect(self._clear)
         worklist.loading.connect(lambda case_id: self._show_message("timer-sand", f"Opening {case_id}…", ""))
         worklist.load_failed.connect(self._show_load_failure)
@@ -205,9 +211,7 @@ class ViewerScreen(QWidget):
         self.status.show_saved()
         if self.editing.session:
             try:
-                self.labels.offer(
-                    self._workspace.project.info.labels, self.editing.session.editor.voxels_by_label
-                )
+                self.labels.offer(self._workspace.project.info, self.editing.session.editor.voxels_by_label)
             except UserError as error:
                 self._show_failure(error)
 
@@ -242,6 +246,10 @@ class ViewerScreen(QWidget):
         self.views.end_drags(keep=True)
         self.state.tool.keep_work()
         self.sidebar.commit_note()
+
+    def _adopt_draft(self) -> None:
+        if self.assistant.draft_is_the_mask:
+            self.editing.begin(needs_label=False)
 
     def _clear(self) -> None:
         self.state.clear()

@@ -2,14 +2,27 @@
 
 from collections.abc import Callable
 from concurrent.futures import wait
+from contextlib import suppress
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from engine.core import UserError
-from engine.project import Case, EditSession, Label, ReviewState, name_latest_version, set_note, set_state
+from engine.core import UserError, texts
+from engine.importing import doubts_about_masks
+from engine.project import (
+    Case,
+    EditSession,
+    Label,
+    ReviewState,
+    name_latest_version,
+    set_label_drawn,
+    set_note,
+    set_state,
+)
+from engine.workflows import rename_label
 from gui.cases.columns import natural_order
+from gui.common.confirming import ask_to_confirm
 from gui.common.tasks import Task
 from gui.common.workspace import Workspace
 from gui.viewer.case_store import CaseStore, LoadedCase
@@ -20,6 +33,7 @@ _PATIENCE_S = 0.05  # a case that loads this fast needs no waiting page
 
 class Worklist(QObject):
     about_to_store = Signal()  # the last chance to end a stroke or a note
+    about_to_approve = Signal()  # the last chance to put what is on show into the mask
     left = Signal()
     loading = Signal(str)
     loaded = Signal(LoadedCase)
@@ -37,10 +51,12 @@ class Worklist(QObject):
         self._editing = editing
         self._owner = owner
         self._loading: Task | None = None
+        self._cohort: dict[str, Case] | None = None  # read at the first approval
         editing.outdated.connect(self._reload)
         editing.busy_changed.connect(self._catch_up)
         editing.labels.edited.connect(self._store_label)
         workspace.case_changed.connect(self._follow_case)
+        workspace.cases_changed.connect(self._forget_cohort)
         workspace.cases_changed.connect(self.refresh)
 
     @property
@@ -114,26 +130,42 @@ class Worklist(QObject):
         self.save()
         self._store.wait()
 
-    def set_state(self, state: ReviewState) -> bool:
-        """Saves the case and sets its review state; False if that was refused."""
+    def set_state(self, state: ReviewState, then: Callable[[], object] = lambda: None) -> bool:
+        """Saves the case, sets its review state and calls `then`; False if that was refused, or must wait.
+
+        An approval is of what is on show. It waits for an answer if the mask is far from the cohort's.
+        """
         self.about_to_store.emit()
         session, project = self._editing.session, self._project
         if not session or not (self._editing.busy_with or self.refresh()):
             return False  # nobody approves a mask that they have not seen
-        if state == "approved" and not (session.case.mask or session.editor.voxels_by_label):
-            self._editing.noticed.emit("This case has no mask to approve.")
-            return False
 
         def save() -> None:
             _save(session)
             set_state(project, session.case.id, state)
 
-        self._change("Saving", session, save)
+        def go_ahead() -> None:
+            if session is self._editing.session:
+                self._change("Saving", session, save)
+                then()
+
+        if state == "approved":
+            if not self._is_ready_to_approve(session):
+                return False
+            if doubts := self._doubts(session):
+                ask_to_confirm(
+                    self._owner, f"Approve {session.case.id}?", "\n".join(doubts), "Approve", go_ahead
+                )
+                return False
+        go_ahead()
         return True
 
     def approve_and_next(self) -> None:
-        if self.set_state("approved"):
-            self.step(1)
+        self.set_state("approved", then=partial(self.step, 1))
+
+    def set_label_drawn(self, value: int, drawn: bool) -> None:
+        """Declares whether a structure was looked for in this case."""
+        self._store_later(self.case_id, partial(set_label_drawn, self._project, self.case_id, value, drawn))
 
     def set_note(self, note: str) -> None:
         self._store_later(self.case_id, partial(set_note, self._project, self.case_id, note))
@@ -157,6 +189,25 @@ class Worklist(QObject):
             pass  # loading it again reports the cause
         self._reload()
         return False
+
+    def _is_ready_to_approve(self, session: EditSession) -> bool:
+        if self._editing.state.tool.has_open_outline:
+            self._editing.noticed.emit("An outline is still open. Enter fills it, and Esc drops it.")
+            return False
+        self.about_to_approve.emit()
+        if not (session.case.mask or session.editor.voxels_by_label):
+            self._editing.noticed.emit("This case has no mask to approve.")
+            return False
+        return True
+
+    def _doubts(self, session: EditSession) -> list[str]:
+        if self._cohort is None:
+            self._cohort = {case.id: case for case in self._project.cases()}
+        labels = list(self._editing.labels.by_value.values())
+        return texts(doubts_about_masks([session.case_as_drawn], self._cohort.values(), labels))
+
+    def _forget_cohort(self) -> None:
+        self._cohort = None
 
     def _arrive(self, loaded: LoadedCase) -> None:
         self._loading = None
@@ -207,12 +258,19 @@ class Worklist(QObject):
 
     def _store_label(self, label: Label) -> None:
         try:
-            self._project.put_labels([label])
+            stored = {each.value: each.name for each in self._project.info.labels}
+            if stored.get(label.value, label.name) == label.name:
+                self._project.put_labels([label])
+            else:
+                rename_label(self._project, label.value, label.name)
         except UserError as error:
             self._editing.failed.emit(error)
         self._workspace.cases_changed.emit()
 
     def _follow_case(self, case_id: str) -> None:
+        if self._cohort is not None:
+            with suppress(UserError):
+                self._cohort[case_id] = self._project.case(case_id)
         if case_id == self.case_id:
             self.refresh()
 

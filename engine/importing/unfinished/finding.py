@@ -8,6 +8,7 @@ from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from engine.core import Notice, Progress, UserError, counted, no_progress
+from engine.editing import PLANE_NAMES
 from engine.importing.unfinished.skipped_slices import SkippedSlices, find_skipped_slices
 from engine.importing.unfinished.structure_detector import FEWEST_EXAMPLES, CoarseCase, StructureDetector
 from engine.project import Cache, Case, Label, Snapshot, is_unapproved_draft
@@ -17,7 +18,6 @@ UNDRAWN_STRUCTURE = "undrawn-structure"
 
 _MOST_EXAMPLES = 16
 _MOST_LANDMARKS = 3
-_PLANES = ("sagittal", "coronal", "axial")
 
 
 class _Verdicts(Cache):
@@ -128,7 +128,9 @@ def _key(cases: Sequence[Case], label_values: Sequence[int] = ()) -> str:
 
 def _skip_notice(case: Case, gaps: Sequence[SkippedSlices], names: dict[int, str]) -> Notice:
     worst = max(gaps, key=lambda gap: gap.slice_count)
-    slices = counted(worst.slice_count, f"{_PLANES[worst.axis]} slice" if case.grid.sides_known else "slice")
+    slices = counted(
+        worst.slice_count, f"{PLANE_NAMES[worst.axis]} slice" if case.grid.sides_known else "slice"
+    )
     return Notice(
         SKIPPED_SLICES,
         f"Its mask skips {slices} where the scan still shows '{names.get(worst.label, worst.label)}'. "

@@ -44,7 +44,7 @@ class CoarseCase(NamedTuple):
             values = channel.to_ras().voxels[lattice].astype(np.float32)
             # Padding and air would make the scale depend on the field of view.
             body = values[values > values.min()] if values.max() > values.min() else values
-            values = (values - np.median(body)) / (body.std() or 1)
+            values = (values - np.float32(np.median(body))) / np.float32(body.std() or 1)
             finest_mm = spacing_mm[np.array(values.shape) > 1].min(initial=spacing_mm.max())
             intensities += [gaussian_filter(values, sigma * finest_mm / spacing_mm) for sigma in (0.7, 2)]
         return cls(np.array(intensities, np.float32), mask.voxels[lattice].copy(), spacing_mm)

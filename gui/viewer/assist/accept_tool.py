@@ -46,7 +46,7 @@ class AcceptTool(Tool):
         if not self._assistant.draft_shown:
             self._editing.noticed.emit("No draft is shown, so there is nothing to accept.")
             return None
-        return self._assistant.prediction if self._editing.begin(needs_label=False) else None
+        return self._assistant.prediction if self._editing.begin(needs_label=False, accepting=True) else None
 
     def _perform(self, edit: Edit | None) -> None:
         self._assistant.perform(edit, _UNCHANGED)

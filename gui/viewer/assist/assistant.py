@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from engine.assist import Assistance, Prediction, Suggestion
-from engine.editing import Edit
+from engine.editing import Edit, accept_labels
 from engine.imaging import Box, Labels
 from engine.project import is_excluded, why_unusable
 from gui.common import theme
@@ -37,13 +37,29 @@ class Assistant(QObject):
         self._task: Task | None = None
         self._reviewing = False
         self._next_id: str | None = None
+        self._shown_as_mask = False
         editing.labels.changed.connect(self._show)
+        editing.tool_begun.connect(self.adopt_draft)
+        editing.step_made.connect(self._follow_mask)
         # Imported ahead, since the first click to correct would otherwise wait for it.
         Task(owner, lambda _: import_module("scipy.ndimage"))
 
     @property
     def prediction(self) -> Prediction | None:
         return self.suggestion.prediction
+
+    @property
+    def draft_is_the_mask(self) -> bool:
+        """Whether the draft is shown in the labels' colours, in place of a mask that is still blank."""
+        return self.draft_shown and self._editing.is_blank
+
+    def adopt_draft(self) -> None:
+        """Takes a draft that stands for the mask into it, whatever is locked, as an undo step of its own."""
+        editing, draft = self._editing, self.prediction
+        if editing.session and draft and self.draft_is_the_mask:
+            editing.session.editor.locked = frozenset()
+            if edit := accept_labels(editing.mask, draft.labels, draft.values):
+                self.perform(edit, "")
 
     def start_case(self, reviewing: bool, next_id: str | None) -> None:
         """Fetches the open case's suggestion, if it is under review or has no usable reference mask.
@@ -123,7 +139,12 @@ class Assistant(QObject):
         elif self.prediction and session.case.mask is None:
             state.move_cursor(starting_voxel(self.prediction.labels))
 
+    def _follow_mask(self) -> None:
+        if self.draft_is_the_mask != self._shown_as_mask:
+            self._show()
+
     def _show(self) -> None:
+        self._shown_as_mask = self.draft_is_the_mask
         editing, prediction = self._editing, self.prediction
         overlays = []
         if editing.session and prediction and self.draft_shown:
@@ -134,17 +155,22 @@ class Assistant(QObject):
     def _overlays(self, prediction: Prediction) -> list[Overlay]:
         editing = self._editing
         if self.suggestion.entry:
-            return comparison_overlays(lambda box: editing.mask[box], prediction.labels)
+            return comparison_overlays(
+                lambda box: editing.mask[box], prediction.labels, editing.labels.ignore_value
+            )
 
-        def not_accepted(box: Box) -> Labels:
-            return prediction.labels[box] * (editing.mask[box] == 0)
+        def drafted(box: Box) -> Labels:
+            return prediction.labels[box]
 
         def unsure(box: Box) -> Labels:
             return (prediction.confidence(box) < _UNSURE_BELOW).view(np.uint8)
 
-        tints = [
-            Overlay.coloured(not_accepted, editing.labels.visible_colours, _DRAFT_OPACITY, outlined=False)
-        ]
+        tints = []
+        # Only what an approval would save is ever coloured.
+        if self.draft_is_the_mask:
+            tints.append(
+                Overlay.coloured(drafted, editing.labels.visible_colours, _DRAFT_OPACITY, outlined=False)
+            )
         if self.unsure_shown:
             tints.append(Overlay.coloured(unsure, {1: theme.WARNING}, _UNSURE_OPACITY, outlined=False))
-        return [*tints, outline_overlay(lambda box: prediction.labels[box])]
+        return [*tints, outline_overlay(drafted)]

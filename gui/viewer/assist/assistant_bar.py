@@ -52,6 +52,7 @@ class AssistantBar(QFrame):
             parts.append(f"White: {suggestion.source}. Magenta: where it disagrees.")
         elif shown:
             parts.append(f"White: the draft by {suggestion.source}.")
+            parts.append("Editing or approving takes all of it." if assistant.draft_is_the_mask else "")
             parts.append("Amber: where it is unsure." if assistant.unsure_shown else "")
         self.label.setText("  ".join(filter(None, parts)))
         self.reveal_button.setVisible(suggestion.withheld)

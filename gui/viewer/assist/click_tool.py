@@ -4,6 +4,7 @@ import numpy as np
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
+from engine.assist import apply_correction
 from engine.editing import Correction, Stroke, Voxel
 from engine.imaging import Box, Labels
 from gui.common import theme
@@ -49,8 +50,12 @@ class ClickTool(Tool):
         self.reset()
         if correction is None or not editing.begin(needs_label=False):
             return
-        perform = self._assistant.perform if correction.opinion else editing.perform
-        perform(correction.edit(), PROTECTED_HINT)
+        assistance = self._assistant.assistance
+        editing.perform(
+            correction.edit(),
+            PROTECTED_HINT,
+            lambda session, _: apply_correction(assistance, session, correction),
+        )
 
     def step_back(self) -> None:
         if self._correction:

@@ -2,12 +2,13 @@
 
 from functools import cache
 
-from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QPoint, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QColor, QContextMenuEvent, QIcon
 from PySide6.QtWidgets import QColorDialog, QHeaderView, QTreeWidgetItem
 
+from engine.project import region_text
 from gui.common import theme
-from gui.common.widgets import SideList
+from gui.common.widgets import SideList, plain_tooltip
 from gui.viewer.editing import Editing
 
 VISIBLE, LOCK, COLOUR, NAME, VOLUME = range(5)
@@ -15,17 +16,18 @@ _TIPS = {
     VISIBLE: "Show or hide. A hidden label is not painted over",
     LOCK: "Lock against every tool",
     COLOUR: "Change the colour",
-    NAME: "Click to draw with it; double-click to rename",
+    NAME: "Click to draw with it; double-click to rename; right-click for more",
 }
 
 
 class LabelPanel(SideList):
+    menu_requested = Signal(QPoint)  # for the selected label, at this place on the screen
+
     def __init__(self, editing: Editing) -> None:
         super().__init__(columns=5)
         self._editing = editing
         self._labels = editing.labels
         self._items: dict[int, QTreeWidgetItem] = {}
-        self._counts: dict[int, int] = {}
         self._icon = cache(theme.icon)
         header = self.header()
         header.setStretchLastSection(False)
@@ -40,7 +42,15 @@ class LabelPanel(SideList):
 
     def add_label(self) -> None:
         self._labels.add()
+        self.rename_active()
+
+    def rename_active(self) -> None:
         self.editItem(self._items[self._labels.active], NAME)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        if item := self.itemAt(event.pos()):
+            self._labels.select(item.data(NAME, Qt.ItemDataRole.UserRole))
+            self.menu_requested.emit(event.globalPos())
 
     def _show_labels(self) -> None:
         labels = self._labels
@@ -52,12 +62,22 @@ class LabelPanel(SideList):
                 hidden, locked = value in labels.hidden, value in labels.locked
                 eye = ("eye-off-outline", theme.DISABLED) if hidden else ("eye-outline", theme.TEXT)
                 lock = ("lock", theme.WARNING) if locked else ("lock-open-variant-outline", theme.MUTED)
-                item.setIcon(VISIBLE, self._icon(*eye))
-                item.setIcon(LOCK, self._icon(*lock))
-                item.setIcon(COLOUR, self._icon("square-rounded", labels.by_value[value].colour))
-                item.setText(NAME, labels.by_value[value].name)
+                label = labels.by_value[value]
+                # A union has no voxels of its own to hide or to lock.
+                item.setIcon(VISIBLE, QIcon() if label.is_union else self._icon(*eye))
+                item.setIcon(LOCK, QIcon() if label.is_union else self._icon(*lock))
+                swatch = (
+                    "square-rounded"
+                    if not label.includes
+                    else "layers-outline"
+                    if label.is_union
+                    else "layers"
+                )
+                item.setIcon(COLOUR, self._icon(swatch, label.colour))
+                item.setText(NAME, label.name)
+                parts = region_text(label, labels.by_value.values()) if label.includes else ""
+                item.setToolTip(VOLUME, plain_tooltip(parts))
             self.setCurrentItem(self._items[labels.active])
-        self._counts = dict.fromkeys(self._items, -1)
         self._show_volumes()
 
     def _new_item(self, value: int) -> QTreeWidgetItem:
@@ -70,13 +90,15 @@ class LabelPanel(SideList):
         return item
 
     def _show_volumes(self) -> None:
-        session = self._editing.session
-        counts = session.editor.voxels_by_label if session else {}
-        for value, item in self._items.items():
-            if (count := counts.get(value, 0)) != self._counts[value]:
-                self._counts[value] = count
-                ml = self._editing.state.grid.volume_ml(count)
-                item.setText(VOLUME, f"{ml:.{0 if ml >= 100 or not count else 2 if ml >= 0.1 else 3}f} ml")
+        editing = self._editing
+        counts = editing.session.editor.voxels_by_label if editing.session else {}
+        with QSignalBlocker(self):
+            for value, item in self._items.items():
+                label = self._labels.by_value[value]
+                count = sum(counts.get(each, 0) for each in label.values)
+                ml = editing.state.grid.volume_ml(count)
+                text = f"{ml:.{0 if ml >= 100 or not count else 2 if ml >= 0.1 else 3}f} ml"
+                item.setText(VOLUME, "not drawn" if editing.is_undrawn(label) else text)
 
     def _click(self, item: QTreeWidgetItem, column: int) -> None:
         value = item.data(NAME, Qt.ItemDataRole.UserRole)

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLineEdit,
+    QMenu,
     QSizePolicy,
     QToolButton,
     QTreeWidgetItem,
@@ -16,7 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.project import Case, MaskVersion
+from engine.project import Case, MaskVersion, is_unapproved_draft
 from gui.cases.columns import HELP_TEXTS, STATE_ICONS
 from gui.common.theme import icon
 from gui.common.widgets import SideList, action_button, button, plain_tooltip, text_label
@@ -64,6 +65,9 @@ class Sidebar(QFrame):
             each.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         add_label = QAction(icon("plus"), "Add a label", self)
         add_label.triggered.connect(self.labels.add_label)
+        self._label_menu_button = action_button(QAction(icon("dots-horizontal"), "More for this label", self))
+        self._label_menu_button.setProperty("role", "menu")
+        self._label_menu_button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
 
         layout = QVBoxLayout(self)
         layout.setContentsMargins(11, 6, 10, 10)
@@ -73,12 +77,19 @@ class Sidebar(QFrame):
         layout.addWidget(self._details)
         layout.addLayout(_row(self.review_state, self._reviewer))
         layout.addWidget(self.note)
-        layout.addLayout(_row(text_label("Labels", "heading"), action_button(add_label)))
+        layout.addLayout(
+            _row(text_label("Labels", "heading"), action_button(add_label), self._label_menu_button)
+        )
         layout.addWidget(self.labels, 1)
         layout.addLayout(_row(text_label("Versions", "heading"), action_button(actions["name_version"])))
         layout.addWidget(self.versions, 1)
         layout.addLayout(_row(self.compare_button, self.restore_button))
         layout.addWidget(approve)
+
+    def offer_label_menu(self, menu: QMenu) -> None:
+        """Opens this menu from the button above the labels, and on a right-click on one."""
+        self._label_menu_button.setMenu(menu)
+        self.labels.menu_requested.connect(menu.popup)
 
     def show_case(self, case: Case, place: str) -> None:
         shown, self._case = self._case, case
@@ -88,7 +99,7 @@ class Sidebar(QFrame):
         spacing = " × ".join(f"{mm:.2g}" for mm in case.grid.spacing_ijk_mm)
         self._details.setText(f"{place}{spacing} mm")
         self.review_state.setCurrentIndex(self.review_state.findData(case.state))
-        self._reviewer.setText(case.reviewer[:16])
+        self._reviewer.setText("Awaits approval" if is_unapproved_draft(case) else case.reviewer[:16])
         if another or (shown and shown.note != case.note and not self.note.isModified()):
             self.note.setText(case.note)
             self.note.setCursorPosition(0)

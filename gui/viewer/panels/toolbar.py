@@ -95,6 +95,8 @@ class ViewerToolbar(QToolBar):
         menu = QMenu(self)
         menu.addActions([self._actions[name] for name in ("interpolate", "copy_previous", "copy_next")])
         menu.addSeparator()
+        menu.addActions([self._actions[name] for name in ("toggle_drawn", "empty_undrawn", "all_drawn")])
+        menu.addSeparator()
         for name, cleanup in CLEANUPS.items():
             text = f"{cleanup.title}…" if cleanup.amount else cleanup.title
             menu.addAction(text, partial(self._commands.ask_clean_up, name))

@@ -104,7 +104,8 @@ class IslandTool(Tool):
 
     def press(self, pointer: Pointer) -> None:
         editing, voxel, deleting = self._editing, pointer.voxel, pointer.right_button
-        if pointer.on_scan and editing.begin(needs_label=not deleting):
+        is_drawn = pointer.on_scan and editing.mask[voxel] != editing.labels.ignore_value
+        if is_drawn and editing.begin(needs_label=not deleting):
             mask, value = editing.mask, 0 if deleting else editing.labels.active
             title = "Delete island" if deleting else "Relabel island"
             editing.perform_later(title, lambda: relabel_island(mask, voxel, value))

@@ -24,6 +24,10 @@ class _OutlineTool(Tool):
         self._plane = AXIAL
         self._erasing = False
 
+    @property
+    def has_open_outline(self) -> bool:
+        return len(self._corners) >= 3
+
     def accept(self) -> None:
         editing, axis = self._editing, self._plane.normal
         if len(self._corners) < 3 or not editing.begin():

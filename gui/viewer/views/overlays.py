@@ -16,6 +16,7 @@ from gui.viewer.views.geometry import Projection
 COMPARISON_COLOUR = "#ffffff"
 DIFFERENCE_COLOUR = "#ff2bd6"
 _DIFFERENCE_OPACITY = 0.55
+_HATCH_COLOUR, _HATCH_OPACITY, _HATCH_PITCH_PX = "#8fa6c4", 0.5, 14
 _LABEL_VALUES = 2**16
 
 
@@ -26,6 +27,7 @@ class Overlay:
     labels_in: Callable[[Box], Labels]  # boxes are in the shown grid's RAS order; 0 is never drawn
     fills: NDArray[np.uint32]  # premultiplied ARGB, by label value
     outlines: NDArray[np.uint32]
+    hatched_value: int | None = None  # its fill is drawn as thin lines, which leave the scan visible
 
     @classmethod
     def coloured(
@@ -34,20 +36,32 @@ class Overlay:
         colours: Mapping[int, str],
         opacity: float,
         outlined: bool = True,
+        ignore_value: int | None = None,
     ) -> "Overlay":
-        """An overlay in these colours, by label value. Labels without a colour are hidden."""
-        return cls(labels_in, _palette(colours, opacity), _palette(colours, float(outlined)))
+        """An overlay in these colours, by label value. Others are hidden, and the unknown is hatched."""
+        fills = _palette(colours, opacity)
+        if ignore_value:
+            fills |= _palette({ignore_value: _HATCH_COLOUR}, _HATCH_OPACITY)
+        return cls(labels_in, fills, _palette(colours, float(outlined)), ignore_value)
 
 
-def comparison_overlays(mask_in: Callable[[Box], Labels], other: Labels) -> list[Overlay]:
-    """Tints the voxels where the two masks disagree, and outlines the other one."""
+def comparison_overlays(
+    mask_in: Callable[[Box], Labels], other: Labels, ignore_value: int | None
+) -> list[Overlay]:
+    """Tints the voxels where the two masks are drawn and disagree, and outlines the other one."""
+    unknown = ignore_value or -1
+
+    def differing_in(box: Box) -> Labels:
+        own = mask_in(box)
+        return ((own != other[box]) & (own != unknown) & (other[box] != unknown)).view(np.uint8)
+
     differing = Overlay.coloured(
-        lambda box: (mask_in(box) != other[box]).view(np.uint8),
+        differing_in,
         {1: DIFFERENCE_COLOUR},
         _DIFFERENCE_OPACITY,
         outlined=False,
     )
-    return [differing, outline_overlay(lambda box: other[box])]
+    return [differing, outline_overlay(lambda box: other[box] * (other[box] != unknown))]
 
 
 def outline_overlay(labels_in: Callable[[Box], Labels]) -> Overlay:
@@ -84,6 +98,8 @@ def paint_overlay(
     pixels = overlay.fills.take(labels).take(columns[inner], axis=1).take(rows[inner], axis=0)
     on_screen = labels.take(columns, axis=1).take(rows, axis=0)
     centre = on_screen[inner, inner]
+    if overlay.hatched_value and overlay.hatched_value in labels:
+        pixels *= (centre != overlay.hatched_value) | _hatching(area, line_px)
     edge = centre != on_screen[before, inner]
     for neighbour in (on_screen[after, inner], on_screen[inner, before], on_screen[inner, after]):
         edge |= centre != neighbour
@@ -97,6 +113,13 @@ def argb_image(pixels: NDArray[np.uint32]) -> QImage:
     """An image of premultiplied ARGB pixels, which shares the array's memory."""
     height, width = pixels.shape
     return QImage(pixels.data, width, height, 4 * width, QImage.Format.Format_ARGB32_Premultiplied)
+
+
+def _hatching(area: QRect, line_px: int) -> NDArray[np.bool_]:
+    """Diagonal lines that are fixed to the view, so that areas which are redrawn apart still join up."""
+    diagonals = np.arange(area.width() + area.height() - 1) + area.left() + area.top()
+    on_line = diagonals % (_HATCH_PITCH_PX * line_px) < line_px
+    return np.lib.stride_tricks.sliding_window_view(on_line, area.width())
 
 
 def _voxel_under(offset_px: float, pixel_count: int, voxel_px: float, voxel_count: int) -> NDArray[Any]:

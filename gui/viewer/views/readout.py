@@ -23,6 +23,7 @@ class Readout(QLabel):
         state.hovered.connect(self._follow_pointer)
         state.scan_changed.connect(self._forget_scan)
         state.changed.connect(self._describe)
+        state.voxels_changed.connect(self._describe)
 
     def describe_labels(self, mask: Callable[[], Labels] | None, names: Mapping[int, str]) -> None:
         """Sets the mask and the names from which the label under the pointer is read."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QObject, QPointF, Qt, Signal, SignalInstance
 from PySide6.QtGui import QPainter
 
@@ -68,6 +69,11 @@ class Tool:
     hint = ""
     cursor = Qt.CursorShape.CrossCursor
     follows_pointer = False  # whether `paint` depends on where the pointer is
+
+    @property
+    def has_open_outline(self) -> bool:
+        """Whether it shows an outline that is not yet in the mask, and that `keep_work` would not apply."""
+        return False
 
     def press(self, pointer: Pointer) -> Drag | None:
         """Handles a button press, and returns the drag that it starts, if any."""
@@ -192,12 +198,17 @@ class ViewState(QObject):
         self.changed.emit()
 
 
-def starting_voxel(mask: Labels) -> Voxel:
+def starting_voxel(mask: Labels, ignore_value: int | None = None) -> Voxel:
     """A labelled voxel in the middle of the most labelled slice, or else the middle of the scan."""
-    counts = [np.count_nonzero(mask[:, :, index]) for index in range(mask.shape[2])]
+
+    def labelled_on(index: int) -> NDArray[Any]:
+        plane = mask[:, :, index]
+        return (plane != 0) & (plane != ignore_value) if ignore_value else plane
+
+    counts = [np.count_nonzero(labelled_on(index)) for index in range(mask.shape[2])]
     index = int(np.argmax(counts))
     if not counts[index]:
         return tuple(size // 2 for size in mask.shape)
-    labelled = np.argwhere(mask[:, :, index])
+    labelled = np.argwhere(labelled_on(index))
     central = labelled[((labelled - labelled.mean(axis=0)) ** 2).sum(axis=1).argmin()]
     return (*central.tolist(), index)

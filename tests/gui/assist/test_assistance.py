@@ -160,3 +160,45 @@ def test_the_window_and_the_command_record_one_use_of_a_model_alike(
     screen.worklist.save_now()
     assert cli("draft", project.root, by_command, "--accept", *options).code == 0
     assert [project.case(case).mask.model_help for case in (in_window, by_command)] == [expected] * 2
+
+
+def test_a_stroke_on_a_draft_edits_the_draft(drafted, project):
+    screen, case = drafted, drafted.worklist.case_id
+    draft, index = screen.assistant.prediction.labels, screen.state.cursor[2]
+    screen.labels.toggle_hidden(5)
+    keys(screen, "4")
+    drag_voxels(axial(screen), (15, 15, index))
+    keys(screen, "Ctrl+Z")
+    assert np.array_equal(screen.editing.mask, draft)
+    keys(screen, "Ctrl+Z")
+    assert screen.assistant.draft_is_the_mask
+    drag_voxels(axial(screen), (15, 15, index))
+    keys(screen, "Ctrl+Shift+A")
+    screen.store.wait()
+    saved = stored(project, case)
+    assert saved[15, 15, index] == 1
+    assert np.array_equal(saved[:12], draft[:12])
+    assert (project.case(case).state, project.case(case).mask.model_help) == ("approved", "draft")
+
+
+@pytest.mark.parametrize(
+    ("sequence", "is_saved"), [(["Ctrl+Shift+A"], True), (["H", "Ctrl+Shift+A"], False), (["N"], False)]
+)
+def test_an_untouched_draft_is_saved_only_by_approving_it_on_show(drafted, project, sequence, is_saved):
+    case, draft = drafted.worklist.case_id, drafted.assistant.prediction.labels
+    keys(drafted, *sequence)
+    drafted.store.wait()
+    assert np.array_equal(stored(project, case), draft * is_saved)
+    assert is_ground_truth(project.case(case)) == is_saved
+
+
+def test_a_click_that_begins_a_mask_in_the_window_needs_approval(project, open_viewer):
+    case = free_and_reserved(project)[1][0]
+    screen = open_viewer(project, case)
+    screen.state.move_cursor(middle_of(case))
+    keys(screen, "0")
+    drag_voxels(axial(screen), middle_of(case))
+    keys(screen, "N")
+    screen.store.wait()
+    assert stored(project, case).any()
+    assert not is_ground_truth(project.case(case))
