@@ -87,6 +87,11 @@ def test_grey_saved_as_colour_is_one_channel(tmp_path, mode):
     )
 
 
+def test_alpha_leaves_no_trace_in_a_scan(tmp_path):
+    scan = scan_at(save(tmp_path / "a.png", np.dstack([RGB, 255 * (GREY % 2)])))
+    assert np.array_equal(shown(*scan.volumes), RGB)
+
+
 def test_palette_gives_colours_and_either_kind_joins_the_other(tmp_path):
     scan = scan_at(save(tmp_path / "a.gif", with_palette(LABELS, COLOURS)))
     assert np.array_equal(shown(*scan.volumes), COLOURS[LABELS])
@@ -159,6 +164,16 @@ def test_grey_levels_are_the_labels(tmp_path, levels):
     pixels = np.array(levels, np.min_scalar_type(max(levels)))[LABELS]
     mask = mask_at(save(tmp_path / "a.png", pixels))
     assert (shown(mask.volume).tolist(), mask.names, mask.warnings) == (pixels.tolist(), {}, ())
+
+
+@pytest.mark.parametrize(
+    ("stored", "top"), [(LABELS > 0, 255), (LABELS, 255), (LABELS.astype(np.uint16), 65535)]
+)
+def test_tiff_whose_zero_is_white_is_inverted_as_a_scan_but_not_as_a_mask(tmp_path, stored, top):
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="miniswhite")
+    values = 255 * stored if stored.dtype == bool else stored
+    assert np.array_equal(shown(mask_at(tmp_path).volume), values)
+    assert np.array_equal(shown(*scan_at(tmp_path).volumes), top - values)
 
 
 @pytest.mark.parametrize("quality", [60, 90])

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageSequence, TiffImagePlugin, UnidentifiedIma
 
 from engine.core import UserError
 from engine.imaging.grid import Grid
-from engine.imaging.io.files import COPY_AGAIN, blaming, open_file
+from engine.imaging.io.files import blaming, open_file
 from engine.imaging.io.label_files import LabelTable, parse_caret_labels
 from engine.imaging.io.pictures.tiff import PageLayout, page_layout
 from engine.imaging.io.stored import Stored
@@ -38,6 +38,7 @@ class Decoded:
     alpha: NDArray[Any] | None  # indexed [column, row, slice]
     palette: NDArray[np.uint8] | None  # red, green and blue for each index
     is_lossy: bool
+    zero_is_white: bool  # the voxels are as stored, and a viewer shows their negative
     labels: LabelTable
 
     def without_palette(self) -> "Decoded":
@@ -55,12 +56,16 @@ class Decoded:
 
 
 def load_picture(path: Path) -> Stored:
-    """A picture as a scan: one volume if it is grey, and three if it is in colour."""
+    """A picture as a scan: one volume if it is grey, and three if it is in colour.
+
+    Alpha is left out. Some datasets keep the mask there, which must not show through.
+    """
     picture = decode(path).without_palette()
-    voxels = picture.without_alpha()
     if picture.is_rgb:
-        return Stored.of_colours(voxels, picture.grid)
-    return Stored(voxels, picture.grid, (), *picture.labels)
+        return Stored.of_colours(picture.voxels, picture.grid)
+    return Stored(
+        ~picture.voxels if picture.zero_is_white else picture.voxels, picture.grid, (), *picture.labels
+    )
 
 
 def has_one_slice(path: Path) -> bool:
@@ -75,10 +80,13 @@ def decode(path: Path) -> Decoded:
         checked_bytes(path, (*size, layout.counts["Z"], layout.page_count // layout.counts["Z"]), 4)
         is_tiff, is_deep = image.format == "TIFF", _has_deep_colour(image)
         is_lossy = image.format in ("JPEG", "MPO") or "jpeg" in str(image.info.get("compression"))
+        zero_is_white = is_tiff and image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
         orientation = _exif_orientation(image)
         pages = _deep_pages(path, image) if is_deep else _pages(path, image, layout.page_count)
         palette = _palette(image) if mode == "P" else None
         labels = parse_caret_labels(str(image.info.get(LABELS_KEY, "")))
+    if zero_is_white and mode in ("1", "L"):  # Pillow inverts these, and no others
+        pages = ~pages
     alpha = None
     if palette is not None:
         alpha, palette = palette[pages, 3], palette[:, :3]
@@ -95,6 +103,7 @@ def decode(path: Path) -> Decoded:
         else upright(layout.arranged(alpha), turn)[..., 0],
         palette=palette if voxels.shape[3] == 1 else None,
         is_lossy=is_lossy,
+        zero_is_white=zero_is_white and voxels.dtype.kind == "u",
         labels=labels,
     )
 
@@ -106,7 +115,9 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             image = Image.open(stream, formats=_DECODERS)
         except UnidentifiedImageError:
             raise UserError(
-                f"is damaged, or is no kind of picture that is read. {COPY_AGAIN}", path=path
+                "is damaged, or of a kind that is not read, such as a TIFF of 64 bits. "
+                "Copy it again, or save it with 8 or 16 bits.",
+                path=path,
             ) from None
         with image:
             yield image

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, PngImagePlugin
 
 from engine.core import Notice, UserError
+from engine.imaging.boxes import label_values
 from engine.imaging.colours import PURE_COLOURS, colour_name, hex_colour, is_grey, luma
 from engine.imaging.io.label_files import LabelTable, caret_labels_xml
 from engine.imaging.io.notes import note_line
@@ -101,7 +102,7 @@ def _packed(voxels: NDArray[Any]) -> NDArray[Any]:
 def _is_blurred(voxels: NDArray[Any]) -> bool:
     """Whether most values occur only along edges, as after anti-aliasing or an earlier life as a JPEG."""
     values = _packed(voxels)
-    count = len(np.unique(values))
+    count = 1 + len(label_values(values))
     if count < 5 or voxels.max() < _SMALL_VALUES:
         return False
     from engine.imaging.io.pictures.levels import flat_pixels
@@ -127,7 +128,8 @@ def _sharpened(path: Path, voxels: NDArray[np.uint8], is_lossy: bool) -> NDArray
 
 
 def _by_colour(path: Path, rgb: NDArray[Any]) -> tuple[NDArray[Any], LabelTable]:
-    codes, places = np.unique(_packed(rgb >> 8 * (rgb.itemsize - 1)), return_inverse=True)
+    packed = _packed(rgb >> 8 * (rgb.itemsize - 1))
+    codes = np.array([0, *label_values(packed)], packed.dtype)
     if len(codes) > _MOST_COLOURS:
         raise _no_mask(path)
     colours: dict[int, str] = {}
@@ -136,7 +138,7 @@ def _by_colour(path: Path, rgb: NDArray[Any]) -> tuple[NDArray[Any], LabelTable]
         while value in colours:
             value = value % MAX_LABEL + 1
         colours[value] = colour
-    values = np.array(list(colours), np.uint16)[places.reshape(*rgb.shape[:3], 1)]
+    values = np.array(list(colours), np.uint16)[np.searchsorted(codes, packed)[..., np.newaxis]]
     colours.pop(0, None)
     return values, LabelTable(_names(colours), colours)
 
