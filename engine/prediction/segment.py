@@ -21,7 +21,7 @@ from engine.core import (
     parallel_map,
     texts,
 )
-from engine.imaging import MAX_LABEL, Grid, Mask, bounding_box, one_source, read_mask
+from engine.imaging import Grid, Mask, bounding_box, one_source, read_mask
 from engine.importing import LONE_CHANNEL, CaseScans, ProposedCase, name_key, read_channels
 from engine.inference import UNMEASURED, Model, ModelCard
 from engine.prediction.result_folder import ResultFolder
@@ -181,7 +181,7 @@ def _corrected(card: ModelCard, case: ProposedCase, path: Path, grid: Grid) -> S
 def _measured(card: ModelCard, case: ProposedCase, path: Path, mask: Mask, flags: list[Notice]) -> Segmented:
     used = mask.volume.voxels[bounding_box(mask.volume.voxels)]
     labelled = used[used > 0]
-    counts = np.bincount(labelled, minlength=MAX_LABEL + 1)
+    counts = np.bincount(labelled, minlength=max(label.value for label in card.labels) + 1)
     by_label = {label.value: int(counts[list(label.values)].sum()) for label in card.labels}
     return Segmented(case, path, mask.volume.grid, by_label, labelled.size, tuple(flags))
 
