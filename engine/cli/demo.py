@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from engine.cli.options import Overwrite
 from engine.cli.output import terminal_progress
 
 # Takes the project and, for the demo, its cohort. Passed in, since the engine knows no Qt.
@@ -20,7 +21,13 @@ def demo_command(open_window: WindowOpener) -> Callable[..., int]:
     """The `demo` command, which opens the window through `open_window`."""
 
     def demo(
-        folder: Path | None = None, /, *, cohort: str = "organ", headless: bool = False, json: bool = False
+        folder: Path | None = None,
+        /,
+        *,
+        cohort: str = "organ",
+        headless: bool = False,
+        overwrite: Overwrite = False,
+        json: bool = False,
     ) -> int:
         """Make a cohort of phantoms, run a study on it, and leave its curve, model and report.
 
@@ -44,7 +51,7 @@ def demo_command(open_window: WindowOpener) -> Callable[..., int]:
 
         project = open_demo_project(folder, cohort)
         with terminal_progress() as progress:
-            study = run_demo(project, cohort, progress, on_result=announce_run)
+            study = run_demo(project, cohort, progress, on_result=announce_run, overwrite=overwrite)
         print_study(study, json)
         if not json:
             print(f"\nIn {folder}: the project, {', '.join(OUTPUT_NAMES)}.")

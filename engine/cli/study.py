@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from engine.cli.output import note, terminal_progress
+from engine.core import UserError
 
 RecipeName = Literal["fast", "ms-brain", "prostate"]
 
@@ -15,6 +16,7 @@ def study(
     name: str | None = None,
     sizes: str | None = None,
     repeats: int | None = None,
+    independent_subsets: bool | None = None,
     target: float | None = None,
     recipe: RecipeName | None = None,
     steps: int | None = None,
@@ -38,6 +40,7 @@ def study(
     minutes_per_case: float | None = None,
     refresh: bool = False,
     retrain: bool = False,
+    accept_unfinished: bool = False,
     estimate: bool = False,
     json: bool = False,
 ) -> None:
@@ -53,6 +56,8 @@ def study(
         Numbers of training cases, such as 4,8,16. By default, doublings up to the whole pool.
     repeats
         Runs at each size, each on a fresh draw of cases.
+    independent_subsets
+        Draw each size's cases afresh, as the prostate paper did. By default each size adds to the one below.
     target
         The Dice score that is good enough, such as 0.85.
     recipe
@@ -99,6 +104,8 @@ def study(
         With an existing name: take in corrected masks, newly labelled cases, exclusions and patient tables.
     retrain
         With an existing name: train its runs again if they come from another version of the training code.
+    accept_unfinished
+        Start although many masks look unfinished. What they leave out then counts as background.
     estimate
         Only say how long the study would take.
     json
@@ -114,7 +121,7 @@ def study(
         from engine.project import Project
         from engine.runner import estimate_cost, remember_hardware, run_study, time_trial
         from engine.studies import StudyRequest, read_case_list, whole_numbers
-        from engine.workflows import study_for, study_warnings
+        from engine.workflows import MANY_UNFINISHED, study_for, study_warnings
 
         opened = Project.open(project)
         known_ids = [case.id for case in opened.cases()] if cases or test_cases else []
@@ -122,6 +129,7 @@ def study(
             "name": name,
             "sizes": whole_numbers(sizes, "--sizes"),
             "repeats": repeats,
+            "independent_subsets": independent_subsets,
             # 85 can only mean percent.
             "target": target / 100 if target and 10 <= target < 100 else target,
             "recipe": recipe,
@@ -145,6 +153,9 @@ def study(
         )
         planned = study_for(opened, request, pool, refresh, retrain, progress)
         for warning in study_warnings(planned):
+            if warning.code == MANY_UNFINISHED and not (accept_unfinished or estimate):
+                remedy = "If they are as they should be, add --accept-unfinished."
+                raise UserError(f"The study was not started. {warning} {remedy}", code=warning.code)
             note(f"Warning: {warning}")
         if estimate:
             trial = time_trial(planned, pool, progress)

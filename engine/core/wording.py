@@ -1,7 +1,7 @@
 """Counts, lists, durations and sizes as they read in a sentence."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 def counted(count: int, noun: str) -> str:
@@ -17,6 +17,11 @@ def listed(words: Iterable[str]) -> str:
     """The words as a list in a sentence: "a, b and c"."""
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def some_of(names: Collection[str], most: int = 3) -> str:
+    """The first few of these names in alphabetical order, as in "a, b, c, …"."""
+    return ", ".join(sorted(names)[:most] + (["…"] if len(names) > most else []))
 
 
 def duration_text(seconds: float) -> str:

@@ -69,6 +69,7 @@ def run_demo(
     progress: Progress,
     on_start: Callable[[Study], None] | None = None,
     on_result: Callable[[Study, Run], None] | None = None,
+    overwrite: bool = False,
 ) -> Study:
     """Makes the phantoms, runs their study, and writes its curve, model and report.
 
@@ -85,7 +86,7 @@ def run_demo(
     from engine.report import save_curve_picture, write_report
 
     progress(0, 0, "Writing the curve, the model and the report")
-    save_curve_picture(study, project.root / _CURVE)
-    export_model(study, project.root / _MODEL)
-    write_report(study, project.root / _REPORT)
+    save_curve_picture(study, project.root / _CURVE, overwrite=overwrite)
+    export_model(study, project.root / _MODEL, overwrite=overwrite)
+    write_report(study, project.root / _REPORT, overwrite=overwrite)
     return study

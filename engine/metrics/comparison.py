@@ -60,8 +60,12 @@ def label_comparisons(
     """The comparison of each of `values` in two masks on one grid, where the reference was drawn."""
     # In the order of memory, every pass that follows is several times as fast.
     axes = np.argsort(np.abs(reference.strides))[::-1]
-    predicted, reference = _cut_to_both(predicted.transpose(axes), reference.transpose(axes))
-    spacing_mm = [spacing_mm[axis] for axis in axes]
+    # A lone slice has an outline, but no top or bottom.
+    kept = [axis for axis in axes if reference.shape[axis] > 1] or axes[:1]
+    shape, spacing_mm = [reference.shape[axis] for axis in kept], [spacing_mm[axis] for axis in kept]
+    predicted, reference = _cut_to_both(
+        *(each.transpose(axes).reshape(shape) for each in (predicted, reference))
+    )
     unknown = reference == ignore_value if ignore_value else np.zeros((), bool)
     border = None
     if unknown.any():

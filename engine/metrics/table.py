@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from engine.imaging import Labels
+from engine.imaging import Grid, Labels
 from engine.metrics.comparison import MaskComparison, label_comparisons
 from engine.metrics.lesions import LesionTally, tally_lesions
 from engine.metrics.overlap import Members, mean_of_defined
@@ -23,13 +23,22 @@ class Metric:
     better: Literal["higher", "lower", "nearer zero"] | None
     of_case: Callable[[MaskComparison], float | None]  # None where it is undefined
     number_format: str
-    definition: str = ""  # a sentence for the report, unless the name says it all
+    # A sentence for the report, unless the name says it all. {size} is volume or area; {length} is a unit.
+    definition: str = ""
     pool: Callable[[Iterable[float | None]], float | None] = mean_of_defined  # over cases
     needs_whole_structure: bool = True  # so it is undefined where part of one was not drawn
 
-    @property
-    def title(self) -> str:
-        return f"{self.name} ({self.unit})" if self.unit else self.name
+    def unit_on(self, grid: Grid) -> str:
+        """Its unit for masks on this grid, which may be a picture's, or have no voxel size."""
+        return {"mm": grid.length_unit, "ml": grid.size_unit}.get(self.unit, self.unit)
+
+    def title_on(self, grid: Grid) -> str:
+        name = self.name.replace("Volume", "Area") if grid.is_picture else self.name
+        return f"{name} ({self.unit_on(grid)})" if self.unit else name
+
+    def format_on(self, grid: Grid) -> str:
+        is_count = self.unit == "ml" and not grid.calibrated
+        return self.number_format.replace(".3f", ".0f") if is_count else self.number_format
 
 
 def _absolute_volume_error_percent(masks: MaskComparison) -> float | None:
@@ -55,8 +64,8 @@ METRICS = {
         "higher",
         lambda masks: masks.surfaces.surface_dice,
         ".3f",
-        f"Surface Dice is the share of both surfaces that lies within {DEFAULT_TOLERANCE_MM:g} mm of the "
-        f"other.",
+        f"Surface Dice is the share of both surfaces that lies within {DEFAULT_TOLERANCE_MM:g} {{length}} of "
+        f"the other.",
     ),
     "truth_ml": Metric("Reference", "ml", None, lambda masks: masks.reference_ml, ".3f"),
     "predicted_ml": Metric("Predicted", "ml", None, lambda masks: masks.predicted_ml, ".3f"),
@@ -66,13 +75,13 @@ METRICS = {
         "nearer zero",
         lambda masks: masks.predicted_ml - masks.reference_ml,
         "+.3f",
-        "The volume bias is the predicted volume minus the reference's.",
+        "The {size} bias is the predicted {size} minus the reference's.",
     ),
     "volume_error_percent": Metric(
         "Volume bias", "%", None, lambda masks: masks.volume_error_percent, "+.1f"
     ),
     "absolute_volume_error_percent": Metric(
-        "Volume error", "%", "lower", _absolute_volume_error_percent, ".1f", "The volume error has no sign."
+        "Volume error", "%", "lower", _absolute_volume_error_percent, ".1f", "The {size} error has no sign."
     ),
 }
 

@@ -17,6 +17,7 @@ from .pipeline import finish_classes as finish_classes
 from .pipeline import from_zyx as from_zyx
 from .pipeline import labels_from_classes as labels_from_classes
 from .pipeline import native_shape_zyx as native_shape_zyx
+from .pipeline import picture_spacing_zyx as picture_spacing_zyx
 from .pipeline import prepare_image as prepare_image
 from .pipeline import spacing_zyx_mm as spacing_zyx_mm
 from .pipeline import to_zyx as to_zyx

@@ -41,8 +41,12 @@ class Preprocessing(Frozen):
     spacing_zyx_mm: tuple[Millimetres, Millimetres, Millimetres]
     # For each channel: the range to keep, or None for a z-score of each scan. With `brain`, in MR units.
     windows_hu: tuple[tuple[float, float] | None, ...]
+    # Whether a z-score is over the whole image. Otherwise zeros and the brightest outliers are left out.
+    z_score_of_whole_image: bool = False
     # If set, every slice is resized to this, whatever its spacing.
     slice_shape_yx: tuple[_Side, _Side] | None = None
+    # For pictures, whose scale is often unknown: each is resized so that its longer side has this length.
+    picture_side_px: _Side | None = None
     # Organs that are one connected component in every training mask, so that small islands are errors.
     single_component_classes: tuple[Annotated[int, Field(ge=1, le=255)], ...] = stored_as(
         "single_piece_classes", default=(), max_length=255
@@ -58,11 +62,13 @@ class Preprocessing(Frozen):
         return windows
 
     def shape_zyx(self, grid: Grid) -> Shape:
-        """The shape of a scan on `grid` once it is prepared."""
-        z, y, x = (
-            max(1, round(extent_mm / spacing_mm))
-            for extent_mm, spacing_mm in zip(extent_zyx_mm(grid), self.spacing_zyx_mm, strict=True)
-        )
+        """The shape of a scan on `grid` once it is prepared. A lone slice stays one, however thick."""
+        own = np.array(native_shape_zyx(grid))
+        if self.picture_side_px:
+            shape = own * picture_spacing_zyx(grid, self.picture_side_px)
+        else:
+            shape = np.where(own > 1, extent_zyx_mm(grid) / self.spacing_zyx_mm, 1)
+        z, y, x = (max(1, round(length)) for length in shape.tolist())
         return (z, *self.slice_shape_yx) if self.slice_shape_yx else (z, y, x)
 
 
@@ -91,6 +97,12 @@ def extent_zyx_mm(grid: Grid) -> NDArray[np.float64]:
     return spacing_zyx_mm(grid) * native_shape_zyx(grid)
 
 
+def picture_spacing_zyx(grid: Grid, side_px: int) -> NDArray[np.float64]:
+    """The size of a picture's own pixels, in those that it has once its longer side is `side_px`."""
+    _, y, x = spacing_zyx_mm(grid) * side_px / extent_zyx_mm(grid)[1:].max()
+    return np.array([1, y, x])
+
+
 def prepare_image(
     channels: Sequence[Volume],
     settings: Preprocessing,
@@ -111,7 +123,11 @@ def prepare_image(
     image = np.empty((len(channels), *shape), np.float16)
     for prepared, channel, window_hu in zip(image, channels, settings.windows_hu, strict=True):
         resized = resize(to_zyx(resample_scan(channel, grid)), shape)
-        prepared[:] = _windowed(resized, *window_hu) if window_hu else _z_scored(resized)
+        prepared[:] = (
+            _windowed(resized, *window_hu)
+            if window_hu
+            else _z_scored(resized, settings.z_score_of_whole_image)
+        )
     return image
 
 
@@ -177,14 +193,17 @@ def _windowed(voxels: NDArray[np.float32], low_hu: float, high_hu: float) -> NDA
     return voxels
 
 
-def _z_scored(voxels: NDArray[np.float32]) -> NDArray[np.float32]:
-    step = max(1, round((voxels.size / _STATISTICS_VOXELS) ** (1 / 3)))
-    sample = voxels[::step, ::step, ::step].ravel()
-    # Zeros are padding or a stripped skull, whose share says nothing about the tissue.
-    tissue = sample[sample != 0].astype(np.float64)
-    if len(tissue) < 2:
-        return np.zeros_like(voxels)
-    tissue = np.minimum(tissue, np.quantile(tissue, 0.999))
-    voxels -= tissue.mean()
-    voxels /= tissue.std() or 1
+def _z_scored(voxels: NDArray[np.float32], whole_image: bool) -> NDArray[np.float32]:
+    sample = voxels.ravel()
+    if not whole_image:
+        step = max(1, round((voxels.size / _STATISTICS_VOXELS) ** (1 / 3)))
+        sample = voxels[::step, ::step, ::step].ravel()
+        # Zeros are padding or a stripped skull, whose share says nothing about the tissue.
+        sample = sample[sample != 0].astype(np.float64)
+        if len(sample) < 2:
+            return np.zeros_like(voxels)
+        sample = np.minimum(sample, np.quantile(sample, 0.999))
+    mean, spread = sample.mean(dtype=np.float64), sample.std(dtype=np.float64)
+    voxels -= mean
+    voxels /= spread or 1
     return np.clip(voxels, -_Z_SCORE_LIMIT, _Z_SCORE_LIMIT, out=voxels)

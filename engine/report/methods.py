@@ -53,7 +53,8 @@ def _design(study: Study, validity: Validity, results: Results) -> Iterator[str]
             f"{counted(leaked, 'scored case')}."
         )
     sizes, repeats = listed(f"{size:,}" for size in record.sizes), len(record.orders)
-    subsets = f"nested random subsets of {sizes}" if len(record.sizes) > 1 else f"a random subset of {sizes}"
+    kind = "independent" if record.request.independent_subsets else "nested"
+    subsets = f"{kind} random subsets of {sizes}" if len(record.sizes) > 1 else f"a random subset of {sizes}"
     again = f"in each of {repeats} repeats, drawn afresh each time" if repeats > 1 else "once"
     yield f"A network was trained from scratch on {subsets} cases, {again} (seed {record.seed})."
     if not all(map(study.is_random_draw, study.runs)):
@@ -73,6 +74,8 @@ def _preprocessing(record: StudyRecord) -> Iterator[str]:
     if settings.slice_shape_yx:
         height, width = settings.slice_shape_yx
         grid = f"axial slices of {width} × {height} pixels, {z:.3g} mm apart"
+    elif settings.picture_side_px:
+        grid = f"{settings.picture_side_px} pixels on their longer side"
     else:
         grid = f"{x:.3g} × {y:.3g} × {z:.3g} mm"
     if settings.brain and settings.brain.described_steps:
@@ -93,10 +96,12 @@ def _preprocessing(record: StudyRecord) -> Iterator[str]:
 def _training(record: StudyRecord) -> Iterator[str]:
     plan, training = record.plan, record.plan.training
     z, y, x = plan.tiling.patch_zyx
+    depth = z + 2 * plan.tiling.context_slices
+    patch = f"{x} × {y} × {depth} voxels" if depth > 1 else f"{x} × {y} pixels"
     yield (
         f"One plan, derived from the training pool, served every size: {plan.architecture.methods_text} "
         f"(feature widths {', '.join(map(str, plan.network.widths))}), with patches of "
-        f"{x} × {y} × {z + 2 * plan.tiling.context_slices} voxels in batches of {training.batch_size}."
+        f"{patch} in batches of {training.batch_size}."
     )
     if plan.network.local_normalisation_cells:
         yield "The network first normalised its input by the local mean and standard deviation."
@@ -110,7 +115,9 @@ def _training(record: StudyRecord) -> Iterator[str]:
         f"Training minimised {_LOSSES[training.loss]} with {_OPTIMISERS[training.optimiser]}, at a learning "
         f"rate of {training.learning_rate:g} {schedule}."
     )
-    if training.augmentation:
+    if training.augmentation and training.augmentation.quarter_turns:
+        yield "Each patch was a slice through its case's smallest structure, flipped and turned at random."
+    elif training.augmentation:
         mirroring = ", left-right mirroring" if plan.mirror_left_right else ""
         yield (
             f"Augmentation comprised rotation, scaling, deformation{mirroring}, changes of intensity and "
@@ -157,7 +164,7 @@ def _scoring(record: StudyRecord) -> Iterator[str]:
     yield f"Each network was scored on {scored}."
     means = "over structures and then over cases" if len(record.labels) > 1 else "over cases"
     yield (
-        f"The Dice coefficient was computed in 3D on each scan's own grid and averaged {means}; a structure "
+        f"The Dice coefficient was computed on each scan's own grid and averaged {means}; a structure "
         "that was absent from both the reference and the prediction was left out."
     )
     for label in record.labels:

@@ -1,7 +1,7 @@
 """A study's stored predictions, and every metric of them. Each run is measured once, and the figures kept."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +14,7 @@ from engine.core import Progress, UserError, no_progress
 from engine.curves import Answer, Ladder, answer_from
 from engine.imaging import Grid, bounding_box
 from engine.metrics import BIN_NAMES, METRICS, LabelScores, compare_masks, is_scattered, region_of, unscored
+from engine.preprocessing import spacing_zyx_mm
 from engine.project import Case
 from engine.storage import Record
 from engine.studies.prepared import unpack_classes
@@ -59,6 +60,11 @@ class Analysis:
     lesion_labels: tuple[int, ...]  # indices into the study's labels
     withdrawn: frozenset[str]  # cases whose scores stand, but whose scans may not be shown
     unreadable_runs: int  # scored, but their predictions are missing or damaged
+    grid: Grid  # of one case: all sizes and distances are in its units
+
+    @property
+    def size_word(self) -> str:
+        return "area" if self.grid.is_picture else "volume"
 
     @property
     def by_size(self) -> dict[int, list[MeasuredRun]]:
@@ -72,14 +78,17 @@ def analyse(study: Study, validity: Validity, progress: Progress = no_progress) 
     runs = [(run, result) for run, result in scored if run.predictions_path.exists()]
     # The reference is read from the arrays that the runs were scored against, which someone may have deleted.
     prepare_cases(study, (case for run, _ in runs for case in run.test_cases), progress)
-    lesion_labels = _lesion_labels(study) if runs else ()
+    grids = _grids_in_one_unit(study, {case for run, _ in runs for case in run.test_cases})
+    grid = next(iter(grids.values()), Grid.of_picture((1, 1, 1)))
+    # Lesions are binned by their volume.
+    lesion_labels = _lesion_labels(study) if grid.has_volume else ()
     measured = []
     for done, (run, result) in enumerate(runs):
         on_case = partial(progress, done, len(runs), "Measuring the predictions")
         with suppress(UserError):
-            cases = _run_measures(study, run, lesion_labels, on_case).cases
+            cases = _run_measures(study, run, grids, lesion_labels, on_case).cases
             measured.append(MeasuredRun(run, result, cases, _history(run)))
-    return Analysis(study, measured, lesion_labels, validity.withdrawn, len(scored) - len(measured))
+    return Analysis(study, measured, lesion_labels, validity.withdrawn, len(scored) - len(measured), grid)
 
 
 def lesion_answers(analysis: Analysis, label_index: int) -> list[Answer]:
@@ -100,8 +109,20 @@ def lesion_answers(analysis: Analysis, label_index: int) -> list[Answer]:
     ]
 
 
+def _grids_in_one_unit(study: Study, case_ids: Collection[str]) -> dict[str, Grid]:
+    """The grid of each case. Unless all of them have one unit of size, they count voxels instead."""
+    grids = {case: study_grid(study, study.project.case(case)) for case in case_ids}
+    if len({grid.size_unit for grid in grids.values()}) <= 1:
+        return grids
+    return {case: Grid.of_picture(grid.to_ras().shape_ijk) for case, grid in grids.items()}
+
+
 def _run_measures(
-    study: Study, run: Run, lesion_labels: tuple[int, ...], on_case: Callable[[], None]
+    study: Study,
+    run: Run,
+    grids: dict[str, Grid],
+    lesion_labels: tuple[int, ...],
+    on_case: Callable[[], None],
 ) -> RunMeasures:
     path = run.folder / f"measures-{run.scoring_key}.json"
     with suppress(UserError):  # not yet made, or damaged: it is only a copy of what can be worked out
@@ -111,23 +132,25 @@ def _run_measures(
     cases = {}
     for case in run.test_cases:
         on_case()
-        cases[case] = _measure(study, run, case, lesion_labels)
+        cases[case] = _measure(study, run, case, grids[case], lesion_labels)
     measures = RunMeasures(metrics=tuple(METRICS), lesion_labels=lesion_labels, cases=cases)
     with suppress(UserError, OSError):  # a read-only project can still be analysed
         measures.write(path)
     return measures
 
 
-def _measure(study: Study, run: Run, case_id: str, lesion_labels: Sequence[int]) -> tuple[LabelScores, ...]:
+def _measure(
+    study: Study, run: Run, case_id: str, grid: Grid, lesion_labels: Sequence[int]
+) -> tuple[LabelScores, ...]:
     prepared, record = study.prepared(case_id), study.record
-    reference, spacing_mm = prepared.truth()
+    reference, _ = prepared.truth()
     scores = compare_masks(
         load_predicted_classes(run, case_id),
         reference,
-        spacing_mm.tolist(),
+        spacing_zyx_mm(grid).tolist(),
         values=record.label_classes,
         lesion_values=[record.label_classes[index] for index in lesion_labels],
-        voxel_ul=1000 * study_grid(study, study.project.case(case_id)).volume_ml(1),
+        voxel_ul=1000 * grid.size_of(1),
         ignore_value=record.unknown_class if prepared.has_unknown_voxels else None,
     )
     return tuple(

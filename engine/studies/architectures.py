@@ -28,7 +28,7 @@ class Architecture:
 
 ARCHITECTURES = {
     "fast": Architecture(
-        "a residual 3D U-Net with planar convolutions",
+        "a residual U-Net with planar convolutions",
         plan_volume_network,
         "engine.training.networks.fast:FastUNet",
         recipe="fast",
@@ -36,7 +36,7 @@ ARCHITECTURES = {
     ),
     "ms-brain": Architecture(
         "a 2D U-Net on axial slices, after Narayana et al. (2020)",
-        partial(plan_slice_network, widths=(64, 128, 256, 512, 1024), halvings=4),
+        partial(plan_slice_network, widths=(64, 128, 256, 512, 1024), halvings=4, batch_norm=True),
         "engine.training.networks.ms_brain:MsBrainUNet",
         recipe="ms-brain",
     ),

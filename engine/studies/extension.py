@@ -27,6 +27,7 @@ _FIXED = {
     "labels": "set of labels",
     "channels": "set of channels",
     "seed": "seed",
+    "independent_subsets": "way of drawing subsets",
 }
 
 

@@ -8,11 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.core import Progress
-from engine.imaging import Volume, connected_components
+from engine.imaging import COLOUR_CHANNELS, Grid, Volume, connected_components
 from engine.inference import TrainingRange
 from engine.metrics import region_of
-from engine.preprocessing import classes_on_grid, extent_zyx_mm, spacing_zyx_mm, to_zyx, used_box
+from engine.preprocessing import (
+    classes_on_grid,
+    native_shape_zyx,
+    picture_spacing_zyx,
+    spacing_zyx_mm,
+    to_zyx,
+    used_box,
+)
 from engine.project import Case, Label, Snapshot
+from engine.studies.network_layouts import resolved_axes
 from engine.studies.records import label_classes
 
 # Medians settle long before this, and a larger cohort then costs no more to plan.
@@ -28,9 +36,9 @@ class StructureMeasures(NamedTuple):
     radius_mm: float
     median_component_radius_mm: float
     largest_component_share: float
-    # How far its centre lies to the right of the scan's, in units of its own width.
-    offset_right_widths: float
     volume_mm3: float
+    # How far its centre lies from the scan's, in units of its own size.
+    offset_zyx: NDArray[np.float64]
     # How it slants to the right along z and along y, as correlations. A mirror reverses both.
     slants_zy: tuple[float, float]
     values_by_channel: list[NDArray[np.float32]]
@@ -38,10 +46,17 @@ class StructureMeasures(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Fingerprint:
-    """The geometry, structures and intensities of a training pool, from which a plan is derived."""
+    """The geometry, structures and intensities of a training pool, from which a plan is derived.
 
-    spacings_zyx_mm: NDArray[np.float64]  # [case, axis]
-    extents_zyx_mm: NDArray[np.float64]
+    Pictures are measured as if each had `picture_side_px` on its longer side, and pixels of 1 mm.
+    """
+
+    shapes_zyx: NDArray[np.intp]  # [case, axis]
+    spacings_zyx_mm: NDArray[np.float64]
+    # Of the box around all of a case's structures.
+    foreground_extents_zyx_mm: NDArray[np.float64]
+    picture_side_px: int | None
+    is_colour: bool
     labels: Sequence[Label]
     structures_by_class: list[list[StructureMeasures]]
     training_range: TrainingRange
@@ -55,27 +70,43 @@ def measure_pool(
     progress: Progress,
 ) -> Fingerprint:
     """The pool's fingerprint: geometry from every case, structures and intensities from a sample."""
+    grids = [next(each.grid for each in case.channels if each.name == channels[0]) for case in pool]
+    shapes = np.array([native_shape_zyx(grid) for grid in grids])
+    side_px = int(np.median(shapes.max(axis=1))) if all(grid.is_picture for grid in grids) else None
+
+    def spacing_of(grid: Grid) -> NDArray[np.float64]:
+        return picture_spacing_zyx(grid, side_px) if side_px else spacing_zyx_mm(grid)
+
     structures: list[list[StructureMeasures]] = [[] for _ in labels]
-    measured, values = _representatives(pool, labels), [label.values for label in labels]
+    measured, values, foregrounds = _representatives(pool, labels), [label.values for label in labels], []
     for done, case in enumerate(measured):
         progress(done, len(measured), "Measuring the scans")
         volumes = snapshot.store.load_channels(case, channels, aligned=True)
-        grid = volumes[0].grid
+        grid, spacing_mm = volumes[0].grid, spacing_of(volumes[0].grid)
         classes = classes_on_grid(snapshot.store.load_mask(case), grid, values, snapshot.ignore_value)
         if case.versions[-1].unknown_voxels:
-            _fill_unknown(classes, len(labels) + 1, spacing_zyx_mm(grid))
+            _fill_unknown(classes, len(labels) + 1, spacing_mm)
+        if box := used_box(classes):
+            foregrounds.append(spacing_mm * classes[box].shape)
         for members, found in zip(label_classes(labels), structures, strict=True):
-            if structure := _measure_structure(region_of(classes, members), volumes):
+            if structure := _measure_structure(region_of(classes, members), volumes, spacing_mm):
                 found.append(structure)
-    grids = [next(each.grid for each in case.channels if each.name == channels[0]) for case in pool]
     spacings = np.array([spacing_zyx_mm(grid) for grid in grids])
-    extents = np.array([extent_zyx_mm(grid) for grid in grids])
-    training_range = TrainingRange(
-        spacing_zyx_mm=(tuple(spacings.min(axis=0)), tuple(spacings.max(axis=0))),
-        extent_zyx_mm=(tuple(extents.min(axis=0)), tuple(extents.max(axis=0))),
-        channels=tuple(snapshot.channel_profile(name, measured) for name in channels),
+    extents = spacings * shapes
+    return Fingerprint(
+        shapes,
+        np.array([spacing_of(grid) for grid in grids]),
+        np.array(foregrounds),
+        side_px,
+        tuple(channels) == COLOUR_CHANNELS,
+        labels,
+        structures,
+        TrainingRange(
+            spacing_zyx_mm=(tuple(spacings.min(axis=0)), tuple(spacings.max(axis=0))),
+            extent_zyx_mm=(tuple(extents.min(axis=0)), tuple(extents.max(axis=0))),
+            channels=tuple(snapshot.channel_profile(name, measured) for name in channels),
+        ),
     )
-    return Fingerprint(spacings, extents, labels, structures, training_range)
 
 
 def _representatives(pool: Sequence[Case], labels: Sequence[Label]) -> list[Case]:
@@ -107,26 +138,27 @@ def _fill_unknown(classes: NDArray[np.uint8], unknown_class: int, spacing_mm: ND
 
 
 def _measure_structure(
-    whole_region: NDArray[np.bool_], volumes: Sequence[Volume]
+    whole_region: NDArray[np.bool_], volumes: Sequence[Volume], spacing_mm: NDArray[np.float64]
 ) -> StructureMeasures | None:
     box = used_box(whole_region)
     if box is None:
         return None
     region = whole_region[box]
-    spacing_mm = spacing_zyx_mm(volumes[0].grid)
     _, component_voxels = connected_components(region)
-    padded = np.pad(region, 1)
-    surface_per_voxel_volume = sum(np.diff(padded, axis=axis).sum() / spacing_mm[axis] for axis in range(3))
-    step = max(1, int(component_voxels.sum()) // _VALUES_PER_STRUCTURE)
-    centre_x = (box[2].start + box[2].stop) / 2
+    voxels, padded = int(component_voxels.sum()), np.pad(region, 1)
+    # Across few or thick slices, a structure's size would only be that of the slices.
+    axes = np.flatnonzero(resolved_axes(np.array(whole_region.shape), spacing_mm))
+    chord_mm = 2 * voxels / np.mean([np.diff(padded, axis=axis).sum() / spacing_mm[axis] for axis in axes])
+    component_side_mm = (np.median(component_voxels) * spacing_mm[axes].prod()) ** (1 / len(axes))
+    centre = np.array([(span.start + span.stop) / 2 for span in box])
+    step = max(1, voxels // _VALUES_PER_STRUCTURE)
     return StructureMeasures(
-        # A ball has r = 3 V / S, and voxel faces overstate S by a half.
-        radius_mm=4.5 * component_voxels.sum() / surface_per_voxel_volume,
-        median_component_radius_mm=float(np.median(component_voxels) * spacing_mm.prod() * 3 / (4 * np.pi))
-        ** (1 / 3),
-        largest_component_share=component_voxels.max() / component_voxels.sum(),
-        offset_right_widths=(centre_x - whole_region.shape[2] / 2) / region.shape[2],
-        volume_mm3=component_voxels.sum() * spacing_mm.prod(),
+        radius_mm=0.75 * chord_mm,  # a ball's mean chord is 4/3 of its radius
+        median_component_radius_mm=0.6
+        * component_side_mm,  # of a ball or disc the size of that cube or square
+        largest_component_share=component_voxels.max() / voxels,
+        volume_mm3=voxels * spacing_mm.prod(),
+        offset_zyx=(centre - np.array(whole_region.shape) / 2) / region.shape,
         slants_zy=(_slant(region.sum(axis=1)), _slant(region.sum(axis=0))),
         values_by_channel=[to_zyx(volume)[box][region][::step].astype(np.float32) for volume in volumes],
     )

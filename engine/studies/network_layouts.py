@@ -1,7 +1,7 @@
 """The planners: rules that fit a network, its patch and its voxel size to a cohort."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,17 @@ from numpy.typing import NDArray
 from engine.inference import Sizes, TestTimeAugmentation, Tiling
 from engine.studies.training_settings import NetworkShape
 
-# The fast network works on cells of several voxels. The thinnest structure's radius spans this many.
+# The fast network works on cells of several voxels. The thinnest structure's radius spans this many, or
+# down to the fewest where a patch could not otherwise show the structures whole.
 _CELLS_PER_RADIUS = 4.0
-_MAX_CELLS_PER_PATCH = 10_000
+_FEWEST_CELLS_PER_RADIUS = 1.0
+_FEWEST_CELLS_PER_SCAN = 40  # along its longest side, however large the structures
 _MAX_STEM_STRIDE = 4
-_WIDTHS = (32, 48, 64, 64)
+# A patch should be this many times as long as the box around a case's structures.
+_CONTEXT = 1.5
+_CELLS_PER_BATCH = 24_000
+_BATCH_SIZES = 2, 8
+_WIDTHS = (32, 48, 64, 96, 128)
 _MIN_COARSEST_EDGE = 4
 # The last level widens the view at little cost, so it may be smaller if it halves a whole plane.
 _MIN_LAST_EDGE = 3
@@ -21,6 +27,8 @@ _LOCAL_NORMALISATION_CELLS = 3.2
 # Up to this many patches to a scan, predicting coarse to fine would save little.
 _MAX_SINGLE_PASS_PATCHES = 8
 _THICK_SLICE_RATIO = 2.5
+_FEW_SLICES = 8
+_PLANES: tuple[Sizes, ...] = ((1, 3, 3), (3, 1, 3), (3, 3, 1))
 
 
 class CohortGeometry(NamedTuple):
@@ -29,6 +37,7 @@ class CohortGeometry(NamedTuple):
     extent_zyx_mm: NDArray[np.float64]
     spacing_zyx_mm: NDArray[np.float64]
     spacing_is_fixed: bool  # by the recipe
+    foreground_zyx_mm: NDArray[np.float64]  # the size of the box around a case's structures
     finest_radius_mm: float  # of the thinnest structure
     is_symmetric: bool  # every structure looks alike when mirrored
     is_calibrated: bool  # some channel's values can be compared between scans
@@ -41,22 +50,47 @@ class NetworkLayout(NamedTuple):
     shape: NetworkShape
     tiling: Tiling
     rotation_axes_zyx: tuple[int, ...]
+    batch_size: int | None = None  # None leaves it to the recipe
 
 
 def plan_volume_network(cohort: CohortGeometry) -> NetworkLayout:
-    """The layout of a 3D network that works on cells of several voxels."""
-    cell_mm = cohort.finest_radius_mm / _CELLS_PER_RADIUS
-    spacing_mm = (
-        cohort.spacing_zyx_mm if cohort.spacing_is_fixed else _coarsened(cohort.spacing_zyx_mm, cell_mm)
+    """The layout of a network that works on cells of several voxels: 3D, or 2D for a lone slice."""
+    resolved = resolved_axes(cohort.extent_zyx_mm / cohort.spacing_zyx_mm, cohort.spacing_zyx_mm)
+    view_mm = np.minimum(cohort.extent_zyx_mm, _CONTEXT * cohort.foreground_zyx_mm)
+    most_cells = _CELLS_PER_BATCH / _BATCH_SIZES[0]
+    longest_mm = cohort.extent_zyx_mm[resolved].max()
+    for cells_per_radius in np.geomspace(_CELLS_PER_RADIUS, _FEWEST_CELLS_PER_RADIUS, 15):
+        cell_mm = min(cohort.finest_radius_mm / cells_per_radius, longest_mm / _FEWEST_CELLS_PER_SCAN)
+        spacing_mm, stem = _voxel_and_cell(cohort, resolved, cell_mm)
+        view = np.maximum(1, view_mm / spacing_mm / stem)
+        if view.prod() <= most_cells:
+            break
+    shape = cohort.extent_zyx_mm / spacing_mm
+    cells = np.maximum(1, shape / stem)
+    while cells.prod() > most_cells:
+        cells[np.where(cells > _FEW_SLICES, cells / view, 0).argmax()] *= 0.98
+    strides, kernels = _levels(cells, spacing_mm * stem)
+    total = np.prod([np.ones(3), *strides], axis=0)
+    patch = np.maximum(1, np.round(cells / total)) * total * stem
+    network = NetworkShape(
+        widths=_WIDTHS[: len(kernels)],
+        strides_zyx=tuple(map(_sizes, [stem, *strides])),
+        kernels_zyx=kernels,
+        # Local normalisation would only hide what calibrated values say.
+        local_normalisation_cells=0 if cohort.is_calibrated else _LOCAL_NORMALISATION_CELLS,
     )
-    shape, tiling = _levels_and_tiling(
-        cohort.extent_zyx_mm / spacing_mm, spacing_mm, cell_mm, cohort.is_symmetric
+    # By a cell and a half, every voxel gets another place in its cell, and every cell in the next level's.
+    shift = np.where(patch >= _FEW_SLICES * stem, stem * 3 // 2, 0)
+    tiling = Tiling(
+        patch_zyx=_sizes(patch),
+        multiple_zyx=_sizes(total * stem),
+        test_time_augmentation=TestTimeAugmentation(shift_zyx=_sizes(shift), mirrored=cohort.is_symmetric),
+        coarse_to_fine=patches_per_scan(shape, _sizes(patch)) > _MAX_SINGLE_PASS_PATCHES,
     )
-    # Local normalisation would only hide what calibrated values say.
-    if not cohort.is_calibrated:
-        shape = shape.model_copy(update={"local_normalisation_cells": _LOCAL_NORMALISATION_CELLS})
-    is_thick = spacing_mm.max() > _THICK_SLICE_RATIO * spacing_mm.min()
-    return NetworkLayout(spacing_mm, shape, tiling, (int(spacing_mm.argmax()),) if is_thick else (0, 1, 2))
+    resolved = resolved_axes(shape, spacing_mm)
+    rotation_axes = (0, 1, 2) if resolved.all() else (int(resolved.argmin()),)
+    batch_size = int(np.clip(_CELLS_PER_BATCH // (patch / stem).prod(), *_BATCH_SIZES))
+    return NetworkLayout(spacing_mm, network, tiling, rotation_axes, batch_size)
 
 
 def plan_slice_network(
@@ -65,6 +99,7 @@ def plan_slice_network(
     halvings: int,
     context_slices: int = 0,
     fixed_size: bool = False,
+    batch_norm: bool = False,
 ) -> NetworkLayout:
     """The layout of a network that labels one whole axial slice at a time.
 
@@ -77,7 +112,7 @@ def plan_slice_network(
     tiling = Tiling(patch_zyx=patch, multiple_zyx=(1, stride, stride), context_slices=context_slices)
     if fixed_size:
         tiling = tiling.model_copy(update={"multiple_zyx": patch, "stretch": 1.0})
-    shape = NetworkShape(widths=widths, strides_zyx=((1, 2, 2),) * halvings)
+    shape = NetworkShape(widths=widths, strides_zyx=((1, 2, 2),) * halvings, batch_norm=batch_norm)
     return NetworkLayout(cohort.spacing_zyx_mm, shape, tiling, rotation_axes_zyx=(0,))
 
 
@@ -86,48 +121,56 @@ def patches_per_scan(shape: NDArray[np.float64], patch_zyx: Sizes) -> float:
     return float(np.prod(np.maximum(1, shape / patch_zyx)))
 
 
-def _coarsened(spacing_mm: NDArray[np.float64], cell_mm: float) -> NDArray[np.float64]:
-    """The spacing, coarsened to half a cell along each axis where it is far finer.
-
-    A large organ needs no finer voxels, and slight resampling would only blur.
-    """
-    return np.where(cell_mm > spacing_mm * _MAX_STEM_STRIDE * 1.3, cell_mm / 2, spacing_mm)
+def resolved_axes(shape: NDArray[Any], spacing_mm: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which axes show a structure's form: those with neither few slices nor thick ones."""
+    is_long = shape >= min(_FEW_SLICES, np.median(shape))
+    return is_long & (spacing_mm <= _THICK_SLICE_RATIO * spacing_mm[is_long].min())
 
 
-def _levels_and_tiling(
-    shape: NDArray[np.float64], spacing_mm: NDArray[np.float64], cell_mm: float, mirrored: bool
-) -> tuple[NetworkShape, Tiling]:
+def _voxel_and_cell(
+    cohort: CohortGeometry, resolved: NDArray[np.bool_], cell_mm: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The spacing to resample to, and a cell's size in those voxels, for cells of about this size."""
+    spacing_mm = cohort.spacing_zyx_mm
+    is_long = cohort.extent_zyx_mm / np.maximum(spacing_mm, cell_mm) >= _MIN_COARSEST_EDGE
+    if not cohort.spacing_is_fixed:
+        # A large organ needs no finer voxels, and slight resampling would only blur.
+        is_far_finer = cell_mm > spacing_mm * _MAX_STEM_STRIDE * 1.3
+        spacing_mm = np.where(is_far_finer & is_long, cell_mm / (2 if resolved.all() else 4), spacing_mm)
     # A cell of two voxels loses nothing, since the stem and the head see every voxel in it.
-    cell_mm = max(cell_mm, 2 * spacing_mm.min())
+    cell_mm = max(cell_mm, 2 * spacing_mm[resolved].min())
     stem = 2 ** np.clip(np.round(np.log2(cell_mm / spacing_mm)), 0, math.log2(_MAX_STEM_STRIDE))
-    stem = np.where(shape / stem < _MIN_COARSEST_EDGE, 1, stem)
-    cells, cells_mm = np.maximum(1, shape / stem), spacing_mm * stem
-    while cells.prod() > _MAX_CELLS_PER_PATCH:
-        cells[np.where(cells > 1, cells * cells_mm, 0).argmax()] *= 0.98
+    return spacing_mm, np.where(cohort.extent_zyx_mm / spacing_mm / stem < _MIN_COARSEST_EDGE, 1, stem)
 
-    strides, total = [stem], np.ones(3)
-    while len(strides) < len(_WIDTHS):
-        level_mm = cells_mm * total
+
+def _levels(
+    cells: NDArray[np.float64], cell_mm: NDArray[np.float64]
+) -> tuple[list[NDArray[np.float64]], tuple[tuple[Sizes, ...], ...]]:
+    """The stride from each level to the next, and each level's kernels, for a patch of this many cells."""
+    strides: list[NDArray[np.float64]] = []
+    kernels, is_last = [], False
+    while True:
+        is_long = cells >= min(2 * _MIN_LAST_EDGE - 0.5, cells.max())
         # Thick axes wait until the others have caught up.
-        may_halve = level_mm < 2 * level_mm.min()
-        halved = may_halve & (cells / total >= 2 * _MIN_COARSEST_EDGE - 0.5)
-        plane = may_halve & (cells / total >= 2 * _MIN_LAST_EDGE - 0.5)
-        if len(strides) == len(_WIDTHS) - 1 and plane.sum() >= 2:
-            halved = plane
-        if not halved.any():
-            break
+        is_fine = cell_mm < 2 * cell_mm[is_long].min()
+        spanned = is_fine & (cells > 1.5)
+        plane = _sizes(np.where(spanned, 3, 1))
+        kernels.append(
+            (plane,)
+            if spanned.sum() == 2
+            else _PLANES
+            if cells.min() > 1.5
+            else (_sizes(np.where(cells > 1.5, 3, 1)),)
+        )
+        halved = is_fine & (cells >= 2 * _MIN_COARSEST_EDGE - 0.5)
+        if is_last or len(kernels) == len(_WIDTHS):
+            return strides, tuple(kernels)
+        if halved.sum() < 2 and len(kernels) >= 3:
+            halved, is_last = is_fine & (cells >= 2 * _MIN_LAST_EDGE - 0.5), True
+        if halved.sum() < (2 if is_last else 1):
+            return strides, tuple(kernels)
         strides.append(halved + 1.0)
-        total *= strides[-1]
-    patch = np.maximum(1, np.round(cells / total)) * total * stem
-    network = NetworkShape(widths=_WIDTHS[: len(strides)], strides_zyx=tuple(map(_sizes, strides)))
-    # By a cell and a half, every voxel gets another place in its cell, and every cell in the next level's.
-    shift = np.where(patch >= _MIN_COARSEST_EDGE * stem, stem * 3 // 2, 0)
-    return network, Tiling(
-        patch_zyx=_sizes(patch),
-        multiple_zyx=_sizes(total * stem),
-        test_time_augmentation=TestTimeAugmentation(shift_zyx=_sizes(shift), mirrored=mirrored),
-        coarse_to_fine=patches_per_scan(shape, _sizes(patch)) > _MAX_SINGLE_PASS_PATCHES,
-    )
+        cells, cell_mm = cells / strides[-1], cell_mm * strides[-1]
 
 
 def _sizes(values: NDArray[np.float64]) -> Sizes:

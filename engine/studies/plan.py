@@ -20,6 +20,8 @@ class Plan(Frozen):
     rotation_axes_zyx: tuple[int, ...]
     # False where a structure belongs to one side of the body, or always slants one way.
     mirror_left_right: bool
+    # The channels are one picture's red, green and blue, so their intensities change together.
+    is_colour: bool = False
     # Patches are zoomed by up to this, as a logarithm: more where structures differ more in size.
     log_zoom: float
     # The number of steps that the plan expects the largest size to need.

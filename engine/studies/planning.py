@@ -1,6 +1,7 @@
 """The rules that derive a study's plan from its training pool."""
 
 from collections.abc import Sequence
+from statistics import geometric_mean
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from engine.core import UserError
 from engine.preprocessing import BrainSettings, Preprocessing
 from engine.studies.architectures import ARCHITECTURES
 from engine.studies.fingerprint import Fingerprint, StructureMeasures
-from engine.studies.network_layouts import CohortGeometry, patches_per_scan
+from engine.studies.network_layouts import CohortGeometry, patches_per_scan, resolved_axes
 from engine.studies.plan import Plan
 from engine.studies.recipes import Recipe
 
@@ -24,8 +25,10 @@ def make_plan(
 ) -> Plan:
     """Derives the plan from the pool's fingerprint, within what the recipe fixes."""
     architecture, wanted = ARCHITECTURES[recipe.training.network], recipe.preprocessing
-    extent_mm = np.median(pool.extents_zyx_mm, axis=0)
     spacing_mm = np.median(pool.spacings_zyx_mm, axis=0)
+    extent_mm = np.median(pool.shapes_zyx * pool.spacings_zyx_mm, axis=0)
+    if pool.picture_side_px:
+        spacing_mm[:] = 1
     spacing_mm *= max(1, (np.prod(extent_mm / spacing_mm) / _MAX_VOXELS_PER_SCAN) ** (1 / 3))
     spacing_mm[0] = wanted.slice_distance_mm or spacing_mm[0]
     if wanted.slice_shape_yx:
@@ -35,26 +38,34 @@ def make_plan(
         extent_mm,
         spacing_mm,
         spacing_is_fixed=bool(wanted.slice_shape_yx or wanted.slice_distance_mm),
+        foreground_zyx_mm=np.quantile(pool.foreground_extents_zyx_mm, 0.75, axis=0),
         finest_radius_mm=min(_finest_radius_mm(found) for found in pool.structures_by_class if found),
         is_symmetric=all(_looks_alike_mirrored(found) for found in pool.structures_by_class if found),
         is_calibrated=any(windows_hu),
     )
     layout, log_zoom = architecture.planner(cohort), _log_zoom(pool)
+    side_mm = geometric_mean(extent_mm[resolved_axes(extent_mm / spacing_mm, spacing_mm)])
+    training = recipe.training.model_copy(
+        update={"batch_size": layout.batch_size or recipe.training.batch_size}
+    )
     return Plan(
         preprocessing=Preprocessing(
             spacing_zyx_mm=tuple(layout.spacing_zyx_mm),
             windows_hu=windows_hu,
+            z_score_of_whole_image=wanted.z_score_of_whole_image,
             brain=brain,
             slice_shape_yx=wanted.slice_shape_yx,
+            picture_side_px=pool.picture_side_px and round(pool.picture_side_px / layout.spacing_zyx_mm[-1]),
             single_component_classes=_single_component_classes(pool) if architecture.removes_islands else (),
         ),
         tiling=layout.tiling,
         network=layout.shape,
-        training=recipe.training,
+        training=training,
+        is_colour=pool.is_colour,
         rotation_axes_zyx=layout.rotation_axes_zyx,
         mirror_left_right=cohort.is_symmetric,
         log_zoom=log_zoom,
-        steps=_expected_steps(largest_size, float(np.prod(extent_mm)) / cohort.finest_radius_mm**3, log_zoom),
+        steps=_expected_steps(largest_size, side_mm / cohort.finest_radius_mm, log_zoom),
         patches_per_scan=patches_per_scan(extent_mm / layout.spacing_zyx_mm, layout.tiling.patch_zyx),
         training_range=pool.training_range,
     )
@@ -120,7 +131,7 @@ def _single_component_classes(pool: Fingerprint) -> tuple[int, ...]:
 
 def _looks_alike_mirrored(found: Sequence[StructureMeasures]) -> bool:
     """Whether a structure may be mirrored: it is central, or lies on either side and slants either way."""
-    sides = np.array([(each.offset_right_widths, *each.slants_zy) for each in found])
+    sides = np.array([(each.offset_zyx[2], *each.slants_zy) for each in found])
     return bool((abs(sides.mean(axis=0)) < np.maximum(0.15, 0.7 * sides.std(axis=0))).all())
 
 
@@ -131,10 +142,10 @@ def _log_zoom(pool: Fingerprint) -> float:
     return float(np.clip(1.5 * min(spreads), _LEAST_LOG_ZOOM, _MOST_LOG_ZOOM))
 
 
-def _expected_steps(largest_size: int, scan_volume_radii: float, log_zoom: float) -> int:
+def _expected_steps(largest_size: int, scan_side_radii: float, log_zoom: float) -> int:
     """The number of steps that the largest size should need.
 
-    It grows with the number of cases, the scan's volume relative to the structure, and the spread of sizes.
+    It grows with the number of cases, the scan's size relative to the structure, and the spread of sizes.
     """
-    steps = 100 * largest_size ** (1 / 3) * scan_volume_radii ** (1 / 5) * (log_zoom / _LEAST_LOG_ZOOM) ** 0.5
+    steps = 100 * largest_size ** (1 / 3) * scan_side_radii**0.6 * (log_zoom / _LEAST_LOG_ZOOM) ** 0.5
     return int(np.clip(round(steps, -2), 400, 12_000))

@@ -66,7 +66,7 @@ class PreparedCase:
         return np.load(self._voxels_path, mmap_mode="c")
 
     def foreground_points(self) -> NDArray[np.int32]:
-        """Voxels to centre patches on: [class, point, zyx], for the classes that the case holds."""
+        """Voxels to centre patches on: [class, point, zyx], for the case's classes from the smallest up."""
         with np.load(self._details_path) as details:
             return details["points"]
 
@@ -106,7 +106,8 @@ def _foreground_points(classes: NDArray[np.uint8], unknown_class: int) -> NDArra
     labelled = np.flatnonzero((classes > 0) & (classes < unknown_class))
     of_class = classes.ravel()[labelled]
     points = []
-    for index in np.unique(of_class):
+    held, counts = np.unique(of_class, return_counts=True)
+    for index in held[counts.argsort(kind="stable")]:
         own = labelled[of_class == index]
         spread = own[np.linspace(0, len(own) - 1, _POINTS_PER_CLASS).astype(int)]
         points.append(np.stack(np.unravel_index(spread, classes.shape), axis=1))

@@ -31,6 +31,7 @@ class Preparation(Frozen):
 
     slice_shape_yx: tuple[int, int] | None = None
     slice_distance_mm: float | None = None
+    z_score_of_whole_image: bool = False
     brain_steps: tuple[BrainStep, ...] | None = None
 
     def brain(self, channels: tuple[str, ...]) -> BrainSettings | None:

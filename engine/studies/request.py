@@ -23,6 +23,8 @@ class StudyRequest(Frozen):
     name: str | None = None
     sizes: tuple[int, ...] | None = None
     repeats: int | None = None
+    # Each size draws its cases afresh, instead of adding to those of the size below.
+    independent_subsets: bool = False
     target: float | None = None
     recipe: str = "fast"
     protocol: str | None = None

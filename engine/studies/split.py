@@ -77,7 +77,7 @@ def take_patients(cases: Iterable[str], groups: Groups, wanted: int, salt: str) 
 
 
 def training_order(
-    cases: Iterable[str], groups: Groups, seed: int, repeat: int, last: Collection[str] = ()
+    cases: Iterable[str], groups: Groups, seed: int, repeat: int | str, last: Collection[str] = ()
 ) -> tuple[str, ...]:
     """One repeat's random order of the pool, with the cases of `last` at the end.
 

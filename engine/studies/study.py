@@ -17,7 +17,7 @@ from engine.storage import folder_name, is_locked, last_event, locked, read_inta
 from engine.studies.prepared import PreparedCase
 from engine.studies.records import StudyProgress, StudyRecord
 from engine.studies.runs import Job, Run, RunResult
-from engine.studies.split import apart_from, early_forecast_order
+from engine.studies.split import apart_from, early_forecast_order, training_order
 from engine.studies.training_length import length_without_pilot, pilot_cases, steps_for_size
 from engine.studies.validity import Validity
 
@@ -142,13 +142,18 @@ class Study:
         record = self.record
         if record.training_length is None:
             return []
-        return [
-            self.make_run(
-                repeat, steps_for_size(record, size), order[:size], self._scored_cases(order[:size])
-            )
-            for repeat, order in enumerate(record.orders, start=1)
-            for size in early_forecast_order(record.sizes)
-        ]
+        runs = []
+        for repeat, order in enumerate(record.orders, start=1):
+            for size in early_forecast_order(record.sizes):
+                if record.request.independent_subsets:
+                    order = training_order(
+                        order, self.groups, record.seed, f"{repeat}/{size}", record.chosen_by_model
+                    )
+                cases = order[:size]
+                runs.append(
+                    self.make_run(repeat, steps_for_size(record, size), cases, self._scored_cases(cases))
+                )
+        return runs
 
     @property
     def is_finished(self) -> bool:

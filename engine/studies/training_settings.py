@@ -10,7 +10,7 @@ from engine.storage import Frozen, stored_as
 # Raise it with any change that gives a run other weights or scores from the same plan, cases and seed. A
 # study then keeps its curve and models, and trains its runs again before it gets more. Studies that are
 # older than this number have 0. tests/engine/training/test_revision.py notices such a change.
-TRAINING_REVISION = 1
+TRAINING_REVISION = 2
 
 MAX_STEPS = 10_000_000
 
@@ -25,6 +25,12 @@ class NetworkShape(Frozen):
     widths: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(min_length=1, max_length=8)
     # The first leads into the first level; each later one from a level to the next.
     strides_zyx: tuple[Sizes, ...] = Field(min_length=1, max_length=8)
+    # For each level, the kernels that its convolutions take in turn. If empty, the three planes throughout.
+    kernels_zyx: tuple[Annotated[tuple[Sizes, ...], Field(min_length=1)], ...] = Field(
+        default=(), max_length=8
+    )
+    blocks: int = Field(default=1, ge=1, le=8)  # residual blocks on the way down, at each level but the first
+    batch_norm: bool = False  # for a network that may have it or not
     # The reach of the network's local normalisation, as a standard deviation; 0 for none.
     local_normalisation_cells: float = stored_as("levelling_cells", default=0, ge=0, le=1000)
 
@@ -39,10 +45,12 @@ class Augmentation(Frozen):
     final_strength: Share = 0.3
 
     foreground_share: Share = 0.6  # placed on a structure
+    smallest_structure_only: bool = False  # and then always on its case's smallest, such as a lesion
     overhang: Share = 0.08  # how far a patch may reach past the scan's edge, as a share of its size
 
     spatial_share: Share = 0.9
     rotation_rad: float = 0.26
+    quarter_turns: bool = False  # in the axial plane, and with flips, whatever the anatomy
     log_stretch: float = 0.08
     # These zooms reach twice as far as the plan's: the worst failures are organs of an unusual size.
     far_zoom_share: Share = 0.4
@@ -64,6 +72,7 @@ class Augmentation(Frozen):
     log_gain: float = 0.2
     offset: float = 0.2
     bias_field_sd: float = 0.2
+    colour_amplitude: Share = 0.3  # of the changes that a colour picture's channels do not share
     ct_amplitude: Share = 0.3  # CT is calibrated, so its values change less
 
 

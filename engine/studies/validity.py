@@ -5,12 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from engine.core import Notice, UserError, counted, texts
+from engine.core import Notice, UserError, counted, some_of, texts
 from engine.project import Snapshot
 from engine.studies.records import StudyRecord
 from engine.studies.training_settings import TRAINING_REVISION
-
-_NAMED_CASES = 3
 
 
 class CannotTrain(UserError):
@@ -103,8 +101,7 @@ class Validity:
 
     def _notices(self, naming_cases: bool) -> Iterator[Notice]:
         def these(case_ids: Collection[str], noun: str = "case") -> str:
-            names = sorted(case_ids)[:_NAMED_CASES] + (["…"] if len(case_ids) > _NAMED_CASES else [])
-            return counted(len(case_ids), noun) + (f" ({', '.join(names)})" if naming_cases else "")
+            return counted(len(case_ids), noun) + (f" ({some_of(case_ids)})" if naming_cases else "")
 
         if self.leaked:
             yield Notice(

@@ -1,5 +1,7 @@
 """Intensity augmentation: changes a batch, on its device, as other scanners and coils would."""
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -19,7 +21,7 @@ def augment_intensity(
     )
     fine_axes = [axis for axis in range(3) if plan.rotation_axes_zyx != (axis,)]
     for image in images:
-        for channel, amplitude in zip(image, amplitudes, strict=True):
+        for channel, amplitude in zip([image] if plan.is_colour else image, amplitudes, strict=False):
             if random.random() < strength * settings.contrast_share:
                 _random_gamma(channel, settings, random, amplitude)
             if random.random() < strength * settings.contrast_share:
@@ -29,13 +31,17 @@ def augment_intensity(
         if random.random() < strength * settings.blur_share:
             _random_blur(image, fine_axes, settings, random)
         if random.random() < strength * settings.noise_share:
-            source = torch.Generator(image.device).manual_seed(int(random.integers(2**63)))
-            image += torch.empty_like(image).normal_(
-                0, random.uniform(0, settings.noise_sd), generator=source
-            )
+            noise = _noise(image.numel(), image.device)[random.integers(image.numel()) :][: image.numel()]
+            image.add_(noise.view(image.shape), alpha=random.uniform(0, settings.noise_sd))
         if random.random() < strength * settings.cutout_share:
             _cutout(image, settings, random)
-    return _random_bias_field(images, strength * amplitudes, settings, random)
+    return _random_bias_field(images, strength * amplitudes, plan.is_colour, settings, random)
+
+
+@lru_cache(maxsize=1)
+def _noise(count: int, device: torch.device) -> Tensor:
+    """Twice `count` Gaussian numbers. A stretch of them serves as well as new ones, at far less cost."""
+    return torch.from_numpy(np.random.default_rng(0).standard_normal(2 * count, np.float32)).to(device)
 
 
 def _random_gamma(
@@ -63,13 +69,17 @@ def _cutout(image: Tensor, settings: Augmentation, random: np.random.Generator) 
     """Fills random boxes with a constant, so that the network must infer an outline from its surroundings."""
     shape = np.array(image.shape[1:])
     for _ in range(settings.cutout_boxes):
-        sizes = (shape * random.uniform(*settings.cutout_edges, 3)).astype(int)
-        starts = random.integers(0, shape - sizes)
+        sizes = np.maximum(1, shape * random.uniform(*settings.cutout_edges, 3)).astype(int)
+        starts = random.integers(0, shape - sizes + 1)
         image[:, *map(slice, starts, starts + sizes)].fill_(random.normal(0, 0.5))
 
 
 def _random_bias_field(
-    images: Tensor, amplitudes: ArrayLike, settings: Augmentation, random: np.random.Generator
+    images: Tensor,
+    amplitudes: ArrayLike,
+    is_colour: bool,
+    settings: Augmentation,
+    random: np.random.Generator,
 ) -> Tensor:
     """A smoothly varying gain and offset."""
     batch, channels, *shape = images.shape
@@ -78,6 +88,8 @@ def _random_bias_field(
     )
     local = random.normal(0, settings.bias_field_sd, (1, batch, channels, *[_FIELD_KNOTS] * 3))
     knots = (whole + local) * np.reshape(amplitudes, (-1, 1, 1, 1))
+    if is_colour:
+        knots = knots[:, :, :1] + settings.colour_amplitude * (knots - knots.mean(axis=2, keepdims=True))
     knots[0] = np.exp(knots[0])
     fields = torch.from_numpy(knots.astype(np.float32)).to(images.device, non_blocking=True)
     for length in shape:

@@ -64,8 +64,6 @@ class Loss:
         if self._regions is not None:
             predicted, target = self._regions @ predicted, self._regions @ target
         shared = (predicted * target).sum(dim=2)
-        # Unsquared and alone, it pushes a rare class to zero early on, and that gradient never recovers.
-        predicted = predicted.square() if self._kind == "balanced_dice" else predicted
         total = (predicted @ known.mT)[..., 0] + target.sum(dim=2)
         if shown_as is not None:
             is_drawn = shown_as.sum(dim=1) == 1

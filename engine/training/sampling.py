@@ -1,16 +1,17 @@
 """Draws training batches. A batch depends only on the seed and the step, so a resumed run repeats itself."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from engine.inference import overlap
 from engine.studies import Plan, PreparedCase
 from engine.training.intensity_augmentation import augment_intensity
 from engine.training.losses import Batch
-from engine.training.spatial_augmentation import SpatialTransform, random_spatial_transform
+from engine.training.spatial_augmentation import SpatialTransform
 
 # The share of a GPU's free memory that one run's cases may take; others may be packed beside it.
 _RESIDENT_SHARE = 0.15
@@ -34,9 +35,7 @@ class Sampler:
         self._label_classes = label_classes
         # The undrawn voxels are sampled as one more class.
         last_class = len(label_classes) + any(case.has_unknown_voxels for case in cases)
-        self._classes = torch.arange(1, last_class + 1, device=device, dtype=torch.float16).view(
-            1, -1, 1, 1, 1
-        )
+        self._classes = torch.arange(1, last_class + 1, device=device, dtype=torch.float32)
         self._has_undrawn_classes = any(case.undrawn_classes for case in cases)
         self._points: dict[int, np.ndarray] = {}
         self._kept: dict[int, Tensor] = {}
@@ -51,22 +50,26 @@ class Sampler:
     def batch(self, step: int, strength: float) -> Batch:
         """The batch of this step, with augmentation of this strength."""
         random = np.random.default_rng([self._seed, step])
-        size = self._plan.training.batch_size
+        size, label_count = self._plan.training.batch_size, len(self._label_classes)
         settings = self._plan.training.augmentation if strength > 0 else None
-        transform = (
-            random_spatial_transform(random, self._plan, settings, self._patch_zyx, strength)
-            if settings
-            else SpatialTransform.identity(self._patch_zyx)
-        )
+        channels, context = len(self._plan.preprocessing.windows_hu), self._plan.tiling.context_slices
         cases = [self._case_at(step * size + index) for index in range(size)]
-        crops = torch.stack([self._crop(case, transform.source_zyx, random) for case in cases])
-        images, targets = transform.apply(crops[:, :-1], crops[:, -1:], self._classes)
+        images = torch.empty((size, channels, *self._patch_zyx), device=self._device)
+        targets = torch.empty((size, label_count + 1, *self._plan.tiling.patch_zyx), device=self._device)
+        for case, image, target in zip(cases, images, targets, strict=True):
+            transform = (
+                SpatialTransform.random(random, self._plan, settings, self._patch_zyx, strength)
+                if settings
+                else SpatialTransform(self._patch_zyx)
+            )
+            voxels = self._voxels(case)
+            patch = transform.cut(
+                voxels, self._centre(case, np.array(voxels.shape[1:]), random), self._classes
+            )
+            shares = patch[channels:, context : patch.shape[1] - context]
+            image[:], target[0], target[1:] = patch[:channels], 1 - shares.sum(dim=0), shares[:label_count]
         if settings:
             images = augment_intensity(images, self._plan, settings, random, strength)
-        context = self._plan.tiling.context_slices
-        targets = targets[:, :, context : targets.shape[2] - context]
-        background = 1 - targets.sum(dim=1, keepdim=True)
-        targets = torch.cat([background, targets[:, : len(self._label_classes)]], dim=1)
         if not self._has_undrawn_classes:
             return Batch(images, targets)
         shown_as = torch.stack([self._shown_as(self._cases[case].undrawn_classes) for case in cases])
@@ -84,16 +87,7 @@ class Sampler:
     def _case_at(self, position: int) -> int:
         """The case at this position. Each pass over the cases has a fresh order, so none is left out."""
         lap, place = divmod(position, len(self._cases))
-        return int(np.random.default_rng([self._seed, lap, 2]).permutation(len(self._cases))[place])
-
-    def _crop(self, case: int, size_zyx: tuple[int, ...], random: np.random.Generator) -> Tensor:
-        voxels = self._voxels(case)
-        centre = self._centre(case, np.array(voxels.shape[1:]), random)
-        starts = tuple(np.floor(centre - np.array(size_zyx) / 2 + 0.5).astype(int).tolist())
-        inside, source = overlap(voxels.shape[1:], starts, size_zyx)
-        crop = torch.zeros((len(voxels), *size_zyx), dtype=voxels.dtype, device=self._device)
-        crop[:, *inside] = voxels[:, *source].to(self._device, non_blocking=True)
-        return crop
+        return int(_order(self._seed, lap, len(self._cases))[place])
 
     def _centre(self, case: int, shape: np.ndarray, random: np.random.Generator) -> np.ndarray:
         patch = np.array(self._plan.tiling.patch_zyx)
@@ -104,7 +98,8 @@ class Sampler:
             self._points[case] = self._cases[case].foreground_points()
         points = self._points[case]
         if len(points) and random.random() < settings.foreground_share:
-            point = points[random.integers(len(points)), random.integers(points.shape[1])]
+            structure = 0 if settings.smallest_structure_only else random.integers(len(points))
+            point = points[structure, random.integers(points.shape[1])]
             centre = point + 0.5 + random.uniform(-0.4, 0.4, 3) * patch
         slack = np.maximum(0, shape - patch) / 2
         return (
@@ -124,3 +119,8 @@ class Sampler:
             self._open_maps += 1
             self._kept[case] = voxels
         return voxels
+
+
+@lru_cache(maxsize=4)
+def _order(seed: int, lap: int, count: int) -> NDArray[np.intp]:
+    return np.random.default_rng([seed, lap, 2]).permutation(count)

@@ -1,4 +1,4 @@
-"""Spatial augmentation: mirroring, rotation, zoom and elastic deformation of a batch, on its device."""
+"""Spatial augmentation: cuts a patch from a case, mirrored, rotated, zoomed and elastically deformed."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,118 +9,128 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from engine.inference import overlap
 from engine.studies import Augmentation, Plan
 
 _ELASTIC_KNOTS = 4
+_LATTICE = np.stack(np.meshgrid(*[np.linspace(-0.5, 0.5, _ELASTIC_KNOTS)] * 2, indexing="ij"), axis=-1)
 # With more labels than this, interpolating each one's share costs more than it gains.
 _MAX_BLENDED_LABELS = 4
 
 
 @dataclass(frozen=True, slots=True)
 class SpatialTransform:
-    """Rotates, zooms and deforms each patch in a plane, and zooms it across that plane.
+    """Rotates, zooms and deforms a patch in one plane, and zooms it across that plane.
 
-    The plane changes between batches. A 2D warp of all slices at once costs a CPU a tenth of a 3D one.
+    The plane changes between patches. A 2D warp of all slices at once costs a CPU a tenth of a 3D one.
     """
 
-    patch_zyx: tuple[int, ...]
-    source_zyx: tuple[int, ...]  # the box around the patch that it reads
+    patch_zyx: tuple[int, ...]  # before any turn
+    mirrored: bool = False
+    quarter_turns: int = 0  # in the axial plane
     axis: int = 0
-    # [batch, 2, knot, knot]: where a coarse lattice over the patch lands in that box, from -1 to 1.
-    lattice: NDArray[np.float32] | None = None
-    mirrored: tuple[bool, ...] = ()
-    slice_weights: NDArray[np.float32] | None = None
+    # [knot, knot, (row, column)]: where a coarse lattice over the patch lands, in voxels from its centre.
+    lattice: NDArray[np.float64] | None = None
+    slice_zoom: float = 1
 
     @classmethod
-    def identity(cls, patch_zyx: tuple[int, ...]) -> Self:
-        return cls(patch_zyx, patch_zyx)
-
-    def apply(self, images: Tensor, classes: Tensor, foreground: Tensor) -> tuple[Tensor, Tensor]:
-        """The transformed images, and each foreground class's share of each voxel."""
-        if any(self.mirrored):
-            images, classes = (
-                torch.stack(
-                    [each.flip(-1) if flip else each for each, flip in zip(batch, self.mirrored, strict=True)]
-                )
-                for batch in (images, classes)
-            )
-        if self.lattice is None:
-            return images.float(), (classes == foreground).float()
-        plane = [size for axis, size in enumerate(self.patch_zyx) if axis != self.axis]
-        lattice = torch.from_numpy(self.lattice).to(images.device, non_blocking=True)
-        grid = functional.interpolate(lattice, plane, mode="bilinear", align_corners=True).permute(0, 2, 3, 1)
-        if foreground.numel() <= _MAX_BLENDED_LABELS:
-            shares = self._sample(classes == foreground, grid, "bilinear")
-        else:
-            shares = (self._sample(classes, grid, "nearest") == foreground).float()
-        return self._zoom_through_plane(self._sample(images, grid, "bilinear")), self._zoom_through_plane(
-            shares
+    def random(
+        cls,
+        random: np.random.Generator,
+        plan: Plan,
+        settings: Augmentation,
+        patch_zyx: tuple[int, ...],
+        strength: float,
+    ) -> Self:
+        mirrored = (plan.mirror_left_right or settings.quarter_turns) and random.random() < strength - 0.5
+        turns = int(random.integers(4)) if settings.quarter_turns else 0
+        if turns % 2:
+            patch_zyx = (patch_zyx[0], patch_zyx[2], patch_zyx[1])
+        if random.random() >= strength * settings.spatial_share:
+            return cls(patch_zyx, mirrored, turns)
+        axis = plan.rotation_axes_zyx[random.integers(len(plan.rotation_axes_zyx))]
+        size, spacing_mm = np.delete(patch_zyx, axis), np.delete(plan.preprocessing.spacing_zyx_mm, axis)
+        log_zoom, angle = (
+            _draw_log_zoom(random, plan, settings),
+            random.uniform(-1, 1) * settings.rotation_rad,
         )
-
-    def _zoom_through_plane(self, voxels: Tensor) -> Tensor:
-        if self.slice_weights is None:
-            return voxels
-        weights = torch.from_numpy(self.slice_weights).to(voxels.device, non_blocking=True)
-        slices = voxels.movedim(2 + self.axis, 2)
-        return (weights[:, None] @ slices.flatten(3)).unflatten(3, slices.shape[3:]).movedim(2, 2 + self.axis)
-
-    def _sample(self, voxels: Tensor, grid: Tensor, mode: str) -> Tensor:
-        slices = voxels.movedim(2 + self.axis, 2).to(torch.float32, memory_format=torch.contiguous_format)
-        warped = functional.grid_sample(slices.flatten(1, 2), grid, mode, align_corners=False)
-        return warped.unflatten(1, slices.shape[1:3]).movedim(2, 2 + self.axis)
-
-
-def random_spatial_transform(
-    random: np.random.Generator,
-    plan: Plan,
-    settings: Augmentation,
-    patch_zyx: tuple[int, ...],
-    strength: float,
-) -> SpatialTransform:
-    batch = plan.training.batch_size
-    mirrored = tuple(plan.mirror_left_right and random.random() < strength - 0.5 for _ in range(batch))
-    if random.random() > strength * settings.spatial_share:
-        return SpatialTransform(patch_zyx, patch_zyx, mirrored=mirrored)
-    axis = int(random.choice(plan.rotation_axes_zyx))
-    plane = [each for each in range(3) if each != axis]
-    size = np.array(patch_zyx)[plane]
-    spacing_mm = np.array(plan.preprocessing.spacing_zyx_mm)[plane]
-    knots = np.linspace(-0.5, 0.5, _ELASTIC_KNOTS)
-    lattice_mm = np.stack(np.meshgrid(*np.outer((size - 1) * spacing_mm, knots), indexing="ij"), axis=-1)
-    landings, log_zooms = [], np.array([_draw_log_zoom(random, plan, settings) for _ in range(batch)])
-    for log_zoom in log_zooms:
-        angle = random.uniform(-settings.rotation_rad, settings.rotation_rad)
         rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         zoom = np.exp(log_zoom + random.uniform(-settings.log_stretch, settings.log_stretch, 2))
-        elastic = random.normal(0, settings.elastic_sd, lattice_mm.shape) * size
-        landings.append(lattice_mm * zoom @ rotation / spacing_mm + elastic)
-    source = np.ceil(2 * abs(np.array(landings)).max(axis=(0, 1, 2)) + 1).astype(int)
-    source_zyx = np.array(patch_zyx)
-    source_zyx[plane] = source
-    # grid_sample wants each position as (column, row).
-    lattice = (2 * np.array(landings) / source)[..., ::-1].transpose(0, 3, 1, 2)
-    weights = None
-    if random.random() < settings.through_plane_zoom_share:
-        own = [_draw_log_zoom(random, plan, settings) for _ in range(batch)]
-        weights = _slice_weights(patch_zyx[axis], np.exp((log_zooms + own) / 2))
-        source_zyx[axis] = weights.shape[2]
-    return SpatialTransform(
-        patch_zyx,
-        tuple(source_zyx.tolist()),
-        axis,
-        np.ascontiguousarray(lattice, np.float32),
-        mirrored,
-        weights,
-    )
+        elastic = random.normal(0, settings.elastic_sd, _LATTICE.shape) * size
+        lattice = _LATTICE * ((size - 1) * spacing_mm * zoom) @ rotation / spacing_mm + elastic
+        slice_zoom = 1
+        if patch_zyx[axis] > 1 and random.random() < settings.through_plane_zoom_share:
+            slice_zoom = np.exp((log_zoom + _draw_log_zoom(random, plan, settings)) / 2)
+        return cls(patch_zyx, mirrored, turns, axis, lattice, slice_zoom)
+
+    def cut(self, voxels: Tensor, centre_zyx: NDArray[np.float64], classes: Tensor) -> Tensor:
+        """A prepared case's patch [channel, z, y, x], with a channel for the share of each of `classes`.
+
+        Only the part that it needs is read, and moved to the device of `classes`. Beyond the scan all is 0.
+        """
+        starts = np.floor(centre_zyx - np.array(self.patch_zyx) / 2 + 0.5).astype(int)
+        patch = (self._cropped if self.lattice is None else self._warped)(voxels, starts, classes)
+        if self.quarter_turns:
+            patch = patch.rot90(self.quarter_turns, (-2, -1))
+        return patch.flip(-1) if self.mirrored else patch
+
+    def _cropped(self, voxels: Tensor, starts: NDArray[np.intp], classes: Tensor) -> Tensor:
+        inside, source = overlap(voxels.shape[1:], tuple(starts), self.patch_zyx)
+        crop = torch.zeros((len(voxels), *self.patch_zyx), device=classes.device)
+        crop[:, *inside] = voxels[:, *source].to(classes.device, non_blocking=True)
+        return _with_shares(crop, classes)
+
+    def _warped(self, voxels: Tensor, starts: NDArray[np.intp], classes: Tensor) -> Tensor:
+        assert self.lattice is not None
+        device, voxels = classes.device, voxels.movedim(1 + self.axis, 1)
+        order = [self.axis, *np.delete(range(3), self.axis)]
+        depth, *plane = patch = np.array(self.patch_zyx)[order].tolist()
+        middle = starts[order] + (np.array(patch) - 1) / 2
+        slices = middle[0] + self.slice_zoom * (np.arange(depth) - (depth - 1) / 2)
+        landings = middle[1:] + self.lattice
+        # The box of the scan that the patch reads.
+        last = np.array(voxels.shape[1:]) - 1
+        low = np.clip(np.floor([slices[0], *landings.min(axis=(0, 1))]), 0, last).astype(int)
+        high = np.clip(np.ceil([slices[-1], *landings.max(axis=(0, 1))]), 0, last).astype(int) + 1
+        box = voxels[:, *map(slice, low, high)].to(
+            device, torch.float32, memory_format=torch.contiguous_format
+        )
+        # grid_sample wants each position as (column, row), from -1 to 1.
+        lattice = ((2 * (landings - low[1:]) + 1) / (high - low)[1:] - 1)[..., ::-1].transpose(2, 0, 1)
+        grid = functional.interpolate(
+            _tensor(lattice, device)[None], plane, mode="bilinear", align_corners=True
+        )
+
+        def sample(channels: Tensor, mode: str) -> Tensor:
+            stack = channels.flatten(0, 1)[None]
+            warped = functional.grid_sample(stack, grid.permute(0, 2, 3, 1), mode, align_corners=False)
+            return warped[0].unflatten(0, channels.shape[:2])
+
+        if len(classes) <= _MAX_BLENDED_LABELS:
+            warped = sample(_with_shares(box, classes), "bilinear")
+        else:
+            warped = _with_shares(
+                torch.cat([sample(box[:-1], "bilinear"), sample(box[-1:], "nearest")]), classes
+            )
+        if not np.array_equal(slices, sources := np.arange(low[0], high[0])):
+            weights = _tensor(np.maximum(0, 1 - abs(slices[:, None] - sources)), device)
+            warped = (weights @ warped.flatten(2)).unflatten(2, plane)
+        return warped.movedim(1, 1 + self.axis)
+
+
+def _with_shares(voxels: Tensor, classes: Tensor) -> Tensor:
+    """The voxels with their last channel, the class, spread out into one channel for each of `classes`."""
+    channels = len(voxels) - 1
+    spread = voxels.new_empty((channels + len(classes), *voxels.shape[1:]))
+    spread[:channels] = voxels[:-1]
+    torch.eq(voxels[-1:], classes.view(-1, 1, 1, 1), out=spread[channels:])
+    return spread
+
+
+def _tensor(values: NDArray[np.float64], device: torch.device) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(values, np.float32)).to(device, non_blocking=True)
 
 
 def _draw_log_zoom(random: np.random.Generator, plan: Plan, settings: Augmentation) -> float:
     reach = plan.log_zoom * (2 if random.random() < settings.far_zoom_share else 1)
     return random.uniform(-reach, reach)
-
-
-def _slice_weights(length: int, zooms: NDArray[np.float64]) -> NDArray[np.float32]:
-    """Weights for linear interpolation: [batch, slice of the patch, slice of the source]."""
-    source = length + 2 * int(np.ceil(max(0, zooms.max() - 1) * (length - 1) / 2))
-    positions = np.outer(zooms, np.arange(length) - (length - 1) / 2) + (source - 1) / 2
-    return np.maximum(0, 1 - abs(positions[..., None] - np.arange(source))).astype(np.float32)

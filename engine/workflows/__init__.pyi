@@ -6,6 +6,7 @@ from .label_edits import remove_region as remove_region
 from .label_edits import rename_label as rename_label
 from .models import export_model as export_model
 from .models import model_warnings as model_warnings
+from .studies import MANY_UNFINISHED as MANY_UNFINISHED
 from .studies import Estimator as Estimator
 from .studies import full_length_s as full_length_s
 from .studies import study_for as study_for

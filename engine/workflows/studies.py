@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
-from engine.core import Notice, Progress, UserError, duration_text, no_progress
-from engine.project import Project
+from engine.core import Notice, Progress, UserError, duration_text, no_progress, some_of
+from engine.importing import find_unfinished_masks
+from engine.project import Project, Snapshot
 from engine.runner import Hardware, LocalPool, Pool, Trial, estimate_cost, steps_within, time_trial
 from engine.studies import (
     Study,
@@ -18,6 +19,9 @@ from engine.studies import (
     with_repeats,
 )
 
+# From this share of unfinished-looking masks on, a study asks before it starts.
+_MANY_UNFINISHED_SHARE = 0.1
+MANY_UNFINISHED = "many-unfinished-masks"
 _MOST_PROPOSED_REPEATS = 3
 # Without a time limit, repeats are added only while the study stays within this.
 _PATIENCE_S = 3600
@@ -49,11 +53,37 @@ def study_for(
 
 
 def study_warnings(study: Study) -> list[Notice]:
-    """What the user should know before a study runs: what is weak about it, or how it is outdated."""
+    """What the user should know before a study runs: what is weak about it, or how it is outdated.
+
+    One with the code `MANY_UNFINISHED` is a question: the study may start only once the user has said yes.
+    """
     snapshot = study.project.saved_snapshot()
+    unfinished = _unfinished_mask_notices(study, snapshot)
     if not study.is_stored:
-        return list(design_warnings(study, snapshot))
-    return [*validity_warnings(study.validity(snapshot)), *left_out_notices(snapshot, study.record)]
+        return [*unfinished, *design_warnings(study, snapshot)]
+    return [
+        *unfinished,
+        *validity_warnings(study.validity(snapshot)),
+        *left_out_notices(snapshot, study.record),
+    ]
+
+
+def _unfinished_mask_notices(study: Study, snapshot: Snapshot) -> list[Notice]:
+    """A notice on the masks that the study is about to take in and that look unfinished, if there are any."""
+    pinned = study.record.cases
+    accepted = Study.open(study.project, study.name).record.cases if study.is_stored else {}
+    new = {case for case in pinned if pinned[case] != accepted.get(case)}
+    unfinished = new.intersection(notice.case for notice in find_unfinished_masks(snapshot)) if new else new
+    if not unfinished:
+        return []
+    text = (
+        f"{len(unfinished):,} of its {len(pinned):,} masks ({some_of(unfinished)}) may be unfinished: they "
+        f"skip slices, or lack a structure that the scan shows. A study takes what is not drawn for "
+        f"background. The cohort check has the details: finish those masks, declare what was not drawn, or "
+        f"approve them."
+    )
+    is_many = len(unfinished) >= max(2, _MANY_UNFINISHED_SHARE * len(pinned))
+    return [Notice(MANY_UNFINISHED if is_many else "unfinished-masks", text)]
 
 
 def validity_warnings(validity: Validity) -> list[Notice]:

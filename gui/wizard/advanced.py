@@ -33,6 +33,7 @@ class AdvancedPanel(QWidget):
         self._show_brain_steps()
         self.sizes = self._text("Sizes", "Automatic, or 4, 8, 16")
         self.repeats = self._number("Repeats", MAX_REPEATS)
+        self.independent_subsets = self._switch("Draw each size's cases afresh", checked=False)
         self.steps = self._number("Steps a run", MAX_STEPS)
         self.steps.setSingleStep(100)
         self.test_percent = self._number("Test share", 90)
@@ -72,6 +73,7 @@ class AdvancedPanel(QWidget):
             ),
             "sizes": whole_numbers(self.sizes.text(), "Sizes") or None,
             "repeats": self.repeats.value() or None,
+            "independent_subsets": self.independent_subsets.isChecked(),
             "steps": self.steps.value() or None,
             "test_share": self.test_percent.value() / 100 or None,
             "seed": self.seed.value(),
@@ -87,9 +89,9 @@ class AdvancedPanel(QWidget):
         for step, switch in self.brain_steps.items():
             self._form.setRowVisible(switch, step in offered)
 
-    def _switch(self, title: str) -> QCheckBox:
+    def _switch(self, title: str, checked: bool = True) -> QCheckBox:
         field = QCheckBox(title)
-        field.setChecked(True)
+        field.setChecked(checked)
         field.toggled.connect(self.changed)
         self._form.addRow("", field)
         return field

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from engine.core import Progress, cases_text, counted, disk_text, duration_text, texts
 from engine.runner import Hardware, estimate_cost
 from engine.studies import Study, precision_sentence
-from engine.workflows import Estimator, full_length_s, study_warnings
+from engine.workflows import MANY_UNFINISHED, Estimator, full_length_s, study_warnings
 
 PREVIEW_ROWS = {  # key and title
     "split": "Split",
@@ -23,6 +23,7 @@ class Preview(NamedTuple):
     study: Study
     rows: dict[str, str]  # by the keys of `PREVIEW_ROWS`
     warnings: list[str]
+    asks_about_unfinished: bool  # the warnings say that many masks look unfinished
 
 
 def preview_of(study: Study, estimator: Estimator, hardware: Hardware, progress: Progress) -> Preview:
@@ -42,10 +43,11 @@ def preview_of(study: Study, estimator: Estimator, hardware: Hardware, progress:
         "time": time,
         "disk": f"About {disk_text(cost.disk_bytes)}.",
     }
-    warnings = texts(study_warnings(study))
+    notices = study_warnings(study)
+    warnings = texts(notices)
     if hardware.is_cluster:
         warnings.append("The time is that of this computer; the cluster's will differ.")
-    return Preview(study, rows, warnings)
+    return Preview(study, rows, warnings, any(notice.code == MANY_UNFINISHED for notice in notices))
 
 
 def _split_text(study: Study) -> str:

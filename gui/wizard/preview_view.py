@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QGridLayout, QLabel, QProgressBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QLabel, QProgressBar, QVBoxLayout, QWidget
 
 from engine.core import Progress, UserError
 from engine.runner import Hardware, launch_study
@@ -25,7 +25,7 @@ class PreviewView(QWidget):
     def __init__(self, workspace: Workspace, make_work: Callable[[], Work]) -> None:
         """Builds the view. `make_work` reads the choices on the GUI thread; what it returns runs off it."""
         super().__init__()
-        self.study: Study | None = None  # once it is ready to start
+        self._preview: Preview | None = None
         self._workspace, self._make_work = workspace, make_work
         self._task: Task | None = None
         self._stale = False
@@ -46,11 +46,29 @@ class PreviewView(QWidget):
         self._bar = QProgressBar(maximum=0)
         self.warnings = text_label(role="warning", wrap=True)
         self.problem = text_label(role="error", wrap=True)
+        self.accept_unfinished = QCheckBox("These masks are as they should be: start anyway")
+        self.accept_unfinished.hide()
+        self.accept_unfinished.toggled.connect(lambda _: self.readiness_changed.emit(self.study is not None))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self._activity, self._bar, self.problem, self._summary, self.warnings):
+        for widget in (
+            self._activity,
+            self._bar,
+            self.problem,
+            self._summary,
+            self.warnings,
+            self.accept_unfinished,
+        ):
             layout.addWidget(widget)
         layout.addStretch()
+
+    @property
+    def study(self) -> Study | None:
+        """The study, once it is ready to start."""
+        preview = self._preview
+        if preview is None or (preview.asks_about_unfinished and not self.accept_unfinished.isChecked()):
+            return None
+        return preview.study
 
     def refresh(self) -> None:
         """Works out the preview again, after a pause in the typing."""
@@ -107,7 +125,8 @@ class PreviewView(QWidget):
             show_failure(self, error)
 
     def _show(self, preview: Preview | None, activity: str = "", problem: str = "") -> None:
-        self.study = preview.study if preview else None
+        self._preview = preview
+        self.accept_unfinished.setVisible(preview is not None and preview.asks_about_unfinished)
         warnings = "\n".join(preview.warnings) if preview else ""
         for label, text in ((self._activity, activity), (self.problem, problem), (self.warnings, warnings)):
             label.setText(text)
@@ -117,4 +136,4 @@ class PreviewView(QWidget):
         if preview:
             for key, text in preview.rows.items():
                 self._values[key].setText(text)
-        self.readiness_changed.emit(preview is not None)
+        self.readiness_changed.emit(self.study is not None)

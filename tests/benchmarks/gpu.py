@@ -117,7 +117,7 @@ def phantom_cases(options, name, count, scratch):
         channels, mask = COHORTS[PHANTOM_PLANS[name][0]].make_case(np.random.default_rng(number))
         case, grid = PreparedCase(scratch / str(number)), channels[0].grid
         truth = to_zyx(replace(channels[0], voxels=mask))
-        case.write(prepare_image(channels, plan.preprocessing), truth, spacing_zyx_mm(grid))
+        case.write(prepare_image(channels, plan.preprocessing), truth, spacing_zyx_mm(grid), 255)
         return case
 
     with ThreadPoolExecutor() as threads:

@@ -13,10 +13,13 @@ from engine.studies import Analysis, MeasuredRun, healthy_cases
 
 
 def accuracy_section(analysis: Analysis) -> Section:
-    definitions = (metric.definition for metric in _scores().values() if metric.definition)
+    words = {"size": analysis.size_word, "length": analysis.grid.length_unit}
+    definitions = (metric.definition.format(**words) for metric in _scores().values() if metric.definition)
     explanation = Paragraph(" ".join([*definitions, "Each is a mean over cases, and then over repeats."]))
     tables = [_table(analysis, index) for index in range(len(analysis.study.record.labels))]
-    return Section("Overlap, boundaries and volume", [explanation, _picture(analysis), *tables])
+    return Section(
+        f"Overlap, boundaries and {analysis.size_word}", [explanation, _picture(analysis), *tables]
+    )
 
 
 def false_positive_section(analysis: Analysis) -> Section:
@@ -53,7 +56,7 @@ def _picture(analysis: Analysis) -> Picture:
         for index, label in enumerate(labels):
             means = (_mean(runs, index, key) for runs in by_size.values())
             plot_by_size(axes, list(by_size), means, style.on_paper(label.colour), label.name)
-        style.label_axes(axes, SIZE_AXIS, title=metric.title)
+        style.label_axes(axes, SIZE_AXIS, title=metric.title_on(analysis.grid))
         if metric.better == "lower":
             axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     legend_below(figure, panels[0], 4)
@@ -68,7 +71,7 @@ def _table(analysis: Analysis, label_index: int) -> Table:
             f"{dice.size:,}",
             *map(number, (dice.mean, dice.case_sd, dice.repeat_sd)),
             *(
-                number(_mean(by_size[dice.size], label_index, key), metric.number_format)
+                number(_mean(by_size[dice.size], label_index, key), metric.format_on(analysis.grid))
                 for key, metric in others.items()
             ),
         ]
@@ -89,7 +92,7 @@ def _table(analysis: Analysis, label_index: int) -> Table:
             "Dice",
             "SD over cases",
             "SD over repeats",
-            *(metric.title for metric in others.values()),
+            *(metric.title_on(analysis.grid) for metric in others.values()),
         ],
         rows,
         caption,

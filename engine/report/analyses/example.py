@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from engine.core import cases_text
 from engine.imaging import bounding_box
 from engine.metrics import count_overlaps, mean_of_defined
-from engine.preprocessing import resize
+from engine.preprocessing import to_zyx
 from engine.report import style
 from engine.report.analyses.panels import number, panel_grid
 from engine.report.document import Picture, Section
@@ -40,10 +40,9 @@ def example_section(analysis: Analysis) -> Section:
     prepared = study.prepared(case)
     reference, spacing_mm = prepared.truth()
     z = _clearest_slice(reference, len(labels))
-    image = prepared.voxels()[0]
-    plane = resize(
-        image[int((z + 0.5) * len(image) / len(reference))][None], (1, reference.shape[1], reference.shape[2])
-    )[0]
+    shown = record.channels if record.plan.is_colour else record.channels[:1]
+    channels = study.project.load_channels(study.project.case(case), shown)
+    plane = np.stack([to_zyx(channel)[z] for channel in channels], axis=-1).astype(np.float32)
     masks = {"Scan": np.zeros_like(reference[z]), "Truth": reference[z]}
     for each in runs:
         predicted = load_predicted_classes(each.run, case)[z].copy()
@@ -58,7 +57,7 @@ def example_section(analysis: Analysis) -> Section:
     )
     colours = np.array([(0, 0, 0, 0), *(to_rgba(label.colour, _OPACITY) for label in labels), _UNDRAWN_RGBA])
     columns = len(masks) if len(masks) <= _COLUMNS + 1 else _COLUMNS
-    height_mm, width_mm = spacing_mm[1:] * plane[view].shape
+    height_mm, width_mm = spacing_mm[1:] * plane[view].shape[:2]
     row_height_in = style.WIDTH_IN / columns * min(1.5, height_mm / width_mm) + 0.2
     figure, panels = panel_grid(len(masks), columns, row_height_in)
     for axes, (title, mask) in zip(panels, masks.items(), strict=True):
@@ -68,8 +67,9 @@ def example_section(analysis: Analysis) -> Section:
     names = [style.literal(label.name) for label in labels]
     figure.legend(keys, names, loc="outside lower center", ncols=4, fontsize=style.FONT_PT - 1, frameon=False)
     caption = (
-        "An axial slice of the test case with the median Dice at the largest size, segmented by the first "
-        "repeat of each size. The number is the Dice on this slice alone."
+        f"{'The' if analysis.grid.is_picture else 'An axial slice of the'} test case with the median Dice at "
+        f"the largest size, segmented by the first repeat of each size. The number is the Dice on this slice "
+        f"alone."
     )
     return Section(_TITLE, [Picture(EXAMPLE_PICTURE, figure, caption)])
 
@@ -95,7 +95,8 @@ def _view(used: NDArray[np.bool_], spacing_yx_mm: NDArray[np.float64]) -> tuple[
 
 def _draw(axes: Axes, plane: NDArray[np.float32], overlay: NDArray[np.float64], aspect: float) -> None:
     low, high = np.percentile(plane, [0.5, 99.9])
-    axes.imshow(plane, cmap="gray", vmin=low, vmax=high, origin="lower", aspect=aspect)
+    scaled = np.clip((plane - low) / max(high - low, 1e-9), 0, 1)
+    axes.imshow(np.broadcast_to(scaled, (*plane.shape[:2], 3)), origin="lower", aspect=aspect)
     axes.imshow(overlay, origin="lower", aspect=aspect, interpolation="nearest")
     axes.invert_xaxis()  # as radiologists view it: the patient's right on the left
     axes.set_axis_off()

@@ -22,7 +22,9 @@ def volume_section(analysis: Analysis) -> Section:
         for index in range(len(labels))
         if all(_volumes_ml(run.scores(index))[0] for run in analysis.runs)
     )
-    return Section("Predicted against true volume", [_picture(analysis, index) for index in measured])
+    return Section(
+        f"Predicted against true {analysis.size_word}", [_picture(analysis, index) for index in measured]
+    )
 
 
 def volume_correlation(runs: Sequence[MeasuredRun], label_index: int) -> float | None:
@@ -54,9 +56,10 @@ def _picture(analysis: Analysis, label_index: int) -> Picture:
         axes.locator_params(nbins=4)
         r = number(volume_correlation(runs, label_index), ".2f")
         style.label_axes(axes, title=f"{cases_text(size)}, r = {r}")
+    word, unit = analysis.size_word, analysis.grid.size_unit
     lettering = {"fontsize": style.FONT_PT, "color": style.INK}
-    figure.supxlabel(style.literal(f"True volume of {label.name} (ml)"), **lettering)
-    figure.supylabel("Predicted volume (ml)", **lettering)
+    figure.supxlabel(style.literal(f"True {word} of {label.name} ({unit})"), **lettering)
+    figure.supylabel(f"Predicted {word} ({unit})", **lettering)
     caption = (
         f"{label.name}, by the number of training cases. Each dot is one test case in one run; the "
         "dashed line is perfect agreement. Pearson's r is the mean over repeats, and does not show a bias."

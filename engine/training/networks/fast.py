@@ -28,22 +28,26 @@ class FastUNet(Segmenter):
         widths, (self.cell_zyx, *strides) = shape.widths, shape.strides_zyx
         self.classes = classes
         cell_voxels = math.prod(self.cell_zyx)
-        planes = itertools.cycle(_PLANES)
+        kernels = list(map(itertools.cycle, shape.kernels_zyx)) or [itertools.cycle(_PLANES)] * len(widths)
+
+        def residual(level: int, convolutions: int = 2) -> _Residual:
+            return _Residual(widths[level], *itertools.islice(kernels[level], convolutions))
+
         self.local_normalisation_cells = shape.local_normalisation_cells
         local_statistics = 2 if self.local_normalisation_cells else 0  # the mean and the standard deviation
         inputs = channels * (cell_voxels + local_statistics)
-        self.stem = _convolution(inputs, widths[0], next(planes))
-        self.top = _Residual(widths[0], next(planes))
-        levels = list(zip(widths, widths[1:], strides, strict=False))
+        self.stem = _convolution(inputs, widths[0], next(kernels[0]))
+        self.top = residual(0, convolutions=1)
         self.down = nn.ModuleList(
             nn.Sequential(
-                _convolution(fine, coarse, stride, stride), _Residual(coarse, next(planes), next(planes))
+                _convolution(widths[level - 1], widths[level], stride, stride),
+                *(residual(level) for _ in range(shape.blocks)),
             )
-            for fine, coarse, stride in levels
+            for level, stride in enumerate(strides, start=1)
         )
         self.up = nn.ModuleList(
-            _Upward(coarse, fine, stride, _Residual(fine, next(planes), next(planes)))
-            for fine, coarse, stride in reversed(levels)
+            _Upward(widths[level + 1], widths[level], strides[level], residual(level))
+            for level in reversed(range(len(strides)))
         )
         self.head = nn.Linear(widths[0], classes * cell_voxels)
         with torch.no_grad():

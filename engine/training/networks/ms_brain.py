@@ -1,5 +1,7 @@
 """The MS brain paper's 2D U-Net."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -13,12 +15,12 @@ class MsBrainUNet(Segmenter):
 
     def __init__(self, channels: int, classes: int, shape: NetworkShape, tiling: Tiling) -> None:
         super().__init__()
-        widths = shape.widths
-        self.encoder = nn.ModuleList(map(_block, (channels, *widths), widths))
+        widths, block = shape.widths, partial(_block, batch_norm=shape.batch_norm)
+        self.encoder = nn.ModuleList(map(block, (channels, *widths), widths))
         rising = list(zip(widths[:0:-1], widths[-2::-1], strict=True))
         self.pool = nn.MaxPool2d(2)
         self.upsample = nn.Upsample(scale_factor=2)
-        self.decoder = nn.ModuleList(_block(coarse + fine, fine) for coarse, fine in rising)
+        self.decoder = nn.ModuleList(block(coarse + fine, fine) for coarse, fine in rising)
         self.head = nn.Conv2d(widths[0], classes, 1)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d) and layer.bias is not None:
@@ -36,10 +38,11 @@ class MsBrainUNet(Segmenter):
         return self.head(features)[:, :, None]
 
 
-def _block(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, padding=1),
-        nn.ReLU(inplace=True),
-        nn.Conv2d(outputs, outputs, 3, padding=1),
-        nn.ReLU(inplace=True),
-    )
+def _block(inputs: int, outputs: int, batch_norm: bool) -> nn.Sequential:
+    block = nn.Sequential()
+    for width in (inputs, outputs):
+        block.append(nn.Conv2d(width, outputs, 3, padding=1))
+        if batch_norm:
+            block.append(nn.BatchNorm2d(outputs))
+        block.append(nn.ReLU(inplace=True))
+    return block

@@ -90,3 +90,12 @@ def test_agrees_with_monai(spacing_mm, voxels_per_query, monkeypatch):
         assert [ours.metrics[key] for key in ("dice", "hd95_mm", "surface_dice")] == pytest.approx(
             [float(each) for each in theirs], abs=1e-5
         )
+
+
+def test_a_lone_slice_has_an_outline_for_a_surface():
+    reference = np.zeros((40, 40, 1), np.uint8)
+    reference[5:35, 5:35] = 1
+    predicted = reference.copy()
+    predicted[:, 25:] = 0
+    (scores,) = compare_masks(predicted, reference, (1, 1, 50), [1])
+    assert scores.metrics["hd95_mm"] == 10

@@ -84,3 +84,38 @@ def test_small_lesions_keep_the_scans_resolution(tmp_path):
 def test_odd_shapes_get_a_patch_that_the_network_divides(tmp_path, shape):
     tiling = plan_for(tmp_path, shape, (1, 1, 1), [(1, MIDDLE, 2)]).tiling
     assert all(size % step == 0 for size, step in zip(tiling.patch_zyx, tiling.multiple_zyx, strict=True))
+
+
+@pytest.mark.parametrize("thickness_mm", [0.1, 12, 50])
+def test_a_lone_slices_plan_does_not_hang_on_its_thickness(tmp_path, thickness_mm):
+    usual, other = (
+        plan_for(tmp_path / str(mm), (192, 160, 1), (1, 1, mm), [(1, (0.5, 0.5, 0), 20)])
+        for mm in (1, thickness_mm)
+    )
+    assert (other.network, other.tiling, other.steps) == (usual.network, usual.tiling, usual.steps)
+    assert other.preprocessing.spacing_zyx_mm[1:] == (1, 1)
+    assert len(usual.network.widths) >= 4 and set(usual.network.kernels_zyx) == {((1, 3, 3),)}
+    assert usual.preprocessing.shape_zyx(Grid.from_spacing((192, 160, 1), (1, 1, thickness_mm))) == (
+        1,
+        160,
+        192,
+    )
+
+
+def test_a_patch_shows_a_thin_pair_of_structures_together(tmp_path):
+    pair = [(1, (0.25, 0.5, 0.5), 7), (2, (0.75, 0.5, 0.5), 7)]
+    plan = plan_for(tmp_path, (128, 128, 64), (2, 2, 3), pair)
+    assert plan.tiling.patch_zyx[2] * plan.preprocessing.spacing_zyx_mm[2] > 128 + 2 * 7
+    assert not plan.mirror_left_right
+
+
+def test_pictures_of_any_size_are_shown_alike(tmp_path):
+    project = Project.open_or_create(tmp_path)
+    for number, side in enumerate((80, 160, 160, 160, 640)):
+        shape = (side, side * 3 // 4, 1)
+        mask = ball(shape, (1, 1, 1), (0.3 + number / 10, 0.5, 0), side / 8).astype(np.uint8)
+        project.add_case(
+            f"c{number}", f"p{number}", [(Channel(name="image", grid=Grid.of_picture(shape)), mask)], mask
+        )
+    settings = design_study(project, StudyRequest(sizes=(1,))).record.plan.preprocessing
+    assert {settings.shape_zyx(case.grid) for case in project.cases()} == {(1, 120, 160)}

@@ -37,7 +37,7 @@ def test_the_ms_network(tmp_path):
     plan, network = planned(tmp_path, "brain", network="ms-brain")
     assert plan.tiling.patch_zyx == (1, 112, 96)
     output, calls = trace(network, torch.randn(1, 4, 1, 32, 32))
-    block = [nn.Conv2d, nn.ReLU] * 2
+    block = [nn.Conv2d, nn.BatchNorm2d, nn.ReLU] * 2
     expected = [*block, nn.MaxPool2d] * 4 + block + [nn.Upsample, *block] * 4 + [nn.Conv2d]
     assert [type(layer) for layer, _ in calls] == expected
     convolutions = [(layer, shape) for layer, shape in calls if isinstance(layer, nn.Conv2d)]

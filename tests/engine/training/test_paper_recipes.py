@@ -1,5 +1,6 @@
 """The papers' protocols and training rules, and their way to a model that segments."""
 
+import itertools
 from dataclasses import replace
 
 import nibabel as nib
@@ -9,6 +10,9 @@ import torch
 
 from engine.assist.assistance import Assistance
 from engine.core.progress import no_progress
+from engine.imaging.grid import Grid
+from engine.imaging.volume import Volume
+from engine.preprocessing.pipeline import prepare_image
 from engine.project.project import Project
 from engine.studies.design import design_study
 from engine.studies.preparing import prepare_cases
@@ -18,6 +22,7 @@ from engine.studies.split import default_sizes, split_cases
 from engine.studies.study import Study
 from engine.studies.training_settings import NetworkShape
 from engine.training import trainer as trainer_module
+from engine.training.sampling import Sampler
 from engine.training.schedule import plateau_reduction
 from engine.training.weights import load_network
 from tests.cohorts import blob_project, write_blob_files
@@ -60,7 +65,7 @@ def test_ms_runs_are_repeated_four_times_for_500_epochs(project):
         (size, repeat, 500 * size * 12 // 8) for size in (2, 16) for repeat in (1, 2, 3, 4)
     ]
     training = study.record.plan.training
-    assert (training.optimiser, training.learning_rate, training.augmentation) == ("nesterov", 0.01, None)
+    assert (training.optimiser, training.learning_rate) == ("nesterov", 0.01)
 
 
 def test_prostate_runs_are_scored_on_every_remaining_patient(project):
@@ -76,6 +81,42 @@ def test_prostate_runs_are_scored_on_every_remaining_patient(project):
         assert trained.isdisjoint(scored)
     training = study.record.plan.training
     assert (training.optimiser, training.learning_rate, training.batch_size) == ("adam", 0.001, 32)
+
+
+def test_independent_subsets_are_drawn_afresh_for_each_size(project):
+    def is_nested(**request):
+        runs = sorted(drafted(project, sizes=(2, 4, 6, 8), **request).runs, key=lambda run: run.size)
+        assert [len(set(run.train_cases)) for run in runs] == [2, 4, 6, 8]
+        return all(
+            set(small.train_cases) < set(large.train_cases) for small, large in itertools.pairwise(runs)
+        )
+
+    assert is_nested() and not is_nested(independent_subsets=True)
+
+
+def test_the_prostate_recipe_normalises_over_the_whole_image(project):
+    settings = drafted(project, recipe="prostate", sizes=(2,)).record.plan.preprocessing
+    scan = np.zeros((256, 256, 4))
+    scan[:64] = 80
+    image = prepare_image([Volume(scan, Grid.from_spacing(scan.shape, (1, 1, 3)))], settings)
+    assert (image.min(), image.max()) == pytest.approx((-(3**-0.5), 3**0.5), abs=0.002)
+
+
+def test_each_ms_patch_is_a_lesions_slice_in_one_of_eight_poses(project):
+    study = drafted(project, network="ms-brain", sizes=(1,))
+    prepare_cases(study, study.runs[0].train_cases, no_progress)
+    job = study.job(study.runs[0])
+    sampler = Sampler(job.train, job.plan, job.label_classes, 0, torch.device("cpu"))
+    batches = [sampler.batch(step, 1) for step in range(10)]
+    assert all((batch.targets[:, 2].sum(dim=(1, 2, 3)) == 16).all() for batch in batches)
+    slices = job.train[0].voxels()[0].astype(np.float32)
+    poses = [np.rot90(side, turns, (1, 2)) for side in (slices, slices[..., ::-1]) for turns in range(4)]
+    seen = {
+        next(index for index, pose in enumerate(poses) if (pose == image.numpy()[0]).all(axis=(1, 2)).any())
+        for batch in batches
+        for image in batch.images
+    }
+    assert len(seen) == 8
 
 
 def test_a_named_test_set_and_steps_override_the_prostate_protocol(project):

@@ -22,7 +22,7 @@ from engine.training.onnx_export import write_model
 from engine.training.optimisers import Optimiser
 from engine.training.sampling import Sampler
 from engine.training.scoring import score_case, scoring_seconds
-from engine.training.spatial_augmentation import random_spatial_transform
+from engine.training.spatial_augmentation import SpatialTransform
 from engine.training.weights import load_network
 from tests.cohorts import blob_project
 
@@ -76,30 +76,39 @@ def test_training_and_inference_order_the_voxels_alike(job):
     torch.testing.assert_close(network.arrange(network(image)), network.logits(image).softmax(dim=1))
 
 
+def random_transforms(job):
+    random, plan = np.random.default_rng(0), job.plan
+    return [
+        SpatialTransform.random(random, plan, plan.training.augmentation, plan.tiling.patch_zyx, 1)
+        for _ in range(30)
+    ]
+
+
 def test_a_warp_moves_scan_and_mask_together(job):
-    random = np.random.default_rng(0)
-    for _ in range(20):
-        transform = random_spatial_transform(
-            random, job.plan, job.plan.training.augmentation, job.plan.tiling.patch_zyx, strength=1
-        )
-        classes = torch.randint(2, (2, 1, *transform.source_zyx)).half()
-        images, shares = transform.apply(classes, classes, torch.ones(1, 1, 1, 1, 1))
-        assert images.shape[2:] == job.plan.tiling.patch_zyx
-        torch.testing.assert_close(images, shares)
+    for transform in random_transforms(job):
+        classes = torch.randint(2, (1, 14, 20, 18)).half()
+        patch = transform.cut(torch.cat([classes, classes]), np.array([5, 9, 12]), torch.ones(1))
+        assert patch.shape == (2, *job.plan.tiling.patch_zyx) and patch.any()
+        torch.testing.assert_close(patch[0], patch[1])
 
 
 def test_a_warp_keeps_the_middle_of_the_patch_near_the_middle(job):
-    random, patch = np.random.default_rng(0), np.array(job.plan.tiling.patch_zyx)
-    for _ in range(20):
-        transform = random_spatial_transform(
-            random, job.plan, job.plan.training.augmentation, tuple(patch), strength=1
-        )
-        offsets = (
-            np.moveaxis(np.indices(transform.source_zyx), 0, -1) - (np.array(transform.source_zyx) - 1) / 2
-        )
-        ramps = torch.from_numpy(offsets / patch).movedim(-1, 0).expand(2, -1, -1, -1, -1)
-        warped, _ = transform.apply(ramps, ramps[:, :1], torch.ones(1, 1, 1, 1, 1))
-        assert warped.mean(dim=(2, 3, 4)).abs().max() < 0.05
+    centre = np.array([30, 32, 34])
+    offsets = np.moveaxis(np.indices((64, 64, 64)), 0, -1) + 0.5 - centre
+    ramps = torch.from_numpy(offsets / job.plan.tiling.patch_zyx).movedim(-1, 0)
+    for transform in random_transforms(job):
+        patch = transform.cut(torch.cat([ramps, 0 * ramps[:1]]), centre, torch.ones(1))
+        assert patch.mean(dim=(1, 2, 3)).abs().max() < 0.05
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_warp_that_moves_nothing_is_a_crop_even_past_the_scans_edge(axis):
+    patch_zyx, voxels = (4, 7, 10), torch.randint(3, (2, 6, 6, 6)).half()
+    sides = [np.linspace(-0.5, 0.5, 4) * (size - 1) for size in np.delete(patch_zyx, axis)]
+    still = SpatialTransform(patch_zyx, axis=axis, lattice=np.stack(np.meshgrid(*sides, indexing="ij"), -1))
+    padded = np.pad(voxels[0].float(), 5)[4:8, 6:13, 3:13]
+    patch = still.cut(voxels, np.array([1, 4.5, 3]), torch.tensor([1.0, 2]))
+    np.testing.assert_allclose(patch[0], padded, atol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 9, 2), (8, 8, 8)])

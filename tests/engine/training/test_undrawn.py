@@ -95,7 +95,7 @@ def test_every_fourth_slice_teaches_the_whole_structure(tmp_path):
             mask[:, :, np.arange(12) % 4 != number % 4] = 9
         return mask
 
-    study, result = trained(project_of(tmp_path, sparse))
+    study, result = trained(project_of(tmp_path, sparse), steps=150)
     whole, partial = (result.overlaps[case] for case in IDS[:2])
     assert (whole[0].truth_voxels, partial[0].truth_voxels) == (8**3 - 4**3, 2 * 8**2 - 4**2)
     assert min(each.dice for each in (*whole, *partial)) > 0.8
