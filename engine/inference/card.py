@@ -49,7 +49,6 @@ class ModelCard(Record):
     tiling: Tiling
     training_range: TrainingRange
     calibrated: bool = True  # whether every training scan had a voxel size
-    takes_pictures: bool = False
     # For the quality flag. None where the training pool had too few cases to tell.
     usual_masks: UsualMasks | None = None
     mean_image: MeanImage | None = None

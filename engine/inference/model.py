@@ -54,10 +54,8 @@ class Model:
 
     def out_of_distribution(self, channels: Sequence[Volume], modality: str | None = None) -> list[Notice]:
         """A warning for each way in which the scan is unlike the training scans."""
-        card = self.card
-        return distribution_shifts(
-            card.training_range, channels, modality, card.calibrated, card.takes_pictures
-        )
+        card, takes_pictures = self.card, bool(self.card.preprocessing.picture_side_px)
+        return distribution_shifts(card.training_range, channels, modality, card.calibrated, takes_pictures)
 
     def probabilities(
         self, channels: Sequence[Volume], progress: Progress = no_progress

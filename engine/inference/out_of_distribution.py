@@ -74,13 +74,18 @@ def _intensity_differences(measured: Intensities, expected: ChannelProfile) -> l
 def _geometry_differences(
     known: TrainingRange, grid: Grid, calibrated: bool, takes_pictures: bool
 ) -> list[Notice]:
-    if grid.shape_ijk[2] > 1 and takes_pictures:
-        return [Notice("other-geometry", "It is a volume; the model was trained on pictures.")]
+    is_flat = min(grid.shape_ijk) == 1
+    if takes_pictures:  # which are resized to the model's scale
+        return (
+            []
+            if is_flat
+            else [Notice("other-geometry", "It is a volume; the model was trained on pictures.")]
+        )
     if calibrated and not grid.calibrated:
         return [
             Notice("other-geometry", "It has no pixel size, so it may not be at the training scans' scale.")
         ]
-    axes = slice(1, None) if takes_pictures else slice(None)  # a picture's thickness means nothing
+    axes = np.array(native_shape_zyx(grid)) > 1  # a lone slice's thickness means nothing
     measures = (
         [
             ("voxel size", spacing_zyx_mm(grid), known.spacing_zyx_mm, _SPACING_TOLERANCE),
@@ -91,8 +96,8 @@ def _geometry_differences(
     )
 
     def text(zyx: Sequence[float] | np.ndarray) -> str:
-        sides = (f"{value:.3g}" if value < 100 else f"{value:.0f}" for value in zyx[axes][::-1])
-        return f"{' × '.join(sides)} {'mm' if calibrated else 'pixels'}"
+        sides = (f"{value:.3g}" if value < 100 else f"{value:.0f}" for value in np.array(zyx)[axes][::-1])
+        return f"{' × '.join(sides)} {'mm' if calibrated else 'voxels'}"
 
     return [
         Notice(

@@ -135,6 +135,7 @@ class UsualMasks(Frozen):
     def _positions(self, mask: MaskGeometry, names: Sequence[str]) -> Iterator[str]:
         (shortest, longest), extent = np.array(self.extents_zyx_mm), extent_zyx_mm(mask.grid)
         is_comparable = (shortest / _EXTENT_MARGIN <= extent) & (extent <= longest * _EXTENT_MARGIN)
+        is_comparable |= mask.grid.is_picture
         for name, usual, centre in zip(names, self.structures, mask.centres_zyx, strict=True):
             if usual is None:
                 continue

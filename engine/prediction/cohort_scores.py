@@ -24,13 +24,12 @@ LESION_COLUMNS: ScoreColumns = {
 
 def metric_columns(cases: Sequence[Evaluation]) -> ScoreColumns:
     """A column for each metric, in each unit in which it was measured."""
-    columns = {}
-    for key, metric in METRICS.items():
-        for own_key, unit in dict.fromkeys(_in_units(key, case.grid) for case in cases):
-            is_count = unit in ("pixels", "voxels")
-            layout = metric.number_format.replace(".3f", ".0f") if is_count else metric.number_format
-            columns[own_key] = f"{metric.name} ({unit})" if unit else metric.name, layout
-    return columns
+    grids = {(case.grid.is_picture, case.grid.calibrated): case.grid for case in cases}.values()
+    return {
+        _key_on(key, grid): (metric.title_on(grid), metric.format_on(grid))
+        for key, metric in METRICS.items()
+        for grid in grids
+    }
 
 
 def evaluation_summary(cases: Sequence[Evaluation], lesion_values: Sequence[int]) -> dict[str, Any]:
@@ -66,15 +65,14 @@ def evaluation_summary(cases: Sequence[Evaluation], lesion_values: Sequence[int]
     }
 
 
-def _in_units(key: str, grid: Grid) -> tuple[str, str]:
-    """A metric's key and unit on this grid, where a millimetre may be only a pixel."""
-    stated = METRICS[key].unit
-    unit = {"mm": grid.length_unit, "ml": grid.size_unit}.get(stated, stated)
-    return (key if unit == stated else f"{key.removesuffix(f'_{stated}')}_{unit.replace('²', '2')}"), unit
+def _key_on(key: str, grid: Grid) -> str:
+    """A metric's key on this grid, where a millimetre may be only a pixel."""
+    stated, unit = METRICS[key].unit, METRICS[key].unit_on(grid)
+    return key if unit == stated else f"{key.removesuffix(f'_{stated}')}_{unit.replace('²', '2')}"
 
 
 def _keyed(scores: LabelScores, grid: Grid) -> dict[str, float | None]:
-    return {_in_units(key, grid)[0]: score for key, score in scores.metrics.items()}
+    return {_key_on(key, grid): score for key, score in scores.metrics.items()}
 
 
 def _means(cases: Sequence[Evaluation], value: int) -> dict[str, float | None]:
@@ -82,7 +80,7 @@ def _means(cases: Sequence[Evaluation], value: int) -> dict[str, float | None]:
     for key, metric in METRICS.items():
         by_unit = defaultdict(list)
         for case in cases:
-            by_unit[_in_units(key, case.grid)[0]].append(case.labels[value].metrics[key])
+            by_unit[_key_on(key, case.grid)].append(case.labels[value].metrics[key])
         means |= {own_key: metric.pool(scores) for own_key, scores in by_unit.items()}
     return means
 

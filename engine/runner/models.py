@@ -94,7 +94,6 @@ def model_card(study: Study, run: Run, result: RunResult) -> ModelCard:
         tiling=record.plan.tiling_after(run.steps),
         training_range=record.plan.training_range,
         calibrated=all(grid.calibrated for grid in grids.values()),
-        takes_pictures=any(grid.is_picture for grid in grids.values()),
         usual_masks=usual_masks,
         mean_image=mean_image,
     )

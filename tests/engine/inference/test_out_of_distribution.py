@@ -40,9 +40,10 @@ def test_ct_is_no_surprise_to_a_model_that_saw_some():
     assert distribution_shifts(mixed, [Volume(HOUNSFIELD, GRID)], None) == []
 
 
-def test_pictures_without_a_pixel_size_are_compared_in_pixels():
-    picture = Volume(np.resize(HOUNSFIELD, (100, 30, 1)), Grid.of_picture((100, 30, 1)))
-    assert texts(distribution_shifts(CT_MODEL, [picture], None, calibrated=False, takes_pictures=True)) == [
-        "Its size is 100 × 30 pixels; the training scans had 20 × 20 pixels to 40 × 40 pixels."
+def test_without_a_pixel_size_no_millimetres_are_invented():
+    scan = [Volume(np.resize(HOUNSFIELD, (100, 30, 1)), Grid.of_picture((100, 30, 1)))]
+    assert distribution_shifts(CT_MODEL, scan, None, calibrated=False, takes_pictures=True) == []
+    assert texts(distribution_shifts(CT_MODEL, scan, None, calibrated=False)) == [
+        "Its size is 100 × 30 voxels; the training scans had 20 × 20 voxels to 40 × 40 voxels."
     ]
-    assert "no pixel size" in distribution_shifts(CT_MODEL, [picture], None)[0].text
+    assert "no pixel size" in distribution_shifts(CT_MODEL, scan, None)[0].text
