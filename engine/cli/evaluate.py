@@ -101,7 +101,7 @@ def _print_labels(result: dict[str, Any]) -> None:
     """Each label's name, and how it fared where the reference lacks it."""
     lines = []
     for value, means in result["mean"].items():
-        sentences = [f"{means['name']}."] if means["name"] else []
+        sentences = [f"{means['name']}."] if means["name"] not in (None, f"Label {value}") else []
         if healthy := result["empty_references"].get(value):
             size = (
                 f", of {healthy['mean_size']:.4g} {healthy['unit']} on average"

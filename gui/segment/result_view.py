@@ -50,7 +50,7 @@ class ResultView(QWidget):
             self._flag(outcome.text)
         elif outcome:
             sizes = {value: outcome.grid.size_text(count) for value, count in outcome.voxels_by_label.items()}
-            volumes = (f"{label.name} {sizes[label.value]}" for label in card.labels)
+            volumes = (f"{label.name}: {sizes[label.value]}" for label in card.labels)
             self.title.setText("  ·  ".join([outcome.case.id, *volumes]))
             self._flag("\n".join(texts(outcome.flags)))
             self._loading = Task(

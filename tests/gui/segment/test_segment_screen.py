@@ -55,7 +55,7 @@ def test_dropped_scans_are_segmented_shown_and_added_for_approval(qtbot, tmp_pat
 
     click(qtbot, screen, screen.panel.start)
     assert len(list(workspace.project.root.glob("segmented/*/case?.nii.gz"))) == 3
-    assert screen.result.title.text() == "case0  ·  Block 0.10 ml"
+    assert screen.result.title.text() == "case0  ·  Block: 0.10 ml"
     qtbot.waitUntil(lambda: bool(screen.result.preview.state.channels))
 
     with qtbot.waitSignal(workspace.cases_changed):
