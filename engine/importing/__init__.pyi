@@ -44,6 +44,7 @@ from .provenance import stage_mask as stage_mask
 from .readers import VOTES as VOTES
 from .readers import reading_choices as reading_choices
 from .source_digests import sources_digest as sources_digest
+from .unfinished.finding import SKIPPED_SLICES as SKIPPED_SLICES
 from .unfinished.finding import find_unfinished_masks as find_unfinished_masks
 from .volume_table import VOLUMES_FILE as VOLUMES_FILE
 from .volume_table import VolumeRows as VolumeRows

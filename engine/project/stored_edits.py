@@ -75,5 +75,5 @@ def declare_slices(
         for declare, numbers in ((declare_undrawn, undrawn), (declare_drawn, drawn)):
             if numbers:
                 editor.apply(declare(editor.voxels, ignore_value, axis, [number - 1 for number in numbers]))
-        session.save("Marked what was drawn")
+        session.save("Marked slices")
         return session.case

@@ -1,15 +1,18 @@
 """The worklist's columns, as data. Those of the review queue and the batch appear once they have content."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from engine.assist import Batch, ReviewEntry, ReviewQueue
-from engine.core import texts
+from engine.core import Notice, texts
+from engine.importing import SKIPPED_SLICES
 from engine.project import Case, Label, ModelHelp, Project, ReviewState, is_unapproved_draft, undrawn_text
 from gui.common import theme
+
+Unfinished = Mapping[str, Sequence[Notice]]  # by case id, why its mask looks unfinished
 
 MOST_VOLUME_COLUMNS = 12
 
@@ -20,7 +23,8 @@ STATE_ICONS: dict[ReviewState, tuple[str, str]] = {  # name and colour
     "flagged": ("flag", theme.WARNING),
     "excluded": ("cancel", theme.ERROR),
 }
-AWAITING_ICON = ("clock-outline", theme.WARNING)
+_WARNING_ICON = ("alert", theme.WARNING)
+_AWAITING_ICON = ("clock-outline", theme.WARNING)
 HELP_TEXTS: dict[ModelHelp, str] = {"none": "", "hint": "After a hint", "draft": "From a draft"}
 SUSPICION, NEXT = "suspicion", "next"
 
@@ -53,7 +57,9 @@ def natural_order(text: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text.casefold())]
 
 
-def case_columns(labels: Sequence[Label], after_state: Sequence[Column] = ()) -> list[Column]:
+def case_columns(
+    labels: Sequence[Label], unfinished: Unfinished, after_state: Sequence[Column] = ()
+) -> list[Column]:
     """The columns of every worklist, with `after_state` inserted after the review state."""
     return [
         Column("case", "Case", 150, lambda case: case.id),
@@ -63,14 +69,14 @@ def case_columns(labels: Sequence[Label], after_state: Sequence[Column] = ()) ->
             "State",
             112,
             lambda case: "To approve" if _awaits_approval(case) else case.state.capitalize(),
-            icon=lambda case: AWAITING_ICON if _awaits_approval(case) else STATE_ICONS[case.state],
+            icon=lambda case: _AWAITING_ICON if _awaits_approval(case) else STATE_ICONS[case.state],
         ),
         *after_state,
+        _undrawn_column(labels, unfinished),
         Column(
             "channels", "Channels", 100, lambda case: ", ".join(channel.name for channel in case.channels)
         ),
         *map(_volume_column, labels[:MOST_VOLUME_COLUMNS]),
-        Column("undrawn", "Not drawn", 120, lambda case: undrawn_text(case, labels)),
         Column(
             "version",
             "Version",
@@ -92,7 +98,7 @@ def case_columns(labels: Sequence[Label], after_state: Sequence[Column] = ()) ->
             "Warnings",
             110,
             lambda case: " ".join(texts(case.warnings)),
-            icon=lambda case: ("alert", theme.WARNING) if case.warnings else None,
+            icon=lambda case: _WARNING_ICON if case.warnings else None,
         ),
         Column("note", "Note", 120, lambda case: " ".join(case.note.split())),
     ]
@@ -102,14 +108,15 @@ def _awaits_approval(case: Case) -> bool:
     return is_unapproved_draft(case) and case.state not in ("flagged", "excluded")
 
 
-def case_filters(labels: Sequence[Label]) -> dict[str, CaseFilter]:
+def case_filters(labels: Sequence[Label], unfinished: Unfinished) -> dict[str, CaseFilter]:
     """What the worklist can be narrowed to, by key: each review state, and what else needs work."""
     states = {
         state: CaseFilter(state, icon, lambda case, state=state: case.state == state)  # type: ignore[misc]
         for state, icon in STATE_ICONS.items()
     }
     return states | {
-        "awaiting": CaseFilter("to approve", AWAITING_ICON, _awaits_approval),
+        "awaiting": CaseFilter("to approve", _AWAITING_ICON, _awaits_approval),
+        "unfinished": CaseFilter("perhaps unfinished", _WARNING_ICON, lambda case: case.id in unfinished),
         "partial": CaseFilter(
             "partly drawn", ("texture-box", theme.MUTED), lambda case: bool(undrawn_text(case, labels))
         ),
@@ -119,17 +126,35 @@ def case_filters(labels: Sequence[Label]) -> dict[str, CaseFilter]:
     }
 
 
+def _undrawn_column(labels: Sequence[Label], unfinished: Unfinished) -> Column:
+    """What a case declares as not drawn, after what the cohort check only suspects."""
+
+    def text(case: Case) -> str:
+        suspected = {
+            "Slices?" if each.code == SKIPPED_SLICES else "Structure?" for each in unfinished.get(case.id, ())
+        }
+        return " ".join([*sorted(suspected), undrawn_text(case, labels)]).strip()
+
+    return Column(
+        "undrawn", "Not drawn", 130, text, icon=lambda case: _WARNING_ICON if case.id in unfinished else None
+    )
+
+
 def _volume_column(label: Label) -> Column:
     def ml(case: Case) -> float:
         if case.mask is None or case.unknown_labels([label]):
             return -1
         return case.grid.volume_ml(case.mask.voxels_of(label))
 
+    def text(case: Case) -> str:
+        at_least = "≥ " if case.mask and case.mask.unknown_voxels else ""
+        return f"{at_least}{value:.2f}" if (value := ml(case)) >= 0 else ""
+
     return Column(
         f"volume-{label.value}",
         f"{label.name} (ml)",
         90,
-        lambda case: f"{value:.2f}" if (value := ml(case)) >= 0 else "",
+        text,
         ml,
     )
 

@@ -1,48 +1,29 @@
 """The Cases screen: the worklist."""
 
-from collections.abc import Callable
-from functools import partial
-
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
-from PySide6.QtGui import QShortcut
+from PySide6.QtGui import QShortcut, QShowEvent
 from PySide6.QtWidgets import (
     QComboBox,
     QHBoxLayout,
-    QInputDialog,
     QLineEdit,
-    QMenu,
     QStackedLayout,
     QTableView,
     QVBoxLayout,
     QWidget,
 )
 
-from engine.core import Progress, UserError, cases_text, texts
-from engine.importing import doubts_about_masks
-from engine.project import (
-    Case,
-    DisplaySettings,
-    Label,
-    Project,
-    ProjectInfo,
-    ReviewState,
-    declare_slices,
-    set_drawn_labels,
-    set_label_drawn,
-    set_note,
-    set_state,
-)
-from gui.cases.columns import STATE_ICONS, SUSPICION, Lists, case_columns, case_filters
+from engine.core import Notice, texts
+from engine.importing import find_unfinished_masks
+from engine.project import Case, DisplaySettings, Project, ProjectInfo
+from gui.cases.columns import SUSPICION, Lists, case_columns, case_filters
 from gui.cases.labelling_bar import LabellingBar
+from gui.cases.mark_menu import MarkMenu
 from gui.cases.table import CaseTable
-from gui.common.confirming import ask_to_confirm
 from gui.common.file_choosers import DropTarget
-from gui.common.tasks import Task
+from gui.common.tasks import Latest, Task
 from gui.common.theme import icon
 from gui.common.widgets import button, empty_state, text_label
 from gui.common.workspace import CaseRequest, Workspace
-
-_MOST_REFUSALS_SHOWN = 5
 
 
 class CasesScreen(QWidget):
@@ -54,8 +35,9 @@ class CasesScreen(QWidget):
         self._all_stale = False
         self._kept_selection: list[str] = []
         self._wanted_list = ""  # the key of the column to sort by, once the cases have been read
-        self._labels: tuple[Label, ...] = ()
-        self._filters = case_filters(())
+        self._unfinished: dict[str, list[Notice]] = {}  # the columns and filters hold this very object
+        self._checking = Latest(self, self._show_unfinished)
+        self._filters = case_filters((), self._unfinished)
         DropTarget(self, workspace.import_requested.emit)
 
         self.model = CaseTable(self)
@@ -75,7 +57,12 @@ class CasesScreen(QWidget):
         self._warnings = text_label(role="warning", wrap=True)
         self._open_button = button("Open", self._open_selected, "eye-outline")
         self._mark_button = button("Mark", lambda: None, "tag-outline")
-        self._mark_button.setMenu(self._build_menu())
+        self.marking = MarkMenu(workspace, self.model, self.selected_case_ids, self)
+        self._mark_button.setMenu(self.marking)
+        self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.table.customContextMenuRequested.connect(
+            lambda at: self.marking.popup(self.table.viewport().mapToGlobal(at))
+        )
 
         self._pages = QStackedLayout(self)
         self._pages.addWidget(empty_state("timer-sand", "Reading the cases…", ""))
@@ -101,6 +88,9 @@ class CasesScreen(QWidget):
         rows = {row for span in spans for row in range(span.top(), span.bottom() + 1)}
         return [self.model.rows[row].id for row in sorted(rows)]
 
+    def showEvent(self, event: QShowEvent) -> None:
+        self._look_for_unfinished()
+
     def _build_table(self) -> QTableView:
         table = QTableView(showGrid=False, wordWrap=False)
         table.setAlternatingRowColors(True)
@@ -122,26 +112,6 @@ class CasesScreen(QWidget):
         self.model.modelAboutToBeReset.connect(self._keep_selection)
         self.model.modelReset.connect(self._after_reset)
         return table
-
-    def _build_menu(self) -> QMenu:
-        menu = QMenu(self)
-        for state, (icon_name, colour) in STATE_ICONS.items():
-            menu.addAction(icon(icon_name, colour), state.capitalize(), partial(self.mark_selected, state))
-        menu.addSeparator()
-        menu.addAction(icon("note-edit-outline"), "Note…", self._ask_note)
-        menu.addSeparator()
-        for text, declare in (
-            ("Empty slices are not drawn", partial(declare_slices, empty_slices="unknown")),
-            ("Every slice is drawn", partial(declare_slices, empty_slices="absent")),
-        ):
-            menu.addAction(text, partial(self._change_selected, declare))
-        self.undrawn_menu = menu.addMenu("Structure is not drawn")
-        self.undrawn_menu.aboutToShow.connect(self._fill_undrawn_menu)
-        self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self.table.customContextMenuRequested.connect(
-            lambda at: menu.popup(self.table.viewport().mapToGlobal(at))
-        )
-        return menu
 
     def _build_list_page(self) -> QWidget:
         page = QWidget()
@@ -196,11 +166,26 @@ class CasesScreen(QWidget):
     def _read_ended(self) -> None:
         self._is_reading = False
         self._read_stale()
+        self._look_for_unfinished()
+
+    def _look_for_unfinished(self) -> None:
+        """Checks the masks in the background, but not while someone draws on another screen."""
+        project, cases = self._workspace.project, list(self.model.cases.values())
+        if cases and self.isVisible():
+            self._checking.request(lambda: find_unfinished_masks(project.saved_snapshot(cases)))
+
+    def _show_unfinished(self, notices: list[Notice]) -> None:
+        had_any = bool(self._unfinished)
+        self._unfinished.clear()
+        for notice in notices:
+            self._unfinished.setdefault(notice.case, []).append(notice)
+        if had_any or notices:
+            self.model.replace(self.model.cases.values())
 
     def _show_project(self, cases: list[Case], info: ProjectInfo, lists: Lists, last_case_id: str) -> None:
-        columns = case_columns(info.labels, lists.columns())
+        columns = case_columns(info.labels, self._unfinished, lists.columns())
         same_columns = [column.key for column in columns] == [column.key for column in self.model.columns]
-        self._labels, self._filters = info.labels, case_filters(info.labels)
+        self.model.labels, self._filters = info.labels, case_filters(info.labels, self._unfinished)
         self._filter()
         self.model.show_cases(cases, columns)
         if not same_columns:
@@ -241,7 +226,7 @@ class CasesScreen(QWidget):
     def _show_changed(self, cases: list[Case]) -> None:
         self.model.replace(cases)
         self.labelling.refresh()
-        values = {label.value for label in self._labels}
+        values = {label.value for label in self.model.labels}
         if any(case.mask and case.mask.voxels_by_label.keys() - values for case in cases):
             self._reload_all()  # a new label needs a column
 
@@ -282,7 +267,9 @@ class CasesScreen(QWidget):
         case_ids = self.selected_case_ids()
         self._mark_button.setEnabled(bool(case_ids))
         self._open_button.setEnabled(bool(self.model.rows))
-        warnings = self.model.cases[case_ids[0]].warnings if len(case_ids) == 1 else ()
+        warnings = []
+        if len(case_ids) == 1:
+            warnings = [*self._unfinished.get(case_ids[0], ()), *self.model.cases[case_ids[0]].warnings]
         self._warnings.setText("\n".join(texts(warnings)))
         self._warnings.setVisible(bool(warnings))
 
@@ -294,67 +281,6 @@ class CasesScreen(QWidget):
 
     def _ask_import(self) -> None:
         self._workspace.import_requested.emit([])
-
-    def _fill_undrawn_menu(self) -> None:
-        menu = self.undrawn_menu
-        menu.clear()
-        for label in self._labels:
-            if not label.is_union:
-                declare = partial(set_label_drawn, value=label.value, drawn=False)
-                menu.addAction(label.name.replace("&", "&&"), partial(self._change_selected, declare))
-        menu.addSeparator()
-        menu.addAction(
-            "None: all are drawn", partial(self._change_selected, partial(set_drawn_labels, values=None))
-        )
-
-    def mark_selected(self, state: ReviewState) -> None:
-        """Sets the selected cases' state. It asks before it approves a mask that is far from the cohort's."""
-        mark, doubts = partial(self._change_selected, partial(set_state, state=state)), []
-        if state == "approved":
-            self._workspace.save_requested.emit()
-            selected = list(map(self._workspace.project.case, self.selected_case_ids()))
-            doubts = doubts_about_masks(selected, self.model.cases.values(), self._labels)
-        if doubts:
-            count = len({doubt.case for doubt in doubts})
-            question = f"Approve, though the masks of {cases_text(count)} look unlike the others?"
-            ask_to_confirm(
-                self, question, "\n".join(map(str, doubts[:_MOST_REFUSALS_SHOWN])), "Approve", mark
-            )
-        else:
-            mark()
-
-    def _ask_note(self) -> None:
-        if case_ids := self.selected_case_ids():
-            dialog = QInputDialog(self)
-            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            dialog.setWindowTitle("Note")
-            dialog.setLabelText("Note for this case" if len(case_ids) == 1 else "Note for these cases")
-            dialog.setTextValue(self.model.cases[case_ids[0]].note)
-            dialog.textValueSelected.connect(lambda note: self._change_selected(partial(set_note, note=note)))
-            dialog.open()
-
-    def _change_selected(self, change: Callable[[Project, str], Case]) -> None:
-        workspace, case_ids = self._workspace, self.selected_case_ids()
-
-        def change_all(progress: Progress) -> None:
-            refusals = []
-            for case_id in case_ids:
-                try:
-                    change(workspace.project, case_id)
-                except UserError as error:
-                    refusals.append(str(error))
-            if refusals:
-                count = f"{len(refusals)} of {len(case_ids)} selected cases stayed as they were."
-                raise UserError("\n".join([count, *refusals[:_MOST_REFUSALS_SHOWN]]))
-
-        def announce() -> None:
-            if len(case_ids) == 1:
-                workspace.case_changed.emit(case_ids[0])
-            else:
-                workspace.cases_changed.emit()
-
-        workspace.save_requested.emit()
-        Task(self, change_all).ended.connect(announce)
 
 
 def _read_project(project: Project) -> tuple[list[Case], ProjectInfo, Lists, str]:

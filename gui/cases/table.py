@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 from PySide6.QtGui import QColor
 
-from engine.project import Case
+from engine.project import Case, Label
 from gui.cases.columns import Column, natural_order
 from gui.common import theme
 from gui.common.widgets import ModelIndex, plain_tooltip
@@ -20,6 +20,7 @@ class CaseTable(QAbstractTableModel):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.columns: Sequence[Column] = ()
+        self.labels: Sequence[Label] = ()
         self.cases: dict[str, Case] = {}
         self.rows: list[Case] = []
         self._sorted_ids: list[str] = []

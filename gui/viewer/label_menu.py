@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 from engine.core import UserError
 from engine.project import Label
 from engine.workflows import LabelRemoval, define_region, plan_removal, remove_region
-from gui.common.confirming import ask_to_confirm
+from gui.common.messages import ask
 from gui.common.tasks import Task
 from gui.common.widgets import opened, text_label
 from gui.common.workspace import Workspace
@@ -88,16 +88,15 @@ class LabelMenu(QMenu):
     def _plan_removal(self, label: Label, into: int | None) -> None:
         verb = "Merge" if into else "Delete"
 
-        def ask(removal: LabelRemoval) -> None:
-            ask_to_confirm(
-                self._owner, f"{verb} '{label.name}'?", removal.effect, verb, partial(self._remove, removal)
-            )
+        def confirm(removal: LabelRemoval) -> None:
+            question = f"{verb} '{label.name}'?\n\n{removal.effect}"
+            ask(self._owner, question, verb, "Cancel", partial(self._remove, removal))
 
         self._worklist.save_now()
         Task(
             self._owner,
             lambda _: plan_removal(self._project, label.value, into),
-            ask,
+            confirm,
             self._editing.failed.emit,
         )
 

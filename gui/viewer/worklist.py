@@ -22,7 +22,7 @@ from engine.project import (
 )
 from engine.workflows import rename_label
 from gui.cases.columns import natural_order
-from gui.common.confirming import ask_to_confirm
+from gui.common.messages import ask
 from gui.common.tasks import Task
 from gui.common.workspace import Workspace
 from gui.viewer.case_store import CaseStore, LoadedCase
@@ -153,8 +153,12 @@ class Worklist(QObject):
             if not self._is_ready_to_approve(session):
                 return False
             if doubts := self._doubts(session):
-                ask_to_confirm(
-                    self._owner, f"Approve {session.case.id}?", "\n".join(doubts), "Approve", go_ahead
+                ask(
+                    self._owner,
+                    "\n".join([f"Approve {session.case.id}?", "", *doubts]),
+                    "Approve",
+                    "Cancel",
+                    go_ahead,
                 )
                 return False
         go_ahead()

@@ -32,7 +32,7 @@ class LabelPanel(SideList):
         header = self.header()
         header.setStretchLastSection(False)
         header.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
-        for column, width_px in ((VISIBLE, 23), (LOCK, 23), (COLOUR, 23), (VOLUME, 76)):
+        for column, width_px in ((VISIBLE, 23), (LOCK, 23), (COLOUR, 23), (VOLUME, 86)):
             header.resizeSection(column, width_px)
         self.itemClicked.connect(self._click)
         self.itemDoubleClicked.connect(self._double_click)
@@ -92,13 +92,14 @@ class LabelPanel(SideList):
     def _show_volumes(self) -> None:
         editing = self._editing
         counts = editing.session.editor.voxels_by_label if editing.session else {}
+        at_least = "≥ " if editing.session and editing.session.editor.unknown_voxels else ""
         with QSignalBlocker(self):
             for value, item in self._items.items():
                 label = self._labels.by_value[value]
                 count = sum(counts.get(each, 0) for each in label.values)
                 ml = editing.state.grid.volume_ml(count)
                 text = f"{ml:.{0 if ml >= 100 or not count else 2 if ml >= 0.1 else 3}f} ml"
-                item.setText(VOLUME, "not drawn" if editing.is_undrawn(label) else text)
+                item.setText(VOLUME, "not drawn" if editing.is_undrawn(label) else at_least + text)
 
     def _click(self, item: QTreeWidgetItem, column: int) -> None:
         value = item.data(NAME, Qt.ItemDataRole.UserRole)

@@ -16,7 +16,7 @@ from gui.viewer.views.geometry import Projection
 COMPARISON_COLOUR = "#ffffff"
 DIFFERENCE_COLOUR = "#ff2bd6"
 _DIFFERENCE_OPACITY = 0.55
-_HATCH_COLOUR, _HATCH_OPACITY, _HATCH_PITCH_PX = "#8fa6c4", 0.5, 14
+_HATCH_COLOUR, _HATCH_OPACITY, _HATCH_PITCH_PX = "#a9c7f5", 0.7, 14
 _LABEL_VALUES = 2**16
 
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextDocument
@@ -10,6 +11,7 @@ from engine.project.stored_edits import clean_case
 from gui.cases.screen import CasesScreen
 from gui.common.workspace import Workspace
 from tests.engine.editing.projects import small_project
+from tests.engine.editing.random_edits import GRID
 from tests.gui.importing.dropping import drop
 
 
@@ -70,7 +72,7 @@ def test_the_selection_follows_the_viewer(screen, workspace):
 
 def test_marking_several_cases(qtbot, screen):
     screen.table.selectAll()
-    screen.mark_selected("excluded")
+    screen.marking.mark_selected("excluded")
     qtbot.waitUntil(lambda: [case.state for case in screen.model.rows] == ["excluded"] * 3)
     assert len(screen.selected_case_ids()) == 3
 
@@ -99,3 +101,20 @@ def test_an_empty_project_offers_to_import_and_takes_dropped_folders(qtbot, tmp_
     next(button for button in screen.findChildren(QPushButton) if button.isVisible()).click()
     drop(screen, tmp_path)
     assert requests == [[], [tmp_path]]
+
+
+def test_a_mask_that_skips_slices_is_shown_filtered_and_declared(qtbot, screen, workspace):
+    mask = np.zeros(GRID.shape_ijk, np.uint8)
+    mask[2:11, 2:11, 1::3] = 1
+    workspace.project.save_mask("case2", mask, "edited", 1)
+    workspace.case_changed.emit("case2")
+    screen.state_filter.setCurrentIndex(screen.state_filter.findData("unfinished"))
+    qtbot.waitUntil(lambda: "case2" in shown(screen))
+    screen.search.setText("case2")
+    screen.table.selectRow(0)
+    undrawn = screen.model.columns[column(screen, "Not drawn")]
+    assert undrawn.text(screen.model.rows[0]) == "Slices?"
+    next(each for each in screen.marking.actions() if each.text().startswith("Empty slices")).trigger()
+    qtbot.waitUntil(lambda: shown(screen) == [])
+    assert undrawn.text(screen.model.cases["case2"]) == "67% of the scan"
+    assert "1 partly drawn" in screen.summary.text()
