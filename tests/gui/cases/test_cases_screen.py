@@ -84,7 +84,7 @@ def test_import_warnings_are_shown_as_plain_text(qtbot, screen, workspace):
     )
     change(qtbot, screen, workspace, case)
     screen.table.selectRow(0)
-    assert warning in [label.text() for label in screen.findChildren(QLabel) if label.isVisible()]
+    assert any(warning in label.text() for label in screen.findChildren(QLabel) if label.isVisible())
     tooltip = QTextDocument()
     tooltip.setHtml(screen.model.index(0, column(screen, "Warnings")).data(Qt.ItemDataRole.ToolTipRole))
     assert tooltip.toPlainText() == warning

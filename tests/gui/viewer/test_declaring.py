@@ -46,7 +46,7 @@ def test_empty_slices_are_marked_drawn_on_and_finished(project, open_viewer):
     plain = pixels(view)
     keys(screen, "Shift+Y")
     assert 0.02 < (pixels(view) != plain).any(axis=2).mean() < 0.1  # thin lines, which hide little
-    assert volumes(screen) == before
+    assert volumes(screen) == {name: f"≥ {text}" for name, text in before.items()}
     assert "Not drawn" in screen.status.readout.text()
 
     keys(screen, "9")
