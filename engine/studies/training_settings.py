@@ -40,6 +40,8 @@ class Augmentation(Frozen):
 
     # A shorter run hardly overfits and is only slowed down, so it gets less of everything in proportion.
     full_strength_steps: Steps = 1200
+    # So does a run that sees each case fewer times than this, down to `final_strength`, but for mirroring.
+    full_strength_epochs: int = Field(default=100, ge=1)
     # Over this last share of a run, the strength falls toward `final_strength`, to end on realistic scans.
     easing_share: Share = 0.2
     final_strength: Share = 0.3

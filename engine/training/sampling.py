@@ -47,8 +47,8 @@ class Sampler:
         z, y, x = plan.tiling.patch_zyx
         self._patch_zyx = (z + 2 * plan.tiling.context_slices, y, x)
 
-    def batch(self, step: int, strength: float) -> Batch:
-        """The batch of this step, with augmentation of this strength."""
+    def batch(self, step: int, strength: float, need: float = 1) -> Batch:
+        """The batch of this step, with augmentation of this strength. `need` scales all but mirroring."""
         random = np.random.default_rng([self._seed, step])
         size, label_count = self._plan.training.batch_size, len(self._label_classes)
         settings = self._plan.training.augmentation if strength > 0 else None
@@ -58,7 +58,7 @@ class Sampler:
         targets = torch.empty((size, label_count + 1, *self._plan.tiling.patch_zyx), device=self._device)
         for case, image, target in zip(cases, images, targets, strict=True):
             transform = (
-                SpatialTransform.random(random, self._plan, settings, self._patch_zyx, strength)
+                SpatialTransform.random(random, self._plan, settings, self._patch_zyx, strength, need)
                 if settings
                 else SpatialTransform(self._patch_zyx)
             )
@@ -69,7 +69,7 @@ class Sampler:
             shares = patch[channels:, context : patch.shape[1] - context]
             image[:], target[0], target[1:] = patch[:channels], 1 - shares.sum(dim=0), shares[:label_count]
         if settings:
-            images = augment_intensity(images, self._plan, settings, random, strength)
+            images = augment_intensity(images, self._plan, settings, random, strength * need)
         if not self._has_undrawn_classes:
             return Batch(images, targets)
         shown_as = torch.stack([self._shown_as(self._cases[case].undrawn_classes) for case in cases])

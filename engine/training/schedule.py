@@ -34,3 +34,11 @@ def augmentation_strength(training: TrainingSettings, step: int, steps: int) -> 
         return 0
     easing = settings.final_strength + (1 - step / steps) / settings.easing_share
     return min(1, steps / settings.full_strength_steps) * min(1, easing)
+
+
+def augmentation_need(training: TrainingSettings, epochs: float) -> float:
+    """The factor on a whole run's strength: one that sees each case only a few times cannot overfit."""
+    settings = training.augmentation
+    return (
+        float(np.clip(epochs / settings.full_strength_epochs, settings.final_strength, 1)) if settings else 1
+    )

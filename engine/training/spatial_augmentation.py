@@ -41,12 +41,13 @@ class SpatialTransform:
         settings: Augmentation,
         patch_zyx: tuple[int, ...],
         strength: float,
+        need: float = 1,
     ) -> Self:
         mirrored = (plan.mirror_left_right or settings.quarter_turns) and random.random() < strength - 0.5
         turns = int(random.integers(4)) if settings.quarter_turns else 0
         if turns % 2:
             patch_zyx = (patch_zyx[0], patch_zyx[2], patch_zyx[1])
-        if random.random() >= strength * settings.spatial_share:
+        if random.random() >= strength * need * settings.spatial_share:
             return cls(patch_zyx, mirrored, turns)
         axis = plan.rotation_axes_zyx[random.integers(len(plan.rotation_axes_zyx))]
         size, spacing_mm = np.delete(patch_zyx, axis), np.delete(plan.preprocessing.spacing_zyx_mm, axis)

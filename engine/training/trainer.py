@@ -46,6 +46,7 @@ class Trainer:
         self._sampler = Sampler(job.train, job.plan, job.label_classes, run.seed, device)
         self._history = torch.zeros((run.steps, 2), device=device)
         self._epoch_steps = epoch_steps(job.plan, run.size)
+        self._augmentation_need = schedule.augmentation_need(self._training, run.steps / self._epoch_steps)
         self._rate_factor = 1.0
         self._validation = None
         self._best: dict[str, Tensor] = {}
@@ -92,8 +93,9 @@ class Trainer:
         """Takes the step of this index, counted from 0."""
         steps = self._job.run.steps
         self._optimiser.rate.fill_(self._rate_factor * schedule.learning_rate(self._training, index, steps))
+        strength = schedule.augmentation_strength(self._training, index, steps)
         self._history[index] = self._training_step(
-            self._sampler.batch(index, schedule.augmentation_strength(self._training, index, steps))
+            self._sampler.batch(index, strength, self._augmentation_need)
         )
 
     def wait(self) -> None:

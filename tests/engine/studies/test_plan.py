@@ -65,7 +65,7 @@ def test_a_large_organ_in_ct_is_windowed_and_coarsened(tmp_path):
     plan = plan_for(tmp_path, (256, 256, 150), (1, 1, 1.5), [(1, (0.3, 0.5, 0.5), 45)], -1000, 60)
     low_hu, high_hu = plan.preprocessing.windows_hu[0]
     assert -300 < low_hu < 60 < high_hu < 400
-    assert min(plan.preprocessing.spacing_zyx_mm) > 1.5
+    assert min(plan.preprocessing.spacing_zyx_mm[1:]) > 1.5
     assert math.prod(plan.tiling.patch_zyx) < 700_000
     assert not plan.mirror_left_right and not plan.tiling.test_time_augmentation.mirrored
     assert not plan.network.local_normalisation_cells

@@ -12,6 +12,7 @@ from engine.imaging.modality import ChannelProfile
 from engine.imaging.volume import Volume
 from engine.inference.out_of_distribution import TrainingRange
 from engine.preprocessing.pipeline import prepare_image
+from engine.project.records import Label
 from engine.studies.fingerprint import Fingerprint, StructureMeasures
 from engine.studies.planning import make_plan
 from engine.studies.prepared import PreparedCase
@@ -30,7 +31,11 @@ def box_job(folder, recipe="fast", steps=60):
     ones, extent = np.ones((1, 3)), (EDGE,) * 3
     channel = ChannelProfile(modality=None, is_hounsfield=False, zero_share=(0, 0))
     seen = TrainingRange(spacing_zyx_mm=((1, 1, 1),) * 2, extent_zyx_mm=(extent,) * 2, channels=(channel,))
-    pool = Fingerprint(ones, EDGE * ones, [[StructureMeasures(6, 6, 1, 0, (0, 0), [])]], seen)
+    box, label = (
+        StructureMeasures(6, 6, 1, 12**3, np.zeros(3), (0, 0), []),
+        Label(value=1, name="Box", colour="#ff0000"),
+    )
+    pool = Fingerprint(EDGE * ones, ones, 12 * ones, None, False, [label], [[box]], seen)
     plan = make_plan(pool, load_recipe("fast", network=recipe), 4)
     cases = tuple(PreparedCase(folder / str(number)) for number in range(6))
     for number, case in enumerate(cases):
@@ -38,9 +43,9 @@ def box_job(folder, recipe="fast", steps=60):
         truth = np.zeros(extent, np.uint8)
         truth[tuple(slice(start, start + 12) for start in random.integers(2, 18, 3))] = 1
         scan = Volume((truth + random.normal(5, 0.3, extent)).T, Grid.from_spacing(extent, (1, 1, 1)))
-        case.write(prepare_image([scan], plan.preprocessing), truth, np.ones(3))
+        case.write(prepare_image([scan], plan.preprocessing), truth, np.ones(3), unknown_class=2)
     run = Run(4, 1, steps, 0, tuple("0123"), tuple("45"), folder / "run", "boxes")
-    return Job(run, plan, TRAINING_REVISION, 1, 1, cases[:4], (), cases[4:])
+    return Job(run, plan, TRAINING_REVISION, ((1,),), 1, cases[:4], (), cases[4:])
 
 
 def trained(job, device, name):
@@ -73,10 +78,8 @@ def test_a_run_in_bfloat16_goes_as_in_float32(tmp_path, monkeypatch, recipe):
 @pytest.mark.parametrize("recipe", ["fast", "ms-brain", "prostate"])
 def test_a_step_stays_on_its_device_and_never_waits_for_it(tmp_path, monkeypatch, recipe):
     """A tensor on the meta device holds no values, so reading one or mixing it with the host's fails."""
-    generator = torch.Generator
     trainer = Trainer(box_job(tmp_path, recipe, steps=1000), torch.device("meta"))
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
-    monkeypatch.setattr(torch, "Generator", lambda device: generator())
     for index in range(8 if recipe == "fast" else 1):
         trainer.step(index)
     assert all(weight.grad.is_meta for weight in trainer.network.parameters())

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import nibabel as nib
 import numpy as np
@@ -85,7 +86,7 @@ def test_prostate_runs_are_scored_on_every_remaining_patient(project):
 
 def test_independent_subsets_are_drawn_afresh_for_each_size(project):
     def is_nested(**request):
-        runs = sorted(drafted(project, sizes=(2, 4, 6, 8), **request).runs, key=lambda run: run.size)
+        runs = sorted(drafted(project, sizes=(2, 4, 6, 8), steps=1, **request).runs, key=lambda run: run.size)
         assert [len(set(run.train_cases)) for run in runs] == [2, 4, 6, 8]
         return all(
             set(small.train_cases) < set(large.train_cases) for small, large in itertools.pairwise(runs)
@@ -164,11 +165,11 @@ def test_the_loop_lowers_the_rate_on_a_plateau(narrow_ms_job, monkeypatch):
 def test_the_weights_that_did_best_on_validation_are_kept(narrow_ms_job, monkeypatch):
     trainer, seen = trainer_module.Trainer(narrow_ms_job, torch.device("cpu")), []
 
-    def best_at_update_21(loss, network, batch):
+    def best_at_update_21(network, batch):
         seen.append((done := int(trainer._optimiser.state["count"]), network.head.bias.clone()))
         return torch.tensor(abs(done - 21.0)), None
 
-    monkeypatch.setattr(trainer_module.Loss, "of_batch", best_at_update_21)
+    monkeypatch.setattr(trainer, "_loss", SimpleNamespace(of_batch=best_at_update_21))
     trainer.train()
     kept = load_network(narrow_ms_job.plan, 2, narrow_ms_job.run.weights_path).head.bias
     assert torch.equal(kept, dict(seen)[21])

@@ -20,11 +20,11 @@ from engine.training.jobs import run_job
 from engine.training.trainer import Trainer
 from tests.cohorts import blob_project
 
-REVISION = 1
-# Of the first steps on four blobs, in float32, as release 0.1.0 gives them.
+REVISION = 2
+# Of the first steps on four blobs, in float32.
 LOSSES = {
-    "fast": [1.5132, 1.5516, 1.3215, 1.184, 1.1962, 0.9125, 0.7205, 0.7386, 0.9403, 0.6239],
-    "ms-brain": [0.6561, 0.6935, 0.6433],
+    "fast": [1.6383, 1.3787, 1.2656, 1.088, 1.0064, 0.7823, 0.6572, 0.6355, 0.553, 0.4702],
+    "ms-brain": [0.7018, 0.6828, 0.6339],
     "prostate": [1.2068, 1.163, 1.1728, 1.1428, 1.1091],
 }
 
