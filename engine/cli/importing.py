@@ -33,11 +33,12 @@ def import_cases(
     project
         The project's folder. It is made if it does not exist.
     sources
-        Folders, files, zip archives or a CSV manifest.
+        Folders, files, zip archives or a manifest. If they can be read in two ways, nothing is imported,
+        and a manifest to correct is written beside the project.
     labels
         Names for the masks' values, as in 1=Anterior,2=Posterior.
     patients
-        A table with the columns case and patient. It also applies to cases imported earlier.
+        A table with the columns case and patient, or site. It also applies to cases imported earlier.
     priority
         The structures that win where two overlap, as in Tumour,Liver. By default the smaller wins.
     ignore_value
@@ -83,7 +84,7 @@ def import_cases(
             _stop_to_ask(project, proposal, json)
         opened = existing or Project.open_or_create(project)
         winners = [name.strip() for name in priority.split(",") if name.strip()]
-        result = import_cohort(opened, proposal, patients, winners, progress)
+        result = import_cohort(opened, proposal, None, winners, progress)
         findings = check_cohort(opened, progress)
     # Only here does a case's source stand beside its id: the project does not keep it.
     paths = {entry.case_id: str(entry.source.path) for entry in reversed(proposal.entries)}
@@ -114,18 +115,18 @@ def import_cases(
 
 def _stop_to_ask(project: Path, proposal: "ImportProposal", json: bool) -> NoReturn:
     """States the open questions, and writes a manifest to answer them in."""
-    from engine.importing import write_manifest
+    from engine.importing import edit_text, write_manifest
 
     # Beside the project and not in it, since a source's path may name a patient.
     folder = Path(os.path.normpath(project.absolute()))
     manifest = write_manifest(proposal, folder.with_name(f"{folder.name}-manifest.csv"))
     print_problems([*proposal.problems, *proposal.cautions])
     for number, question in enumerate(proposal.questions, 1):
-        first, *others = (answer.text for answer in question.answers)
+        first, *others = question.answers
         note(f"Question {number}. {question.text}")
-        note(f"  In the manifest: {first}")
-        for text in others:
-            note(f"  Or change its column '{question.column}': {text}")
+        note(f"  As in the manifest: {first.text}")
+        for answer in others:
+            note(f"  Or: {answer.text} ({edit_text(question, answer)})")
     if json:
         questions = [
             {"code": each.code, "message": each.text, "answers": [answer.text for answer in each.answers]}

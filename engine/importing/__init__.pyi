@@ -25,6 +25,7 @@ from .layouts.descriptions import read_descriptions as read_descriptions
 from .layouts.files import File as File
 from .layouts.files import Found as Found
 from .layouts.files import scans_and_masks as scans_and_masks
+from .layouts.manifest_writing import edit_text as edit_text
 from .layouts.manifest_writing import write_manifest as write_manifest
 from .patient_tables import PatientTable as PatientTable
 from .patient_tables import read_patient_table as read_patient_table
@@ -35,6 +36,7 @@ from .proposal import LONE_CHANNEL as LONE_CHANNEL
 from .proposal import Entry as Entry
 from .proposal import EntryRole as EntryRole
 from .proposal import ImportProposal as ImportProposal
+from .proposal import Interpretation as Interpretation
 from .proposal import ProposedCase as ProposedCase
 from .proposal import Question as Question
 from .proposal import id_key as id_key

@@ -130,7 +130,10 @@ def _pair(
     if false_channels := false_channel_words(scans, masks, channels):
         scans, masks = scans_and_masks(others, false_channels)
     unmarked = find_unmarked_masks(scans, channels, has_other_scans=bool(dicom))
-    scans, masks = [scan for scan in scans if scan not in unmarked], [*masks, *unmarked]
+    scans, masks = (
+        [scan for scan in scans if scan not in unmarked],
+        [*masks, *(s for s in scans if s in unmarked)],
+    )
     listed = [group for manifest in manifests for group in manifest.groups]
     groups = [*dicom_cases(dicom, known), *group_scans(scans, masks, channels), *listed]
     _make_ids_unique(groups)

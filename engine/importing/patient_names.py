@@ -10,6 +10,7 @@ from engine.importing.layouts.files import Group
 from engine.importing.proposal import ImportProposal, Interpretation
 from engine.project import Case
 
+_FEW_VISITS = 5
 _MOST_VISITS = 12
 _FEWEST_FOLDERS_TO_ASK = 4
 _PATIENT = re.compile(r"(?i)(?<![a-z])(patient|participant|subject|subj|sub|pat)[-_ ]?\d+(?![^\W_])")
@@ -28,7 +29,7 @@ _LAST_PART = re.compile(
     r"(?i)(?<=\d)([-_ ]?(l|r|ed|es|sa|la|sax|lax|od|os|bl|fu\d?|cc|mlo|test|ax|axial|cor|sag|art|arterial|"
     r"ven|venous|portal|early|late|delayed|insp?|exp|[a-d])|[-_ ][24]ch)+$"
 )
-_LAST_NUMBER = re.compile(r"(.*\d\D*?)[-_ .(]+[^\W\d_]*[-_ ]?(\d+)(\D*)|(.*\d)[^\W\d_]{1,6}(\d+)(\D*)")
+_LAST_NUMBER = re.compile(r"(.*\d\D*?)[-_ .(]+[^\W\d_]*[-_ ]?(\d+)\D*|(.*\d)(?i:[vtsmw]|mr|scan)(\d+)")
 _VISIT_NAME = re.compile(r"(?i)(scan|series|acq|run|mri?|ct|us|[tvm])[-_ ]?\d{1,2}")
 _NO_PERSON = re.compile(
     r"(site|cent(er|re)|hospital|clinic|inst\w*|scanner|vendor|batch|fold|part|split|set|group|cohort|dataset|"
@@ -141,13 +142,13 @@ def _without_parts(names: Mapping[str, str]) -> dict[str, str]:
     if 2 * len(lettered) < len(names):  # as codes such as A61A and A61B are, by chance
         left = {case_id: left[case_id] for case_id in left.keys() - lettered}
     counts = Counter(left.values())
-    # Hundreds of `tumour_frame7` are not one person, nor is a whole cohort of `covid19_slice7`.
-    return {
-        case_id: rest
-        for case_id, rest in left.items()
-        if (counts[rest] <= _MOST_VISITS or (len(counts) > 1 and any(map(str.isdigit, rest))))
-        and not _numbers_no_person(rest)
-    }
+
+    def is_one_person(rest: str) -> bool:
+        """Hundreds of `tumour_frame7` are not, nor is a whole cohort of `covid19_slice7`."""
+        is_small, has_peers = counts[rest] <= _MOST_VISITS, len(counts) > 1
+        return (is_small or has_peers) if any(map(str.isdigit, rest)) else (is_small and has_peers)
+
+    return {id: rest for id, rest in left.items() if is_one_person(rest) and not _numbers_no_person(rest)}
 
 
 def _numbers_no_person(name: str) -> bool:
@@ -155,6 +156,8 @@ def _numbers_no_person(name: str) -> bool:
     words = key_of(name)
     last_word = words[-2] if words[1:] and words[-1].isdigit() and len(words[-1]) < 3 else words[-1]
     is_data_set = words[-1].isdigit() and last_word.startswith(("train", "test", "val"))  # `training01`
+    if words[-2:-1] in (("task",), ("dataset",)):
+        return True
     return bool(_YEAR.fullmatch(name) or (_NO_PERSON.fullmatch(last_word) and not is_data_set))
 
 
@@ -166,7 +169,7 @@ def _by_last_number(names: Mapping[str, str]) -> tuple[dict[str, str], dict[str,
     families: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
     for case_id, name in names.items():
         if match := _LAST_NUMBER.fullmatch(name):
-            head, number = match[1] or match[4], match[2] or match[5]
+            head, number = match[1] or match[3], match[2] or match[4]
             if not _numbers_no_person(head):
                 families[re.sub(r"\d+", "#", head)][case_id] = head, number
     sure: dict[str, str] = {}
@@ -180,12 +183,11 @@ def _by_last_number(names: Mapping[str, str]) -> tuple[dict[str, str], dict[str,
         is_patient_number = head_digits >= min(last_digits, 4) or (
             head_digits > 1 and highest <= _MOST_VISITS
         )
-        if len(counts) == 1:
-            if most <= _MOST_VISITS and re.search(r"(?<![\d])(?!(19|20)\d\d(?!\d))\d{3}", next(iter(counts))):
-                sure |= patients
-        elif not is_patient_number or all(_YEAR.fullmatch(key_of(head)[-1]) for head in counts):
+        if not is_patient_number or all(_YEAR.fullmatch(key_of(head)[-1]) for head in counts):
             continue
-        elif most <= _MOST_VISITS and (most <= len(counts) or head_digits > last_digits or most <= 5):
+        if most <= _FEW_VISITS or (
+            most <= _MOST_VISITS and (most <= len(counts) or head_digits > last_digits)
+        ):
             sure |= patients
         else:
             maybe |= patients

@@ -74,10 +74,9 @@ def patients_text(proposal: ImportProposal) -> str:
     cases = [case for case in proposal.cases()[0] if case.scans]
     unknown = sum(not case.patient for case in cases)
     count = len({loose_key(case.patient) for case in cases if case.patient}) + unknown
-    tables = (
-        f", by {listed(path.name for path in proposal.patient_tables)}" if proposal.patient_tables else ""
-    )
-    text = f"{counted(len(cases), 'case')} of {counted(count, 'patient')}{tables}."
+    text = f"{counted(len(cases), 'case')} of {counted(count, 'patient')}."
+    if proposal.patient_tables:
+        text += f" Read {listed(path.name for path in proposal.patient_tables)}."
     if unknown:
         which = "any" if unknown == len(cases) else f"{unknown:,} of them"
         text += f" Nothing names the patient of {which}, so each counts as its own."

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +15,7 @@ EntryRole = Literal["scan", "mask", "ignore"]
 Emptiness = Literal["absent", "unknown"]
 
 LONE_CHANNEL = "image"
+_MOST_LISTED_ALIKE = 10
 
 
 @dataclass(slots=True, eq=False)
@@ -122,11 +123,14 @@ class ImportProposal:
         problems = [*self.problems, *self.cautions]
         scans: dict[str, dict[str, Entry]] = defaultdict(dict)
         masks: dict[str, list[Entry]] = defaultdict(list)
+        skipped: dict[str, list[Notice]] = defaultdict(list)
         for entry in self.entries:
             case_id, channel = entry.case_id, entry.name or LONE_CHANNEL
             if entry.role == "ignore" or not case_id:
                 if entry.reason:
-                    problems.append(Notice("skipped", entry.reason, str(entry.source.path), case_id))
+                    skipped[entry.reason].append(
+                        Notice("skipped", entry.reason, str(entry.source.path), case_id)
+                    )
             elif entry.role == "mask":
                 masks[case_id].append(entry)
             elif scans[case_id].setdefault(channel.casefold(), entry) is not entry:
@@ -135,6 +139,13 @@ class ImportProposal:
                     "Give this one another case or channel in the import window, or in a manifest."
                 )
                 problems.append(Notice("repeated-channel", reason, str(entry.source.path), case_id))
+        for first, *others in skipped.values():
+            if len(others) < _MOST_LISTED_ALIKE:
+                problems += [first, *others]
+            else:
+                problems.append(
+                    replace(first, text=f"{first.text} The same holds for {len(others):,} more files.")
+                )
         order = {name.casefold(): index for index, name in enumerate(self.channels)}
 
         def in_order(by_channel: dict[str, Entry]) -> tuple[Entry, ...]:

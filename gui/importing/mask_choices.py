@@ -14,7 +14,8 @@ class NotDrawnChoices(QWidget):
         super().__init__()
         self.missing_labels = QCheckBox("Structures that a mask lacks")
         self.empty_slices = QCheckBox("Slices without a label")
-        self.ignore_value = QSpinBox(maximum=MAX_LABEL, specialValueText="none")
+        self.ignore_value = QSpinBox(maximum=MAX_LABEL)
+        self.ignore_value.setSpecialValueText("none")
         self.setToolTip(
             "What was not drawn is left out of training and of the scores.\n"
             "Anything else that a mask leaves empty counts as background."

@@ -15,7 +15,7 @@ from gui.common.widgets import ModelIndex, arrange_rows, plain_tooltip
 
 CASE, ROLE, NAME, READER, PATIENT, SITE, FILE, NOTE = range(8)
 _TITLES = ("Case", "Use as", "Channel or structure", "Reader", "Patient", "Site", "File or series", "Note")
-_WIDTHS = (170, 65, 150, 80, 130, 80, 310)
+_WIDTHS = (170, 65, 150, 80, 110, 80, 290)
 _ROLE_TEXTS: dict[EntryRole, str] = {"scan": "Scan", "mask": "Mask", "ignore": "Skip"}
 
 
@@ -155,7 +155,7 @@ class PairingModel(QAbstractTableModel):
 
     def _note(self, entry: Entry, case: ProposedCase | None) -> str:
         if entry in self._in_question:
-            return "See the question above"
+            return "In question"
         if case is None:
             return entry.reason if entry.role == "ignore" else "Give it a case"
         if entry.role == "scan" and entry not in case.scans:

@@ -62,7 +62,7 @@ class PairingPage(QWidget):
         self._form = form = QFormLayout()
         form.addRow("Patients", patients)
         form.addRow("Label names", self.label_names)
-        form.addRow("Not drawn", self.not_drawn)
+        form.addRow("Treat as not drawn", self.not_drawn)
         form.addRow("Several readers", self.reading)
         form.setAlignment(self.reading, Qt.AlignmentFlag.AlignLeft)
         footer = QHBoxLayout()

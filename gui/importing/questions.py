@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QButtonGroup, QFrame, QRadioButton, QVBoxLayout, QWidget
 
-from engine.importing import Question
+from engine.importing import Interpretation, Question
 from gui.common.widgets import text_label
 
 
@@ -55,10 +55,11 @@ class _QuestionCard(QFrame):
         super().__init__()
         self.setProperty("role", "banner")
         self.answers = QButtonGroup(self)
-        self.answers.idClicked.connect(lambda index: question.answers[index].apply())
+        answers = (*question.answers, Interpretation("I have corrected the table myself.", {}))
+        self.answers.idClicked.connect(lambda index: answers[index].apply())
         layout = QVBoxLayout(self)
         layout.addWidget(text_label(question.text, wrap=True))
-        for index, answer in enumerate(question.answers):
+        for index, answer in enumerate(answers):
             choice = QRadioButton(answer.text.replace("&", "&&"))
             self.answers.addButton(choice, index)
             layout.addWidget(choice)

@@ -4,10 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from engine.importing.layouts.dicom import patient_in_header
-from engine.importing.proposal import Entry, ImportProposal
+from engine.importing.proposal import Entry, ImportProposal, Interpretation, Question
 from engine.storage import OutputExists, OutputWriter
 
 _HEADER = ("case", "patient", "site", "role", "channel", "structure", "reader", "file", "series", "note")
+_FIELD_BY_COLUMN = {"case": "case_id", "channel": "name", "structure": "name"}
 
 
 def write_manifest(proposal: ImportProposal, wanted: Path) -> Path:
@@ -25,6 +26,19 @@ def write_manifest(proposal: ImportProposal, wanted: Path) -> Path:
             return path
         number += 1
         path = wanted.with_stem(f"{wanted.stem}-{number}")
+
+
+def edit_text(question: Question, answer: Interpretation) -> str:
+    """How to edit a manifest to give this answer instead of the question's first."""
+    values = list(answer.changes.values())
+    cells = {each.get(_FIELD_BY_COLUMN.get(question.column, question.column)) for each in values}
+    if len(cells) > 1:
+        return f"Change the column '{question.column}' in the marked lines."
+    edit = (
+        f"Write '{cell}' under '{question.column}'" if (cell := cells.pop()) else f"Clear '{question.column}'"
+    )
+    reader = f", and '{values[0]['reader']}' under 'reader'," if values[0].get("reader") else ""
+    return f"{edit}{reader} in the marked lines."
 
 
 def _line(entry: Entry, folder: Path, note: str) -> tuple[str, ...]:

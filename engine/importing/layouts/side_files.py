@@ -67,10 +67,10 @@ def unread_files(side_files: Sequence[Path], has_masks: bool) -> Iterator[Notice
         ):  # usually a sidecar or a read-me, unless there is one a case and no mask
             files = [] if has_masks or len(files) < 2 else [f for f in files if not _is_sidecar(f)]
         if files:
+            more = f" The same holds for {counted(len(files) - 1, 'more file')}." if files[1:] else ""
             yield Notice(
                 "unread-files",
-                f"{counted(len(files), f'{suffix} file')} like this could not be used: the format is not "
-                f"read. If they hold scans or masks, convert them to NIfTI or PNG.",
+                f"Not used: {suffix} files are not read. Convert scans and masks to NIfTI or PNG.{more}",
                 str(files[0]),
             )
 

@@ -74,10 +74,11 @@ def ask_of_numbered_channels(proposal: ImportProposal, numbered: Sequence[Entry]
 
 
 def _ask(proposal: ImportProposal, word: str, entries: Sequence[Entry]) -> None:
-    def answer(text: str, role: str, reason: str = "") -> Interpretation:
-        return Interpretation(
-            text, {e: {"role": role, "name": e.name or word, "reason": reason} for e in entries}
-        )
+    def answer(text: str, role: str, reader: str = "") -> Interpretation:
+        changes = {
+            e: {"role": role, "name": "" if reader else e.name or word, "reader": reader} for e in entries
+        }
+        return Interpretation(text, changes)
 
     files = entries[0].source.path.name + (
         f" and {counted(len(entries) - 1, 'more file')}" if entries[1:] else ""
@@ -86,8 +87,9 @@ def _ask(proposal: ImportProposal, word: str, entries: Sequence[Entry]) -> None:
         "unmarked-mask",
         f"What is '{word}' ({files})? It is not named as a mask, but holds only a few values, like a mask.",
         "role",
-        answer("Leave it out.", "ignore", "Not used: it looks like a mask, but is not the case's own."),
+        answer("Leave it out.", "ignore"),
         answer(f"It is a mask of the structure '{word}'.", "mask"),
+        answer("It is another reader's mask of the case.", "mask", word),
         answer("It is an input channel, which every new scan will have too.", "scan"),
     )
 

@@ -54,6 +54,8 @@ COHORTS = {
     "folders of scans": visits("{}/scan{}", NAMES, (1, 2)),
     "folders of dates": visits("{}/{}/t2", NAMES, ("2019-03-01", "2020-11-30")),
     "one number": apart("{}_{:03}", ["liver"], range(1, 9)),
+    "a trial's number": apart("NCT0123_{1:02}", [0], range(1, 9)),
+    "dates alone": [["scan_20190301"], ["scan_20190412"]],
     "sites": apart("site{}_{:02}", (1, 2, 3), (1, 2)),
     "short batches": apart("d{}_{:03}", (1, 2), (1, 2)),
     "years": apart("{}_{:02}", (2018, 2019, 2020), (1, 2)),

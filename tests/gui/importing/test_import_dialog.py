@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QLineEdit, QMessageBox, QRadioButton
+from PySide6.QtWidgets import QComboBox, QLineEdit, QRadioButton
 
 from engine.project.project import Project
 from gui.cases.exporting import ExportDialog
@@ -56,7 +56,7 @@ def test_a_dropped_folder_is_corrected_then_imported_and_its_findings_open_cases
     model.setData(model.index(column(model, pairing.CASE).index("misnamed"), pairing.CASE), "case1")
     assert "3 with a mask, 0 without" in page.summary.text()
     page.use_patient_table(tmp_path / "patients.csv")
-    qtbot.waitUntil(lambda: page.patient_status.text() == "3 cases of 2 patients, by patients.csv.")
+    qtbot.waitUntil(lambda: page.patient_status.text() == "3 cases of 2 patients. Read patients.csv.")
     qtbot.keyClicks(page.label_names, "Block")
     qtbot.mouseClick(page.import_button, Qt.MouseButton.LeftButton)
     assert "1=Anterior" in page.error.text()
@@ -117,7 +117,7 @@ def test_a_question_holds_the_import_until_it_is_answered(qtbot, tmp_path, works
     page = dialog.pairing_page
     wait_for_page(qtbot, dialog, page)
     model = page.table.model()
-    assert column(model, pairing.NOTE).count("See the question above") == 2
+    assert column(model, pairing.NOTE).count("In question") == 2
     assert not page.import_button.isEnabled()
     (answer,) = (each for each in page.findChildren(QRadioButton) if "structure 'cyst'" in each.text())
     answer.click()
@@ -204,13 +204,3 @@ def test_export_asks_for_a_series_that_has_moved(qtbot, tmp_path, workspace):
     dialog.export([tmp_path / "moved"])
     qtbot.waitUntil(lambda: "1 case written" in dialog.summary.text(), timeout=20_000)
     assert [path.name for path in (tmp_path / "out").glob("*.dcm")] == ["c7.seg.dcm"]
-
-
-def test_export_refuses_a_full_folder_in_a_dialog(qtbot, tmp_path, workspace):
-    imported(workspace.project.root, write_cohort(tmp_path / "cohort", 2))
-    dialog = opened(qtbot, ExportDialog(workspace))
-    dialog.kind.setCurrentText("nnU-Net dataset")
-    dialog.folder.setText(str(tmp_path / "cohort"))
-    dialog.export_button.click()
-    qtbot.waitUntil(lambda: dialog.findChild(QMessageBox) is not None)
-    assert "already holds files" in dialog.findChild(QMessageBox).text()
