@@ -1,6 +1,7 @@
 import csv
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import nibabel as nib
 import numpy as np
@@ -9,8 +10,10 @@ import pytest
 
 from engine.core.errors import Cancelled
 from engine.importing.discovery import propose
+from engine.importing.provenance import read_provenance
+from engine.inference.card import ModelLabel
 from engine.inference.model import Model
-from engine.prediction.segment import segment_scans
+from engine.prediction.segment import accuracy_text, segment_scans
 from engine.prediction.segment_queue import plan_queue
 from tests.cohorts import is_ground_truth
 from tests.engine.importing.cohorts import (
@@ -190,3 +193,23 @@ def test_the_table_lists_every_mask_at_every_moment_and_runs_may_interleave(tmp_
 
     segment_scans(Model.open(model), plan_queue(propose([source]), ["image"]), out, on_outcome=look)
     assert len(volumes(out)) == 7
+
+
+def test_a_region_is_measured_with_what_it_includes(tmp_path, model):
+    opened = Model.open(model)
+    whole = ModelLabel(value=8, name="Whole", colour="#00ff00", dice=None, includes=(3,), is_union=True)
+    card = opened.card.model_copy(update={"labels": (*opened.card.labels, whole)})
+
+    def run(_, inputs):
+        (scores,) = opened._session.run(None, inputs)
+        return [np.concatenate([scores, 0 * scores[:, :1]], axis=1)]
+
+    queue = plan_queue(propose([write_cohort(tmp_path / "in", 1, masks=False)]), ["image"])
+    (result,) = segment_scans(Model(card, "", SimpleNamespace(run=run)), queue, tmp_path / "out")
+    assert (result.voxels_by_label, result.labelled_voxels, result.flags) == ({3: 48, 8: 48}, 48, ())
+    assert read_provenance({result.path: "case0"})[result.path].regions == {"Whole": (3,)}
+
+
+def test_a_model_that_no_test_case_measured_claims_no_dice(model):
+    text = accuracy_text(Model.open(model).card.model_copy(update={"dice": None}))
+    assert "not measured" in text and "Dice" not in text
