@@ -1,22 +1,20 @@
 """Black and white masks: 0/255 among 0/1, and structures that are drawn on white."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 from engine.core import Notice, UserError
-from engine.imaging import PURE_COLOURS, Mask, Volume, label_values, read_mask, renumbered
-from engine.importing.case_masks import ReadMask
+from engine.imaging import PURE_COLOURS, Mask, Volume, label_values, renumbered
+from engine.importing.case_masks import ReadMask, sampled_masks
 from engine.importing.label_names import is_ignore_name
 from engine.importing.labels import LabelBook
 from engine.importing.proposal import ImportProposal
 from engine.project import Label
 
-_WHITE = 255  # what picture editors and some exports write for a lone structure
+WHITE = 255  # what picture editors and some exports write for a lone structure
 _DARKEST_GREY = 32  # from here on, a value is a grey level that was chosen to be seen
 _ON_WHITE = "white-background"
-_SAMPLED_MASKS = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,23 +27,21 @@ class PictureStyle:
 
     @classmethod
     def of(cls, proposal: ImportProposal) -> Self:
-        if _WHITE in (*proposal.label_names, proposal.ignore_value):
+        if WHITE in (*proposal.label_names, proposal.ignore_value):
             return cls(white_has_name=True)
         entries = [entry for entry in proposal.entries if entry.role == "mask" and entry.source.is_picture]
         binary, on_white = [], []
-        for entry in entries[:: len(entries) // _SAMPLED_MASKS + 1]:
-            with suppress(UserError):  # it is reported when the case's turn comes
-                mask = read_mask(entry.source)
-                if mask.volume.voxels.min() < mask.volume.voxels.max():
-                    binary.append(label_values(mask.volume.voxels) == [_WHITE] and not entry.name)
-                    on_white.append(any(warning.code == _ON_WHITE for warning in mask.warnings))
+        for mask in sampled_masks(entries):
+            if mask.volume.voxels.min() < mask.volume.voxels.max():
+                binary.append(label_values(mask.volume.voxels) == [WHITE])
+                on_white.append(any(warning.code == _ON_WHITE for warning in mask.warnings))
         return cls(bool(binary) and all(binary), 2 * sum(on_white) > len(on_white))
 
     def on_black(self, mask: Mask) -> Mask:
         """A picture's mask with 0 for its background. Drawn on white, black and white change places."""
         if self.is_on_white:
             mask = replace(
-                mask, volume=Volume(renumbered(mask.volume.voxels, {0: _WHITE, _WHITE: 0}), mask.volume.grid)
+                mask, volume=Volume(renumbered(mask.volume.voxels, {0: WHITE, WHITE: 0}), mask.volume.grid)
             )
         if self.is_on_white or self.white_has_name:
             mask = replace(mask, warnings=tuple(each for each in mask.warnings if each.code != _ON_WHITE))
@@ -61,8 +57,8 @@ class PictureStyle:
 
 def awaits_other_masks(read: ReadMask, labels: LabelBook, style: PictureStyle) -> bool:
     """Whether only the cohort's other masks can say which structure this 0/255 or 0/1 mask holds."""
-    white_is_usual = _WHITE in labels.labels or (style.is_binary and not labels.labels)
-    return _lone_bare_value(read, labels) == (1 if white_is_usual else _WHITE)
+    white_is_usual = WHITE in labels.labels or (style.is_binary and not labels.labels)
+    return _lone_bare_value(read, labels) == (1 if white_is_usual else WHITE)
 
 
 def name_binary_mask(read: ReadMask, labels: LabelBook) -> None:
@@ -74,8 +70,8 @@ def name_binary_mask(read: ReadMask, labels: LabelBook) -> None:
         _lone_bare_value(read, labels),
         [each for each in labels.labels.values() if not each.is_union],
     )
-    if own == _WHITE:
-        has_white = _WHITE in labels.labels or labels.value_of(f"Label {_WHITE}")
+    if own == WHITE:
+        has_white = WHITE in labels.labels or labels.value_of(f"Label {WHITE}")
         is_painted = read.mask.volume.grid.is_picture and any(map(_is_grey_or_colour, others))
         if has_white or is_painted or not others:
             return
@@ -85,7 +81,7 @@ def name_binary_mask(read: ReadMask, labels: LabelBook) -> None:
                 "Import it again with the name of its structure, as in 255=Liver.",
                 code="white-mask",
             )
-    elif own != 1 or [each.value for each in others] != [_WHITE]:
+    elif own != 1 or [each.value for each in others] != [WHITE]:
         return
     value, mask = others[0].value, read.mask
     warning = Notice(

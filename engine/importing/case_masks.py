@@ -3,11 +3,12 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.core import Notice
+from engine.core import Notice, UserError
 from engine.imaging import (
     MAX_LABEL,
     OVERLAP_CODES,
@@ -20,6 +21,7 @@ from engine.imaging import (
     merge_structures,
     named_after_file,
     overlap_warnings,
+    read_mask,
     renumbered,
     shared_voxels,
     split_structures,
@@ -31,6 +33,7 @@ from engine.project import IGNORE_NAME
 
 # Of the larger one. Namesakes that share less are pieces of one structure, such as two lesions.
 _SAME_TARGET_SHARE = 0.1
+_SAMPLED_MASKS = 15
 
 MaskReader = Callable[[Entry, Sequence[str]], Mask]  # reads a file onto the case's grid, with a priority
 
@@ -45,6 +48,7 @@ class ReadMask:
     reader: str = ""
     is_independent: bool = True  # not a consensus, nor another's mask in a second format
     looked_for: tuple[str, ...] = ()  # the structures that have a file of their own, even an empty one
+    shared: tuple[str, ...] = ()  # the structures that were drawn only once, and are part of every reading
 
 
 @dataclass(slots=True)
@@ -58,6 +62,13 @@ class _CroppedFile:
     @property
     def kind(self) -> str:
         return self.entry.source.modality or self.entry.source.path.suffix
+
+
+def sampled_masks(entries: Sequence[Entry]) -> Iterator[Mask]:
+    """The masks of a few of these entries, spread evenly over them."""
+    for entry in entries[:: len(entries) // _SAMPLED_MASKS + 1]:
+        with suppress(UserError):  # it is reported when the case's turn comes
+            yield read_mask(entry.source)
 
 
 def read_case_masks(
@@ -84,6 +95,7 @@ def read_case_masks(
             found = list(_of_files(files, grid, priority, may_split=not reader))
         for each in found:
             each.reader = each.reader or reader
+            each.shared += tuple(entry.name for entry in shared)
             # A mask without a reader, beside those of several, was probably made from them.
             each.is_independent &= not is_consensus(each.reader) and bool(each.reader or len(readers) < 2)
         masks += found
@@ -106,7 +118,8 @@ def _of_one_file(entry: Entry, grid: Grid, priority: Sequence[str], read: MaskRe
             names = {value: split_reader(name)[0] for value, name in whole.names.items() if name in own}
             voxels = renumbered(whole.volume.voxels, dict.fromkeys(whole.names.keys() - names.keys(), 0))
             part = _respelled(replace(whole, volume=Volume(voxels, grid), overlaps=overlaps), own, priority)
-            yield ReadMask(replace(part, names=names), label_values(voxels), [entry], reader)
+            shared = tuple(name for name in own if not readers[name])
+            yield ReadMask(replace(part, names=names), label_values(voxels), [entry], reader, shared=shared)
     elif entry.name and sum(not is_ignore_name(mask.names.get(value, "")) for value in values) <= 1:
         yield _merged([_cropped(entry, mask)], grid, priority)
     else:
@@ -154,11 +167,18 @@ def _of_files(
             home.append(file)
         else:
             readings.append([file])
+    if len(readings) == 1:
+        yield _merged(files, grid, priority)
+        return
+    read_again = {label_key(part.name) for own in readings[1:] for file in own for part in file.structures}
+    shared = [
+        file for file in readings[0] if read_again.isdisjoint(label_key(p.name) for p in file.structures)
+    ]
+    names = tuple(part.name for file in shared for part in file.structures)
     for number, own in enumerate(readings, 1):
-        read = _merged(own, grid, priority)
-        if len(readings) > 1:
-            read.reader, read.is_independent = str(number), own[0].kind == readings[0][0].kind
-        yield read
+        read = _merged([*own, *shared] if number > 1 else own, grid, priority)
+        is_independent = {file.kind for file in own} <= {file.kind for file in readings[0]}
+        yield replace(read, reader=str(number), is_independent=is_independent, shared=names)
 
 
 def _are_rivals(first: _CroppedFile, second: _CroppedFile) -> bool:

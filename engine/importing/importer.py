@@ -12,6 +12,7 @@ from engine.importing.consensus import NumberedMask, matching_reader, vote_named
 from engine.importing.deidentification import series_trail, uid_digest
 from engine.importing.import_result import ImportResult
 from engine.importing.loading import CaseLoader, LoadedFiles, storable_warnings
+from engine.importing.lone_masks import settle_lone_names
 from engine.importing.mask_import import MaskImport, case_details, origin_of
 from engine.importing.nesting import keep_nested_regions, settle_overlaps, strays
 from engine.importing.patients import AssignedPatients, assign_patients
@@ -37,12 +38,14 @@ def import_cohort(
         known = {case.id for case in project.cases()}
         if not known:
             lead_with_masks_channel(proposal)
+        settle_lone_names(proposal, project.info.labels)
         assigned = assign_patients(project, proposal, patient_table)
         cases, problems = proposal.cases()
         run = _Import(project, proposal, priority, assigned, ImportResult(problems=problems))
         for case_id in sorted(known & {*assigned.listed, *assigned.sites}):
             run.describe(project.case(case_id), case_id)
-        run.store_all(cases, progress)
+        # Known cases first: they show which labels have been renamed since their files came in.
+        run.store_all(sorted(cases, key=lambda case: case.id not in known), progress)
         return run.result
 
 

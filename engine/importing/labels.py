@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from engine.core import Notice, UserError
+from engine.core import Notice, UserError, listed
 from engine.imaging import MAX_LABEL, Mask, colour_name
 from engine.importing.label_names import compare_label_names, is_ignore_name, is_placeholder, label_key
 from engine.importing.proposal import ImportProposal
@@ -51,9 +51,10 @@ class LabelBook:
         file_names = {
             label_key(entry.name) for entry in proposal.entries if entry.role == "mask" and entry.name
         }
-        self._may_be_lone = len(file_names) <= 1
+        self._may_be_lone, self._has_file_name = len(file_names) <= 1, len(file_names) == 1
         self._saved = self._earlier = project.info
         self._assumed: set[int] = set()  # the earlier labels that a value without a name was taken for
+        self.former_names: dict[str, int] = {}  # what these files call labels that were renamed or merged
         self.discard()
         # Labels that came in without a name get theirs, even if no mask is new.
         for value, name in self._names.items():
@@ -145,7 +146,8 @@ class LabelBook:
 
     def value_of(self, name: str) -> int | None:
         key = label_key(name)
-        return next((value for value, label in self.labels.items() if label_key(label.name) == key), None)
+        names = (*((label.name, value) for value, label in self.labels.items()), *self.former_names.items())
+        return next((value for each, value in names if label_key(each) == key), None)
 
     def notes(self) -> Iterator[Notice]:
         """What was decided about the labels that the masks' owner should know."""
@@ -157,6 +159,15 @@ class LabelBook:
             yield Notice(
                 "regions",
                 f"Nested regions were kept: {clauses}. Each is measured and scored with what is inside it.",
+            )
+        renamed = [
+            f"'{name}' as '{self.labels[value].name}'"
+            for name, value in self.former_names.items()
+            if name != f"Label {value}"
+        ]
+        if renamed:
+            yield Notice(
+                "former-names", f"Labels were read as in the cases that came in earlier: {listed(renamed)}."
             )
         if len(earlier) > 1 and self._assumed:
             assumed = format_label_names(
@@ -177,6 +188,12 @@ class LabelBook:
                     f"If they are one: {_merge_command(name, other)}.",
                 )
             seen.append(name)
+        if len(self._earlier.labels) == len(new) == 1 and self._has_file_name and len(seen) == 2:
+            yield Notice(
+                "second-structure",
+                f"The files' names call their structure '{seen[1]}', so it was kept apart from the project's "
+                f"'{seen[0]}'. If they are one: {_merge_command(seen[1], seen[0])}.",
+            )
         for label in (label for label in new if is_placeholder(label.name)):
             own = int(label.name.split()[1])
             if own == self._saved.ignore_value:

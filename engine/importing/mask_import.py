@@ -9,6 +9,7 @@ from engine.imaging import OVERLAP_CODES
 from engine.importing.binary_masks import PictureStyle, awaits_other_masks, name_binary_mask
 from engine.importing.case_masks import ReadMask
 from engine.importing.consensus import NumberedMask, choose_reading, name_values_after_other_readings
+from engine.importing.former_names import former_names
 from engine.importing.import_result import ImportResult
 from engine.importing.labels import LabelBook
 from engine.importing.loading import REPAIRED, LoadedFiles, storable_warnings
@@ -56,6 +57,9 @@ class MaskImport:
         self.labels.discard()
         if len(loaded.masks) > 1:
             name_values_after_other_readings(loaded.masks, self.labels.name_of)
+        if case := loaded.existing:
+            for read in loaded.masks:
+                self.labels.former_names |= dict(former_names(self._project, case, read, self.labels))
         masks = []
         for read in sorted(loaded.masks, key=self.must_wait):
             try:
@@ -109,6 +113,7 @@ class MaskImport:
                     reader=each.reader,
                     is_independent=each.read.is_independent and origin_of(each) != "model",
                     drawn_labels=each.drawn_labels,
+                    shared_labels=tuple(filter(None, map(self.labels.value_of, each.read.shared))),
                 )
                 for each in readings
             )

@@ -10,6 +10,7 @@ import numpy as np
 
 from engine.core import UserError
 from engine.imaging import read_mask
+from engine.importing.file_names import parse_name
 from engine.importing.label_names import label_key
 from engine.importing.proposal import Entry
 
@@ -150,9 +151,27 @@ def _name_structures(readings: Sequence[Entry]) -> None:
     for entry in readings:
         numbered = entry.reader.isdigit() and _NUMBERED.search(entry.source.name)
         name = entry.name.removesuffix(numbered[1]) if numbered else entry.name
-        for pattern in (_READER, _CONSENSUS, _NO_STRUCTURE):
-            name = pattern.sub("", name)
-        entry.name = _trimmed(name.removesuffix(entry.reader) if _INITIAL.fullmatch(entry.reader) else name)
+        entry.name = _structure_in(
+            name.removesuffix(entry.reader) if _INITIAL.fullmatch(entry.reader) else name
+        )
+    # Where a reader's folder was taken for the name, the structure is elsewhere in the path.
+    for entry in (entry for entry in readings if not entry.name):
+        path, own = entry.source.path, [each for each in readings if each.reader == entry.reader]
+        folders = [
+            part for part in path.parts[:-1] if any(part not in each.source.path.parts for each in own)
+        ]
+        without_case = re.sub(rf"(?<![^\W_]){re.escape(entry.case_id)}(?![^\W_])", "", entry.source.name)
+        name = _structure_in(parse_name(without_case).rest)
+        is_named_by_folder = entry.reader not in entry.source.name
+        if is_named_by_folder and not name.isdigit() and (len(own) > 1 or not re.search(r"\d", name)):
+            entry.name = name
+        entry.name = entry.name or next(filter(None, map(_structure_in, folders)), "")
+
+
+def _structure_in(name: str) -> str:
+    for pattern in (_READER, _CONSENSUS, _NO_STRUCTURE):
+        name = pattern.sub("", name)
+    return _trimmed(name)
 
 
 def _trimmed(name: str) -> str:

@@ -24,6 +24,7 @@ class Reading(Frozen):
     reader: str
     is_independent: bool = True  # not made from other readings
     drawn_labels: tuple[LabelValue, ...] | None = None  # as a case's
+    shared_labels: tuple[LabelValue, ...] = ()  # drawn only once, so they say nothing of agreement
     digest: Annotated[str, Field(pattern="^[0-9a-f]*$")] = ""
     values: tuple[LabelValue, ...] = ()  # those that it holds
 

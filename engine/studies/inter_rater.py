@@ -59,7 +59,7 @@ class Agreement:
     def sentence(self) -> str:
         low, high = map(score_text, self.interval)
         return (
-            f"A second reader agrees with the masks at Dice {score_text(self.dice)} "
+            f"The readers agree with each other at Dice {score_text(self.dice)} "
             f"(95% interval {low} to {high}, from {cases_text(len(self.case_dice))})."
         )
 
@@ -167,9 +167,9 @@ def _pair_dice(
 def _loaded(
     case_id: str, mask: _ComparedMask, labels: Sequence[Label], ignore_value: int
 ) -> tuple[Labels, set[int]]:
-    """A reader's voxels with the values of `labels`, and the labels that the reader did not look for.
+    """A reader's voxels with the values of `labels`, and the labels that the reader did not draw.
 
-    The second reader's project numbers its labels itself, so they are matched by name.
+    The second reader's project numbers its labels itself, so they are matched by name, or else by value.
     """
     project, reading, info = mask.project, mask.reading, mask.project.info
     if mask.version:
@@ -191,4 +191,8 @@ def _loaded(
             for each in labels
             if not known.issuperset(each.includes if each.is_union else [each.value])
         }
+    shared = set(reading.shared_labels)
+    unknown |= shared | {
+        each.value for each in labels if each.is_union and shared.intersection(each.includes)
+    }
     return renumbered(voxels, values), unknown

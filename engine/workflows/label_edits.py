@@ -151,7 +151,13 @@ class LabelRemoval:
         if readings:
             masks = (renumbered(load_reading(project, case.id, each), {old: new}) for each in readings)
             records = (
-                each.model_copy(update={"drawn_labels": drawn(each.drawn_labels)}) for each in readings
+                each.model_copy(
+                    update={
+                        "drawn_labels": drawn(each.drawn_labels),
+                        "shared_labels": tuple(value for value in each.shared_labels if value != old),
+                    }
+                )
+                for each in readings
             )
             save_readings(project, case, zip(records, masks, strict=True))
 

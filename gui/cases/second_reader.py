@@ -38,8 +38,8 @@ class SecondReaderDialog(QDialog):
         self.cases = QTreeWidget()
         self.cases.setRootIsDecorated(False)
         self.cases.setHeaderLabels(["Case", "Second reading", "Dice"])
-        self.cases.setColumnWidth(0, 190)
-        self.cases.setColumnWidth(1, 240)
+        self.cases.setColumnWidth(0, 170)
+        self.cases.setColumnWidth(1, 230)
         sampling, buttons = QHBoxLayout(), QHBoxLayout()
         for widget in (text_label("Sample"), self.sample_size, self.sample_button):
             sampling.addWidget(widget)

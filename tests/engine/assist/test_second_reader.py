@@ -2,12 +2,17 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from engine.assist.second_reader import draw_sample
 from engine.project.project import Project
+from engine.project.records import Label
 from engine.project.review_state import set_state
+from engine.studies.inter_rater import reader_agreement
 from engine.studies.results import study_answers
 from engine.studies.study import Study
 from tests.cohorts import write_blob_files
 from tests.engine.assist.modelled import put_mask, truth
+from tests.engine.importing.cohorts import imported, mask_voxels
+from tests.engine.importing.test_undrawn_masks import write_cases
 from tests.engine.report.made_studies import TEST_CASES
 
 
@@ -53,3 +58,18 @@ def test_masks_drawn_elsewhere_can_be_imported_as_the_second_reading(cli, tmp_pa
     assert cli("import", root / "second-reader", files).code == 0
     # A cube of 4 moved by 1 keeps 3/4; the shell of 448 voxels around it keeps 7*64 - 5*16.
     assert cli("second-reader", root, "--json").json["dice"] == pytest.approx((3 / 4 + 368 / 448) / 2)
+
+
+def test_the_second_readers_labels_are_matched_by_name(tmp_path):
+    liver, node = mask_voxels(), mask_voxels(block=0)
+    files = write_cases(tmp_path / "first", **dict.fromkeys("abc", liver))
+    project, _ = imported(tmp_path / "project", files, labels={1: "Liver"})
+    second = draw_sample(project, 3)
+    later = write_cases(tmp_path / "second", **dict.fromkeys("abc", liver + 2 * node))
+    imported(second.root, later, labels={1: "Liver", 2: "Node"})
+    project.put_labels(
+        [Label(value=2, name="Cyst", colour="#ffffff"), Label(value=3, name="node", colour="#ffffff")]
+    )
+    for case in project.cases():
+        project.save_mask(case.id, liver + 3 * node, "edited", parent=1)
+    assert reader_agreement(project, [1, 2, 3]).dice == 1

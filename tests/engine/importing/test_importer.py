@@ -246,3 +246,20 @@ def test_each_drawn_time_frame_is_a_case_of_one_patient(tmp_path, values):
     for case, frame in zip(cases, drawn, strict=True):
         assert np.array_equal([scan.voxels for scan in project.load_scan(case)], [frames[frame]])
         assert np.array_equal(project.load_mask(case).voxels, drawn[frame])
+
+
+@pytest.mark.parametrize(
+    ("values", "labels", "names"),
+    [
+        ((1, 1), {}, ["lesion"] * 2),
+        ((1, 1), {1: "Tumour"}, ["Tumour"] * 2),
+        ((1, 1), {1: "Liver", 2: "Lesion"}, ["Lesion"] * 2),
+        ((1, 2), {}, ["Label 1", "Label 2"]),
+    ],
+)
+def test_a_word_in_every_masks_name(tmp_path, values, labels, names):
+    for case, value in zip("ab", values, strict=True):
+        save(tmp_path / f"in/{case}/ct.nii.gz", scan_voxels(case))
+        save(tmp_path / f"in/{case}/masks/lesion.nii.gz", mask_voxels(value))
+    project, _ = imported(tmp_path / "project", tmp_path / "in", labels=labels)
+    assert [voxels_by_name(project, case) for case in "ab"] == [{name: 48} for name in names]
