@@ -15,7 +15,7 @@ BRAIN_MASK_FILE = "brain_mask.nii.gz"
 RECORD_FILE = "preprocessing.json"
 
 
-class _Alignment(Frozen):
+class _ChannelRegistration(Frozen):
     """One channel's registration to the reference channel."""
 
     reference_from_scan_ras_mm: list[list[float]]
@@ -28,7 +28,7 @@ class _Preprocessed(Record):
 
     steps: tuple[BrainStep, ...]
     reference: str
-    registrations: dict[str, _Alignment]
+    registrations: dict[str, _ChannelRegistration]
 
 
 def case_settings(case: Case, steps: tuple[BrainStep, ...]) -> BrainSettings:
@@ -61,7 +61,7 @@ def export_preprocessed(
             steps=steps,
             reference=names[space],
             registrations={
-                names[index]: _Alignment(
+                names[index]: _ChannelRegistration(
                     reference_from_scan_ras_mm=found.reference_from_scan.tolist(),
                     shift_mm=found.shift_mm,
                     edge_agreement=found.edge_agreement,

@@ -21,10 +21,10 @@ _HIGHEST_BOUND = -0.25
 _BODY_AXES = ("head to foot", "front to back", "left to right")
 _SCREEN_AXES = ("in the order of its slices", "top to bottom", "left to right")
 
-Thumbnail = NDArray[np.float64]  # [channel, z, y, x]
+CoarseImage = NDArray[np.float64]  # [channel, z, y, x]
 
 
-def thumbnail(image: NDArray[np.float16]) -> Thumbnail:
+def thumbnail(image: NDArray[np.float16]) -> CoarseImage:
     """A network's input [channel, z, y, x] in a few cells, standardised for each channel."""
     count = CELLS * _SAMPLES_PER_CELL
     places = (((np.arange(count) + 0.5) * length / count).astype(int) for length in image.shape[1:])
@@ -46,7 +46,7 @@ class MeanImage(Frozen):
     bounds: tuple[float, ...]
 
     @classmethod
-    def of(cls, thumbnails: Sequence[Thumbnail]) -> Self:
+    def of(cls, thumbnails: Sequence[CoarseImage]) -> Self:
         total, count = np.sum(thumbnails, axis=0), len(thumbnails)
 
         def bound(reversal: tuple[int, ...]) -> float:
@@ -83,7 +83,7 @@ def reversals(channel_count: int) -> list[tuple[int, ...]]:
     return [(0,), (1,), (2,), *itertools.combinations(range(min(channel_count, _MOST_SWAPPED_CHANNELS)), 2)]
 
 
-def _score(own: Thumbnail, mean: Thumbnail, reversal: tuple[int, ...]) -> float:
+def _score(own: CoarseImage, mean: CoarseImage, reversal: tuple[int, ...]) -> float:
     """Where a thumbnail lies on the line from the reversed mean (-1) to the mean (1)."""
     if len(reversal) == 1:
         other = np.flip(mean, reversal[0] + 1)

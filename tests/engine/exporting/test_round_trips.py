@@ -149,3 +149,19 @@ def test_evaluate_scores_regions_whole_and_only_what_was_drawn(tmp_path, cli, pr
     both = {"Whole": 1, "Core": pytest.approx(2 * 64 / (64 + 512))}
     assert scores == [both, both, {"Whole": 1}]
     assert result["empty_references"] == {}
+
+
+def test_another_project_learns_the_same_from_the_exported_masks(tmp_path, cli, project):
+    cli("export-masks", project.root, tmp_path / "out/labels")
+    (tmp_path / "out/images").mkdir()
+    for number in range(3):
+        nib.save(nib.Nifti1Image(blob_case(number)[0], np.eye(4)), tmp_path / f"out/images/case0{number}.nii")
+    assert cli("import", tmp_path / "second", tmp_path / "out").code == 0
+    second = Project.open(tmp_path / "second")
+    labels = second.info.labels
+    assert [(label.name, label.values) for label in labels] == [("Whole", (1, 5)), ("Core", (5,))]
+    assert [(case.mask.unknown_voxels, case.unknown_labels(labels)) for case in second.cases()] == [
+        (0, ()),
+        (16 * 16 * 6, ()),
+        (0, (5,)),
+    ]
