@@ -28,7 +28,7 @@ from engine.importing.layouts.unmarked_masks import (
     ask_of_unmarked_masks,
     find_unmarked_masks,
 )
-from engine.importing.patient_names import read_patients
+from engine.importing.patient_names import join_renamed_visits, read_patients
 from engine.importing.patient_tables import (
     ask_of_column,
     read_patient_table,
@@ -130,10 +130,8 @@ def _pair(
     if false_channels := false_channel_words(scans, masks, channels):
         scans, masks = scans_and_masks(others, false_channels)
     unmarked = find_unmarked_masks(scans, channels, has_other_scans=bool(dicom))
-    scans, masks = (
-        [scan for scan in scans if scan not in unmarked],
-        [*masks, *(s for s in scans if s in unmarked)],
-    )
+    masks += [scan for scan in scans if scan in unmarked]
+    scans = [scan for scan in scans if scan not in unmarked]
     listed = [group for manifest in manifests for group in manifest.groups]
     groups = [*dicom_cases(dicom, known), *group_scans(scans, masks, channels), *listed]
     _make_ids_unique(groups)
@@ -167,9 +165,9 @@ def _settle_patients(
     """Gives each case the patient that its manifest, else its DICOM header, else its name says."""
     listed = {group for manifest in manifests if manifest.has_patients for group in manifest.groups}
     proposal.listed_patients |= {group.id: group.patient for group in listed if group.patient}
-    read_patients(
-        proposal, [g for g in groups if g not in listed and not g.scans[0].source.patient_key], known
-    )
+    unlisted = [group for group in groups if group not in listed]
+    read_patients(proposal, [group for group in unlisted if not group.scans[0].source.patient_key], known)
+    join_renamed_visits([group for group in unlisted if group.scans[0].source.patient_key])
     for group in groups:
         for entry in group.scans:
             entry.patient = entry.patient or patient_in_header(entry.source)

@@ -34,11 +34,7 @@ _MASK_PHRASES = {("ground", "truth"), ("gold", "standard")}
 _SCAN_WORD = re.compile(r"(image|img|imaging|scan|volume|vol|orig|dicom|dcm|mr|mri)s?")
 # These name a mask beside a scan, but also whole data sets, so they count only as a name's last word.
 _STRUCTURE_WORD = re.compile(r"(lesion|tumou?r|tissue|gtv[tnp]?|ctv|ptv|wmh|aseg|brainmask)s?")
-DATE = r"(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?[0-3]\d|[0-3]\d[-_.][0-3]\d[-_.](?:19|20)\d\d"
-_VISIT = re.compile(
-    r"(study|visit|ses|session|time|timepoint|tp|exam|week|month|day)\W?\d*|baseline|follow\W?up\W?\d*"
-    rf"|({DATE})(\D.*)?"
-)
+_VISIT = re.compile(r"(study|visit|ses|session|time|timepoint|tp|exam)\W?\d*|baseline|follow\W?up\d*")
 _WORD = re.compile(r"[^\W_]+")
 _GLUED = re.compile(r"([^\W\d]+)(\d+)|(.*\d)([^\W\d]+)")
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from engine.core import listed
-from engine.importing.file_names import DATE, is_visit, key_of, loose_key
+from engine.importing.file_names import is_visit, key_of, loose_key
 from engine.importing.layouts.files import Group
 from engine.importing.proposal import ImportProposal, Interpretation
 from engine.project import Case
@@ -13,6 +13,7 @@ from engine.project import Case
 _FEW_VISITS = 5
 _MOST_VISITS = 12
 _FEWEST_FOLDERS_TO_ASK = 4
+_DATE = r"(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?[0-3]\d|[0-3]\d[-_.][0-3]\d[-_.](?:19|20)\d\d"
 _PATIENT = re.compile(r"(?i)(?<![a-z])(patient|participant|subject|subj|sub|pat)[-_ ]?\d+(?![^\W_])")
 # These words number cases as often as patients, so they count only with more of a name or a file after them.
 _CASE_WITH_PARTS = re.compile(r"(?i)(case|pt|p)[-_ ]?(?!(19|20)\d\d\D)\d+(?=[-_ ][^\W_]|/)")
@@ -22,7 +23,7 @@ _PART = re.compile(
     r"slice|phase|patch|tile|crop|aug)[-_ ]?\d+|(visit|ses|session)[-_][a-z]+|(baseline|follow[-_ ]?up|"
     r"retest|rescan|(pre|post|mid)([-_]?(op|rt|tx|treatment|therapy|contrast))?|before|after|left|right|"
     r"flip(ped)?)\d{0,2}"
-    rf"|(?<!\d)({DATE}))(?![^\W_])"
+    rf"|(?<!\d)({_DATE}))(?![^\W_])"
 )
 # These are too short or too common to count anywhere but at the end of a name that has its number.
 _LAST_PART = re.compile(
@@ -30,7 +31,7 @@ _LAST_PART = re.compile(
     r"ven|venous|portal|early|late|delayed|insp?|exp|[a-d])|[-_ ][24]ch)+$"
 )
 _LAST_NUMBER = re.compile(r"(.*\d\D*?)[-_ .(]+[^\W\d_]*[-_ ]?(\d+)\D*|(.*\d)(?i:[vtsmw]|mr|scan)(\d+)")
-_VISIT_NAME = re.compile(r"(?i)(scan|series|acq|run|mri?|ct|us|[tvm])[-_ ]?\d{1,2}")
+_MAYBE_VISIT = re.compile(rf"(?i)(scan|series|acq|run|mri?|ct|us|[tvm])[-_ ]?\d\d?$|({_DATE})\D")
 _NO_PERSON = re.compile(
     r"(site|cent(er|re)|hospital|clinic|inst\w*|scanner|vendor|batch|fold|part|split|set|group|cohort|dataset|"
     r"task|class|grade|stage|train\w*|test\w*|val\w*|release|disc)s?"
@@ -44,6 +45,10 @@ def read_patients(proposal: ImportProposal, groups: Sequence[Group], known: Sequ
     The project's cases take part, so that a later visit joins an earlier one.
     """
     new_ids = {group.id for group in groups}
+    # `study1` to `study90` in the chosen folder number cases, not one patient's visits.
+    in_chosen_folder = [group for group in groups if group.folders[:1] == (group.patient,)]
+    for group in in_chosen_folder if len(in_chosen_folder) > _MOST_VISITS else ():
+        group.patient = ""
     earlier = [Group(case.id) for case in known if case.id not in new_ids]
     in_folders, maybe_in_folders = _by_folders(groups)
     named = {g.id: patient for g in (*groups, *earlier) if (patient := _by_word(g) or in_folders.get(g.id))}
@@ -60,10 +65,27 @@ def read_patients(proposal: ImportProposal, groups: Sequence[Group], known: Sequ
     _join_earlier_cases(proposal, patients, known, new_ids)
     for entry in proposal.entries:
         if entry.case_id in new_ids:
-            entry.patient = patients.get(entry.case_id, entry.patient)
+            entry.patient = patients.get(entry.case_id, "")
     doubtful = {id: name for id, name in (maybe_numbered or maybe_in_folders).items() if id in new_ids}
     if doubtful and not doubtful.keys() & (inferred | named).keys():
         _ask(proposal, doubtful)
+
+
+def join_renamed_visits(groups: Sequence[Group]) -> None:
+    """Makes one patient of DICOM visits in one folder, though each was anonymised under its own id."""
+    visits: dict[tuple[str, ...], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for group in groups:
+        for depth, name in enumerate(group.folders[2:], 2):
+            if _is_part(name) and not _is_no_person(group.folders[depth - 1]):
+                visits[group.folders[:depth]][name].add(group.patient)
+    renamed: dict[str, str] = {}
+    for folders, own in visits.items():
+        patients = set().union(*own.values())
+        if len(patients) > 1 and all(len(each) == 1 for each in own.values()):
+            renamed |= dict.fromkeys(patients, folders[-1])
+    for group in groups:
+        for entry in group.scans:
+            entry.patient = renamed.get(group.patient, entry.patient)
 
 
 def _join_earlier_cases(
@@ -109,7 +131,11 @@ def _by_folders(groups: Sequence[Group]) -> tuple[dict[str, str], dict[str, str]
         lead_ids = all(
             re.search(r"\d{3}", name) and g.id.startswith(name) for name, own in shared.items() for g in own
         )
-        hold_visits = all(_is_part(_below(g, len(above))) for own in shared.values() for g in own)
+        below = {_below(group, len(above)) for own in shared.values() for group in own}
+        hold_visits = (are_numbered or most <= _MOST_VISITS) and all(
+            _is_part(name) or (_MAYBE_VISIT.match(name) and (are_numbered or len(folders) > 2))
+            for name in below
+        )
         patients = {group.id: name for name, own in folders.items() for group in own}
         if lead_ids or hold_visits or (are_many and are_numbered):
             sure = patients | sure
@@ -124,7 +150,7 @@ def _below(group: Group, depth: int) -> str:
 
 
 def _is_part(name: str) -> bool:
-    return bool(is_visit(name) or _PART.fullmatch(name) or _VISIT_NAME.fullmatch(name))
+    return bool(is_visit(name) or _PART.fullmatch(name))
 
 
 def _is_no_person(name: str) -> bool:

@@ -76,7 +76,7 @@ def patients_text(proposal: ImportProposal) -> str:
     count = len({loose_key(case.patient) for case in cases if case.patient}) + unknown
     text = f"{counted(len(cases), 'case')} of {counted(count, 'patient')}."
     if proposal.patient_tables:
-        text += f" Read {listed(path.name for path in proposal.patient_tables)}."
+        text += f" Table used: {listed(path.name for path in proposal.patient_tables)}."
     if unknown:
         which = "any" if unknown == len(cases) else f"{unknown:,} of them"
         text += f" Nothing names the patient of {which}, so each counts as its own."

@@ -40,8 +40,8 @@ _NOT_A_PATIENT = re.compile(
 
 
 def stated(cell: str) -> str:
-    """A table's cell; empty for a placeholder such as "n/a"."""
-    return "" if cell.casefold() in _PLACEHOLDERS else cell
+    """A table's cell; empty for a placeholder such as "n/a", or a spreadsheet's error."""
+    return "" if cell.casefold() in _PLACEHOLDERS or re.fullmatch(r"#\S+[!?]", cell) else cell
 
 
 def same_patient(first: str, second: str) -> bool:

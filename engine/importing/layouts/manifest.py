@@ -20,7 +20,7 @@ from engine.importing.table_columns import (
     same_patient,
     stated,
 )
-from engine.storage import Row, read_table
+from engine.storage import Row, header_key, read_table
 
 _MAX_ID_CHARACTERS = 200
 _FILE_ENDINGS = ("", " path", " file", " filename", "s")
@@ -69,7 +69,7 @@ def read_manifest(path: Path, progress: Progress) -> Manifest | None:
     """A table as a manifest, in which rows that name one case are joined; None if it lists no files."""
     rows = _read_rows(path)
     file_columns = {title for row in rows for title, cell in row.others.items() if _names_file(title, cell)}
-    has_roles = any(row.cells.get("role", "").casefold() in _ROLES for row in rows)
+    has_roles = any(header_key(row.cells.get("role", "")) in _ROLES for row in rows)
     files = [list(_files(row, file_columns, _role(path, row) if has_roles else "scan")) for row in rows]
     if not any(files):
         return None
@@ -119,9 +119,10 @@ def _names_file(title: str, cell: str) -> bool:
 
 
 def _role(path: Path, row: Row) -> EntryRole:
-    if (cell := row.cells["role"]).casefold() not in _ROLES:
+    cell = row.cells["role"]
+    if header_key(cell) not in _ROLES and row.cells.get("scan"):
         raise UserError(f"line {row.line} has the role {cell!r}. Write scan, mask or skip.", path=path)
-    return _ROLES[cell.casefold()]
+    return _ROLES.get(header_key(cell), "ignore")
 
 
 def _files(row: Row, file_columns: set[str], role: EntryRole) -> Iterator[tuple[EntryRole, str, str]]:

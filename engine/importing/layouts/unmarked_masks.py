@@ -35,12 +35,13 @@ def find_unmarked_masks(
     for scan in scans:
         if not scan.name.words or folder_channel(scan.name.words[-1]):
             continue
-        words = [word for word in key_of(scan.name.whole) if not word.isdigit()]
+        # The last letters of a code such as A5TP are no word.
+        words = [w for w in key_of(scan.name.whole) if w.isalpha() and (len(w) > 2 or w in scan.name.words)]
         if words and name_key(scan.name.words[-1]) not in expected:
             by_word[words[-1]].append(scan)
         if scan.folder_role != "scan":
             by_folder[re.sub(r"\d+$", "", scan.parent.name)].append(scan)
-    fewest = 1 if len(scans) <= _FEW_FILES else 2
+    fewest = 1 if sum(len(files) == 1 for files in by_word.values()) <= _FEW_FILES else 2
     kinds = [(word, files) for word, files in by_word.items() if len(files) >= fewest]
     kinds = sorted(kinds, key=lambda kind: -len(kind[1]))[:_MOST_KINDS]
     kinds += [(name, files) for name, files in by_folder.items() if len(files) >= len(scans) / 20]

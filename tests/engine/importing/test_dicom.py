@@ -86,6 +86,13 @@ def test_channels_in_two_frames_of_reference_are_pointed_out(tmp_path):
     assert [warning.code for warning in case.warnings] == ["frames-of-reference-differ"]
 
 
+def test_visits_in_one_folder_are_one_patients_though_their_headers_differ(tmp_path):
+    for number, folder in enumerate(("a/baseline", "a/followup", "b/baseline", "b/followup"), 1):
+        write_dicom(tmp_path / "in" / folder, number, f"1.{number}", PatientID=f"ANON{number}")
+    by_folder = {(case.path.parent.name, case.patient) for case in propose([tmp_path / "in"]).cases()[0]}
+    assert len(by_folder) == len({patient for _, patient in by_folder}) == 2
+
+
 def test_series_become_channels_and_the_rest_are_named(tmp_path):
     descriptions = ["localizer", "t2_tse_sag", "t2_tse_tra", "ep2d_diff_ADC", "something else"]
     for number, description in enumerate(descriptions, 1):

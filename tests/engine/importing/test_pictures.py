@@ -3,6 +3,7 @@
 import zlib
 
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image
 
@@ -130,6 +131,24 @@ def test_the_slices_of_a_mask_beside_a_series_are_named(tmp_path):
     assert [(len(case.scans), len(case.masks)) for case in cases] == [(1, 0)]
     assert "7 more pictures" in problem.text
     assert "slices of masks" in problem.text
+
+
+def test_dicom_pictures_of_one_series_keep_their_masks_and_their_ids(tmp_path):
+    series = write_dicom(tmp_path / "in/images")
+    for number, file in enumerate(sorted(series.iterdir())):
+        header = pydicom.dcmread(file)
+        del header.ImagePositionPatient, header.ImageOrientationPatient
+        header.Modality, header.SOPClassUID = "CR", pydicom.uid.ComputedRadiographyImageStorage
+        file.unlink()
+        header.save_as(series / f"frontal_view_{number}.dcm")
+        (tmp_path / "in/masks").mkdir(exist_ok=True)
+        pixels = np.zeros((header.Rows, header.Columns), np.uint8)
+        pixels[0, : number + 1] = 1
+        Image.fromarray(pixels).save(tmp_path / f"in/masks/frontal_view_{number}.png")
+    project, first = imported(tmp_path / "project", tmp_path / "in")
+    assert sorted(case.mask.voxels_by_label[1] for case in project.cases()) == list(range(1, 9))
+    _, again = imported(project.root, tmp_path / "in")
+    assert (again.unchanged, again.problems) == (sorted(first.added), [])
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ VOLUMES = {
     ),
     "autoPET": (
         each("PETCT_0011f3deaf/03-23-2003-NA-10445/{}", "CT", "CTres", "PET", "SUV", "SEG"),
-        ["PETCT_0011f3deaf_03-23-2003-NA-10445: CT PET + SEG"],
+        ["03-23-2003-NA-10445: CT PET + SEG"],
     ),
     "HECKTOR 2021": (each("CHGJ007/CHGJ007_{}", "ct", "pt", "gtvt"), ["CHGJ007: CT PET + gtvt"]),
     "HECKTOR 2022": (

@@ -56,7 +56,7 @@ def test_a_dropped_folder_is_corrected_then_imported_and_its_findings_open_cases
     model.setData(model.index(column(model, pairing.CASE).index("misnamed"), pairing.CASE), "case1")
     assert "3 with a mask, 0 without" in page.summary.text()
     page.use_patient_table(tmp_path / "patients.csv")
-    qtbot.waitUntil(lambda: page.patient_status.text() == "3 cases of 2 patients. Read patients.csv.")
+    qtbot.waitUntil(lambda: page.patient_status.text() == "3 cases of 2 patients. Table used: patients.csv.")
     qtbot.keyClicks(page.label_names, "Block")
     qtbot.mouseClick(page.import_button, Qt.MouseButton.LeftButton)
     assert "1=Anterior" in page.error.text()
