@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from engine.assist.predictions import Prediction
-from engine.editing import PLANE_NAMES, Voxel, bounds, padded, union, whole
+from engine.editing import PLANE_NAMES, Voxel, bounds, padded, rounded_size_text, union, whole
 from engine.imaging import Grid, Labels, Region, connected_components
 
 FeatureKind = Literal["swap", "missing", "gap", "shift", "island", "size", "patch", "overlap", "volume"]
@@ -50,13 +50,20 @@ class _Pair:
     def feature(self, kind: FeatureKind, amount: float, reason: str, place: Region) -> Feature:
         return Feature(kind, self.value, amount, reason, tuple((self.corner + _middle(place)).tolist()))
 
+    def size_text(self, size: float) -> str:
+        return rounded_size_text(size, self.grid)
+
 
 def label_error_features_of(
-    mask: Labels, prediction: Prediction, grid: Grid, names: Mapping[int, str], usual_ml: Mapping[int, float]
+    mask: Labels,
+    prediction: Prediction,
+    grid: Grid,
+    names: Mapping[int, str],
+    usual_sizes: Mapping[int, float],
 ) -> list[Feature]:
     """Every label-error feature of a mask, against an out-of-fold prediction.
 
-    `mask` and `grid` are in the editor's order. `usual_ml` is each label's volume where it is present.
+    `mask` and `grid` are in the editor's order. `usual_sizes` is each label's size where it is present.
     """
     found = [ndimage.find_objects(each.T, max(names)) for each in (mask, prediction.labels)]
     boxes = {value: union(each[value - 1][::-1] for each in found if each[value - 1]) for value in names}
@@ -65,7 +72,7 @@ def label_error_features_of(
         box = box or tuple(slice(size // 2, size // 2 + 1) for size in mask.shape)
         corner = np.array([side.start for side in box])
         pair = _Pair(value, names[value], mask[box] == value, prediction.labels[box] == value, corner, grid)
-        features += [*_amounts(pair, usual_ml[value]), *_gap(pair), *_island(pair)]
+        features += [*_amounts(pair, usual_sizes[value]), *_gap(pair), *_island(pair)]
     if around := union(box for box in boxes.values() if box):
         box = padded(around, (1, 1, 1), mask.shape)
         drawn, predicted, corner = mask[box], prediction.labels[box], np.array([side.start for side in box])
@@ -81,13 +88,13 @@ def label_error_features_of(
     return features
 
 
-def _amounts(pair: _Pair, usual_ml: float) -> Iterator[Feature]:
-    drawn_ml, predicted_ml = (pair.grid.volume_ml(each.sum()) for each in (pair.drawn, pair.predicted))
-    reason = f"{pair.name} measures {drawn_ml:.3g} ml, where {usual_ml:.3g} ml is usual"
-    yield pair.feature("volume", math.log(drawn_ml / usual_ml + 0.05), reason, pair.drawn)
-    if predicted_ml and not drawn_ml:
-        reason = f"{pair.name} is missing, though the model finds {predicted_ml:.3g} ml of it"
-        yield pair.feature("missing", min(1, predicted_ml / usual_ml), reason, pair.predicted)
+def _amounts(pair: _Pair, usual_size: float) -> Iterator[Feature]:
+    drawn_size, predicted_size = (pair.grid.size_of(each.sum()) for each in (pair.drawn, pair.predicted))
+    reason = f"{pair.name} measures {pair.size_text(drawn_size)}, where {pair.size_text(usual_size)} is usual"
+    yield pair.feature("volume", math.log(drawn_size / usual_size + 0.05), reason, pair.drawn)
+    if predicted_size and not drawn_size:
+        reason = f"{pair.name} is missing, though the model finds {pair.size_text(predicted_size)} of it"
+        yield pair.feature("missing", min(1, predicted_size / usual_size), reason, pair.predicted)
     yield from _comparison(pair)
 
 
@@ -110,7 +117,7 @@ def _comparison(pair: _Pair) -> Iterator[Feature]:
 def _gap(pair: _Pair) -> Iterator[Feature]:
     """Empty slices between two outlines that face each other, where the prediction continues."""
     gaps = []
-    for axis in range(3):
+    for axis in () if pair.grid.is_picture else range(3):
         drawn, predicted = (np.moveaxis(each, axis, 0) for each in (pair.drawn, pair.predicted))
         areas = drawn.sum(axis=(1, 2))
         for before, after in itertools.pairwise(np.flatnonzero(areas)):
@@ -137,7 +144,7 @@ def _island(pair: _Pair) -> Iterator[Feature]:
         island, main = components == strays.argmax() + 1, bounds(components == sizes.argmax() + 1)
         near = padded(main or whole(island.shape), (_ISLAND_GAP_VOXELS,) * 3, island.shape)
         amount = max(math.sqrt(strays.max() / sizes.sum()), 0 if island[near].any() else _FAR_ISLAND_AMOUNT)
-        reason = f"{pair.name} has a stray island of {pair.grid.volume_ml(strays.max()):.2g} ml"
+        reason = f"{pair.name} has a stray island of {pair.size_text(pair.grid.size_of(strays.max()))}"
         yield pair.feature("island", amount, reason, island)
 
 
@@ -163,7 +170,7 @@ def _shift(pair: _Pair) -> Iterator[Feature]:
         shift += steps[best]
     if shift.any():
         distance_mm = np.linalg.norm(shift * pair.grid.spacing_ijk_mm)
-        reason = f"{pair.name} seems shifted by {distance_mm:.2g} mm"
+        reason = f"{pair.name} seems shifted by {distance_mm:.2g} {pair.grid.length_unit}"
         amount = (errors[0] - errors[-1]) / (errors[0] + 0.02)
         yield pair.feature("shift", amount, reason, pair.drawn ^ pair.predicted)
 
@@ -204,7 +211,8 @@ def _patch(pair: _Pair, drawn: Labels, prediction: Prediction, names: Mapping[in
     if patch.any():
         ours, theirs = (names.get(int(np.bincount(each[patch]).argmax())) for each in (drawn, predicted))
         claim = f"{theirs}, not {ours or 'background'}" if theirs else f"not {ours}"
-        reason = f"the model is sure that a patch of {pair.grid.volume_ml(sizes.max()):.2g} ml is {claim}"
+        size = pair.size_text(pair.grid.size_of(sizes.max()))
+        reason = f"the model is sure that a patch of {size} is {claim}"
     share = sizes.max() / (pair.drawn | pair.predicted).sum()
     yield pair.feature("patch", math.log(share + 0.02), reason, patch if patch.any() else pair.drawn)
 

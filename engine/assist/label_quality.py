@@ -16,7 +16,7 @@ from engine.assist.predictions import Prediction, Predictor
 from engine.assist.review_queue import ReviewEntry, ReviewQueue, review_folder
 from engine.core import Progress, UserError, no_progress, texts
 from engine.imaging import Volume
-from engine.project import Case, Project, label_volumes_ml
+from engine.project import Case, Project, label_sizes
 from engine.runner import Hardware
 from engine.storage import locked
 from engine.studies import (
@@ -122,8 +122,10 @@ def review_masks(
     channels = choose_channels(snapshot, StudyRequest())
     cases = snapshot.labelled(channels)
     labels = choose_labels(snapshot, list(cases.values()), None)
-    usual_ml = _usual_volumes_ml(cases.values())
-    names = {label.value: label.name for label in labels if label.value in usual_ml}
+    units = {case.grid.size_unit for case in cases.values()}
+    by_unit = {
+        unit: _usual_sizes(each for each in cases.values() if each.grid.size_unit == unit) for unit in units
+    }
     features: dict[str, list[Feature]] = {}
     uncertainties: dict[str, float] = {}
     notes = texts(missing_channel_notices(snapshot, channels))
@@ -139,9 +141,10 @@ def review_masks(
                 except UserError as error:
                     notes.append(f"Not reviewed: {error}")
                     continue
-                undrawn = case.unknown_labels(labels)
+                undrawn, usual_sizes = case.unknown_labels(labels), by_unit[case.grid.size_unit]
+                names = {label.value: label.name for label in labels if label.value in usual_sizes}
                 if found := features_of_what_was_drawn(
-                    mask, prediction, names, usual_ml, undrawn, snapshot.ignore_value
+                    mask, prediction, names, usual_sizes, undrawn, snapshot.ignore_value
                 ):
                     features[case.id], uncertainties[case.id] = found, prediction.uncertainty
         suspicions = rank_cohort(features, uncertainties)
@@ -159,7 +162,7 @@ def features_of_what_was_drawn(
     mask: Volume,
     prediction: Prediction,
     names: Mapping[int, str],
-    usual_ml: Mapping[int, float],
+    usual_sizes: Mapping[int, float],
     undrawn_labels: Collection[int],
     ignore_value: int | None,
 ) -> list[Feature]:
@@ -171,19 +174,19 @@ def features_of_what_was_drawn(
     if not drawn_names:
         return []
     known = replace(prediction, labels=prediction.labels * ~unknown)
-    features = label_error_features_of(mask.voxels * ~unknown, known, mask.grid, drawn_names, usual_ml)
+    features = label_error_features_of(mask.voxels * ~unknown, known, mask.grid, drawn_names, usual_sizes)
     is_whole = is_whole and not mask.voxels[unknown].any()
     return [feature for feature in features if is_whole or feature.kind != "volume"]
 
 
-def _usual_volumes_ml(cases: Iterable[Case]) -> dict[int, float]:
-    """Each label's median volume: in the masks that are whole, if any of those holds it."""
+def _usual_sizes(cases: Iterable[Case]) -> dict[int, float]:
+    """Each label's median size: in the masks that are whole, if any of those holds it."""
     whole: dict[int, list[float]] = defaultdict(list)
     sparse: dict[int, list[float]] = defaultdict(list)
     for case in cases:
-        for value, ml in label_volumes_ml(case).items():
-            (sparse if case.versions[-1].unknown_voxels else whole)[value].append(ml)
-    return {value: statistics.median(volumes) for value, volumes in (sparse | whole).items()}
+        for value, size in label_sizes(case).items():
+            (sparse if case.versions[-1].unknown_voxels else whole)[value].append(size)
+    return {value: statistics.median(sizes) for value, sizes in (sparse | whole).items()}
 
 
 def _entry(case: Case, suspicion: Suspicion) -> ReviewEntry:

@@ -7,8 +7,8 @@ import numpy as np
 from engine.assist.assistance import Assistance
 from engine.assist.predictions import Prediction
 from engine.core import UserError
-from engine.editing import Correction, Stroke, accept_labels, accept_slices, contains
-from engine.imaging import Box
+from engine.editing import Correction, Stroke, Voxel, accept_labels, accept_slices, column_and_row, contains
+from engine.imaging import COLOUR_CHANNELS, Box, Scan, Volume
 from engine.project import Case, EditSession, Project, edit_stored_mask
 
 _AXIAL = 2
@@ -49,24 +49,16 @@ def correct_by_clicks(
 ) -> Case:
     """Corrects a label, by default the first, and saves the result as a version.
 
-    A click is three slice numbers, from 1, and whether it lies inside.
+    A click is three slice numbers or a picture's column and row, from 1, and whether it lies inside.
     """
     if label is None:
         label = next((each.value for each in project.info.labels if not each.is_union), 1)
     with edit_stored_mask(project, case_id, label) as session:
-        editor, shape = session.editor, session.grid.shape_ijk
         opinion = prediction.opinion_of(label) if prediction else None
-        scan = project.load_channel(session.case, 0).to_ras().voxels
-        correction = Correction(editor, label, scan, session.grid.spacing_ijk_mm, opinion)
+        scan = _first_image(project, session.case).to_ras().voxels
+        correction = Correction(session.editor, label, scan, session.grid.spacing_ijk_mm, opinion)
         for numbers, inside in clicks:
-            voxel = tuple(number - 1 for number in numbers)
-            if len(voxel) != len(shape) or not contains(shape, voxel):
-                raise UserError(
-                    f"has no point {','.join(map(str, numbers))}. Give three slice numbers, "
-                    f"from 1,1,1 to {','.join(map(str, shape))}.",
-                    case=case_id,
-                )
-            correction.add(Stroke(np.array([voxel]), inside))
+            correction.add(Stroke(np.array([_voxel_at(numbers, session)]), inside))
         if apply_correction(Assistance(project), session, correction):
             session.save("Corrected by clicks")
         return session.case
@@ -82,3 +74,22 @@ def apply_correction(assistance: Assistance, session: EditSession, correction: C
     if editor.voxels_by_label.get(label, 0) > _FROM_NOTHING_FACTOR * before:
         session.note_prompted(label)
     return box
+
+
+def _first_image(project: Project, case: Case) -> Volume:
+    """The first channel, or a colour picture's brightness."""
+    if case.channel_names[:3] != COLOUR_CHANNELS:
+        return project.load_channel(case, 0)
+    colours = tuple(project.load_channels(case, COLOUR_CHANNELS, aligned=True))
+    return Scan(colours, is_colour=True).as_grey().volumes[0]
+
+
+def _voxel_at(numbers: Sequence[int], session: EditSession) -> Voxel:
+    shape, voxel = session.grid.shape_ijk, tuple(number - 1 for number in numbers)
+    choices = f"three slice numbers, from 1,1,1 to {','.join(map(str, shape))}"
+    if session.grid.is_picture:
+        choices = f"a column and a row, from 1,1 to {shape[0]},{shape[1]}"
+        voxel = (*column_and_row(tuple(numbers), shape), *(voxel[2:] or [0])) if len(numbers) > 1 else ()
+    if len(voxel) != len(shape) or not contains(shape, voxel):
+        raise UserError(f"has no point {','.join(map(str, numbers))}. Give {choices}.", case=session.case.id)
+    return voxel

@@ -1,5 +1,6 @@
 """Commands on a project's cases: list, mark, mask versions and clean-ups."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,7 +10,7 @@ from engine.cli.output import print_json, print_problems, print_table
 from engine.core import UserError, texts
 
 if TYPE_CHECKING:
-    from engine.project import Case, Project
+    from engine.project import Case, Label, Project
 
 State = Literal["new", "edited", "approved", "flagged", "excluded"]
 Operation = Literal["remove-islands", "keep-largest", "fill-holes", "smooth", "grow", "shrink"]
@@ -136,6 +137,7 @@ def versions(project: Path, case_id: str, /, *, restore: int | None = None, json
     json
         Print one JSON object.
     """
+    from engine.editing import column_size_text
     from engine.project import EditSession, Project, settle_case
 
     opened = Project.open(project)
@@ -148,7 +150,7 @@ def versions(project: Path, case_id: str, /, *, restore: int | None = None, json
         print_json({"id": case.id, "versions": [each.model_dump(mode="json") for each in case.versions]})
         return
     print_table(
-        ("version", "time", "origin", "model help", "author", "ml", "name"),
+        ("version", "time", "origin", "model help", "author", case.grid.size_unit, "name"),
         (
             (
                 each.number,
@@ -156,7 +158,9 @@ def versions(project: Path, case_id: str, /, *, restore: int | None = None, json
                 each.origin,
                 each.model_help,
                 each.author,
-                f"{case.grid.volume_ml(sum(each.voxels_by_label.values())):.2f}",
+                column_size_text(
+                    case.grid.size_of(sum(each.voxels_by_label.values())), case.grid, case.grid.size_unit
+                ),
                 each.name,
             )
             for each in case.versions
@@ -190,6 +194,7 @@ def clean(
         Clean only the label with this value.
     amount
         Millilitres for remove-islands (default 0.02); millimetres for smooth, grow and shrink (default 1).
+        Without a pixel size: pixels (defaults 20 and 1).
     json
         Print one JSON object.
     """
@@ -208,10 +213,23 @@ def clean(
     _print_cases(opened, cleaned, json)
 
 
-def _print_cases(project: "Project", listed: "list[Case]", json: bool) -> None:
-    from engine.project import is_unapproved_draft, label_volumes_ml, undrawn_text
+def sizes_json(case: "Case", labels: "Sequence[Label]") -> dict[str, object]:
+    """A mask's sizes by label. `volumes_ml` is empty for a picture, and for a scan without a voxel size."""
+    from engine.project import label_sizes
 
-    labels = project.info.labels
+    sizes = label_sizes(case, labels)
+    return {
+        "volumes_ml": sizes if case.grid.has_volume else {},
+        "sizes": sizes,
+        "size_unit": case.grid.size_unit,
+    }
+
+
+def _print_cases(project: "Project", listed: "list[Case]", json: bool) -> None:
+    from engine.editing import column_size_text, usual_size_unit
+    from engine.project import is_unapproved_draft, label_sizes, undrawn_text
+
+    labels, unit = project.info.labels, usual_size_unit(case.grid for case in listed)
     if json:
         fields = {
             "id",
@@ -229,7 +247,7 @@ def _print_cases(project: "Project", listed: "list[Case]", json: bool) -> None:
                 "warnings": texts(case.warnings),
                 "channels": case.channel_names,
                 "version": len(case.versions) or None,
-                "volumes_ml": label_volumes_ml(case, labels),
+                **sizes_json(case, labels),
                 "awaits_approval": is_unapproved_draft(case),
                 "undrawn_labels": case.unknown_labels(labels),
                 "unknown_voxels": case.mask.unknown_voxels if case.mask else 0,
@@ -239,7 +257,7 @@ def _print_cases(project: "Project", listed: "list[Case]", json: bool) -> None:
         print_json({"cases": rows})
         return
     print_table(
-        ("case", "patient", "state", "channels", "version", "label=ml", "not drawn", "reviewer", "note"),
+        ("case", "patient", "state", "channels", "version", f"label={unit}", "not drawn", "reviewer", "note"),
         (
             (
                 case.id,
@@ -247,7 +265,10 @@ def _print_cases(project: "Project", listed: "list[Case]", json: bool) -> None:
                 f"{case.state}, to approve" if is_unapproved_draft(case) else case.state,
                 ",".join(channel.name for channel in case.channels),
                 len(case.versions) or "no mask",
-                " ".join(f"{label}={ml:.2f}" for label, ml in label_volumes_ml(case, labels).items()),
+                " ".join(
+                    f"{label}={column_size_text(size, case.grid, unit)}"
+                    for label, size in label_sizes(case, labels).items()
+                ),
                 undrawn_text(case, labels),
                 case.reviewer,
                 " ".join(case.note.split()),

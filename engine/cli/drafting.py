@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from engine.cli.cases import sizes_json
 from engine.cli.output import note, print_json, print_problems, print_table, terminal_progress
 from engine.core import Notice, UserError
 
@@ -42,6 +43,7 @@ def draft(
         Print one JSON object.
     """
     from engine.assist import RESERVED, Assistance, accept_draft
+    from engine.editing import column_size_text, usual_size_unit
     from engine.project import Project
     from engine.studies import whole_numbers
 
@@ -65,22 +67,33 @@ def draft(
             except UserError as error:
                 problems.append(error.about(case=case.id))
             else:
-                rows.append((case.id, case.grid.volume_ml((outcome.labels > 0).sum()), outcome.uncertainty))
+                rows.append((case, case.grid.size_of(int((outcome.labels > 0).sum())), outcome.uncertainty))
     if not rows:
         raise UserError(str(min(problems, key=lambda problem: problem.code == RESERVED)))
     print_problems(problems)
     if json:
         listed = [
-            {"id": case, "ml": ml, "uncertainty": uncertainty, "accepted": accept}
-            for case, ml, uncertainty in rows
+            {
+                "id": case.id,
+                "ml": size if case.grid.has_volume else None,
+                "size": size,
+                "size_unit": case.grid.size_unit,
+                "uncertainty": uncertainty,
+                "accepted": accept,
+            }
+            for case, size, uncertainty in rows
         ]
         print_json(
             {"cases": listed, "problems": [{"id": each.case, "message": str(each)} for each in problems]}
         )
         return
+    unit = usual_size_unit(case.grid for case, _, _ in rows)
     print_table(
-        ("case", "ml", "uncertainty"),
-        ((case, f"{ml:.2f}", f"{uncertainty:.3f}") for case, ml, uncertainty in rows),
+        ("case", unit, "uncertainty"),
+        (
+            (case.id, column_size_text(size, case.grid, unit), f"{uncertainty:.3f}")
+            for case, size, uncertainty in rows
+        ),
     )
     note(
         "Correct and approve them in the viewer." if accept else "The viewer shows them; --accept saves them."
@@ -109,7 +122,7 @@ def click(
         The case.
     inside
         A point in the structure, as the viewer numbers its sagittal, coronal and axial slices: 18,25,12.
-        May be repeated.
+        In a picture, its column and row from the top left: 120,85. May be repeated.
     outside
         A point that is not in it. May be repeated.
     label
@@ -122,7 +135,8 @@ def click(
         Print one JSON object.
     """
     from engine.assist import RESERVED, Assistance, correct_by_clicks
-    from engine.project import Project, is_unapproved_draft, label_volumes_ml
+    from engine.editing import column_size_text
+    from engine.project import Project, is_unapproved_draft, label_sizes
     from engine.studies import whole_numbers
 
     clicks = [
@@ -143,11 +157,14 @@ def click(
         else:
             raise UserError(str(outcome))
     case = correct_by_clicks(opened, case_id, label, clicks, prediction)
-    volumes = label_volumes_ml(case, opened.info.labels)
+    labels = opened.info.labels
     if is_unapproved_draft(case):
         note("Studies use this mask only once someone has approved it.")
     if json:
-        print_json({"id": case.id, "version": len(case.versions) or None, "volumes_ml": volumes})
+        print_json({"id": case.id, "version": len(case.versions) or None, **sizes_json(case, labels)})
         return
-    sizes = ", ".join(f"label {value} {ml:.2f} ml" for value, ml in volumes.items())
+    sizes = ", ".join(
+        f"label {value} {column_size_text(size, case.grid, '')}"
+        for value, size in label_sizes(case, labels).items()
+    )
     print(f"{case.id}: version {len(case.versions)}, {sizes or 'empty'}")

@@ -24,6 +24,10 @@ from .edits import union as union
 from .edits import whole as whole
 from .interpolation import interpolate as interpolate
 from .islands import relabel_island as relabel_island
+from .sizes import column_and_row as column_and_row
+from .sizes import column_size_text as column_size_text
+from .sizes import rounded_size_text as rounded_size_text
+from .sizes import usual_size_unit as usual_size_unit
 from .slices import copy_slice as copy_slice
 from .slices import fill as fill
 from .slices import polygon as polygon

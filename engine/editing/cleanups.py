@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,6 +99,17 @@ class Amount:
     default: float
     largest: float
 
+    def on(self, grid: Grid) -> "Amount":
+        """The amount in this grid's units. Without a volume, its default and its limit go by the pixel."""
+        if grid.has_volume:
+            return self
+        if self.unit == "ml":
+            return replace(self, unit=grid.size_unit, default=grid.size_of(20), largest=grid.size_of(1e7))
+        pixel = min(grid.spacing_ijk_mm[:2])
+        return replace(
+            self, unit=grid.length_unit, default=self.default * pixel, largest=self.largest * pixel
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Cleanup:
@@ -112,10 +123,10 @@ class Cleanup:
         self, mask: Labels, label: int, grid: Grid, amount: float = 0, ignore_value: int | None = None
     ) -> Edit | None:
         """The clean-up's edit of one label; None if the label is absent. Raises on an amount out of range."""
-        if self.amount and not 0 < amount <= self.amount.largest:
+        if (allowed := self.amount and self.amount.on(grid)) and not 0 < amount <= allowed.largest:
             raise UserError(
-                f"{self.title}: {amount:g} {self.amount.unit} is out of range. "
-                f"Give more than 0 and at most {self.amount.largest:g}."
+                f"{self.title}: {amount:g} {allowed.unit} is out of range. "
+                f"Give more than 0 and at most {allowed.largest:g}."
             )
         return self._propose(mask, label, grid, amount, ignore_value)
 
@@ -123,8 +134,8 @@ class Cleanup:
 CLEANUPS = {
     "remove-islands": Cleanup(
         "Remove small islands",
-        lambda mask, label, grid, ml, ignore: islands.remove_islands(
-            mask, label, round(ml / grid.volume_ml(1), 3), ignore
+        lambda mask, label, grid, size, ignore: islands.remove_islands(
+            mask, label, round(size / grid.size_of(1), 3), ignore
         ),
         Amount("Remove islands smaller than", "ml", 0.02, 10_000),
     ),

@@ -142,6 +142,9 @@ class Correction:
         """The radius of a ball as large as the label, or as the most that one stroke has changed."""
         found = max((np.count_nonzero(step.turned) for step in self._steps), default=0)
         voxels = max(self.editor.voxels_by_label.get(self.label, 0), found)
+        in_plane_mm = [mm for mm, length in zip(self.spacing_mm, self.mask.shape, strict=True) if length > 1]
+        if len(in_plane_mm) == 2:  # in one slice, of a disc
+            return math.sqrt(voxels * math.prod(in_plane_mm) / math.pi)
         return (voxels * math.prod(self.spacing_mm) * 3 / (4 * math.pi)) ** (1 / 3)
 
     def _depth_mm(self, stroke: Stroke, reach_mm: float) -> float | None:

@@ -43,18 +43,23 @@ def grow_from(
     """The smallest structure around the stroke with a clear edge; failing that, a patch to build on."""
     from scipy.ndimage import binary_fill_holes
 
-    chosen = None
+    chosen: _Candidate | None = None
     for reach_voxels in _REACHES_VOXELS:
         found = _sharpest(scan, spacing_mm, inside, outside, reach_voxels * min(spacing_mm))
-        if found and (found.clarity >= _CLEAR_EDGE or chosen is None):
+        if found and (chosen is None or found.clarity >= _clarity_to_beat(chosen)):
             chosen = found
-        if chosen and chosen.clarity >= _CLEAR_EDGE:
+        # A single slice is quick to search, so a far clearer edge further out still has its turn.
+        if chosen and chosen.clarity >= _CLEAR_EDGE and min(scan.shape) > 1:
             break
     if chosen is None:
         return None
     size = np.maximum(abs(chosen.margin), _TINY)
     fine = chosen.lattice.where_positive(np.where(binary_fill_holes(chosen.region), size, -size))
     return Grown(*fine, chosen.clarity >= _CLEAR_EDGE) if fine else None
+
+
+def _clarity_to_beat(chosen: _Candidate) -> float:
+    return 2 * chosen.clarity if chosen.clarity >= _CLEAR_EDGE else _CLEAR_EDGE
 
 
 def _sharpest(

@@ -3,15 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from engine.core import Notice, Progress, UserError, no_progress
+from engine.editing import rounded_size_text
 from engine.imaging import ChannelProfile, Intensities, measure_intensities
 from engine.importing.unfinished.finding import find_unfinished_masks
-from engine.project import UNCODED, Case, Label, Project, image_by_case, why_unusable
+from engine.project import UNCODED, Case, Label, Project, image_by_case, label_sizes, why_unusable
 
 _FEWEST_TO_COMPARE = 5
 # A case stands out if no more than this share of the others lies within a factor of it. A cohort from
@@ -160,45 +162,36 @@ def _masks(cases: Sequence[Case], labels: Sequence[Label], unfinished: set[str])
                     f"Its mask lacks {', '.join(lacking)}, which nearly every other mask has.",
                 ),
             )
-    for value in sorted(cases_with):
-        name = names[value]
-        volumes_ml = [
-            (case, case.grid.volume_ml(voxels[value]))
-            for case, voxels in counts
-            if value in voxels and _is_whole(case) and case.id not in unfinished
-        ]
-        if not volumes_ml:
-            continue
-        logs = np.log([ml for _, ml in volumes_ml])
-        deviations = abs(logs - np.median(logs))
-        far = deviations > _VOLUME_DEVIATIONS * 1.4826 * np.median(deviations)
-        for index in np.flatnonzero(far & _isolated(np.exp(logs), _VOLUME_FACTOR)):
-            case, ml = volumes_ml[index]
-            yield (
-                case,
-                Notice(
-                    "outlying-volume",
-                    f"Its '{name}' measures {ml:.3g} ml; the median is {np.exp(np.median(logs)):.3g} ml.",
-                ),
-            )
+    sizes: dict[tuple[int, str], list[tuple[Case, float]]] = defaultdict(list)
+    for case, _ in counts:
+        if case.id not in unfinished and not case.versions[-1].unknown_voxels:
+            for value, size in label_sizes(case).items():
+                sizes[value, case.grid.size_unit].append((case, size))
+    for (value, _), measured in sorted(sizes.items(), key=lambda item: item[0]):
+        yield from _outlying_sizes(names[value], measured)
 
 
-def _is_whole(case: Case) -> bool:
-    return case.mask is not None and not case.mask.unknown_voxels
+def _outlying_sizes(name: str, measured: Sequence[tuple[Case, float]]) -> Iterator[_Anomaly]:
+    logs = np.log([size for _, size in measured])
+    deviations = abs(logs - np.median(logs))
+    far = deviations > _VOLUME_DEVIATIONS * 1.4826 * np.median(deviations)
+    for case, size in compress(measured, far & _isolated(np.exp(logs), _VOLUME_FACTOR)):
+        own, usual = (rounded_size_text(each, case.grid) for each in (size, np.exp(np.median(logs))))
+        yield case, Notice("outlying-volume", f"Its '{name}' measures {own}; the median is {usual}.")
 
 
 def _spacings(cases: Sequence[Case]) -> Iterator[_Anomaly]:
-    spacings_mm = np.array([sorted(case.grid.spacing_ijk_mm) for case in cases]).reshape(-1, 3)
-    odd = _isolated(spacings_mm[:, 0], _SPACING_FACTOR) | _isolated(spacings_mm[:, 2], _SPACING_FACTOR)
-    for index in np.flatnonzero(odd).tolist():
-        usual_mm = np.median(spacings_mm, axis=0)
-        yield (
-            cases[index],
-            Notice(
-                "outlying-spacing",
-                f"Its voxels measure {_sizes(spacings_mm[index])} mm; the median is {_sizes(usual_mm)} mm.",
-            ),
-        )
+    """Voxel sizes that are unlike the others, among volumes and among pictures that have one."""
+    for noun, axes in (("voxels", 3), ("pixels", 2)):
+        alike = [case for case in cases if case.grid.calibrated and case.grid.is_picture == (axes == 2)]
+        spacings_mm = np.array([sorted(case.grid.spacing_ijk_mm[:axes]) for case in alike]).reshape(-1, axes)
+        odd = _isolated(spacings_mm[:, 0], _SPACING_FACTOR) | _isolated(spacings_mm[:, -1], _SPACING_FACTOR)
+        for index in np.flatnonzero(odd).tolist():
+            own, usual = _sizes(spacings_mm[index]), _sizes(np.median(spacings_mm, axis=0))
+            yield (
+                alike[index],
+                Notice("outlying-spacing", f"Its {noun} measure {own} mm; the median is {usual} mm."),
+            )
 
 
 def _sizes(sizes_mm: NDArray[np.float64]) -> str:

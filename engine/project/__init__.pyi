@@ -3,7 +3,7 @@ from .brains import case_cache as case_cache
 from .brains import for_each_head as for_each_head
 from .brains import open_head as open_head
 from .brains import screen_cases as screen_cases
-from .cache import Cache as Cache
+from .cache import CachedRecord as CachedRecord
 from .digests import mask_digest_and_counts as mask_digest_and_counts
 from .digests import scan_digest as scan_digest
 from .display import DisplaySettings as DisplaySettings
@@ -38,7 +38,7 @@ from .records import ReviewState as ReviewState
 from .records import default_colour as default_colour
 from .regions import region_text as region_text
 from .regions import with_region as with_region
-from .review_state import label_volumes_ml as label_volumes_ml
+from .review_state import label_sizes as label_sizes
 from .review_state import name_latest_version as name_latest_version
 from .review_state import set_drawn_labels as set_drawn_labels
 from .review_state import set_label_drawn as set_label_drawn

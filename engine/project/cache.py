@@ -9,10 +9,10 @@ from engine.project.store import ProjectStore
 from engine.storage import Record
 
 # What a read-only project would not take, so that a process works it out only once.
-_UNWRITTEN: dict[Path, "Cache"] = {}
+_UNWRITTEN: dict[Path, "CachedRecord"] = {}
 
 
-class Cache(Record):
+class CachedRecord(Record):
     """A record that can be made again. One that is missing, damaged or of another `format` starts empty."""
 
     file_name: ClassVar[str]

@@ -66,10 +66,10 @@ def undrawn_text(case: Case, labels: Sequence[Label]) -> str:
     return ", ".join(parts)
 
 
-def label_volumes_ml(case: Case, labels: Iterable[Label] = ()) -> dict[int, float]:
-    """The volume of each label in the case's latest mask. A region in `labels` counts its parts too."""
+def label_sizes(case: Case, labels: Iterable[Label] = ()) -> dict[int, float]:
+    """Each label's size in the mask, in `Grid.size_unit`. A region in `labels` counts its parts too."""
     if case.mask is None:
         return {}
-    voxel_ml = case.grid.volume_ml(1)
+    voxel_size = case.grid.size_of(1)
     counts = case.mask.voxels_by_label | {label.value: case.mask.voxels_of(label) for label in labels}
-    return {value: count * voxel_ml for value, count in sorted(counts.items()) if count}
+    return {value: count * voxel_size for value, count in sorted(counts.items()) if count}

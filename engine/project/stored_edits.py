@@ -36,8 +36,9 @@ def clean_case(
     cleanup = CLEANUPS[operation]
     name = cleanup.title
     if cleanup.amount:
-        amount = cleanup.amount.default if amount is None else amount
-        name += f" ({amount:g} {cleanup.amount.unit})"
+        allowed = cleanup.amount.on(project.case(case_id).grid)
+        amount = allowed.default if amount is None else amount
+        name += f" ({amount:g} {allowed.unit})"
     with edit_stored_mask(project, case_id, label) as session:
         editor = session.editor
         for each in list(editor.voxels_by_label) if label is None else [label]:

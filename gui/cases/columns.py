@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Self
 
 from engine.assist import Batch, ReviewEntry, ReviewQueue
 from engine.core import Notice, texts
+from engine.editing import column_size_text
+from engine.imaging import COLOUR_CHANNELS
 from engine.importing import SKIPPED_SLICES
 from engine.project import Case, Label, ModelHelp, Project, ReviewState, is_unapproved_draft, undrawn_text
 from gui.common import theme
@@ -58,7 +60,7 @@ def natural_order(text: str) -> list[str]:
 
 
 def case_columns(
-    labels: Sequence[Label], unfinished: Unfinished, after_state: Sequence[Column] = ()
+    labels: Sequence[Label], size_unit: str, unfinished: Unfinished, after_state: Sequence[Column] = ()
 ) -> list[Column]:
     """The columns of every worklist, with `after_state` inserted after the review state."""
     return [
@@ -73,10 +75,8 @@ def case_columns(
         ),
         *after_state,
         _undrawn_column(labels, unfinished),
-        Column(
-            "channels", "Channels", 100, lambda case: ", ".join(channel.name for channel in case.channels)
-        ),
-        *map(_volume_column, labels[:MOST_VOLUME_COLUMNS]),
+        Column("channels", "Channels", 100, _channels_text),
+        *(_size_column(label, size_unit) for label in labels[:MOST_VOLUME_COLUMNS]),
         Column(
             "version",
             "Version",
@@ -140,23 +140,21 @@ def _undrawn_column(labels: Sequence[Label], unfinished: Unfinished) -> Column:
     )
 
 
-def _volume_column(label: Label) -> Column:
-    def ml(case: Case) -> float:
+def _size_column(label: Label, unit: str) -> Column:
+    def size(case: Case) -> float:
         if case.mask is None or case.unknown_labels([label]):
             return -1
-        return case.grid.volume_ml(case.mask.voxels_of(label))
+        return case.grid.size_of(case.mask.voxels_of(label))
 
     def text(case: Case) -> str:
         at_least = "≥ " if case.mask and case.mask.unknown_voxels else ""
-        return f"{at_least}{value:.2f}" if (value := ml(case)) >= 0 else ""
+        return at_least + column_size_text(value, case.grid, unit) if (value := size(case)) >= 0 else ""
 
-    return Column(
-        f"volume-{label.value}",
-        f"{label.name} (ml)",
-        90,
-        text,
-        ml,
-    )
+    return Column(f"volume-{label.value}", f"{label.name} ({unit})", 90, text, size)
+
+
+def _channels_text(case: Case) -> str:
+    return "Colour" if case.channel_names == COLOUR_CHANNELS else ", ".join(case.channel_names)
 
 
 def _duration(seconds: float) -> str:

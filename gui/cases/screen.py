@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.core import Notice, texts
+from engine.editing import usual_size_unit
 from engine.importing import find_unfinished_masks
 from engine.project import Case, DisplaySettings, Project, ProjectInfo
 from gui.cases.columns import SUSPICION, Lists, case_columns, case_filters
@@ -175,15 +176,20 @@ class CasesScreen(QWidget):
             self._checking.request(lambda: find_unfinished_masks(project.saved_snapshot(cases)))
 
     def _show_unfinished(self, notices: list[Notice]) -> None:
-        had_any = bool(self._unfinished)
         self._unfinished.clear()
         for notice in notices:
             self._unfinished.setdefault(notice.case, []).append(notice)
-        if had_any or notices:
-            self.model.replace(self.model.cases.values())
+        # The rows are left alone where they can be: someone may be clicking on one.
+        if self.state_filter.currentData() == "unfinished":
+            self._filter()
+        self.table.viewport().update()
+        self._show_summary()
+        self._show_selection()
 
     def _show_project(self, cases: list[Case], info: ProjectInfo, lists: Lists, last_case_id: str) -> None:
-        columns = case_columns(info.labels, self._unfinished, lists.columns())
+        columns = case_columns(
+            info.labels, usual_size_unit(case.grid for case in cases), self._unfinished, lists.columns()
+        )
         same_columns = [column.key for column in columns] == [column.key for column in self.model.columns]
         self.model.labels, self._filters = info.labels, case_filters(info.labels, self._unfinished)
         self._filter()
@@ -239,6 +245,9 @@ class CasesScreen(QWidget):
 
     def _after_reset(self) -> None:
         self._select(self._kept_selection)
+        self._show_summary()
+
+    def _show_summary(self) -> None:
         cases, shown = self.model.cases.values(), len(self.model.rows)
         parts = [f"{shown:,} of {len(cases):,} cases" if shown < len(cases) else f"Cases: {shown:,}"]
         counts = {choice.text: sum(map(choice.keeps, cases)) for choice in self._filters.values()}

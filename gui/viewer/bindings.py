@@ -101,6 +101,16 @@ BINDINGS = {
     ),
 }
 
+NEED_SLICES = (
+    "ball",
+    "interpolate",
+    "copy_previous",
+    "copy_next",
+    "empty_undrawn",
+    "surface",
+    "preprocessing",
+)
+
 GESTURES = (
     ("Paint, erase", "Left, right button"),
     ("Change slice", "Wheel"),

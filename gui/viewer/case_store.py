@@ -9,7 +9,7 @@ from typing import TypeVar
 from engine.core import UserError
 from engine.editing import Voxel, slice_box
 from engine.project import EditSession, Project, is_being_edited, journal_path, settle_case
-from gui.viewer.views.channels import ShownChannel
+from gui.viewer.views.channels import ShownChannel, shown_channels
 from gui.viewer.views.state import starting_voxel
 
 _Result = TypeVar("_Result")
@@ -65,7 +65,7 @@ def _load(project: Project, case_id: str) -> LoadedCase:
         with suppress(UserError):  # on a full disk the session replays the journal instead
             settle_case(project, case_id)
     session = EditSession(project, case_id)
-    channels = list(map(ShownChannel.prepare, session.case.channels, project.load_scan(session.case)))
+    channels = shown_channels(session.case.channels, project.load_scan(session.case))
     cursor = starting_voxel(session.editor.voxels, session.editor.ignore_value)
     # A sagittal slice touches every page of a memory-mapped scan: the disk is read now, not while scrolling.
     for channel in channels:

@@ -20,7 +20,9 @@ from gui.viewer.views.navigation import NavigateTool, WindowTool
 from gui.viewer.views.state import Tool
 from gui.viewer.views.view_grid import ViewGrid
 
-BRUSH_LIMITS_MM = (0.1, 100.0)
+_BRUSH_LIMITS_MM = (0.1, 100.0)
+# For pictures, whose pixels may be micrometres or have no size.
+_BRUSH_LIMITS_PX, _BRUSH_DEFAULT_PX = (0.5, 500), 10
 _BRUSH_STEP = 1.2
 _OPACITY_STEP = 0.1
 
@@ -39,7 +41,7 @@ class Commands(QObject):
         self._accept_tool = AcceptTool(editing, assistant)
         self._declarations = SliceDeclarations(editing, views)
         self._preferences = preferences
-        self._amounts: dict[str, float] = {}
+        self._amounts: dict[tuple[str, str], float] = {}  # by clean-up and unit
         self.brush = BrushOptions(preferences.now.brush_mm)
         self.tools: dict[str, Tool] = {
             "navigate": NavigateTool(),
@@ -57,6 +59,7 @@ class Commands(QObject):
         self.tool_name = "navigate"
         views.size_stepped.connect(self._step_brush)
         views.show_surface(preferences.now.surface_shown)
+        self._state.scan_changed.connect(self._fit_brush)
         self._state.window_changed.connect(self._remember_window)
 
     @property
@@ -109,6 +112,12 @@ class Commands(QObject):
             "shortcuts": partial(show_shortcut_sheet, views),
         }
 
+    @property
+    def brush_limits_mm(self) -> tuple[float, float]:
+        grid, (smallest_px, largest_px) = self._state.grid, _BRUSH_LIMITS_PX
+        pixel_mm = grid.spacing_ijk_mm[0]
+        return (smallest_px * pixel_mm, largest_px * pixel_mm) if grid.is_picture else _BRUSH_LIMITS_MM
+
     def choose_tool(self, name: str) -> None:
         self._views.end_drags(keep=True)
         self._state.tool.keep_work()
@@ -117,7 +126,8 @@ class Commands(QObject):
         self._announce()
 
     def set_brush_mm(self, diameter_mm: float) -> None:
-        self.brush.diameter_mm = min(max(diameter_mm, BRUSH_LIMITS_MM[0]), BRUSH_LIMITS_MM[1])
+        smallest_mm, largest_mm = self.brush_limits_mm
+        self.brush.diameter_mm = min(max(diameter_mm, smallest_mm), largest_mm)
         self._preferences.change(brush_mm=self.brush.diameter_mm)
         self._announce()
 
@@ -140,14 +150,15 @@ class Commands(QObject):
         """Runs one of `CLEANUPS`, after asking for its amount if it takes one."""
         cleanup = CLEANUPS[name]
         if cleanup.amount:
-            start = self._amounts.get(name, cleanup.amount.default)
-            ask_amount(self._views, cleanup.title, cleanup.amount, start, partial(self.clean_up, name))
+            amount = cleanup.amount.on(self._state.grid)
+            start = self._amounts.get((name, self._state.grid.size_unit), amount.default)
+            ask_amount(self._views, cleanup.title, amount, start, partial(self.clean_up, name))
         else:
             self.clean_up(name, 0)
 
     def clean_up(self, name: str, amount: float) -> None:
         editing, cleanup = self._editing, CLEANUPS[name]
-        self._amounts[name] = amount
+        self._amounts[name, self._state.grid.size_unit] = amount
         if editing.begin():
             propose = partial(
                 cleanup.propose,
@@ -188,6 +199,11 @@ class Commands(QObject):
 
     def _step_brush(self, steps: int) -> None:
         self.set_brush_mm(self.brush.diameter_mm * _BRUSH_STEP**steps)
+
+    def _fit_brush(self) -> None:
+        smallest_mm, largest_mm = self.brush_limits_mm
+        if not smallest_mm <= self.brush.diameter_mm <= largest_mm:
+            self.set_brush_mm(_BRUSH_DEFAULT_PX * self._state.grid.spacing_ijk_mm[0])
 
     def _set_ball(self, ball: bool) -> None:
         self.brush.ball = ball

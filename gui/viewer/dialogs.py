@@ -1,5 +1,6 @@
 """The viewer's few dialogs. Each returns at once, so that no nested event loop runs."""
 
+import math
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
@@ -47,8 +48,9 @@ def ask_amount(
     parent: QWidget, title: str, amount: Amount, start: float, on_amount: Callable[[float], object]
 ) -> None:
     dialog = _input_dialog(parent, title, f"{amount.prompt} ({amount.unit})")
-    dialog.setDoubleDecimals(3)
-    dialog.setDoubleRange(0.001, amount.largest)
+    decimals = max(3, 1 - math.floor(math.log10(amount.default)))
+    dialog.setDoubleDecimals(decimals)
+    dialog.setDoubleRange(10**-decimals, amount.largest)
     dialog.setDoubleStep(amount.default / 2)
     dialog.setDoubleValue(start)
     dialog.doubleValueSelected.connect(on_amount)

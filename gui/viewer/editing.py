@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from engine.core import UserError
-from engine.editing import Edit, slice_box, whole
+from engine.editing import Edit, rounded_size_text, slice_box, whole
 from engine.imaging import Box, Labels
 from engine.project import EditSession, Label, OutdatedSession
 from gui.common.tasks import Task
@@ -142,11 +142,12 @@ class Editing(QObject):
         def perform(edit: Edit | None) -> None:
             if self.busy_with:  # a save began meanwhile, and must not see the mask change
                 self._store.wait()
-            before_ml = self._labelled_ml()
+            before = self._labelled_size()
             self.perform(edit, f"{title}: nothing changed.")
             # The change may lie on slices that are not shown.
-            if change_ml := self._labelled_ml() - before_ml:
-                self.noticed.emit(f"{title}: {change_ml:+.3g} ml")
+            if change := self._labelled_size() - before:
+                sign = "+" if change > 0 else ""
+                self.noticed.emit(f"{title}: {sign}{rounded_size_text(change, self.state.grid)}")
 
         self.run(title, propose, perform)
 
@@ -191,9 +192,9 @@ class Editing(QObject):
         shown = self.mask[slice_box(self.mask.shape, axis, self.state.cursor[axis])]
         return bool(shown.all() and 0 < (shown == self.session.editor.ignore_value).mean() < 1)
 
-    def _labelled_ml(self) -> float:
+    def _labelled_size(self) -> float:
         counts = self.session.editor.voxels_by_label if self.session else {}
-        return self.state.grid.volume_ml(sum(counts.values()))
+        return self.state.grid.size_of(sum(counts.values()))
 
     def _claim(self, session: EditSession) -> bool:
         if self.busy_with:

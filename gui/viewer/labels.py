@@ -79,7 +79,7 @@ class LabelSet(QObject):
 
     def _free_value(self) -> int:
         taken, last = {*self.by_value, *self._taken_values, self.ignore_value}, max(self.by_value, default=0)
-        return next(value for value in chain(range(last + 1, 2**16), range(1, last)) if value not in taken)
+        return next(value for value in chain(range(last + 1, 256), range(1, 2**16)) if value not in taken)
 
 
 def _unnamed(value: int) -> Label:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
 from engine.imaging import Labels, Volume, resample_mask, resample_scan
 from engine.project import Channel, DisplaySettings, Label
 from gui.viewer.views.channel_picker import ChannelPicker
-from gui.viewer.views.channels import ShownChannel
+from gui.viewer.views.channels import shown_channels
 from gui.viewer.views.navigation import NavigateTool
 from gui.viewer.views.overlays import Overlay
 from gui.viewer.views.readout import Readout
@@ -45,10 +45,8 @@ class ScanPreview(QWidget):
             self.state.clear()
             return
         grid = next(iter(channels.values())).grid
-        shown = [
-            ShownChannel.prepare(Channel(name=name, grid=grid), resample_scan(volume, grid))
-            for name, volume in channels.items()
-        ]
+        records = [Channel(name=name, grid=grid) for name in channels]
+        shown = shown_channels(records, [resample_scan(volume, grid) for volume in channels.values()])
         voxels: Labels = np.broadcast_to(np.uint8(0), shown[0].voxels.shape)
         if mask:
             voxels = resample_mask(mask, grid).to_ras().voxels

@@ -11,7 +11,7 @@ from engine.core import Notice, Progress, UserError, counted, no_progress
 from engine.editing import PLANE_NAMES
 from engine.importing.unfinished.skipped_slices import SkippedSlices, find_skipped_slices
 from engine.importing.unfinished.structure_detector import FEWEST_EXAMPLES, CoarseCase, StructureDetector
-from engine.project import Cache, Case, Label, Snapshot, is_unapproved_draft
+from engine.project import CachedRecord, Case, Label, Snapshot, is_unapproved_draft
 
 SKIPPED_SLICES = "skipped-slices"
 UNDRAWN_STRUCTURE = "undrawn-structure"
@@ -20,7 +20,7 @@ _MOST_EXAMPLES = 16
 _MOST_LANDMARKS = 3
 
 
-class _Verdicts(Cache):
+class _Verdicts(CachedRecord):
     """What was found in each mask, by a hash of the scans and masks that went into the finding."""
 
     file_name = "unfinished-masks.json"

@@ -29,7 +29,7 @@ class SkippedSlices(NamedTuple):
     slice_count: int
 
 
-class _Stack(NamedTuple):
+class _SliceStack(NamedTuple):
     """One structure's surroundings, with the axis under test first."""
 
     drawn: Region
@@ -79,7 +79,7 @@ def find_skipped_slices(
                 return [np.moveaxis(each.to_ras().voxels[used][box], axis, 0) for each in load_scan()]
 
             part = np.moveaxis(voxels[box], axis, 0)
-            stack = _Stack(part == label, part == (ignore_value or -1), channels)
+            stack = _SliceStack(part == label, part == (ignore_value or -1), channels)
             spacing_mm = mask.grid.spacing_ijk_mm
             wide_voxels = (_FLATNESS * spacing_mm[axis]) ** 2 * spacing_mm[axis] / math.prod(spacing_mm)
             return SkippedSlices(label, axis, len({*_bridged(stack), *_beside_lone(stack, wide_voxels)}))
@@ -89,7 +89,7 @@ def find_skipped_slices(
     return [found for found in map(most_skipped, labels) if found.slice_count]
 
 
-def _bridged(stack: _Stack) -> Iterator[int]:
+def _bridged(stack: _SliceStack) -> Iterator[int]:
     """The slices of each gap between two large outlines that lie over each other."""
     areas = stack.drawn.sum(axis=(1, 2))
     for before, after in pairwise(np.flatnonzero(areas).tolist()):
@@ -102,7 +102,7 @@ def _bridged(stack: _Stack) -> Iterator[int]:
                 yield from gap
 
 
-def _beside_lone(stack: _Stack, wide_voxels: float) -> Iterator[int]:
+def _beside_lone(stack: _SliceStack, wide_voxels: float) -> Iterator[int]:
     """The neighbours of drawn slices that each stand alone, if those hold most of the structure."""
     areas = stack.drawn.sum(axis=(1, 2))
     beside = np.pad(areas, 1)

@@ -8,8 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 from engine.core import Progress, UserError, no_progress
-from engine.project.cache import Cache
-from engine.project.near_copies.fingerprints import Fingerprint, Patches
+from engine.project.cache import CachedRecord
+from engine.project.near_copies.fingerprints import Patches, ScanFingerprint
 from engine.project.near_copies.index import candidate_pairs
 from engine.project.near_copies.thumbnails import Image
 from engine.project.near_copies.verification import is_near_copy
@@ -22,7 +22,7 @@ _FINGERPRINT_FILE = "fingerprint.npz"
 _MOST_FAILURES = 3
 
 
-class _NearCopies(Cache):
+class _NearCopies(CachedRecord):
     """The scans that have been compared with each other, and the pairs found, by scan digest.
 
     A change to fingerprints or to their comparison raises its `format`.
@@ -102,14 +102,14 @@ def _join_near_copies(
                 failures.update(pair)
 
 
-def _fingerprint(store: ProjectStore, case: Case) -> Fingerprint:
+def _fingerprint(store: ProjectStore, case: Case) -> ScanFingerprint:
     """A case's fingerprint. It lies in the case's folder, so that it is removed with the scan."""
     path, stamp = store.case_folder(case.id) / _FINGERPRINT_FILE, f"{_NearCopies().format} {case.scan_digest}"
     # A missing or damaged archive raises half a dozen kinds.
     with suppress(Exception), path.open("rb") as file, np.load(file) as stored:
         if stored["stamp"] == stamp:
-            return Fingerprint(stored["thumbnail"], Patches(*(stored[name] for name in Patches._fields)))
-    made = Fingerprint.of(store.load_channel(case, 0))
+            return ScanFingerprint(stored["thumbnail"], Patches(*(stored[name] for name in Patches._fields)))
+    made = ScanFingerprint.of(store.load_channel(case, 0))
     with suppress(UserError), replacing(path, durable=False) as temporary:
         np.savez(temporary, stamp=stamp, thumbnail=made.thumbnail, **made.patches._asdict())
     return made

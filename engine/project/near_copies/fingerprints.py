@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.imaging import Volume
-from engine.project.near_copies.thumbnails import Image, Thumbnail, Vector, centres, sampled, weights
+from engine.project.near_copies.thumbnails import Image, ScanThumbnail, Vector, centres, sampled, weights
 
 DESCRIPTOR_LENGTH = 64
 WHOLE_DESCRIPTORS = 2  # they come first
@@ -32,7 +32,7 @@ class Patches(NamedTuple):
     axes: NDArray[np.int8]  # [patch, axis of the descriptor]: the thumbnail's axis
 
 
-class Fingerprint(NamedTuple):
+class ScanFingerprint(NamedTuple):
     """What is kept of a scan to find its copies."""
 
     thumbnail: NDArray[np.float16]
@@ -40,7 +40,7 @@ class Fingerprint(NamedTuple):
 
     @classmethod
     def of(cls, scan: Volume) -> Self:
-        voxels, spacing_mm, native = Thumbnail.of(scan)
+        voxels, spacing_mm, native = ScanThumbnail.of(scan)
         shape = np.array(voxels.shape)
         lattice = tuple(slice(None, None, max(1, length // 32)) for length in scan.voxels.shape)
         if np.sort(shape)[1] < 8 or len(np.unique(scan.voxels[lattice])) < _FEWEST_GREY_LEVELS:

@@ -18,7 +18,7 @@ _MOST_VOTERS = 24
 _MOST_CANDIDATES = 12  # of each scan
 
 
-class Alignment(NamedTuple):
+class AxisMapping(NamedTuple):
     """Where one thumbnail lies in another: along its axis n, x is at scale[n] * x + shift[n] of axes[n]."""
 
     axes: tuple[int, ...]
@@ -33,7 +33,7 @@ class CandidatePair(NamedTuple):
     second: int
     matches: NDArray[np.intp]  # [match, (first's patch, second's patch)], the most similar first
 
-    def alignment(self, first: Patches, second: Patches) -> Alignment:
+    def alignment(self, first: Patches, second: Patches) -> AxisMapping:
         """The alignment that most matches agree on."""
         own, other = self.matches[:_MOST_VOTERS].T
         axes = np.take_along_axis(second.axes[other], np.argsort(first.axes[own], axis=1), 1).astype(int)
@@ -44,7 +44,7 @@ class CandidatePair(NamedTuple):
         reach = 1.5 + 0.15 * abs(first.centres[own][:, None] - first.centres[own])
         agrees = ((misses < reach) & (axes[:, None] == axes) & (scale[:, None] * scale > 0)).all(axis=2)
         best = int(np.argmax(agrees.sum(axis=1)))
-        return Alignment(tuple(axes[best].tolist()), scale[best], shift[best])
+        return AxisMapping(tuple(axes[best].tolist()), scale[best], shift[best])
 
 
 def candidate_pairs(scans: Sequence[Patches], is_new: NDArray[np.bool_]) -> Iterator[CandidatePair]:

@@ -16,7 +16,7 @@ _MOST_PIXELS = 128 * 128
 _SLAB_VOXELS = 4_000_000
 
 
-class Thumbnail(NamedTuple):
+class ScanThumbnail(NamedTuple):
     """A standardised scan without its padding, with axes running right, anterior and superior."""
 
     voxels: Image

@@ -8,7 +8,7 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.project.near_copies.index import Alignment
+from engine.project.near_copies.index import AxisMapping
 from engine.project.near_copies.thumbnails import Image, Vector, centres, sampled
 
 _LEAST_OVERLAP = 0.4  # of the smaller field of view
@@ -22,7 +22,7 @@ _VOLUME_AGREEMENT = 0.37
 _PICTURE_AGREEMENT = 0.22
 
 
-def is_near_copy(first: Image, second: Image, alignment: Alignment) -> bool:
+def is_near_copy(first: Image, second: Image, alignment: AxisMapping) -> bool:
     """Whether two thumbnails, roughly aligned, show the same image."""
     second = np.ascontiguousarray(second.transpose(alignment.axes))
     if [length == 1 for length in first.shape] != [length == 1 for length in second.shape]:

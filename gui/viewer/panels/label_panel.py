@@ -6,6 +6,7 @@ from PySide6.QtCore import QPoint, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QContextMenuEvent, QIcon
 from PySide6.QtWidgets import QColorDialog, QHeaderView, QTreeWidgetItem
 
+from engine.imaging import Grid
 from engine.project import region_text
 from gui.common import theme
 from gui.common.widgets import SideList, plain_tooltip
@@ -32,7 +33,7 @@ class LabelPanel(SideList):
         header = self.header()
         header.setStretchLastSection(False)
         header.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
-        for column, width_px in ((VISIBLE, 23), (LOCK, 23), (COLOUR, 23), (VOLUME, 86)):
+        for column, width_px in ((VISIBLE, 23), (LOCK, 23), (COLOUR, 23), (VOLUME, 92)):
             header.resizeSection(column, width_px)
         self.itemClicked.connect(self._click)
         self.itemDoubleClicked.connect(self._double_click)
@@ -97,8 +98,7 @@ class LabelPanel(SideList):
             for value, item in self._items.items():
                 label = self._labels.by_value[value]
                 count = sum(counts.get(each, 0) for each in label.values)
-                ml = editing.state.grid.volume_ml(count)
-                text = f"{ml:.{0 if ml >= 100 or not count else 2 if ml >= 0.1 else 3}f} ml"
+                text = _size_text(count, editing.state.grid)
                 item.setText(VOLUME, "not drawn" if editing.is_undrawn(label) else at_least + text)
 
     def _click(self, item: QTreeWidgetItem, column: int) -> None:
@@ -126,3 +126,10 @@ class LabelPanel(SideList):
         if column == NAME:
             label = self._labels.by_value[item.data(NAME, Qt.ItemDataRole.UserRole)]
             self._labels.put(label.model_copy(update={"name": item.text(NAME).strip() or label.name}))
+
+
+def _size_text(count: int, grid: Grid) -> str:
+    if not grid.calibrated:
+        return f"{count:,} {'px' if grid.is_picture else 'vox'}"
+    size = grid.size_of(count)
+    return f"{size:.{0 if size >= 100 or not count else 2 if size >= 0.1 else 3}f} {grid.size_unit}"

@@ -96,8 +96,8 @@ class Sidebar(QFrame):
         another = shown is None or shown.id != case.id
         self._title.setText(case.id)
         self._title.setToolTip(plain_tooltip(case.id))
-        spacing = " × ".join(f"{mm:.2g}" for mm in case.grid.spacing_ijk_mm)
-        self._details.setText(f"{place}{spacing} mm")
+        grid = case.grid
+        self._details.setText(place + (grid.spacing_text if grid.calibrated else grid.shape_text))
         self.review_state.setCurrentIndex(self.review_state.findData(case.state))
         self._reviewer.setText("Awaits approval" if is_unapproved_draft(case) else case.reviewer[:16])
         if another or (shown and shown.note != case.note and not self.note.isModified()):

@@ -1,5 +1,6 @@
 """The bar of tools and display switches above the views."""
 
+import math
 from collections.abc import Mapping
 from functools import partial
 
@@ -18,8 +19,8 @@ from PySide6.QtWidgets import (
 
 from engine.editing import CLEANUPS, CT_PRESETS
 from gui.common.theme import icon
-from gui.viewer.bindings import TOOLS
-from gui.viewer.commands import BRUSH_LIMITS_MM, Commands
+from gui.viewer.bindings import NEED_SLICES, TOOLS
+from gui.viewer.commands import Commands
 from gui.viewer.editing import Editing
 from gui.viewer.preferences import Preferences
 from gui.viewer.tools.brushes import BrushTool
@@ -38,11 +39,10 @@ class ViewerToolbar(QToolBar):
         self.setIconSize(QSize(20, 20))
 
         self._add(*(tool.name for tool in TOOLS if tool.icon))
-        self._size = QDoubleSpinBox(suffix=" mm", decimals=1)
+        self._size = QDoubleSpinBox()
         self._size.setToolTip(
             "\n".join(["Brush diameter", actions["larger"].toolTip(), actions["smaller"].toolTip()])
         )
-        self._size.setRange(*BRUSH_LIMITS_MM)
         self._size.valueChanged.connect(commands.set_brush_mm)
         self._tolerance = QSpinBox(prefix="± ", suffix=" %", minimum=1, maximum=100)
         self._tolerance.setToolTip("How far the intensity-aware brush may stray, as a share of the window")
@@ -68,7 +68,19 @@ class ViewerToolbar(QToolBar):
 
         for signal in (commands.changed, editing.state.changed, editing.step_made, editing.busy_changed):
             signal.connect(self._follow)
+        editing.state.scan_changed.connect(self._start_scan)
+        self._start_scan()
         self._follow()
+
+    def _start_scan(self) -> None:
+        """Sets the brush size's unit, and hides what a single slice has no use for."""
+        state, (smallest_mm, largest_mm) = self._editing.state, self._commands.brush_limits_mm
+        with QSignalBlocker(self._size):
+            self._size.setSuffix(f" {state.grid.length_unit}")
+            self._size.setDecimals(max(1, -math.floor(math.log10(smallest_mm))))
+            self._size.setRange(smallest_mm, largest_mm)
+        for name in NEED_SLICES:
+            self._actions[name].setVisible(not state.is_one_slice)
 
     def _add(self, *names: str) -> None:
         self.addActions([self._actions[name] for name in names])
@@ -128,6 +140,6 @@ class ViewerToolbar(QToolBar):
         self._actions["side_by_side"].setEnabled(len(state.channels) > 1)
         self._size.setEnabled(isinstance(state.tool, BrushTool))
         self._tolerance.setEnabled(commands.tool_name == "smart")
-        if abs(self._size.value() - commands.brush.diameter_mm) > 0.05:
+        if abs(self._size.value() - commands.brush.diameter_mm) > 0.5 * 10 ** -self._size.decimals():
             with QSignalBlocker(self._size):
                 self._size.setValue(commands.brush.diameter_mm)

@@ -48,8 +48,8 @@ class BrushTool(Tool):
         grid, label = view.state.grid, editing.labels.active
         value = 0 if eraser or pointer.right_button else label
         only_over = label if pointer.right_button and not eraser else None
-        scan = view.state.channels[view.channel_index].voxels
-        intensity = typical_intensity(scan, pointer.voxel, view.plane.normal) if smart else 0
+        planes = view.state.channels[view.channel_index].planes if smart else ()
+        intensities = [typical_intensity(each, pointer.voxel, view.plane.normal) for each in planes]
         tolerance = options.tolerance_of_window * view.state.windows[view.channel_index].width
         last: Point = pointer.point
 
@@ -59,7 +59,9 @@ class BrushTool(Tool):
                 options.diameter_mm, grid.spacing_ijk_mm, None if options.ball else view.plane.normal
             )
             for footprint in brush.sweep(grid.shape_ijk, last, moved.point):
-                where = similar_part(scan, footprint, intensity, tolerance) if smart else footprint.covered
+                where = footprint.covered
+                for scan, intensity in zip(planes, intensities, strict=True):
+                    where = similar_part(scan, footprint._replace(covered=where), intensity, tolerance)
                 editing.apply(Edit(footprint.box, where, value, only_over))
             last = moved.point
 

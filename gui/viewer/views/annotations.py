@@ -28,7 +28,7 @@ class OrientationLabels:
     def of(cls, grid: Grid, plane: Plane) -> "OrientationLabels":
         letters = edge_letters(grid, plane)
         if letters is None:
-            return cls("Orientation unknown", None)
+            return cls("" if grid.is_picture else "Orientation unknown", None)
         return cls(f"{plane.name} (oblique)" if is_oblique(grid, plane) else plane.name, letters)
 
 
@@ -36,6 +36,10 @@ def paint_crosshair(painter: QPainter, area: QRectF, projection: Projection, cur
     """Draws the crosshair. Each line has the colour of the view that shows its slice."""
     x, y = projection.position_of(cursor).toTuple()
     gap = _CROSSHAIR_GAP_PX
+    if (
+        projection.shape[projection.plane.normal] == 1
+    ):  # no other view to point to, so it only marks the place
+        area = QRectF(x - 2 * gap, y - 2 * gap, 4 * gap, 4 * gap)
     for axis, lines in (
         (projection.plane.across, [QLineF(x, area.top(), x, y - gap), QLineF(x, y + gap, x, area.bottom())]),
         (projection.plane.down, [QLineF(area.left(), y, x - gap, y), QLineF(x + gap, y, area.right(), y)]),
@@ -53,15 +57,17 @@ def paint_annotations(
     orientation: OrientationLabels,
     channel: str,
     window: Window,
+    length_unit: str,
 ) -> None:
     """Draws the orientation labels, the slice number, the window and the scale bar."""
     inner = area.adjusted(_INSET_PX, _INSET_PX - 2, -_INSET_PX, 2 - _INSET_PX)
     plane = projection.plane
     title = f"{orientation.title}\n{projection.index + 1} / {projection.shape[plane.normal]}"
-    write(painter, inner, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop, title, plane.colour)
+    if orientation.title:
+        write(painter, inner, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop, title, plane.colour)
     levels = f"{channel}\nW {format_intensity(window.width)}  L {format_intensity(window.level)}"
     write(painter, inner, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom, levels, theme.MUTED)
-    _paint_scale_bar(painter, inner, projection.pixels_per_mm)
+    _paint_scale_bar(painter, inner, projection.pixels_per_mm, length_unit)
     if orientation.letters:
         font = painter.font()
         font.setBold(True)
@@ -93,7 +99,7 @@ def scale_bar_mm(longest_mm: float) -> float:
     return max(step * decade for step in (1, 2, 5) if step == 1 or step * decade <= longest_mm)
 
 
-def _paint_scale_bar(painter: QPainter, area: QRectF, pixels_per_mm: float) -> None:
+def _paint_scale_bar(painter: QPainter, area: QRectF, pixels_per_mm: float, unit: str) -> None:
     length_mm = scale_bar_mm(max(area.width(), 1) / 4 / pixels_per_mm)
     right = area.bottomRight() - QPointF(0, 2)
     left, tick = right - QPointF(length_mm * pixels_per_mm, 0), QPointF(0, -4)
@@ -101,7 +107,7 @@ def _paint_scale_bar(painter: QPainter, area: QRectF, pixels_per_mm: float) -> N
         painter,
         area.adjusted(0, 0, 0, -7),
         Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignBottom,
-        f"{length_mm:g} mm",
+        f"{length_mm:g} {unit}",
         theme.MUTED,
     )
     painter.fillRect(QRectF(left + tick, right).adjusted(-3, -1, 3, 3), _PLATE)

@@ -22,5 +22,8 @@ class Pane(QWidget):
         self._corner = action_button(maximise, self)
         self._corner.setCursor(Qt.CursorShape.ArrowCursor)
 
+    def offer_maximising(self, offered: bool) -> None:
+        self._corner.setVisible(offered)
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._corner.setGeometry(self.width() - 34, 2, 24, 24)

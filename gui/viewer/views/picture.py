@@ -1,5 +1,6 @@
 """One view's scan and overlays, kept in device pixels and redrawn only where they changed."""
 
+import numpy as np
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QImage, QPainter
 
@@ -57,10 +58,14 @@ class SlicePicture:
         self._scan.fill(Qt.GlobalColor.black)
         if (box := projection.box_in(QRectF(self._scan.rect()))) is None:
             return
-        values = projection.plane.flatten(channel.voxels[box])
-        grey = window.grey(values, channel.record.shown_inverted)
-        rows, columns = grey.shape
-        image = QImage(grey.data, columns, rows, columns, QImage.Format.Format_Grayscale8)
+        inverted = channel.record.shown_inverted
+        # A large picture has many pixels to each of the screen's.
+        step = max(1, int(1 / max(projection.voxel_width, projection.voxel_height)))
+        shown = (projection.plane.flatten(each[box])[::step, ::step] for each in channel.planes)
+        levels = np.dstack([window.grey(each, inverted) for each in shown])
+        rows, columns, depth = levels.shape
+        format = QImage.Format.Format_RGB888 if channel.colours else QImage.Format.Format_Grayscale8
+        image = QImage(levels.data, columns, rows, columns * depth, format)
         with QPainter(self._scan) as painter:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             # Qt has a fast path for scaling 32-bit images, and none for grey ones.

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QSizePolicy
 
-from engine.editing import Voxel
-from engine.imaging import Labels
+from engine.editing import Voxel, column_and_row
+from engine.imaging import Grid, Labels
 from gui.viewer.views.annotations import format_intensity
 from gui.viewer.views.state import ViewState
 
@@ -43,14 +43,21 @@ class Readout(QLabel):
             self.clear()
             return
         voxel = self._hovered or state.cursor
-        position_mm = (state.grid.affine @ (*voxel, 1))[:3].tolist()
-        if state.grid.sides_known:
-            sides = zip(position_mm, ("LR", "PA", "IS"), strict=True)
-            parts = ["  ".join(f"{letters[mm >= 0]} {abs(mm):.1f}" for mm, letters in sides) + " mm"]
-        else:
-            parts = [", ".join(f"{mm:.1f}" for mm in position_mm) + " mm"]
         channel = state.channels[state.channel_index]
-        parts.append(f"{channel.record.name}: {format_intensity(float(channel.voxels[voxel]))}{channel.unit}")
+        values = ", ".join(format_intensity(float(each[voxel])) for each in channel.planes)
+        parts = [_position_text(state.grid, voxel), f"{channel.record.name}: {values}{channel.unit}"]
         if self._mask and (label := int(self._mask()[voxel])):
             parts.append(self._names.get(label, f"Label {label}"))
         self.setText("   ·   ".join(parts))
+
+
+def _position_text(grid: Grid, voxel: Voxel) -> str:
+    if grid.is_picture:
+        return "x {}  y {}".format(*column_and_row(voxel, grid.shape_ijk))
+    if not grid.calibrated:
+        return ", ".join(str(index + 1) for index in voxel)
+    position_mm = (grid.affine @ (*voxel, 1))[:3].tolist()
+    if not grid.sides_known:
+        return ", ".join(f"{mm:.1f}" for mm in position_mm) + " mm"
+    sides = zip(position_mm, ("LR", "PA", "IS"), strict=True)
+    return "  ".join(f"{letters[mm >= 0]} {abs(mm):.1f}" for mm, letters in sides) + " mm"

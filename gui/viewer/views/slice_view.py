@@ -99,7 +99,15 @@ class SliceView(Pane):
             )
             if state.crosshair_shown:
                 paint_crosshair(painter, self._area, projection, state.cursor)
-            paint_annotations(painter, self._area, projection, self._orientation, channel.record.name, window)
+            paint_annotations(
+                painter,
+                self._area,
+                projection,
+                self._orientation,
+                channel.record.name,
+                window,
+                state.grid.length_unit,
+            )
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             state.tool.paint(painter, self)
 
@@ -210,6 +218,7 @@ class SliceView(Pane):
         with QSignalBlocker(self._scroller):
             self._scroller.setRange(0, self.state.grid.shape_ijk[self.plane.normal] - 1)
             self._scroller.setPageStep(max(self._scroller.maximum() // 20, 1))
+        self._scroller.setVisible(self._scroller.maximum() > 0)
 
     def _scroll_to(self, index: int) -> None:
         self.state.go_to_slice(self.plane, index)

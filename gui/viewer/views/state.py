@@ -127,6 +127,10 @@ class ViewState(QObject):
         self.tool = tool
         self._layers: dict[str, Sequence[Overlay]] = {}
 
+    @property
+    def is_one_slice(self) -> bool:
+        return bool(self.channels) and min(self.grid.shape_ijk) == 1
+
     def show_scan(
         self,
         grid: Grid,

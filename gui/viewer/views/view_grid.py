@@ -1,4 +1,4 @@
-"""Arranges the views: three planes and the surface, one maximised, or the channels side by side."""
+"""Arranges the views: three planes and the surface, one maximised or alone, or the channels side by side."""
 
 import math
 from functools import partial
@@ -55,7 +55,8 @@ class ViewGrid(QWidget):
         return next((view for view in views if view.hover is not None), views[0])
 
     def toggle_maximised(self, pane: Pane) -> None:
-        self._maximised = None if self._maximised else pane
+        is_alone = self._state.is_one_slice and not self._channel_views
+        self._maximised = None if self._maximised or is_alone else pane
         self._arrange()
 
     def show_surface(self, shown: bool) -> None:
@@ -100,6 +101,7 @@ class ViewGrid(QWidget):
             if pane in cells:
                 self._grid.addWidget(pane, *cells[pane])
             pane.setVisible(pane in cells)
+            pane.offer_maximising(len(cells) > 1 or pane is self._maximised)
         rows = max(row + span for row, _, span, _ in cells.values())
         columns = max(column + span for _, column, _, span in cells.values())
         for index in range(3):
@@ -108,6 +110,8 @@ class ViewGrid(QWidget):
 
     def _cells(self) -> dict[Pane, tuple[int, int, int, int]]:
         """Each shown pane's row, column and their spans."""
+        if self._state.is_one_slice and not self._channel_views:
+            return {self.planes[acquired_plane(self._state.grid)]: (0, 0, 1, 1)}
         if self._maximised:
             return {self._maximised: (0, 0, 1, 1)}
         if self._channel_views or self._surface_shown:
@@ -120,7 +124,8 @@ class ViewGrid(QWidget):
 
     def _match_channel_views(self) -> None:
         count = min(len(self._state.channels), _MOST_SIDE_BY_SIDE)
-        wanted = [self._compared_plane] * count if self._side_by_side and count > 1 else []
+        plane = acquired_plane(self._state.grid) if self._state.is_one_slice else self._compared_plane
+        wanted = [plane] * count if self._side_by_side and count > 1 else []
         if [view.plane for view in self._channel_views] == wanted:
             return
         for view in self._channel_views:

@@ -1,0 +1,27 @@
+"""Sizes as they read in a sentence or in a column, and a picture's pixels as its viewer numbers them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from engine.editing.edits import Voxel
+from engine.imaging import Grid
+
+
+def rounded_size_text(size: float, grid: Grid) -> str:
+    """A size that is in the grid's `size_unit`, to about three digits: "0.448 ml" or "1,204 pixels"."""
+    return f"{size:{'.3g' if abs(size) < 100 else ',.0f'}} {grid.size_unit}"
+
+
+def usual_size_unit(grids: Iterable[Grid]) -> str:
+    return next(iter(Counter(grid.size_unit for grid in grids).most_common(1)), ("ml", 0))[0]
+
+
+def column_size_text(size: float, grid: Grid, column_unit: str) -> str:
+    """A size for a column, with its unit only where that is not the column's."""
+    number = f"{size:.2f}" if grid.calibrated else f"{size:.0f}"
+    return number if grid.size_unit == column_unit else f"{number} {grid.size_unit}"
+
+
+def column_and_row(voxel: Voxel, shape: Sequence[int]) -> tuple[int, int]:
+    """A picture's RAS voxel as its column and row, from 1 at the top left. It is its own inverse."""
+    return shape[0] - voxel[0], shape[1] - voxel[1]
