@@ -17,7 +17,7 @@ class InstantPool:
     has_workers, slots, description = True, 1, "1 worker on CPU"
 
     def __init__(self):
-        self.runs = []
+        self.runs, self.kind = [], "cpu"
         self.most_runs = math.inf  # later ones never end
         self.after_run = lambda run: None
 
@@ -29,6 +29,9 @@ class InstantPool:
 
     def check_devices(self):
         pass
+
+    def device_kind(self):
+        return self.kind
 
     def open(self, *_):
         pass

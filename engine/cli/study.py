@@ -19,6 +19,7 @@ def study(
     independent_subsets: bool | None = None,
     target: float | None = None,
     recipe: RecipeName | None = None,
+    plan_for: Literal["cpu", "gpu"] | None = None,
     steps: int | None = None,
     minutes: float | None = None,
     cases: Path | None = None,
@@ -62,6 +63,8 @@ def study(
         The Dice score that is good enough, such as 0.85.
     recipe
         How to train: fast (the default), or as one of the two papers did.
+    plan_for
+        Size the network, batch and training length for this. By default, for this machine's devices.
     steps
         The exact number of steps for every run. By default the study finds it.
     minutes
@@ -137,6 +140,7 @@ def study(
             "preprocessing": preprocessing,
             "network": network,
             "skip_steps": None if skip_steps is None else parse_steps(skip_steps),
+            "plan_for": plan_for,
             "steps": steps,
             "time_limit_minutes": minutes,
             "pool_cases": cases and read_case_list(cases, known_ids),

@@ -21,7 +21,7 @@ from distributed import Client, KilledWorker, Security
 from engine.core import Cancelled, UserError, counted
 from engine.runner import remote
 from engine.runner.local_workers import MAX_WORKERS, Hardware
-from engine.studies import Job
+from engine.studies import DeviceKind, Job
 
 TLS_FILES = ("ca.pem", "cert.pem", "key.pem")
 _ADDRESS = re.compile(r"(?:(tcp|tls)://)?(\[[0-9a-fA-F:]+\]|[\w.-]+):(\d{1,5})/?")
@@ -92,6 +92,10 @@ class ClusterPool:
             else:
                 self._client = _connect(hardware.scheduler or "", hardware.tls)
             self._resources.callback(self._client.close, timeout=1)
+
+    def device_kind(self) -> DeviceKind:
+        """What to size a new study's plan for. A cluster's workers may not have started, so the smaller."""
+        return "cpu"
 
     def open(self, threads_per_run: int, while_waiting: Callable[[], object] = lambda: None) -> None:
         """Connects, and submits any SLURM jobs. It does not wait: jobs are queued until there are workers."""

@@ -8,12 +8,15 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import psutil
 
 from engine.core import Cancelled, UserError, counted, usable_cores
 from engine.runner.worker import Worker, WorkerLost, WorkerOutOfMemory
+
+if TYPE_CHECKING:
+    from engine.studies import DeviceKind
 
 MAX_WORKERS = 256
 _ATTEMPTS = 3
@@ -84,6 +87,10 @@ class LocalPool:
         """Raises if the user named a device that torch cannot use here."""
         if self._hardware.devices:
             self._find_devices()
+
+    def device_kind(self) -> "DeviceKind":
+        """What to size a new study's plan for: a GPU only if every run will have a CUDA device."""
+        return "gpu" if all(device.startswith("cuda") for device in self._find_devices()) else "cpu"
 
     def open(self, threads_per_run: int, while_waiting: Callable[[], object] = lambda: None) -> None:
         """Shares the devices out among the workers. `while_waiting` may raise, to stop waiting for torch."""

@@ -25,6 +25,7 @@ from .inter_rater import is_finished as is_finished
 from .inter_rater import reader_agreement as reader_agreement
 from .inter_rater import second_reader_folder as second_reader_folder
 from .inter_rater import second_readings as second_readings
+from .network_layouts import CAPACITIES as CAPACITIES
 from .plan import Plan as Plan
 from .prepared import PreparedCase as PreparedCase
 from .prepared import pack_classes as pack_classes
@@ -71,6 +72,7 @@ from .training_length import steps_for_size as steps_for_size
 from .training_settings import MAX_STEPS as MAX_STEPS
 from .training_settings import TRAINING_REVISION as TRAINING_REVISION
 from .training_settings import Augmentation as Augmentation
+from .training_settings import DeviceKind as DeviceKind
 from .training_settings import NetworkShape as NetworkShape
 from .training_settings import TrainingSettings as TrainingSettings
 from .validity import CannotTrain as CannotTrain

@@ -1,7 +1,7 @@
 """Turns a request into a study, and finds its problems before any training."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 
@@ -9,24 +9,28 @@ from engine.core import Progress, UserError, no_progress, usable_processors
 from engine.project import Case, Label, Project, Snapshot, usual_channels, why_unusable
 from engine.studies.design_checks import preprocessing_failures_text
 from engine.studies.fingerprint import measure_pool
-from engine.studies.plan import Plan
 from engine.studies.planning import make_plan
 from engine.studies.recipes import Recipe, SplitProtocol
 from engine.studies.records import PinnedCase, Split, StudyRecord
 from engine.studies.request import StudyRequest, check_numbers
 from engine.studies.split import checked_sizes, default_sizes, split_cases, training_order
 from engine.studies.study import Study, require_free_name
-from engine.studies.training_settings import TRAINING_REVISION
+from engine.studies.training_settings import TRAINING_REVISION, DeviceKind
 
 MAX_LABELS = 254  # with the background and the undrawn voxels, the classes fit in a byte
 
 
 def design_study(
-    project: Project, request: StudyRequest, progress: Progress = no_progress, reuse: bool = False
+    project: Project,
+    request: StudyRequest,
+    progress: Progress = no_progress,
+    reuse: bool = False,
+    device: Callable[[], DeviceKind] = lambda: "cpu",
 ) -> Study:
     """The study that a request asks for, not yet stored.
 
     With `reuse`, an earlier study stands in if it was asked for in the same words, on the same masks.
+    `device` says what will train it, unless the request does. It is asked late, since finding out is slow.
     """
     check_numbers(request)
     if request.name is not None:
@@ -37,7 +41,7 @@ def design_study(
     labels = choose_labels(snapshot, [snapshot.cases[case] for case in split.pool], request.labels)
     if reuse and (earlier := _same_study(project, snapshot, request, split, labels)):
         return earlier
-    return assemble_study(project, snapshot, request, split, channels, labels, progress)
+    return assemble_study(project, snapshot, request, split, channels, labels, progress, device)
 
 
 def assemble_study(
@@ -48,6 +52,7 @@ def assemble_study(
     channels: tuple[str, ...],
     labels: tuple[Label, ...],
     progress: Progress,
+    device: Callable[[], DeviceKind] = lambda: "cpu",
 ) -> Study:
     """The study of a given split: its ladder, training orders, plan and training length."""
     recipe, chosen = request.load_recipe(), snapshot.chosen_by_model
@@ -58,6 +63,7 @@ def assemble_study(
     else:
         sizes = checked_sizes(request.sizes, len(split.pool))
     pool = [snapshot.cases[case] for case in split.pool]
+    fingerprint = measure_pool(snapshot, pool, channels, labels, progress)
     repeats = range(1, (request.repeats or recipe.protocol.repeats) + 1)
     record = StudyRecord(
         name=request.name or _free_name(project),
@@ -77,26 +83,12 @@ def assemble_study(
         seed=request.seed,
         target=request.target,
         minutes_per_case=request.minutes_per_case,
-        plan=plan_for(snapshot, pool, channels, labels, recipe, sizes[-1], progress),
+        plan=make_plan(fingerprint, recipe, sizes[-1], request.plan_for or device()),
         training_length=None,
         # Small runs gain more from running side by side than from threads.
         threads_per_run=min(8, max(1, usable_processors() // 8)),
     )
     return Study(project, record).with_length_reset()
-
-
-def plan_for(
-    snapshot: Snapshot,
-    pool: Sequence[Case],
-    channels: tuple[str, ...],
-    labels: Sequence[Label],
-    recipe: Recipe,
-    largest_size: int,
-    progress: Progress,
-) -> Plan:
-    """Measures a training pool, and derives the plan from it."""
-    fingerprint = measure_pool(snapshot, pool, channels, labels, progress)
-    return make_plan(fingerprint, recipe, largest_size, recipe.preprocessing.brain(channels))
 
 
 def pin_cases(snapshot: Snapshot, split: Split, labels: Sequence[Label]) -> dict[str, PinnedCase]:

@@ -5,7 +5,9 @@ from importlib.metadata import version
 
 from engine.core import Progress, UserError, no_progress
 from engine.project import Snapshot
-from engine.studies.design import pin_cases, plan_for
+from engine.studies.design import pin_cases
+from engine.studies.fingerprint import measure_pool
+from engine.studies.planning import make_plan
 from engine.studies.records import Split, StudyRecord
 from engine.studies.request import StudyRequest, check_numbers
 from engine.studies.split import apart_from, checked_sizes, training_order
@@ -19,6 +21,7 @@ _FIXED = {
     "preprocessing": "preprocessing",
     "network": "network",
     "skip_steps": "set of preprocessing steps",
+    "plan_for": "kind of device to plan for",
     "steps": "number of steps",
     "pool_cases": "training pool",
     "test_cases": "test set",
@@ -139,5 +142,6 @@ def _replanned(study: Study, snapshot: Snapshot, progress: Progress) -> Study:
     study.require_trainable(snapshot)
     recipe = record.request.load_recipe().model_copy(update={"protocol": record.recipe.protocol})
     pool = [snapshot.cases[case].as_of_version(record.cases[case].mask_version) for case in record.split.pool]
-    plan = plan_for(snapshot, pool, record.channels, record.labels, recipe, record.sizes[-1], progress)
+    fingerprint = measure_pool(snapshot, pool, record.channels, record.labels, progress)
+    plan = make_plan(fingerprint, recipe, record.sizes[-1], record.plan.sized_for)
     return study.changed(recipe=recipe, plan=plan).with_length_reset()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.core import Progress
-from engine.imaging import COLOUR_CHANNELS, Grid, Volume, connected_components
+from engine.imaging import Grid, Volume, connected_components
 from engine.inference import TrainingRange
 from engine.metrics import region_of
 from engine.preprocessing import (
@@ -56,7 +56,7 @@ class Fingerprint:
     # Of the box around all of a case's structures.
     foreground_extents_zyx_mm: NDArray[np.float64]
     picture_side_px: int | None
-    is_colour: bool
+    channels: tuple[str, ...]
     labels: Sequence[Label]
     structures_by_class: list[list[StructureMeasures]]
     training_range: TrainingRange
@@ -98,7 +98,7 @@ def measure_pool(
         np.array([spacing_of(grid) for grid in grids]),
         np.array(foregrounds),
         side_px,
-        tuple(channels) == COLOUR_CHANNELS,
+        tuple(channels),
         labels,
         structures,
         TrainingRange(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.inference import Sizes, TestTimeAugmentation, Tiling
-from engine.studies.training_settings import NetworkShape
+from engine.studies.training_settings import DeviceKind, NetworkShape
 
 # The fast network works on cells of several voxels. The thinnest structure's radius spans this many, or
 # down to the fewest where a patch could not otherwise show the structures whole.
@@ -17,9 +17,7 @@ _FEWEST_CELLS_PER_SCAN = 40  # along its longest side, however large the structu
 _MAX_STEM_STRIDE = 4
 # A patch should be this many times as long as the box around a case's structures.
 _CONTEXT = 1.5
-_CELLS_PER_BATCH = 24_000
 _BATCH_SIZES = 2, 8
-_WIDTHS = (32, 48, 64, 96, 128)
 _MIN_COARSEST_EDGE = 4
 # The last level widens the view at little cost, so it may be smaller if it halves a whole plane.
 _MIN_LAST_EDGE = 3
@@ -31,8 +29,22 @@ _FEW_SLICES = 8
 _PLANES: tuple[Sizes, ...] = ((1, 3, 3), (3, 1, 3), (3, 3, 1))
 
 
+class Capacity(NamedTuple):
+    """How large a network, and how much training, one kind of device can afford."""
+
+    cells_per_batch: int
+    widths: tuple[int, ...]
+    steps_factor: float
+
+
+CAPACITIES: dict[DeviceKind, Capacity] = {
+    "cpu": Capacity(24_000, (32, 48, 64, 96, 128), 1),
+    "gpu": Capacity(64_000, (48, 64, 96, 144, 192), 1.5),
+}
+
+
 class CohortGeometry(NamedTuple):
-    """What a planner knows of the training pool."""
+    """What a planner knows of the training pool, and of the device."""
 
     extent_zyx_mm: NDArray[np.float64]
     spacing_zyx_mm: NDArray[np.float64]
@@ -41,6 +53,7 @@ class CohortGeometry(NamedTuple):
     finest_radius_mm: float  # of the thinnest structure
     is_symmetric: bool  # every structure looks alike when mirrored
     is_calibrated: bool  # some channel's values can be compared between scans
+    capacity: Capacity
 
 
 class NetworkLayout(NamedTuple):
@@ -57,7 +70,7 @@ def plan_volume_network(cohort: CohortGeometry) -> NetworkLayout:
     """The layout of a network that works on cells of several voxels: 3D, or 2D for a lone slice."""
     resolved = resolved_axes(cohort.extent_zyx_mm / cohort.spacing_zyx_mm, cohort.spacing_zyx_mm)
     view_mm = np.minimum(cohort.extent_zyx_mm, _CONTEXT * cohort.foreground_zyx_mm)
-    most_cells = _CELLS_PER_BATCH / _BATCH_SIZES[0]
+    most_cells = cohort.capacity.cells_per_batch / _BATCH_SIZES[0]
     longest_mm = cohort.extent_zyx_mm[resolved].max()
     for cells_per_radius in np.geomspace(_CELLS_PER_RADIUS, _FEWEST_CELLS_PER_RADIUS, 15):
         cell_mm = min(cohort.finest_radius_mm / cells_per_radius, longest_mm / _FEWEST_CELLS_PER_SCAN)
@@ -69,11 +82,11 @@ def plan_volume_network(cohort: CohortGeometry) -> NetworkLayout:
     cells = np.maximum(1, shape / stem)
     while cells.prod() > most_cells:
         cells[np.where(cells > _FEW_SLICES, cells / view, 0).argmax()] *= 0.98
-    strides, kernels = _levels(cells, spacing_mm * stem)
+    strides, kernels = _levels(cells, spacing_mm * stem, len(cohort.capacity.widths))
     total = np.prod([np.ones(3), *strides], axis=0)
     patch = np.maximum(1, np.round(cells / total)) * total * stem
     network = NetworkShape(
-        widths=_WIDTHS[: len(kernels)],
+        widths=cohort.capacity.widths[: len(kernels)],
         strides_zyx=tuple(map(_sizes, [stem, *strides])),
         kernels_zyx=kernels,
         # Local normalisation would only hide what calibrated values say.
@@ -89,7 +102,7 @@ def plan_volume_network(cohort: CohortGeometry) -> NetworkLayout:
     )
     resolved = resolved_axes(shape, spacing_mm)
     rotation_axes = (0, 1, 2) if resolved.all() else (int(resolved.argmin()),)
-    batch_size = int(np.clip(_CELLS_PER_BATCH // (patch / stem).prod(), *_BATCH_SIZES))
+    batch_size = int(np.clip(cohort.capacity.cells_per_batch // (patch / stem).prod(), *_BATCH_SIZES))
     return NetworkLayout(spacing_mm, network, tiling, rotation_axes, batch_size)
 
 
@@ -144,33 +157,32 @@ def _voxel_and_cell(
 
 
 def _levels(
-    cells: NDArray[np.float64], cell_mm: NDArray[np.float64]
+    cells: NDArray[np.float64], cell_mm: NDArray[np.float64], most_levels: int
 ) -> tuple[list[NDArray[np.float64]], tuple[tuple[Sizes, ...], ...]]:
     """The stride from each level to the next, and each level's kernels, for a patch of this many cells."""
     strides: list[NDArray[np.float64]] = []
     kernels, is_last = [], False
     while True:
-        is_long = cells >= min(2 * _MIN_LAST_EDGE - 0.5, cells.max())
+        can_halve = cells >= 2 * _MIN_LAST_EDGE - 0.5
         # Thick axes wait until the others have caught up.
-        is_fine = cell_mm < 2 * cell_mm[is_long].min()
-        spanned = is_fine & (cells > 1.5)
-        plane = _sizes(np.where(spanned, 3, 1))
-        kernels.append(
-            (plane,)
-            if spanned.sum() == 2
-            else _PLANES
-            if cells.min() > 1.5
-            else (_sizes(np.where(cells > 1.5, 3, 1)),)
-        )
+        is_fine = cell_mm < 2 * cell_mm[can_halve | (cells == cells.max())].min()
+        kernels.append(_kernels(cells > 1.5, is_fine))
         halved = is_fine & (cells >= 2 * _MIN_COARSEST_EDGE - 0.5)
-        if is_last or len(kernels) == len(_WIDTHS):
-            return strides, tuple(kernels)
-        if halved.sum() < 2 and len(kernels) >= 3:
-            halved, is_last = is_fine & (cells >= 2 * _MIN_LAST_EDGE - 0.5), True
+        if is_last or len(kernels) == most_levels:
+            break
+        if is_last := halved.sum() < 2 and len(kernels) >= 3:
+            halved = is_fine & can_halve
         if halved.sum() < (2 if is_last else 1):
-            return strides, tuple(kernels)
+            break
         strides.append(halved + 1.0)
         cells, cell_mm = cells / strides[-1], cell_mm * strides[-1]
+    return strides, tuple(kernels)
+
+
+def _kernels(has_neighbours: NDArray[np.bool_], is_fine: NDArray[np.bool_]) -> tuple[Sizes, ...]:
+    """The kernels that one level takes in turn: the three planes, unless only one is finely sampled."""
+    spanned = has_neighbours & is_fine if (has_neighbours & is_fine).sum() == 2 else has_neighbours
+    return _PLANES if spanned.all() else (_sizes(np.where(spanned, 3, 1)),)
 
 
 def _sizes(values: NDArray[np.float64]) -> Sizes:

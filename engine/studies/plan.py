@@ -6,7 +6,7 @@ from engine.inference import Tiling, TrainingRange
 from engine.preprocessing import Preprocessing
 from engine.storage import Frozen
 from engine.studies.architectures import ARCHITECTURES, Architecture
-from engine.studies.training_settings import NetworkShape, Steps, TrainingSettings
+from engine.studies.training_settings import DeviceKind, NetworkShape, Steps, TrainingSettings
 
 
 class Plan(Frozen):
@@ -29,6 +29,8 @@ class Plan(Frozen):
     # How many patches cover a typical scan: one epoch is this many for each case.
     patches_per_scan: float = Field(ge=1, le=1e6)
     training_range: TrainingRange
+    # What the network, batch and length were sized for. It trains on either.
+    sized_for: DeviceKind = "cpu"
 
     @field_validator("training")
     @classmethod

@@ -6,12 +6,20 @@ from statistics import geometric_mean
 import numpy as np
 
 from engine.core import UserError
+from engine.imaging import COLOUR_CHANNELS
 from engine.preprocessing import BrainSettings, Preprocessing
 from engine.studies.architectures import ARCHITECTURES
 from engine.studies.fingerprint import Fingerprint, StructureMeasures
-from engine.studies.network_layouts import CohortGeometry, patches_per_scan, resolved_axes
+from engine.studies.network_layouts import (
+    CAPACITIES,
+    Capacity,
+    CohortGeometry,
+    patches_per_scan,
+    resolved_axes,
+)
 from engine.studies.plan import Plan
 from engine.studies.recipes import Recipe
+from engine.studies.training_settings import DeviceKind
 
 # Beyond this a scan is coarsened whatever its structures, to bound memory and time.
 _MAX_VOXELS_PER_SCAN = 40_000_000
@@ -20,11 +28,10 @@ _MAX_ORGAN_LOG_VOLUME_SD = 0.7
 _LEAST_LOG_ZOOM, _MOST_LOG_ZOOM = 0.15, 0.35
 
 
-def make_plan(
-    pool: Fingerprint, recipe: Recipe, largest_size: int, brain: BrainSettings | None = None
-) -> Plan:
+def make_plan(pool: Fingerprint, recipe: Recipe, largest_size: int, device: DeviceKind = "cpu") -> Plan:
     """Derives the plan from the pool's fingerprint, within what the recipe fixes."""
     architecture, wanted = ARCHITECTURES[recipe.training.network], recipe.preprocessing
+    brain = wanted.brain(pool.channels)
     spacing_mm = np.median(pool.spacings_zyx_mm, axis=0)
     extent_mm = np.median(pool.shapes_zyx * pool.spacings_zyx_mm, axis=0)
     if pool.picture_side_px:
@@ -42,6 +49,7 @@ def make_plan(
         finest_radius_mm=min(_finest_radius_mm(found) for found in pool.structures_by_class if found),
         is_symmetric=all(_looks_alike_mirrored(found) for found in pool.structures_by_class if found),
         is_calibrated=any(windows_hu),
+        capacity=CAPACITIES[device],
     )
     layout, log_zoom = architecture.planner(cohort), _log_zoom(pool)
     side_mm = geometric_mean(extent_mm[resolved_axes(extent_mm / spacing_mm, spacing_mm)])
@@ -61,13 +69,14 @@ def make_plan(
         tiling=layout.tiling,
         network=layout.shape,
         training=training,
-        is_colour=pool.is_colour,
+        is_colour=pool.channels == COLOUR_CHANNELS,
         rotation_axes_zyx=layout.rotation_axes_zyx,
         mirror_left_right=cohort.is_symmetric,
         log_zoom=log_zoom,
-        steps=_expected_steps(largest_size, side_mm / cohort.finest_radius_mm, log_zoom),
+        steps=_expected_steps(largest_size, side_mm / cohort.finest_radius_mm, log_zoom, cohort.capacity),
         patches_per_scan=patches_per_scan(extent_mm / layout.spacing_zyx_mm, layout.tiling.patch_zyx),
         training_range=pool.training_range,
+        sized_for=device,
     )
 
 
@@ -142,10 +151,10 @@ def _log_zoom(pool: Fingerprint) -> float:
     return float(np.clip(1.5 * min(spreads), _LEAST_LOG_ZOOM, _MOST_LOG_ZOOM))
 
 
-def _expected_steps(largest_size: int, scan_side_radii: float, log_zoom: float) -> int:
+def _expected_steps(largest_size: int, scan_side_radii: float, log_zoom: float, capacity: Capacity) -> int:
     """The number of steps that the largest size should need.
 
     It grows with the number of cases, the scan's size relative to the structure, and the spread of sizes.
     """
     steps = 100 * largest_size ** (1 / 3) * scan_side_radii**0.6 * (log_zoom / _LEAST_LOG_ZOOM) ** 0.5
-    return int(np.clip(round(steps, -2), 400, 12_000))
+    return int(np.clip(round(steps * capacity.steps_factor, -2), 400, 12_000))

@@ -8,7 +8,7 @@ from pydantic import ConfigDict
 from engine.core import UserError
 from engine.storage import Frozen
 from engine.studies.recipes import Recipe, load_recipe
-from engine.studies.training_settings import MAX_STEPS
+from engine.studies.training_settings import MAX_STEPS, DeviceKind
 
 MAX_REPEATS = 100
 _MAX_NAME_LENGTH = 100
@@ -31,6 +31,7 @@ class StudyRequest(Frozen):
     preprocessing: str | None = None
     network: str | None = None
     skip_steps: tuple[str, ...] = ()  # of the ms-brain preprocessing
+    plan_for: DeviceKind | None = None
     steps: int | None = None
     time_limit_minutes: float | None = None
     pool_cases: tuple[str, ...] | None = None

@@ -16,6 +16,8 @@ MAX_STEPS = 10_000_000
 
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 
+DeviceKind = Literal["cpu", "gpu"]
+
 Share = Annotated[float, Field(ge=0, le=1)]
 
 

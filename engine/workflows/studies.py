@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from engine.core import Notice, Progress, UserError, duration_text, no_progress, some_of
 from engine.importing import find_unfinished_masks
 from engine.project import Project, Snapshot
-from engine.runner import Hardware, LocalPool, Pool, Trial, estimate_cost, steps_within, time_trial
+from engine.runner import Hardware, LocalPool, Pool, Trial, estimate_cost, pool_for, steps_within, time_trial
 from engine.studies import (
+    DeviceKind,
     Study,
     StudyRequest,
     Validity,
@@ -43,7 +44,7 @@ def study_for(
         require_same_design(study, request)
         study = extended(study, request.sizes or (), request.repeats, refresh, retrain, progress)
     else:
-        study = design_study(project, request, progress, reuse=request.name is None)
+        study = design_study(project, request, progress, reuse=request.name is None, device=pool.device_kind)
         if study.is_stored:
             study = extended(study)
     pool.check_devices()
@@ -123,6 +124,7 @@ class Estimator:
     """Says what studies would cost here. It remembers its timed trials, so a changed size answers at once."""
 
     _trials: dict[tuple[str, Hardware], Trial] = field(default_factory=dict)
+    _device_kinds: dict[Hardware, DeviceKind] = field(default_factory=dict)
 
     def trial(self, study: Study, hardware: Hardware, progress: Progress = no_progress) -> Trial:
         """The timed trial of a study's plan on this hardware, run only the first time."""
@@ -138,7 +140,7 @@ class Estimator:
         self, project: Project, request: StudyRequest, hardware: Hardware, progress: Progress = no_progress
     ) -> Study:
         """A new study within the time limit. Unless the request names its repeats, it gets those that fit."""
-        study = design_study(project, request, progress)
+        study = design_study(project, request, progress, device=lambda: self._device_kind(hardware))
         trial, minutes = self.trial(study, hardware, progress), request.time_limit_minutes
         if request.repeats is None:
             for repeats in range(2, _MOST_PROPOSED_REPEATS + 1):
@@ -146,6 +148,12 @@ class Estimator:
                 if estimate_cost(repeated, trial).seconds <= (60 * minutes if minutes else _PATIENCE_S):
                     study = repeated
         return within_time_limit(study, trial, minutes) if minutes and not request.steps else study
+
+    def _device_kind(self, hardware: Hardware) -> DeviceKind:
+        if hardware not in self._device_kinds:
+            with pool_for(hardware) as pool:
+                self._device_kinds[hardware] = pool.device_kind()
+        return self._device_kinds[hardware]
 
 
 def full_length_s(study: Study, trial: Trial) -> float | None:

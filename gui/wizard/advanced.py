@@ -9,7 +9,15 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QL
 
 from engine.preprocessing import STEP_TITLES, BrainStep
 from engine.runner import MAX_WORKERS, Hardware
-from engine.studies import ARCHITECTURES, MAX_REPEATS, MAX_STEPS, RECIPE_NAMES, load_recipe, whole_numbers
+from engine.studies import (
+    ARCHITECTURES,
+    CAPACITIES,
+    MAX_REPEATS,
+    MAX_STEPS,
+    RECIPE_NAMES,
+    load_recipe,
+    whole_numbers,
+)
 from gui.common.theme import icon
 
 _AUTOMATIC = "Automatic"
@@ -42,6 +50,7 @@ class AdvancedPanel(QWidget):
         self.pool_list = self._path("Training pool", _CASE_LIST, self._ask_file)
         self.seed = self._number("Seed", 1_000_000, "0")
         self.devices = self._text("Devices", "Automatic, or cpu, cuda:0")
+        self.plan_for = self._choice("Network sized for", CAPACITIES, "These devices")
         self.workers = self._number("Runs at a time", MAX_WORKERS)
         self.scheduler = self._text("Dask scheduler", "None, or tls://HOST:8786")
         self.tls = self._path("Its certificates", "None, or a folder", self._ask_folder)
@@ -74,6 +83,7 @@ class AdvancedPanel(QWidget):
             "sizes": whole_numbers(self.sizes.text(), "Sizes") or None,
             "repeats": self.repeats.value() or None,
             "independent_subsets": self.independent_subsets.isChecked(),
+            "plan_for": self.plan_for.currentData(),
             "steps": self.steps.value() or None,
             "test_share": self.test_percent.value() / 100 or None,
             "seed": self.seed.value(),

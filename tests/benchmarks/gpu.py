@@ -20,8 +20,10 @@ from engine.preprocessing.pipeline import prepare_image, spacing_zyx_mm, to_zyx
 from engine.project.project import Project
 from engine.runner.coordinator import run_study
 from engine.runner.local_workers import Hardware, LocalPool
-from engine.studies.design import design_study, plan_for
+from engine.studies.design import design_study
+from engine.studies.fingerprint import measure_pool
 from engine.studies.plan import Plan
+from engine.studies.planning import make_plan
 from engine.studies.prepared import PreparedCase
 from engine.studies.preparing import prepare_cases
 from engine.studies.recipes import load_recipe
@@ -45,7 +47,9 @@ def prepare(options):
     segladder("import", folder, DATA / "hippocampus", "--patients", splits / "hippocampus-patients.csv")
     project = Project.open(folder)
     test = tuple((splits / "hippocampus-test.txt").read_text().split())
-    study = design_study(project, StudyRequest(test_cases=test, repeats=3, steps=options.steps)).store()
+    study = design_study(
+        project, StudyRequest(test_cases=test, repeats=3, steps=options.steps, plan_for=options.plan_for)
+    ).store()
     prepare_cases(study, study.record.cases, no_progress)
     shutil.rmtree(folder / "cases")
     for name, (cohort, recipe) in PHANTOM_PLANS.items():
@@ -53,9 +57,8 @@ def prepare(options):
             add_phantoms(phantoms := Project.open_or_create(Path(scratch)), COHORTS[cohort], 16)
             record = design_study(phantoms, StudyRequest(network=recipe, sizes=(2,))).record
             pool = list(map(phantoms.case, record.split.pool))
-            plan = plan_for(
-                phantoms.snapshot(), pool, record.channels, record.labels, record.recipe, 320, no_progress
-            )
+            fingerprint = measure_pool(phantoms.snapshot(), pool, record.channels, record.labels, no_progress)
+            plan = make_plan(fingerprint, record.recipe, 320, options.plan_for)
             plan = plan.model_copy(update={"steps": options.steps or plan.steps})
             (folder / f"{name}.json").write_text(plan.model_dump_json())
 
@@ -146,6 +149,7 @@ if __name__ == "__main__":
     parser.add_argument("--devices", default="cuda:0")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--steps", type=int, help="for prepare: shortens every run, to try the scripts out")
+    parser.add_argument("--plan-for", default="gpu", help="for prepare: cpu or gpu")
     parser.add_argument("--nnunet-updates", type=int, default=1000)
     arguments = parser.parse_args()
     if arguments.benchmark == "prepare":

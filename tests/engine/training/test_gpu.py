@@ -35,7 +35,7 @@ def box_job(folder, recipe="fast", steps=60):
         StructureMeasures(6, 6, 1, 12**3, np.zeros(3), (0, 0), []),
         Label(value=1, name="Box", colour="#ff0000"),
     )
-    pool = Fingerprint(EDGE * ones, ones, 12 * ones, None, False, [label], [[box]], seen)
+    pool = Fingerprint(EDGE * ones, ones, 12 * ones, None, ("image",), [label], [[box]], seen)
     plan = make_plan(pool, load_recipe("fast", network=recipe), 4)
     cases = tuple(PreparedCase(folder / str(number)) for number in range(6))
     for number, case in enumerate(cases):
