@@ -13,7 +13,7 @@ from engine.training.networks.segmenter import Segmenter
 _SMOOTHING = 1.0
 
 
-class Batch(NamedTuple):
+class TrainingBatch(NamedTuple):
     """The patches of one training step."""
 
     images: Tensor  # [patch, channel, z, y, x]
@@ -35,7 +35,7 @@ class Loss:
             for own, *inside in label_classes:
                 self._regions[own, inside] = 1
 
-    def of_batch(self, network: Segmenter, batch: Batch) -> tuple[Tensor, Tensor]:
+    def of_batch(self, network: Segmenter, batch: TrainingBatch) -> tuple[Tensor, Tensor]:
         """Runs the network on a batch, and gives the loss and the soft Dice."""
         with mixed_precision(batch.images.device):
             logits = network.logits(batch.images)

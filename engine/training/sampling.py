@@ -10,7 +10,7 @@ from torch import Tensor
 
 from engine.studies import Plan, PreparedCase
 from engine.training.intensity_augmentation import augment_intensity
-from engine.training.losses import Batch
+from engine.training.losses import TrainingBatch
 from engine.training.spatial_augmentation import SpatialTransform
 
 # The share of a GPU's free memory that one run's cases may take; others may be packed beside it.
@@ -47,7 +47,7 @@ class Sampler:
         z, y, x = plan.tiling.patch_zyx
         self._patch_zyx = (z + 2 * plan.tiling.context_slices, y, x)
 
-    def batch(self, step: int, strength: float, need: float = 1) -> Batch:
+    def batch(self, step: int, strength: float, need: float = 1) -> TrainingBatch:
         """The batch of this step, with augmentation of this strength. `need` scales all but mirroring."""
         random = np.random.default_rng([self._seed, step])
         size, label_count = self._plan.training.batch_size, len(self._label_classes)
@@ -71,12 +71,12 @@ class Sampler:
         if settings:
             images = augment_intensity(images, self._plan, settings, random, strength * need)
         if not self._has_undrawn_classes:
-            return Batch(images, targets)
+            return TrainingBatch(images, targets)
         shown_as = torch.stack([self._shown_as(self._cases[case].undrawn_classes) for case in cases])
-        return Batch(images, targets, shown_as.to(self._device, non_blocking=True))
+        return TrainingBatch(images, targets, shown_as.to(self._device, non_blocking=True))
 
     def _shown_as(self, undrawn: Collection[int]) -> Tensor:
-        """One case's `Batch.shown_as`."""
+        """One case's `TrainingBatch.shown_as`."""
         shown_as = torch.eye(len(self._label_classes) + 1)
         drawn = [members for members in self._label_classes if members[0] not in undrawn]
         for each in undrawn:

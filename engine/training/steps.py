@@ -5,12 +5,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from engine.training.losses import Batch, Loss
+from engine.training.losses import Loss, TrainingBatch
 from engine.training.networks.segmenter import Segmenter
 from engine.training.optimisers import Optimiser
 
 # Gives the tensor [loss, soft Dice].
-TrainingStep = Callable[[Batch], Tensor]
+TrainingStep = Callable[[TrainingBatch], Tensor]
 _EAGER_STEPS = 3
 
 
@@ -19,7 +19,7 @@ def make_training_step(
 ) -> TrainingStep:
     """The function that takes one step on a batch; on CUDA, it is replayed as a graph."""
 
-    def step(batch: Batch) -> Tensor:
+    def step(batch: TrainingBatch) -> Tensor:
         network.zero_grad()
         value, dice = loss.of_batch(network, batch)
         value.backward()
@@ -41,12 +41,12 @@ class _Graphed:
         self._stream = torch.cuda.Stream()
         self._graph: torch.cuda.CUDAGraph | None = None
 
-    def __call__(self, batch: Batch) -> Tensor:
+    def __call__(self, batch: TrainingBatch) -> Tensor:
         self._calls += 1
         if self._calls <= _EAGER_STEPS:
             return self._warm_up(batch)
         if self._graph is None:
-            self._batch = Batch(*(each.clone() for each in batch if each is not None))
+            self._batch = TrainingBatch(*(each.clone() for each in batch if each is not None))
             self._graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(self._graph, stream=self._stream):
                 self._figures = self._step(self._batch)
@@ -56,7 +56,7 @@ class _Graphed:
         self._graph.replay()
         return self._figures
 
-    def _warm_up(self, batch: Batch) -> Tensor:
+    def _warm_up(self, batch: TrainingBatch) -> Tensor:
         """A step outside the graph: libraries must set themselves up on the capturing stream beforehand."""
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
