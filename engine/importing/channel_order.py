@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from engine.core import Notice, UserError, listed
 from engine.imaging import Volume, read_scan
 from engine.importing.channels import numbered_channel
-from engine.importing.file_names import parse_name
+from engine.importing.file_names import key_of, parse_name
 from engine.importing.proposal import LONE_CHANNEL, Entry, ImportProposal, Interpretation
 from engine.project import Project
 
@@ -56,19 +56,22 @@ def ask_of_ct_beside_mr(proposal: ImportProposal, in_manifests: Sequence[Entry])
     """Asks whether `ct_7` and `mr_7`, with no mask to say so, are one person's."""
     cases = [case for case in proposal.cases()[0] if {scan.name for scan in case.scans} == {"CT", "MR"}]
     scans = [scan for case in cases for scan in case.scans]
-    names = [parse_name(scan.source.name) for scan in scans]
-    if (
-        cases
-        and set(scans).isdisjoint(in_manifests)
-        and not any(case.masks for case in cases)
-        and all(n.words[0] in ("ct", "mr", "mri") and n.rest for n in names)
-    ):
+    # `7_ct` and `7/ct` are the case's; `ct_7` and `ct/7` may be the modality's.
+    leads = all(
+        parse_name(scan.source.name).rest
+        and not {"ct", "mr", "mri"}.isdisjoint(
+            (key_of(scan.source.name)[0], scan.source.path.parent.name.lower())
+        )
+        for scan in scans
+    )
+    if cases and leads and set(scans).isdisjoint(in_manifests) and not any(case.masks for case in cases):
         proposal.ask(
             "ct-beside-mr",
-            f"Are {listed(scan.source.path.name for scan in cases[0].scans)} scans of one person?",
+            f"Are the CT and the MR scan that are both called '{cases[0].id}' of one person?",
             "case",
             Interpretation(
-                "No: each file is a case.", {scan: {"case_id": scan.source.name} for scan in scans}
+                "No: each file is a case.",
+                {scan: {"case_id": f"{scan.name}_{scan.case_id}"} for scan in scans},
             ),
             Interpretation(
                 "Yes: they are two channels of one case.", {scan: {"case_id": scan.case_id} for scan in scans}

@@ -63,7 +63,7 @@ def _name_mr_beside_ct(scans: Sequence[Entry], expected: Sequence[str]) -> None:
     if LONE_CHANNEL not in expected and "CT" in (*expected, *(entry.name for entry in scans)):
         for entry in (entry for entry in scans if not entry.name):
             source = entry.source
-            words = key_of(f"{source.path.parent.name} {source.name}")
+            words = key_of(" ".join((*source.path.parts[-3:-1], source.name)))
             if source.modality == "MR" or "mr" in words or "mri" in words:
                 entry.name = "MR"
 

@@ -12,7 +12,7 @@ from engine.importing.channel_order import ask_of_ct_beside_mr, check_channel_or
 from engine.importing.channels import is_numbered, settle_channels
 from engine.importing.deidentification import personal_ids
 from engine.importing.file_names import folder_role, key_of
-from engine.importing.layouts.bids import bids_entries, is_bids
+from engine.importing.layouts.bids import bids_entries, is_bids, is_derived
 from engine.importing.layouts.descriptions import read_descriptions
 from engine.importing.layouts.dicom import dicom_cases, dicom_mask_entries, is_dicom, patient_in_header
 from engine.importing.layouts.files import Found, Group, scans_and_masks
@@ -27,6 +27,7 @@ from engine.importing.layouts.unmarked_masks import (
     ask_of_numbered_channels,
     ask_of_unmarked_masks,
     find_unmarked_masks,
+    named_for_a_model,
 )
 from engine.importing.patient_names import join_renamed_visits, read_patients
 from engine.importing.patient_tables import (
@@ -110,7 +111,7 @@ def _pair(
     labels: Sequence[str],
     expected: Sequence[str],
 ) -> tuple[list[Group], dict[Source, str]]:
-    """Fills in the entries. Gives the cases' groups, and the masks that are known by their voxels."""
+    """Fills in the entries. Gives the cases' groups, and the masks that may not be a case's own."""
     files = [each.source for each in (*found, *_listed_files(manifests)) if each.source.role != "scan"]
     own_masks = read_provenance({source.path: source.name for source in files})
     found = [
@@ -132,6 +133,9 @@ def _pair(
     unmarked = find_unmarked_masks(scans, channels, has_other_scans=bool(dicom))
     masks += [scan for scan in scans if scan in unmarked]
     scans = [scan for scan in scans if scan not in unmarked]
+    raw_bids = scans_and_masks(each for each in bids if not is_derived(each))[0]
+    unmarked |= find_unmarked_masks(raw_bids, channels, has_other_scans=False)
+    doubtful = {file.source: word for file, word in unmarked.items()}
     listed = [group for manifest in manifests for group in manifest.groups]
     groups = [*dicom_cases(dicom, known), *group_scans(scans, masks, channels), *listed]
     _make_ids_unique(groups)
@@ -142,7 +146,7 @@ def _pair(
     in_project = [Group(case.id, keys={key_of(case.id)}) for case in known]
     proposal.entries += [
         *(entry for group in groups[: len(groups) - len(listed)] for entry in group.scans),
-        *bids_entries(bids),
+        *bids_entries(bids, doubtful),
         *pair_masks(masks, groups, in_project, labels),
         *dicom_mask_entries([each.source for each in dicom if each.source.role == "mask"], groups, known),
         *skipped,
@@ -150,13 +154,14 @@ def _pair(
     leave_out_masks_in_other_spaces(proposal.cases()[0])
     find_readers(proposal.entries)
     settle_numbered_masks(proposal)
+    doubtful |= named_for_a_model(proposal.entries)
     for manifest in manifests:  # what one lists is taken as it stands
         proposal.entries += manifest.entries
         proposal.problems += manifest.problems
     for entry in proposal.entries:
         entry.case_id = proposal.spelled(entry.case_id)
         entry.provenance = own_masks.get(entry.source.path, entry.provenance)
-    return groups, {file.source: word for file, word in unmarked.items()}
+    return groups, doubtful
 
 
 def _settle_patients(

@@ -43,6 +43,7 @@ FolderRole = Literal["scan", "mask"]
 # Words that look like channels but are none in this cohort, each with its place in a name or `IN_FOLDER`.
 FalseChannels = frozenset[tuple[int, str]]
 IN_FOLDER = -1
+OWN_CASES = -2  # in that place: a channel's folder whose scans are cases of their own, with their own masks
 
 
 def key_of(text: str) -> Key:

@@ -28,10 +28,11 @@ _PART = re.compile(
 # These are too short or too common to count anywhere but at the end of a name that has its number.
 _LAST_PART = re.compile(
     r"(?i)(?<=\d)([-_ ]?(l|r|ed|es|sa|la|sax|lax|od|os|bl|fu\d?|cc|mlo|test|ax|axial|cor|sag|art|arterial|"
-    r"ven|venous|portal|early|late|delayed|insp?|exp|[a-d])|[-_ ][24]ch)+$"
+    r"ven|venous|portal|early|late|delayed|insp?|exp|[a-d])"
+    r"|[-_ ]([24]ch|\d+(h|d|days?|w|wk|weeks?|m|mo|months?|y|yr)))+$"
 )
 _LAST_NUMBER = re.compile(r"(.*\d\D*?)[-_ .(]+[^\W\d_]*[-_ ]?(\d+)\D*|(.*\d)(?i:[vtsmw]|mr|scan)(\d+)")
-_MAYBE_VISIT = re.compile(rf"(?i)(scan|series|acq|run|mri?|ct|us|[tvm])[-_ ]?\d\d?$|({_DATE})\D")
+_MAYBE_VISIT = re.compile(rf"(?i)(scan|series|acq|run|mri?|ct|us|[tvm])[-_ ]?\d\d?$|20[0-4]\d$|({_DATE})\D")
 _NO_PERSON = re.compile(
     r"(site|cent(er|re)|hospital|clinic|inst\w*|scanner|vendor|batch|fold|part|split|set|group|cohort|dataset|"
     r"task|class|grade|stage|train\w*|test\w*|val\w*|release|disc)s?"
@@ -209,6 +210,7 @@ def _by_last_number(names: Mapping[str, str]) -> tuple[dict[str, str], dict[str,
         is_patient_number = head_digits >= min(last_digits, 4) or (
             head_digits > 1 and highest <= _MOST_VISITS
         )
+        is_patient_number |= head_digits > 1 and all(_YEAR.fullmatch(number) for _, number in family.values())
         if not is_patient_number or all(_YEAR.fullmatch(key_of(head)[-1]) for head in counts):
             continue
         if most <= _FEW_VISITS or (

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from engine.imaging import Source, file_exists
 from engine.importing.file_names import parse_name
@@ -23,7 +23,11 @@ def is_bids(found: Found) -> bool:
     return match is not None and match[1] in found.source.path.parts[-4:-1]
 
 
-def bids_entries(found: Sequence[Found]) -> list[Entry]:
+def is_derived(found: Found) -> bool:
+    return "derivatives" in found.source.path.parts[len(found.root.parts) :]
+
+
+def bids_entries(found: Sequence[Found], unmarked_masks: Collection[Source]) -> list[Entry]:
     """An entry for each BIDS file. Derived and non-anatomical scans are ignored if the case has others."""
     by_case: dict[str, list[Entry]] = defaultdict(list)
     derived = set()
@@ -34,20 +38,25 @@ def bids_entries(found: Sequence[Found]) -> list[Entry]:
             [subject, *(f"{key}-{entities[key]}" for key in _CASE_ENTITIES if key in entities)]
         )
         entry = Entry(source, "scan", case_id, patient=subject)
-        if source.role == "mask" or parse_name(source.name).says_mask or suffix.ends_in_structure:
+        says_mask = parse_name(source.name).says_mask or suffix.ends_in_structure
+        if source.role == "mask" or says_mask or source in unmarked_masks:
             entry.role = "mask"
             entry.name = entities.get("label") or entities.get("desc") or suffix.rest
         else:
             entry.name = suffix.channel or suffix.whole
             entry.name = "T1c" if entry.name == "T1" and "ce" in entities else entry.name
-            if "derivatives" in source.path.parts[len(each.root.parts) :]:
+            if is_derived(each):
                 derived.add(entry)
         by_case[case_id].append(entry)
     for entries in by_case.values():
         leave_out_brain_mask([entry for entry in entries if entry.role == "mask"])
         masks = [entry for entry in entries if entry.role == "mask"]
         _choose_scans([entry for entry in entries if entry.role == "scan"], masks, derived)
-        if len(masks) == 1 and "label" not in _entities(masks[0].source):
+        if (
+            len(masks) == 1
+            and "label" not in _entities(masks[0].source)
+            and masks[0].source not in unmarked_masks
+        ):
             masks[0].name = ""
     return [entry for entries in by_case.values() for entry in entries]
 

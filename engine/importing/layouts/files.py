@@ -8,6 +8,7 @@ from pathlib import Path
 from engine.imaging import Source
 from engine.importing.file_names import (
     IN_FOLDER,
+    OWN_CASES,
     FalseChannels,
     FolderRole,
     Key,
@@ -94,6 +95,7 @@ def locate(
             place += [_QUALIFIER + qualifier] if qualifier else []
         elif folder_channel(part) and (IN_FOLDER, part.casefold()) not in false_channels:
             channel = folder_channel(part)
+            place += [part] if (OWN_CASES, part.casefold()) in false_channels else []
         else:
             place.append(part)
     return tuple(place), role, channel

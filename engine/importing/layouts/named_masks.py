@@ -25,6 +25,7 @@ class _CaseIndex:
 
     def __init__(self, groups: Iterable[Group]) -> None:
         self.by_place: dict[Place, list[Group]] = defaultdict(list)
+        self.by_parent: dict[Place, set[Group]] = defaultdict(set)
         self.by_key: dict[Key, list[Group]] = defaultdict(list)
         self.by_both: dict[tuple[Place, Key], list[Group]] = defaultdict(list)
         for group in groups:
@@ -32,6 +33,7 @@ class _CaseIndex:
                 self.by_key[key].append(group)
             for place in group.places | set(map(unqualified, group.places)):
                 self.by_place[place].append(group)
+                self.by_parent[place[:-1]].add(group)
                 for key in group.keys:
                     self.by_both[place, key].append(group)
 
@@ -56,9 +58,10 @@ class _CaseIndex:
             group = _only(found, case) or _nearest(found, mask.place)
             if group and not (here and group.places):
                 return group, rest
-        above = self.by_place.get(unqualified(mask.place)[:-1], [])  # as for `case7/instances/kidney`
-        if not here and len(above) == 1 and not _names_another_case(mask, above[0]):
-            return above[0], name.plain
+        # Its case may lie one folder up, as for `case7/instances/kidney`, or one down.
+        for near in (self.by_place.get(unqualified(mask.place)[:-1], []), self.by_parent.get(mask.place, ())):
+            if not here and len(near) == 1 and not _names_another_case(mask, only := next(iter(near))):
+                return only, name.plain
         return None, ""
 
 

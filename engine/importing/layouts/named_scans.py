@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from engine.importing.channels import numbered_channel
-from engine.importing.file_names import IN_FOLDER, FalseChannels, Key, is_visit, key_of, name_key
+from engine.importing.file_names import IN_FOLDER, OWN_CASES, FalseChannels, Key, is_visit, key_of, name_key
 from engine.importing.layouts.files import File, Group, Place, folders_from, unqualified
 from engine.importing.proposal import Entry
 
@@ -32,12 +32,21 @@ def false_channel_words(
 ) -> FalseChannels:
     """The words that only look like channels in this cohort.
 
-    Beside `t0`, `t1` and `t2` are time points. `PD_1` and `CT_1` are a patient and a control, unless one
-    mask is for both.
+    Beside `t0` or `t3`, or before a channel, `t1` and `t2` are time points. `PD_1` and `CT_1` are a patient
+    and a control, unless one mask is for both. `CT/labels/1` beside `MR/labels/1` makes two cases.
     """
     words = {each for scan in scans for each in enumerate(scan.name.words)}
     words |= {(IN_FOLDER, name.casefold()) for scan in scans for name in scan.parent.parts[-2:]}
-    false = {(place, each) for place, word in words if word == "t0" for each in ("t1", "t2")}
+    times = {place for place, word in words if word in ("t0", "t3")}
+    for scan in scans:
+        if scan.name.words[-2:] in (("t1", "t1"), ("t2", "t2")):
+            times |= {len(scan.name.words) - 2, IN_FOLDER}
+    false = {(place, word) for place in times for word in ("t1", "t2")}
+    folder_channels: dict[tuple[Place, str], set[str]] = defaultdict(set)
+    for mask in (mask for mask in masks if not mask.name.channel):
+        folder_channels[mask.place, mask.name.whole].add(mask.channel)
+    if any(len(own) > 1 for own in folder_channels.values()):
+        false |= {(OWN_CASES, name.casefold()) for mask in masks for name in mask.parent.parts[-3:]}
     mask_keys = {key_of(mask.name.plain) for mask in masks if not mask.channel}
     shares_a_mask = any(key_of(scan.name.stem) in mask_keys for scan in scans if scan.channel == "PD")
     if {scan.channel for scan in scans} - {""} == {"PD", "CT"} and not shares_a_mask and "PD" not in channels:

@@ -48,6 +48,9 @@ _CONVENTIONS = (
         left_out="the experts' resampled lesion masks are used",
         only_with=_PICAI_EXPERT,
     ),
+    # The WMH challenge
+    _Convention(r"/\d+/(orig/\w+|pre/3DT1)", left_out="pre/ has the registered scans", only_with=r"/\d+/wmh"),
+    _Convention(r"/(\d+)/pre/(FLAIR|T1)", r"/\1/\2", only_with=r"/\d+/wmh"),
     # CHAOS
     _Convention(r"/Ground/(liver_GT_\d+|IMG-\d+-\d+)", r"/masks/\1"),
     # DRIVE

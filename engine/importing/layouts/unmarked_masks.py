@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from engine.importing.proposal import Entry, ImportProposal, Interpretation
 
 _FILES_SAMPLED = 3
 _MOST_KINDS = 200
-_FEW_FILES = 8
+_FEW = 8
 _WHITE = 255
 _BY_A_MODEL = re.compile(r"pred(icted|ictions?|s)?|auto(matic)?|ai|outputs?|prior|prob(ability|s)?|infer\w*")
 
@@ -30,27 +30,58 @@ def find_unmarked_masks(
     Files that end in one word, or lie in folders of one name, are of a kind, and a few of each kind are read.
     """
     expected = {name_key(name) for name in channels}
-    by_word: dict[str, list[File]] = defaultdict(list)
-    by_folder: dict[str, list[File]] = defaultdict(list)
-    for scan in scans:
-        if not scan.name.words or folder_channel(scan.name.words[-1]):
-            continue
-        # The last letters of a code such as A5TP are no word.
-        words = [w for w in key_of(scan.name.whole) if w.isalpha() and (len(w) > 2 or w in scan.name.words)]
-        if words and name_key(scan.name.words[-1]) not in expected:
-            by_word[words[-1]].append(scan)
-        if scan.folder_role != "scan":
-            by_folder[re.sub(r"\d+$", "", scan.parent.name)].append(scan)
-    fewest = 1 if sum(len(files) == 1 for files in by_word.values()) <= _FEW_FILES else 2
-    kinds = [(word, files) for word, files in by_word.items() if len(files) >= fewest]
-    kinds = sorted(kinds, key=lambda kind: -len(kind[1]))[:_MOST_KINDS]
-    kinds += [(name, files) for name, files in by_folder.items() if len(files) >= len(scans) / 20]
+    last_words = {scan: scan.name.words[-1] for scan in scans if scan.name.words}
+    doubtful = [
+        s for s, word in last_words.items() if not folder_channel(word) and name_key(word) not in expected
+    ]
+    by_folder = _by_folder(scan for scan in doubtful if scan.folder_role != "scan")
+    kinds = [
+        *_kinds_by_word(doubtful),
+        *(each for each in by_folder.items() if len(each[1]) >= len(scans) / 20),
+    ]
     verdicts: dict[File, bool | None] = {}
     masks: dict[File, str] = {}
-    for word, files in kinds:
-        if (has_other_scans or len(files) < len(scans)) and _are_masks(files, verdicts):
-            masks = dict.fromkeys(files, word) | masks
+    for word, kind in kinds:
+        files = [file for file in kind if file not in masks]
+        if files and (has_other_scans or len(files) < len(scans)) and _are_masks(files, verdicts):
+            masks |= dict.fromkeys(files, word)
     return masks if has_other_scans or len(masks) < len(scans) else {}
+
+
+def _kinds_by_word(scans: Sequence[File]) -> Iterator[tuple[str, list[File]]]:
+    """The files that end in each word. Where a few folders hold them, each folder's are a kind."""
+    by_word: dict[str, list[File]] = defaultdict(list)
+    for scan in scans:
+        # The last letters of a code such as A5TP are no word.
+        if words := [
+            w for w in key_of(scan.name.whole) if w.isalpha() and (len(w) > 2 or w in scan.name.words)
+        ]:
+            by_word[words[-1]].append(scan)
+    fewest = 1 if sum(len(files) == 1 for files in by_word.values()) <= _FEW else 2
+    for word, files in sorted(by_word.items(), key=lambda kind: -len(kind[1]))[:_MOST_KINDS]:
+        by_folder = _by_folder(files)
+        if 1 < len(by_folder) <= _FEW:
+            # Every folder of a cohort may hold the word, as in images/case7 and unet/case7.
+            are_namesakes = len({file.name.whole for file in files}) < len(files)
+            names_cases = any(map(str.isdigit, files[0].name.whole))
+            yield from (
+                (name if are_namesakes and names_cases else word, own) for name, own in by_folder.items()
+            )
+        elif len(files) >= fewest:
+            yield word, files
+
+
+def _by_folder(files: Iterable[File]) -> dict[str, list[File]]:
+    by_folder: dict[str, list[File]] = defaultdict(list)
+    for file in files:
+        by_folder[re.sub(r"\d+$", "", file.parent.name)].append(file)
+    return by_folder
+
+
+def named_for_a_model(entries: Sequence[Entry]) -> dict[Source, str]:
+    """The masks that would be a structure such as `pred`, each with that word."""
+    masks = (entry for entry in entries if entry.role == "mask")
+    return {mask.source: mask.name for mask in masks if _BY_A_MODEL.fullmatch(mask.name.casefold())}
 
 
 def ask_of_unmarked_masks(proposal: ImportProposal, words: dict[Source, str]) -> None:
@@ -86,7 +117,7 @@ def _ask(proposal: ImportProposal, word: str, entries: Sequence[Entry]) -> None:
     )
     proposal.ask(
         "unmarked-mask",
-        f"What is '{word}' ({files})? It is not named as a mask, but holds only a few values, like a mask.",
+        f"What is '{word}' ({files})? It looks like a mask, but nothing says that it is the case's own.",
         "role",
         answer("Leave it out.", "ignore"),
         answer(f"It is a mask of the structure '{word}'.", "mask"),
@@ -123,6 +154,5 @@ def _is_mask(source: Source) -> bool | None:
 def _is_on_or_off(voxels: NDArray[Any]) -> bool:
     """Whether nearly all values are at either end, as in a probability map or a mask saved as JPEG."""
     highest = float(voxels.max())
-    return bool(
-        np.count_nonzero(voxels > 0.9 * highest) > 0.5 * np.count_nonzero(voxels > 0.1 * highest)
-    ) and bool(np.mean(voxels < 0.1 * highest) > 0.2)
+    on, off = np.mean(voxels > 0.9 * highest), np.mean(voxels < 0.1 * highest)
+    return bool(off > 0.2 and on > (1 - off) / 2)

@@ -128,6 +128,11 @@ LAYOUTS = {
         ["8: image", "CT_7: image", "PD_7: image"],
     ),
     "one group that looks like a channel": ("CT_1 CT_2 AD_1", ["AD_1: image", "CT_1: image", "CT_2: image"]),
+    "CT and MR with masks of their own": (
+        "CT/images/7 CT/labels/7 MRI/images/7 MRI/labels/7",
+        ["CT_7: CT + 7", "MRI_7: MR + 7"],
+    ),
+    "a mask above its scan": ("a/native/t2 a/mask b/native/t2", ["a_native: T2 + mask", "b_native: T2"]),
     "CT and MR with one mask": ("ct_7 mr_7 seg_7", ["7: CT MR + seg_7"]),
     "bids with two runs": (
         "sub-1/anat/sub-1_run-1_T1w sub-1/anat/sub-1_run-2_T1w derivatives/x/sub-1/anat/sub-1_run-2_dseg",

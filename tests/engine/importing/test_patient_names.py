@@ -37,6 +37,8 @@ COHORTS = {
     "one patient's visits": visits("MS07_tp{1}", [0], (1, 2, 3)),
     "time points": visits("MS{}_t{}", NUMBERS, (0, 1, 2)),
     "months": visits("ADNI_{:04}_m{:02}", NUMBERS, (0, 6, 24)),
+    "months with a unit": visits("ID{}_{}mo", NUMBERS, (0, 6, 24)),
+    "years of visits": visits("A{:03}_{}", NUMBERS, (2019, 2021)),
     "weeks": visits("Rat{}-week-{:03}", NUMBERS, (0, 44)),
     "words": visits("{}_{}", NAMES, ("baseline", "followup")),
     "a first visit without a word": visits("{:03}{}", NUMBERS, ("", "_followup")),

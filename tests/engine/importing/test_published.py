@@ -124,6 +124,14 @@ VOLUMES = {
             for n in ("090", "155")
         ],
     ),
+    "WMH": (
+        each("Utrecht/0/{}", "orig/FLAIR", "orig/3DT1_mask", "pre/FLAIR", "pre/T1", "pre/3DT1", "wmh"),
+        ["0: FLAIR T1 + wmh"],
+    ),
+    "MSLesSeg": (
+        each("P3/{0}/P3_{0}_FLAIR P3/{0}/P3_{0}_T1 P3/{0}/P3_{0}_T2 P3/{0}/P3_{0}_MASK", "T1", "T2"),
+        ["T1: FLAIR T2 T1 + P3_T1_MASK", "T2: FLAIR T2 T1 + P3_T2_MASK"],
+    ),
     "PROMISE12": (
         "Case00 Case00_segmentation Case01",
         ["Case00: image + Case00_segmentation", "Case01: image"],

@@ -45,6 +45,12 @@ def codes(proposal):
         {"c{}_ct": None, "c{}_seg": mask_voxels(), "c{}_pred": mask_voxels()},
         {"c{}/t2": None, "c{}/mask": mask_voxels(), "c{}/body": mask_voxels(255)},
         {"images/c{}": None, "labels/c{}": mask_voxels(), "unet/c{}": mask_voxels(2)},
+        {"images/c{}": None, "labels/c{}": mask_voxels(), "labels/c{}_pred": mask_voxels()},
+        {
+            "sub-{0}/sub-{0}_T1w": None,
+            "sub-{0}/sub-{0}_dseg": mask_voxels(),
+            "sub-{0}/sub-{0}_pred": mask_voxels(),
+        },
         {"c{}": None, "c{}_prob": np.float32(mask_voxels() * 0.97 + 0.01)},
         {"imagesTr/c{}_0000": None, "imagesTr/c{}_0001": mask_voxels(), "labelsTr/c{}": mask_voxels()},
     ],
@@ -68,6 +74,16 @@ def test_a_file_like_a_mask_is_asked_about_and_is_no_channel_meanwhile(tmp_path,
             {"scans/c{}": None, "rater1/c{}": mask_voxels(), "rater2/c{}": mask_voxels()},
             "c0: image + c0 + c0",
         ),
+        (
+            {
+                "a/case{}": mask_voxels(),
+                "b/case{}": mask_voxels(),
+                "native/case{}": None,
+                "z/case{}": mask_voxels(),
+            },
+            "case0: image + a + b + z",
+        ),
+        ({"c{}/body": mask_voxels(), "c{}/late": None, "c{}/t2": None}, "c0: T2 late + body"),
         ({"c{}_early": None, "c{}_late": None, "c{}_seg": mask_voxels()}, "c0: early late + c0_seg"),
     ],
 )
@@ -85,7 +101,7 @@ def test_a_model_passes_over_what_an_import_asks_about(tmp_path):
 @pytest.mark.parametrize(
     ("names", "code", "readings"),
     [
-        ("ct_1 mr_1", "ct-beside-mr", [["ct_1: CT", "mr_1: MR"], ["1: CT MR"]]),
+        ("ct_1 mr_1", "ct-beside-mr", [["CT_1: CT", "MR_1: MR"], ["1: CT MR"]]),
         (
             "a a_mask_1 a_mask_2 b b_mask_1",
             "numbered-masks",
