@@ -63,6 +63,7 @@ def read_patients(proposal: ImportProposal, groups: Sequence[Group], known: Sequ
     # `017` is the patient of `017_followup`, and so its own.
     patients = {id: name for id, name in rest.items() if keys[loose_key(name)] > 1 and (inferred or named)}
     patients = {g.id: g.patient for g in groups if g.patient} | patients | inferred | named
+    patients = {case_id: name for case_id, name in patients.items() if key_of(name)}
     _join_earlier_cases(proposal, patients, known, new_ids)
     for entry in proposal.entries:
         if entry.case_id in new_ids:
@@ -163,7 +164,7 @@ def _without_parts(names: Mapping[str, str]) -> dict[str, str]:
     left = {}
     for case_id, name in names.items():
         rest = _LAST_PART.sub("", re.sub(r"[-_ .]{2,}", "_", _PART.sub("", name)).strip("-_ ."))
-        if rest and key_of(rest) != key_of(name):
+        if key_of(rest) not in ((), key_of(name)):
             left[case_id] = rest
     lettered = [case_id for case_id in left if re.search(r"\d[A-D]$", names[case_id])]
     if 2 * len(lettered) < len(names):  # as codes such as A61A and A61B are, by chance
