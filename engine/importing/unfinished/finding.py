@@ -11,7 +11,7 @@ from engine.core import Notice, Progress, UserError, counted, no_progress
 from engine.editing import PLANE_NAMES
 from engine.importing.unfinished.skipped_slices import SkippedSlices, find_skipped_slices
 from engine.importing.unfinished.structure_detector import FEWEST_EXAMPLES, CoarseCase, StructureDetector
-from engine.project import CachedRecord, Case, Label, Snapshot, is_unapproved_draft
+from engine.project import CachedRecord, Case, Label, Snapshot, why_unusable
 
 SKIPPED_SLICES = "skipped-slices"
 UNDRAWN_STRUCTURE = "undrawn-structure"
@@ -44,47 +44,69 @@ def find_unfinished_masks(snapshot: Snapshot, progress: Progress = no_progress) 
     Approved and excluded cases are passed over, as is whatever was declared not drawn. Only masks that have
     changed since the last call are read.
     """
-    store, ignore_value = snapshot.store, snapshot.ignore_value
-    masked = [case for case in snapshot.included if case.mask]
-    suspects = [case for case in masked if case.state != "approved"]
-    names = {label.value: label.name for label in snapshot.labels}
-    absences = _absences(snapshot.labels, masked)
+    known = _Verdicts.load(snapshot.store)
+    verdicts = _Verdicts(skipped={}, shown={})
+    skipping = list(_skipping_slices(snapshot, known, verdicts, progress))
+    lacking = list(_lacking_structures(snapshot, {each.case for each in skipping}, known, verdicts, progress))
+    if (verdicts.skipped, verdicts.shown) != (known.skipped, known.shown):
+        verdicts.save(snapshot.store)
+    return sorted([*skipping, *lacking], key=lambda notice: notice.case)
+
+
+def _suspects(snapshot: Snapshot, progress: Progress, activity: str) -> Iterator[Case]:
+    suspects = [case for case in snapshot.included if case.mask and case.state != "approved"]
+    for done, case in enumerate(suspects):
+        progress(done, len(suspects), f"{activity} in {case.id}")
+        yield case
+
+
+def _skipping_slices(
+    snapshot: Snapshot, known: _Verdicts, verdicts: _Verdicts, progress: Progress
+) -> Iterator[Notice]:
+    """The masks that skip slices. Each verdict, `known` or new, goes into `verdicts`."""
+    store, names = snapshot.store, {label.value: label.name for label in snapshot.labels}
+    for case in _suspects(snapshot, progress, "Looking for skipped slices"):
+        with suppress(UserError):  # whoever needs a damaged file says so
+            if (gaps := known.skipped.get(key := _key([case]))) is None:
+                load_scan = partial(store.load_scan, case)
+                gaps = find_skipped_slices(store.load_mask(case), load_scan, snapshot.ignore_value)
+            verdicts.skipped[key] = gaps
+            if gaps:
+                yield _skip_notice(case, gaps, names)
+
+
+def _lacking_structures(
+    snapshot: Snapshot, skipping: set[str], known: _Verdicts, verdicts: _Verdicts, progress: Progress
+) -> Iterator[Notice]:
+    """The structures that a scan shows and its mask lacks. A mask that is `skipping` slices is no example."""
+    store, masked = snapshot.store, [case for case in snapshot.included if case.mask]
+    absences = _absences(snapshot.labels, masked, skipping)
 
     @lru_cache(2 * _MOST_EXAMPLES)
     def coarse(case_id: str) -> CoarseCase:
         case = snapshot.cases[case_id]
-        return CoarseCase.of(store.load_scan(case), store.load_mask(case))
+        return CoarseCase.of(store.load_scan(case), store.load_mask(case), snapshot.ignore_value)
 
     @cache
     def detector(absence: _Absence) -> StructureDetector | None:
         examples = [coarse(case_id) for case_id in absence.examples]
         return StructureDetector.learn(examples, absence.label.values, absence.landmarks)
 
-    known, skipped, shown, notices = _Verdicts.load(store), {}, {}, []
-    for done, case in enumerate(suspects):
-        progress(done, len(suspects), f"Checking the mask of {case.id}")
-        with suppress(UserError):  # whoever needs a damaged file says so
-            if (gaps := known.skipped.get(key := _key([case]))) is None:
-                gaps = find_skipped_slices(
-                    store.load_mask(case), partial(store.load_scan, case), ignore_value
-                )
-            skipped[key] = gaps
-            if gaps:
-                notices.append(_skip_notice(case, gaps, names))
-            for absence in absences(case):
-                examples = map(snapshot.case, absence.examples)
-                if (seen := known.shown.get(key := _key([case, *examples], absence.label.values))) is None:
+    for case in _suspects(snapshot, progress, "Looking for undrawn structures"):
+        for absence in absences(case):
+            with suppress(UserError):
+                key = _key([case, *map(snapshot.case, absence.examples)], absence.label.values)
+                if (seen := known.shown.get(key)) is None:
                     learnt = detector(absence)
-                    seen = learnt is not None and learnt.finds_it_in(coarse(case.id), ignore_value)
-                shown[key] = seen
+                    seen = learnt is not None and learnt.finds_it_in(coarse(case.id))
+                verdicts.shown[key] = seen
                 if seen:
-                    notices.append(_absence_notice(case, absence, len(masked)))
-    if (skipped, shown) != (known.skipped, known.shown):
-        _Verdicts(skipped=skipped, shown=shown).save(store)
-    return notices
+                    yield _absence_notice(case, absence, len(masked))
 
 
-def _absences(labels: Sequence[Label], masked: Sequence[Case]) -> Callable[[Case], Iterator[_Absence]]:
+def _absences(
+    labels: Sequence[Label], masked: Sequence[Case], skipping: set[str]
+) -> Callable[[Case], Iterator[_Absence]]:
     """Gives a function that lists what a case lacks, undeclared, of the structures that others hold."""
     holders: dict[int, list[Case]] = defaultdict(list)
     # In the order of a hash, so that a growing cohort mostly keeps its examples, and so its cached verdicts.
@@ -100,7 +122,7 @@ def _absences(labels: Sequence[Label], masked: Sequence[Case]) -> Callable[[Case
             for case in holders[label.value]
             if case.channel_names == channels
             and _held(case).issuperset(landmarks)
-            and not (is_unapproved_draft(case) or case.state == "flagged")
+            and not (why_unusable(case) or case.id in skipping)
         ]
         if len(examples) >= FEWEST_EXAMPLES:
             return _Absence(label, len(holders[label.value]), tuple(examples[:_MOST_EXAMPLES]), landmarks)

@@ -27,10 +27,11 @@ class CoarseCase(NamedTuple):
 
     intensities: NDArray[np.float32]  # [channel and scale, i, j, k]
     mask: Labels
+    known: Region  # not declared as undrawn
     spacing_mm: NDArray[np.float64]
 
     @classmethod
-    def of(cls, channels: Sequence[Volume], mask: Volume) -> Self:
+    def of(cls, channels: Sequence[Volume], mask: Volume, ignore_value: int | None) -> Self:
         from scipy.ndimage import gaussian_filter
 
         mask = mask.to_ras()
@@ -47,7 +48,8 @@ class CoarseCase(NamedTuple):
             values = (values - np.float32(np.median(body))) / np.float32(body.std() or 1)
             finest_mm = spacing_mm[np.array(values.shape) > 1].min(initial=spacing_mm.max())
             intensities += [gaussian_filter(values, sigma * finest_mm / spacing_mm) for sigma in (0.7, 2)]
-        return cls(np.array(intensities, np.float32), mask.voxels[lattice].copy(), spacing_mm)
+        labels = mask.voxels[lattice].copy()
+        return cls(np.array(intensities, np.float32), labels, labels != (ignore_value or -1), spacing_mm)
 
     def features(self, landmarks: Sequence[int]) -> Features:
         """Each voxel's intensities and its place: from the middle of the landmarks, or else of the scan."""
@@ -145,11 +147,14 @@ class StructureDetector:
             return None
         features = [each.features(landmarks) for each in examples]
         targets = [np.isin(each.mask, values) for each in examples]
-        classifier = _VoxelClassifier.fit(features, [target.ravel() for target in targets])
+        classifier = _VoxelClassifier.fit(
+            [rows[each.known.ravel()] for each, rows in zip(examples, features, strict=True)],
+            [target[each.known] for each, target in zip(examples, targets, strict=True)],
+        )
         dice, true_mm3, false_mm3, contrasts = [], [], [], []
         for example, rows, target in zip(examples, features, targets, strict=True):
             found = classifier.predict(rows).reshape(target.shape)
-            dice.append(2 * (found & target).sum() / (found.sum() + target.sum()))
+            dice.append(2 * (found & target).sum() / ((found & example.known).sum() + target.sum()))
             components, sizes = connected_components(found)
             is_true = np.isin(np.arange(1, len(sizes) + 1), components[target])
             true_mm3.append(sizes[is_true].max(initial=0) * example.spacing_mm.prod())
@@ -163,13 +168,13 @@ class StructureDetector:
         stands_out = np.minimum(abs(low), abs(high)) > (high - low) / 2
         return cls(classifier, landmarks, least_mm3, np.where(low > 0, low, high) / 2 * stands_out)
 
-    def finds_it_in(self, case: CoarseCase, ignore_value: int | None) -> bool:
+    def finds_it_in(self, case: CoarseCase) -> bool:
         """Whether the scan shows the structure, outside what its mask declares as not drawn."""
         found = self.classifier.predict(case.features(self.landmarks)).reshape(case.mask.shape)
         components, sizes = connected_components(found)
         if not len(sizes) or sizes.max() * case.spacing_mm.prod() < self.least_mm3:
             return False
         largest = components == 1 + np.argmax(sizes)
-        if (case.mask[largest] == ignore_value).mean() > 0.5:
+        if case.known[largest].mean() < 0.2:
             return False
         return bool((case.contrast(largest) * self.least_contrast >= self.least_contrast**2).all())
