@@ -1,9 +1,11 @@
 """Moving and coarsening volumes. A rigid move changes a grid and no voxel, so a scan is interpolated once."""
 
+from itertools import product
+
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging import Grid, Volume, resample_scan
+from engine.imaging import Box, Grid, Volume, bounding_box, resample_scan
 from engine.preprocessing.scaling import resize
 
 # 4 x 4, acting on RAS millimetres.
@@ -35,9 +37,34 @@ def coarsened(volume: Volume, spacing_mm: float) -> Volume:
     return Volume(resize(volume.to_ras().voxels.T, (k, j, i)).T, grid)
 
 
+def grid_in(grid: Grid, box: Box) -> Grid:
+    """The part of a grid that lies in the box."""
+    affine = grid.affine.copy()
+    affine[:, 3] = grid.affine @ (*(side.start for side in box), 1)
+    return grid.regridded(tuple(side.stop - side.start for side in box), affine)
+
+
+def resampled_in(scan: Volume, grid: Grid, box: Box) -> Volume:
+    """The scan as floats on one box of `grid`. The rest of the grid costs nothing."""
+    part = grid_in(grid, box)
+    if scan.grid.to_ras().matches(grid.to_ras()):
+        return Volume(resample_scan(scan, grid).voxels[box].astype(np.float32), part)
+    return Volume(resample_scan(scan, part).voxels.astype(np.float32, copy=False), part)
+
+
 def region_on(region: Volume, grid: Grid) -> Volume:
     """A region resampled onto `grid`. It is interpolated, so that thick slices leave no steps."""
-    return Volume(resample_scan(Volume(region.voxels.view(np.uint8), region.grid), grid).voxels > 0.5, grid)
+    if region.voxels.all():  # a crop from inside the brain, which goes on beyond it
+        return Volume(np.ones(grid.shape_ijk, bool), grid)
+    # Interpolation reaches one voxel beyond the region.
+    ends = [(side.start - 1, side.stop) for side in bounding_box(region.voxels)]
+    corners = np.linalg.inv(grid.affine) @ region.grid.affine @ np.transpose([*product(*ends, [1])])
+    reached = np.clip([corners[:3].min(axis=1), corners[:3].max(axis=1) + 1], 0, grid.shape_ijk)
+    box = tuple(map(slice, *reached.astype(int).tolist()))
+    inside = np.zeros(grid.shape_ijk, bool)
+    if inside[box].size:
+        inside[box] = resampled_in(Volume(region.voxels.view(np.uint8), region.grid), grid, box).voxels > 0.5
+    return Volume(inside, grid)
 
 
 def positions_mm(region: NDArray[np.bool_], grid: Grid) -> NDArray[np.float64]:

@@ -1,18 +1,19 @@
 """One case's channels on their way through the steps. Studies, `segment` and the viewer all use this."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.core import Progress, UserError, no_progress
-from engine.imaging import Grid, Volume, resample_mask, resample_scan
+from engine.core import Cancelled, Progress, UserError, no_progress, parallel_map
+from engine.imaging import Box, Grid, Volume, bounding_box, resample_mask
 from engine.preprocessing.brain import intensities
 from engine.preprocessing.brain.anatomy import MAX_BRAIN_ML, head_region, stripped_brain
-from engine.preprocessing.brain.geometry import Transform, moved, region_on
+from engine.preprocessing.brain.geometry import Transform, grid_in, moved, region_on, resampled_in
 from engine.preprocessing.brain.registration import MIN_EDGE_AGREEMENT, Registration, register
 from engine.preprocessing.brain.settings import (
     STEP_TITLES,
@@ -48,6 +49,9 @@ class Head:
     settings: BrainSettings
     progress: Progress = no_progress
     cache: Cache = no_cache
+    # Not `cached_property`: before Python 3.12 it has one lock for all heads, so cases would take turns.
+    _found: dict[tuple[str, ...], Arrays] = field(default_factory=dict, init=False, repr=False)
+    _regions: dict[int, Volume] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, scan in zip(self.settings.channels, self.channels, strict=True):
@@ -69,6 +73,7 @@ class Head:
     def check(self) -> None:
         """Raises `PreprocessingFailed` if the channels cannot be aligned, or hold no brain."""
         self.require_deepbet_if_needed()
+        self._register_and_strip()
         for index, registration in self.registrations.items():
             self._require_aligned(self.settings.channels[index], registration)
         if self._brain:
@@ -85,24 +90,19 @@ class Head:
     def finished(self, space: int) -> list[Volume]:
         """Every channel after the last step, on the grid of the channel numbered `space`."""
         self.check()
-        for stage in self.stages(space, as_acquired=False):
-            channels = stage.channels
-        return channels
+        grid = self.channels[space].grid
+        # Skull stripping leaves zeros around the brain, and the later steps keep them.
+        brain = self.brain_mask(space)
+        box = bounding_box(brain.voxels) if brain and brain.voxels.any() else _whole(grid)
+        for stage in self._stages(space, box, as_acquired=False):
+            parts = stage.channels
+        margins = [(side.start, size - side.stop) for side, size in zip(box, grid.shape_ijk, strict=True)]
+        return [Volume(np.pad(part.voxels, margins), grid) for part in parts]
 
-    def stages(self, space: int, as_acquired: bool = True) -> Iterator[Stage]:
+    def stages(self, space: int) -> Iterator[Stage]:
         """The channels after each step in turn. They are not checked, so that a failure can be looked at."""
-        steps, grid = self.settings.steps, self.channels[space].grid
-        if as_acquired or "registration" not in steps:
-            volumes = [_floats_on(scan, grid) for scan in self.channels]
-            yield Stage(None, volumes)
-        for step in steps:
-            apply = self._step_on(step, space)
-            changed = []
-            for index, scan in enumerate(self.channels if step == "registration" else volumes):
-                self._report(step)
-                changed.append(Volume(apply(index, scan), grid))
-            volumes = changed
-            yield Stage(step, volumes)
+        self._register_and_strip()
+        return self._stages(space, _whole(self.channels[space].grid), as_acquired=True)
 
     def brain_mask(self, space: int) -> Volume | None:
         """The brain on the grid of the channel numbered `space`; None without skull stripping."""
@@ -117,30 +117,75 @@ class Head:
             space_from_scan = np.linalg.inv(self._to_reference(space)) @ registration.reference_from_scan
         return resample_mask(moved(mask, space_from_scan), self.channels[space].grid)
 
-    @cached_property
+    @property
     def registrations(self) -> dict[int, Registration]:
         """Each channel's registration to the reference, by index. The reference itself has none."""
         return {
-            index: self._register(name, self.channels[index])
-            for index, name in enumerate(self.settings.channels)
-            if "registration" in self.settings.steps and index != self.settings.reference
+            index: self._register(self.settings.channels[index], self.channels[index])
+            for index in self._moving
         }
 
-    def _step_on(self, step: BrainStep, space: int) -> Callable[[int, Volume], NDArray[np.float32]]:
+    @property
+    def _moving(self) -> list[int]:
+        """The channels that are registered."""
+        others = [index for index in range(len(self.channels)) if index != self.settings.reference]
+        return others if "registration" in self.settings.steps else []
+
+    def _register_and_strip(self) -> None:
+        """Finds the brain and the transforms side by side, since none of them needs another."""
+        stopped = threading.Event()
+
+        def waiting() -> None:
+            if stopped.is_set():
+                raise Cancelled
+            self._report("skull-stripping")
+
+        jobs: list[Callable[[], object]] = [
+            partial(self._register, self.settings.channels[index], self.channels[index])
+            for index in self._moving
+        ]
+        if "skull-stripping" in self.settings.steps:
+            jobs.insert(0, partial(self._find_brain, lambda index: find_brain(self.channels[index], waiting)))
+        list(parallel_map(lambda job: job(), jobs, on_stop=stopped.set))
+
+    def _stages(self, space: int, box: Box, as_acquired: bool) -> Iterator[Stage]:
         grid = self.channels[space].grid
+        volumes = list(self.channels)
+        if as_acquired or "registration" not in self.settings.steps:
+            volumes = [resampled_in(scan, grid, box) for scan in volumes]
+            yield Stage(None, volumes)
+        for step in self.settings.steps:
+            self._report(step)
+            changed = parallel_map(
+                partial(self._after, step, volumes, space, box),
+                range(len(volumes)),
+                while_waiting=partial(self._report, step),
+            )
+            volumes = [Volume(voxels, grid_in(grid, box)) for voxels in changed]
+            yield Stage(step, volumes)
+
+    def _after(
+        self, step: BrainStep, before: list[Volume], space: int, box: Box, index: int
+    ) -> NDArray[np.float32]:
+        """One channel after the step, in a box of the grid of the channel numbered `space`."""
+        scan = before[index]
         match step:
             case "registration":
-                return lambda index, scan: _floats_on(self._moved(scan, index, space), grid).voxels
+                placed = self._moved(self.channels[index], index, space)
+                return resampled_in(placed, self.channels[space].grid, box).voxels
             case "skull-stripping":
-                return lambda _, scan: np.where(self._region(space).voxels, scan.voxels, 0)
+                return np.where(self._region(space).voxels[box], scan.voxels, 0)
             case "bias-correction":
-                return lambda index, scan: intensities.without_bias(
-                    scan, self._moved(self._log_bias_field(index), index, space)
-                )
+                return intensities.without_bias(scan, self._moved(self._log_bias_field(index), index, space))
             case "normalisation":
-                return lambda _, scan: intensities.normalised(scan.voxels, self._region(space).voxels)
+                return intensities.normalised(scan.voxels, self._region(space).voxels[box])
             case "diffusion":
-                return lambda _, scan: intensities.diffused(scan)
+                return intensities.diffused(scan)
+
+    def _recall(self, key: tuple[str, ...], compute: Callable[[], Arrays]) -> Arrays:
+        if key not in self._found:
+            self._found[key] = self.cache(key, compute)
+        return self._found[key]
 
     def _register(self, name: str, scan: Volume) -> Registration:
         reference = self.settings.reference
@@ -150,9 +195,9 @@ class Head:
         def compute() -> Arrays:
             self._report("registration")
             found = register(scan, self.channels[reference])
-            return {field: np.asarray(value) for field, value in found._asdict().items()}
+            return {key: np.asarray(value) for key, value in found._asdict().items()}
 
-        known = self.cache(("registration", name, self.settings.channels[reference]), compute)
+        known = self._recall(("registration", name, self.settings.channels[reference]), compute)
         return Registration(
             known["reference_from_scan"], float(known["shift_mm"]), float(known["edge_agreement"])
         )
@@ -171,7 +216,7 @@ class Head:
     def _moved(self, volume: Volume, own_space: int, space: int) -> Volume:
         return moved(volume, np.linalg.inv(self._to_reference(space)) @ self._to_reference(own_space))
 
-    @cached_property
+    @property
     def _brain(self) -> tuple[int, Volume] | None:
         """The channel that the brain was found in, and its mask there; None without skull stripping."""
         if "skull-stripping" not in self.settings.steps:
@@ -190,13 +235,9 @@ class Head:
                     return {"rank": np.array(order.index(index)), "mask": brain.voxels}
             return {"rank": np.array(0), "mask": strip(order[0]).voxels}
 
-        known = self.cache(("brain", *(self.settings.channels[index] for index in order)), compute)
+        known = self._recall(("brain", *(self.settings.channels[index] for index in order)), compute)
         source = order[int(known["rank"])]
         return source, Volume(known["mask"], self.channels[source].grid.to_ras())
-
-    @cached_property
-    def _regions(self) -> dict[int, Volume]:
-        return {}
 
     def _region(self, space: int) -> Volume:
         """Where intensities are measured: the brain, or without skull stripping the whole head."""
@@ -211,17 +252,17 @@ class Head:
 
     def _log_bias_field(self, index: int) -> Volume:
         def compute() -> Arrays:
-            field = intensities.log_bias_field(self.channels[index], self._region(index))
-            return {"field": field.voxels, "affine": field.grid.affine}
+            bias = intensities.log_bias_field(self.channels[index], self._region(index))
+            return {"field": bias.voxels, "affine": bias.grid.affine}
 
         earlier_steps = self.settings.steps[: self.settings.steps.index("bias-correction")]
         names = self.settings.channels
-        known = self.cache(("bias", names[index], *earlier_steps, *names), compute)
+        known = self._recall(("bias", names[index], *earlier_steps, *names), compute)
         return Volume(known["field"], Grid.from_affine(known["field"].shape, known["affine"]))
 
     def _report(self, step: BrainStep) -> None:
         self.progress(self.settings.steps.index(step), len(self.settings.steps), STEP_TITLES[step])
 
 
-def _floats_on(scan: Volume, grid: Grid) -> Volume:
-    return Volume(resample_scan(scan, grid).voxels.astype(np.float32), grid)
+def _whole(grid: Grid) -> Box:
+    return tuple(slice(0, size) for size in grid.shape_ijk)

@@ -1,16 +1,19 @@
 import multiprocessing
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
 
 from engine.core.errors import Cancelled, UserError
+from engine.core.parallel import parallel_map
+from engine.imaging.resampling import resample_scan
 from engine.imaging.volume import Volume
 from engine.preprocessing.brain.anatomy import stripped_brain
-from engine.preprocessing.brain.geometry import moved, positions_mm
+from engine.preprocessing.brain.geometry import moved, positions_mm, region_on
 from engine.preprocessing.brain.head import Head
-from engine.preprocessing.brain.registration import register
+from engine.preprocessing.brain.registration import Registration, register
 from engine.preprocessing.brain.settings import STEPS, BrainSettings, PreprocessingFailed, parse_steps
 from engine.preprocessing.brain.stripping import find_brain
 from tests.engine.preprocessing.brain import heads
@@ -153,3 +156,39 @@ def test_step_names_as_people_type_them():
 def test_plans_and_models_load_without_simpleitk():
     code = "import sys, engine.inference.model, engine.studies.study; sys.exit('SimpleITK' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("steps", [STEPS, STEPS[1:], STEPS[2:]])
+def test_working_in_the_brains_box_gives_what_the_whole_grid_gives(steps):
+    head = only(steps, T1=scan("T1"), T2=scan("T2", T2_GRID, TURNED))
+    *_, last = head.stages(1)
+    for boxed, whole in zip(head.finished(1), last.channels, strict=True):
+        assert boxed.grid == T2_GRID
+        np.testing.assert_allclose(boxed.voxels, whole.voxels, atol=1e-5)
+
+
+@pytest.mark.parametrize("shift_mm", [0, 50, -70, 400])
+def test_a_region_is_resampled_wherever_it_lies(shift_mm):
+    region = moved(Volume(BRAIN, GRID), heads.pose((10, 20, -15), (shift_mm, 0, 3)))
+    share = resample_scan(Volume(BRAIN.astype(np.float32), region.grid), T2_GRID).voxels
+    np.testing.assert_array_equal(region_on(region, T2_GRID).voxels, share > 0.5)
+
+
+def test_two_cases_strip_and_register_at_the_same_time(monkeypatch):
+    everyone = threading.Barrier(4, timeout=20)
+
+    def once_all_have_begun(result):
+        def wait(*_):
+            everyone.wait()
+            return result
+
+        return wait
+
+    module = "engine.preprocessing.brain.head"
+    monkeypatch.setattr("engine.core.parallel.usable_processors", lambda: 2)
+    monkeypatch.setattr(f"{module}.has_deepbet", lambda: True)
+    monkeypatch.setattr(f"{module}.find_brain", once_all_have_begun(Volume(BRAIN, GRID)))
+    monkeypatch.setattr(f"{module}.register", once_all_have_begun(Registration(np.eye(4), 0, 1)))
+    cases = [only(STEPS[:2], T1=scan("T1", skull=True), T2=scan("T2", skull=True)) for _ in range(2)]
+    for t1, _ in parallel_map(lambda head: head.finished(0), cases):
+        np.testing.assert_array_equal(t1.voxels, scan("T1").voxels)
