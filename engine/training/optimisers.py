@@ -83,6 +83,8 @@ def _gradient(parameter: Tensor) -> Tensor:
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
     """Moves every singular value near 1, so that rare directions learn as fast as common ones."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T  # the same result from a smaller Gram matrix
     matrix = (matrix / (matrix.norm() + 1e-12)).to(fast_dtype(matrix.device))
     for linear, cubic, quintic in _NEWTON_SCHULZ:
         gram = matrix @ matrix.T
