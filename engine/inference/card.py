@@ -37,6 +37,7 @@ class ModelLabel(Frozen):
 class ModelCard(Record):
     """A model's description, kept in its ONNX metadata: what it takes and gives, and how well it scored."""
 
+    format: int = 2
     segladder_version: str
     recipe: str
     channels: tuple[str, ...] = Field(min_length=1, max_length=1000)
