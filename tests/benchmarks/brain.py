@@ -2,12 +2,13 @@
 
 python tests/benchmarks/brain.py DATA [raw] [bias] [faults]
 
-DATA holds ms-raw, ms-raw-reference, ms-lesions and sri24. Wall-clock times need a quiet machine.
+DATA holds ms-raw, ms-raw-reference, ms-lesions and sri24.
 """
 
 import os
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -50,17 +51,27 @@ def distance_mm(first, second, points_mm):
     return np.linalg.norm(first @ points_mm - second @ points_mm, axis=0).mean()
 
 
+@contextmanager
+def cpu_time(what):
+    """Counts child processes too."""
+    before_s = sum(os.times()[:4])
+    yield
+    print(f"{what}: {sum(os.times()[:4]) - before_s:.1f} s of CPU")
+
+
 def raw(data):
     for patient in PATIENTS:
-        before = os.times()
         head = Head([raw_scan(data, patient, each) for each in CHANNELS], BrainSettings(channels=CHANNELS))
-        head.finished(1)
-        spent = np.subtract(os.times(), before)
-        print(f"{patient}: {spent[4]:.1f} s, {spent[:4].sum():.1f} s of CPU")
+        with cpu_time(f"{patient}, registration"):
+            registrations = head.registrations
+        with cpu_time(f"{patient}, skull stripping"):
+            head.check()
+        with cpu_time(f"{patient}, the other steps"):
+            head.finished(0)
         truth = read(data, f"ms-raw-reference/{patient}/brainmask.nii.gz")
         brain_mm = positions_mm(truth.voxels > 0, truth.grid)
         t2_from_common = scan_from_common(data, patient, "T2W")
-        for index, found in head.registrations.items():
+        for index, found in registrations.items():
             own = scan_from_common(data, patient, CHANNELS[index])
             error_mm = distance_mm(found.reference_from_scan @ own, t2_from_common, brain_mm)
             print(
