@@ -23,7 +23,7 @@ COMMANDS = {
         ("check-cohort", "importing:check_cohort_command", "List the cases that need a look."),
         ("mark", "cases:mark", "Set the review state or the note of cases."),
         ("versions", "cases:versions", "List a case's mask versions, or restore one."),
-        ("labels", "labels:labels", "List, rename, merge or delete labels; define regions."),
+        ("labels", "labels:labels", "List or change labels and regions."),
         ("clean", "cases:clean", "Remove islands, fill holes, smooth, grow or shrink."),
     ),
     "Studies": (

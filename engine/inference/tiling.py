@@ -159,20 +159,20 @@ def _predict(
 
 
 def _caching_blank_windows(network: Network) -> Network:
-    """The network, with its last result for a constant window cached.
+    """The network, with its last result for a window that is constant but for its padding cached.
 
     Air around a body and the space around a stripped brain are the same window again and again.
     """
-    known: dict[bytes, NDArray[np.float32]] = {}
+    known: list[NDArray[np.float32]] = []  # a window and its result
 
     def run(window: NDArray[np.float32]) -> NDArray[np.float32]:
-        corner = window[..., :1, :1, :1]
-        if (window != corner).any():
+        z, y, x = (size // 2 for size in window.shape[2:])
+        middle = window[..., z : z + 1, y : y + 1, x : x + 1]
+        if ((window != middle) & (window != 0)).any():
             return network(window)
-        if corner.tobytes() not in known:
-            known.clear()
-            known[corner.tobytes()] = network(window)
-        return known[corner.tobytes()]
+        if not known or not np.array_equal(known[0], window):
+            known[:] = window, network(window)
+        return known[1]
 
     return run
 

@@ -37,18 +37,15 @@ def left_out_notices(snapshot: Snapshot, record: StudyRecord) -> Iterator[Notice
     """The labelled cases that a study cannot take, and why."""
     yield from missing_channel_notices(snapshot, record.channels, record.request.approved_only)
     outside = [case for case in snapshot.included if case.mask and case.id not in record.cases]
+    failed = {case.id for case in outside if any(each.code == PREPROCESSING_FAILED for each in case.warnings)}
+    if failed and record.plan.preprocessing.brain:
+        yield Notice(PREPROCESSING_FAILED, preprocessing_failures_text(failed))
+        outside = [case for case in outside if case.id not in failed]
     if flagged := sum(case.state == "flagged" for case in outside):
         yield Notice("flagged-masks", f"Left out until approved: {counted(flagged, 'flagged mask')}.")
     if drafts := sum(is_unapproved_draft(case) and case.state != "flagged" for case in outside):
         text = f"Left out until approved: {counted(drafts, 'mask')} that a model or a click began."
         yield Notice("unapproved-drafts", text)
-    failed = [
-        case.id
-        for case in snapshot.labelled(record.channels, record.request.approved_only).values()
-        if case.id not in record.cases and any(each.code == PREPROCESSING_FAILED for each in case.warnings)
-    ]
-    if failed and record.plan.preprocessing.brain:
-        yield Notice(PREPROCESSING_FAILED, preprocessing_failures_text(failed))
 
 
 def missing_channel_notices(

@@ -56,6 +56,7 @@ def make_plan(pool: Fingerprint, recipe: Recipe, largest_size: int, device: Devi
     training = recipe.training.model_copy(
         update={"batch_size": layout.batch_size or recipe.training.batch_size}
     )
+    is_stripped = brain is not None and "skull-stripping" in brain.steps
     return Plan(
         preprocessing=Preprocessing(
             spacing_zyx_mm=tuple(layout.spacing_zyx_mm),
@@ -67,7 +68,7 @@ def make_plan(pool: Fingerprint, recipe: Recipe, largest_size: int, device: Devi
             single_component_classes=_single_component_classes(pool) if architecture.removes_islands else (),
         ),
         tiling=layout.tiling,
-        network=layout.shape,
+        network=layout.shape.model_copy(update={"decodes_brain_only": is_stripped}),
         training=training,
         is_colour=pool.channels == COLOUR_CHANNELS,
         rotation_axes_zyx=layout.rotation_axes_zyx,

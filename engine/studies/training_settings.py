@@ -33,6 +33,8 @@ class NetworkShape(Frozen):
     )
     blocks: int = Field(default=1, ge=1, le=8)  # residual blocks on the way down, at each level but the first
     batch_norm: bool = False  # for a network that may have it or not
+    # For a network that can: whether it labels only the box around a stripped brain.
+    decodes_brain_only: bool = False
     # The reach of the network's local normalisation, as a standard deviation; 0 for none.
     local_normalisation_cells: float = stored_as("levelling_cells", default=0, ge=0, le=1000)
 

@@ -54,7 +54,7 @@ def test_a_failed_case_is_named_and_the_rest_are_written(project, tmp_path, cli)
     heads.add_case(project, "swapped", 5, t2_patient=6)
     outcome = cli("preprocess", project.root, "--out", tmp_path / "out")
     assert outcome.code == 2 and "swapped: Registration of FLAIR to T2 failed" in outcome.err
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["case0"]
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["case0"]
     assert project.case("swapped").state == "flagged"
 
 

@@ -76,3 +76,16 @@ def test_blank_windows_are_predicted_once_for_each_stretch_of_one_value():
     foreground = predict_probabilities(echo, image, Tiling(patch_zyx=(1, 8, 8), multiple_zyx=(1, 1, 1)))[1]
     assert foreground[:, 0, 0].tolist() == [64] * 8 + [191] * 8
     assert len(windows) == 2
+
+
+def test_blank_slices_are_predicted_once_although_they_are_padded():
+    windows = []
+
+    def echo(window):
+        windows.append(window)
+        return two_classes(window)
+
+    image = np.full((1, 9, 5, 6), 0.25, np.float16)
+    foreground = predict_probabilities(echo, image, Tiling(patch_zyx=(1, 8, 8), multiple_zyx=(1, 1, 1)))[1]
+    assert (foreground == 64).all()
+    assert len(windows) == 1
