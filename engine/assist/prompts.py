@@ -56,7 +56,8 @@ def correct_by_clicks(
     with edit_stored_mask(project, case_id, label) as session:
         opinion = prediction.opinion_of(label) if prediction else None
         scan = _first_image(project, session.case).to_ras().voxels
-        correction = Correction(session.editor, label, scan, session.grid.spacing_ijk_mm, opinion)
+        parts = next((each.includes for each in project.info.labels if each.value == label), ())
+        correction = Correction(session.editor, label, scan, session.grid.spacing_ijk_mm, opinion, parts)
         for numbers, inside in clicks:
             correction.add(Stroke(np.array([_voxel_at(numbers, session)]), inside))
         if apply_correction(Assistance(project), session, correction):

@@ -24,6 +24,7 @@ from .edits import union as union
 from .edits import whole as whole
 from .interpolation import interpolate as interpolate
 from .islands import relabel_island as relabel_island
+from .regions import propose_for_region as propose_for_region
 from .sizes import column_and_row as column_and_row
 from .sizes import column_size_text as column_size_text
 from .sizes import rounded_size_text as rounded_size_text

@@ -15,6 +15,7 @@ from engine.editing.editor import MaskEditor
 from engine.editing.edits import Edit, box_around, relative, shape_of, union
 from engine.editing.growing import Grown, grow_from
 from engine.editing.lattice import Lattice, ScalarField, VoxelIndices, component_at
+from engine.editing.regions import sparing
 from engine.editing.slices import reshaped
 from engine.imaging import Box, Labels, Region
 
@@ -60,6 +61,7 @@ class Correction:
     scan: NDArray[Any]
     spacing_mm: Sequence[float]
     opinion: Opinion | None = None
+    parts: Sequence[int] = ()  # the labels that it includes, which count as inside and never change
     _steps: list[_StrokeEffect] = field(default_factory=list)
 
     @property
@@ -70,9 +72,14 @@ class Correction:
     def strokes(self) -> list[Stroke]:
         return [step.stroke for step in self._steps]
 
+    def drawn_in(self, box: Box) -> Region:
+        """The label within `box`, before any stroke."""
+        voxels = self.mask[box]
+        return np.isin(voxels, [self.label, *self.parts]) if self.parts else voxels == self.label
+
     def region_in(self, box: Box) -> Region:
         """The label within `box`, with the strokes so far applied. The box may have steps."""
-        region = self.mask[box] == self.label
+        region = self.drawn_in(box)
         for step in self._steps:
             in_region, in_step = zip(*map(_shared, box, step.box), strict=True)
             region[in_region][step.turned[in_step]] = step.stroke.inside
@@ -81,7 +88,9 @@ class Correction:
     def edit(self) -> Edit | None:
         """The one edit that applies every stroke; None without strokes."""
         box = union(step.box for step in self._steps)
-        return reshaped(self.mask, box, self.region_in(box), self.label) if box else None
+        if not box:
+            return None
+        return sparing(reshaped(self.mask, box, self.region_in(box), self.label), self.mask, self.parts)
 
     def add(self, stroke: Stroke) -> None:
         """Adds a stroke, and works out which voxels around it change."""

@@ -2,10 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Literal
 
 from engine.core import UserError
-from engine.editing import CLEANUPS, declare_drawn, declare_empty_slices_undrawn, declare_undrawn
+from engine.editing import (
+    CLEANUPS,
+    declare_drawn,
+    declare_empty_slices_undrawn,
+    declare_undrawn,
+    propose_for_region,
+)
 from engine.project.display import DisplaySettings
 from engine.project.project import Project
 from engine.project.records import Case
@@ -40,9 +47,12 @@ def clean_case(
         amount = allowed.default if amount is None else amount
         name += f" ({amount:g} {allowed.unit})"
     with edit_stored_mask(project, case_id, label) as session:
-        editor = session.editor
+        editor, parts = session.editor, {each.value: each.includes for each in project.info.labels}
+        propose = partial(
+            cleanup.propose, grid=session.grid, amount=amount or 0, ignore_value=editor.ignore_value
+        )
         for each in list(editor.voxels_by_label) if label is None else [label]:
-            if edit := cleanup.propose(editor.voxels, each, session.grid, amount or 0, editor.ignore_value):
+            if edit := propose_for_region(propose, editor.voxels, each, parts.get(each, ())):
                 editor.apply(edit)
         session.save(name)
         return session.case

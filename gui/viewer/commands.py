@@ -5,7 +5,8 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.editing import CLEANUPS, CT_PRESETS, copy_slice, interpolate
+from engine.editing import CLEANUPS, CT_PRESETS, Edit, copy_slice, interpolate, propose_for_region
+from engine.imaging import Labels
 from engine.project import SavedWindow
 from gui.viewer.assist.accept_tool import AcceptTool
 from gui.viewer.assist.assistant import Assistant
@@ -159,16 +160,18 @@ class Commands(QObject):
     def clean_up(self, name: str, amount: float) -> None:
         editing, cleanup = self._editing, CLEANUPS[name]
         self._amounts[name, self._state.grid.size_unit] = amount
+        propose = partial(
+            cleanup.propose, grid=self._state.grid, amount=amount, ignore_value=editing.labels.ignore_value
+        )
+        self._reshape_label(cleanup.title, propose)
+
+    def _reshape_label(self, title: str, propose: Callable[[Labels, int], Edit | None]) -> None:
+        """Runs a tool on the whole of the selected label, in the background."""
+        editing, label = self._editing, self._editing.labels.by_value[self._editing.labels.active]
         if editing.begin():
-            propose = partial(
-                cleanup.propose,
-                editing.mask,
-                editing.labels.active,
-                self._state.grid,
-                amount,
-                editing.labels.ignore_value,
+            editing.perform_later(
+                title, partial(propose_for_region, propose, editing.mask, label.value, label.includes)
             )
-            editing.perform_later(cleanup.title, propose)
 
     def _cancel(self) -> None:
         if not (self._views.end_drags(keep=False) or self._state.tool.reset()):
@@ -180,11 +183,8 @@ class Commands(QObject):
         command()
 
     def _interpolate(self) -> None:
-        editing, spacing_mm = self._editing, self._state.grid.spacing_ijk_mm
-        axis = self._views.active_view.plane.normal
-        if editing.begin():
-            propose = partial(interpolate, editing.mask, editing.labels.active, spacing_mm, axis)
-            editing.perform_later("Interpolate", propose)
+        spacing_mm, axis = self._state.grid.spacing_ijk_mm, self._views.active_view.plane.normal
+        self._reshape_label("Interpolate", partial(interpolate, spacing_mm=spacing_mm, axis=axis))
 
     def _copy_slice(self, offset: int) -> None:
         editing, axis = self._editing, self._views.active_view.plane.normal

@@ -101,7 +101,12 @@ class ClickTool(Tool):
             label, prediction = editing.labels.active, self._assistant.prediction
             opinion = prediction.opinion_of(label) if prediction else None
             self._correction = Correction(
-                editing.session.editor, label, scan, state.grid.spacing_ijk_mm, opinion
+                editing.session.editor,
+                label,
+                scan,
+                state.grid.spacing_ijk_mm,
+                opinion,
+                editing.labels.by_value[label].includes,
             )
         self._correction.scan = scan
         self._correction.add(Stroke(voxels, self._inside))
@@ -109,7 +114,7 @@ class ClickTool(Tool):
 
     def _show_preview(self, correction: Correction) -> None:
         def changes(box: Box) -> Labels:
-            before, after = correction.mask[box] == correction.label, correction.region_in(box)
+            before, after = correction.drawn_in(box), correction.region_in(box)
             return ((after & ~before) * _GAINED + (before & ~after) * _LOST).astype(np.uint8)
 
         self._editing.state.set_overlay(

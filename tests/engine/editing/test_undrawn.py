@@ -129,3 +129,13 @@ def test_a_click_that_corrects_or_is_undone_needs_no_approval(tmp_path):
     click(session, 1)
     session.save()
     assert (project.case("case00").state, is_ground_truth(project.case("case00"))) == ("edited", True)
+
+
+def test_a_region_is_cleaned_and_clicked_as_a_whole(tmp_path, cli):
+    project = blob_project(tmp_path, 1)
+    project.put_labels([Label(value=1, name="Box", colour="#ffffff", includes=(5,))])
+    cli("clean", project.root, "shrink", "case00", "--label", 1)
+    assert project.case("case00").mask.voxels_by_label == {1: 6**3 - 4**3, 5: 4**3}
+    inner = np.argwhere(blob_case(0)[1] == 5)[21] + 1
+    assert cli("click", project.root, "case00", "--label", 1, "--inside", ",".join(map(str, inner))).code == 0
+    assert project.case("case00").mask.voxels_by_label == {1: 6**3 - 4**3, 5: 4**3}

@@ -81,11 +81,13 @@ def test_the_whole_loop(qtbot, project, monkeypatch):
     assert viewer.state.cursor[2] == 6
 
     keys(viewer, "K", "0")
+    viewer.labels.toggle_locked(5)  # the scribble crosses it
     axial = next(each for each in viewer.views.slice_views if each.plane == AXIAL)
     missing = np.argwhere(truth(spoiled)[:, :, 6])
     drag_voxels(axial, (*missing.min(axis=0).tolist(), 6), (*missing.max(axis=0).tolist(), 6))
     keys(viewer, "Return", "Ctrl+Shift+A")
     until(lambda: project.case(spoiled).state == "approved")
+    viewer.labels.toggle_locked(5)
     assert dice(stored(project, spoiled)[:, :, 6] > 0, truth(spoiled)[:, :, 6] > 0) > 0.8
 
     view.show_screen("Cases")
