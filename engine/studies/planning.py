@@ -1,9 +1,11 @@
 """The rules that derive a study's plan from its training pool."""
 
+import math
 from collections.abc import Sequence
 from statistics import geometric_mean
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from engine.core import UserError
 from engine.imaging import COLOUR_CHANNELS
@@ -14,12 +16,13 @@ from engine.studies.network_layouts import (
     CAPACITIES,
     Capacity,
     CohortGeometry,
+    NetworkLayout,
     patches_per_scan,
     resolved_axes,
 )
 from engine.studies.plan import Plan
 from engine.studies.recipes import Recipe
-from engine.studies.training_settings import DeviceKind
+from engine.studies.training_settings import DeviceKind, TrainingSettings
 
 # Beyond this a scan is coarsened whatever its structures, to bound memory and time.
 _MAX_VOXELS_PER_SCAN = 40_000_000
@@ -53,9 +56,6 @@ def make_plan(pool: Fingerprint, recipe: Recipe, largest_size: int, device: Devi
     )
     layout, log_zoom = architecture.planner(cohort), _log_zoom(pool)
     side_mm = geometric_mean(extent_mm[resolved_axes(extent_mm / spacing_mm, spacing_mm)])
-    training = recipe.training.model_copy(
-        update={"batch_size": layout.batch_size or recipe.training.batch_size}
-    )
     is_stripped = brain is not None and "skull-stripping" in brain.steps
     return Plan(
         preprocessing=Preprocessing(
@@ -69,7 +69,7 @@ def make_plan(pool: Fingerprint, recipe: Recipe, largest_size: int, device: Devi
         ),
         tiling=layout.tiling,
         network=layout.shape.model_copy(update={"decodes_brain_only": is_stripped}),
-        training=training,
+        training=_fitted_training(recipe.training, pool, layout),
         is_colour=pool.channels == COLOUR_CHANNELS,
         rotation_axes_zyx=layout.rotation_axes_zyx,
         mirror_left_right=cohort.is_symmetric,
@@ -78,6 +78,21 @@ def make_plan(pool: Fingerprint, recipe: Recipe, largest_size: int, device: Devi
         patches_per_scan=patches_per_scan(extent_mm / layout.spacing_zyx_mm, layout.tiling.patch_zyx),
         training_range=pool.training_range,
         sized_for=device,
+    )
+
+
+def _fitted_training(
+    training: TrainingSettings, pool: Fingerprint, layout: NetworkLayout
+) -> TrainingSettings:
+    """The recipe's settings with the layout's batch size, and any rotation for pictures that have no top.
+
+    An endoscope or a microscope may be held any way round; a radiograph or an ultrasound, in grey, is not.
+    """
+    augmentation, structures = training.augmentation, filter(None, pool.structures_by_class)
+    if augmentation and pool.channels == COLOUR_CHANNELS and all(map(_looks_alike_turned, structures)):
+        augmentation = augmentation.model_copy(update={"rotation_rad": math.pi})
+    return training.model_copy(
+        update={"batch_size": layout.batch_size or training.batch_size, "augmentation": augmentation}
     )
 
 
@@ -141,7 +156,17 @@ def _single_component_classes(pool: Fingerprint) -> tuple[int, ...]:
 
 def _looks_alike_mirrored(found: Sequence[StructureMeasures]) -> bool:
     """Whether a structure may be mirrored: it is central, or lies on either side and slants either way."""
-    sides = np.array([(each.offset_zyx[2], *each.slants_zy) for each in found])
+    return _is_unbiased([(each.offset_zyx[2], *each.slants_zy) for each in found])
+
+
+def _looks_alike_turned(found: Sequence[StructureMeasures]) -> bool:
+    """Whether it may also be turned upside down in the axial plane."""
+    return _looks_alike_mirrored(found) and _is_unbiased([each.offset_zyx[1:2] for each in found])
+
+
+def _is_unbiased(sides: ArrayLike) -> bool:
+    """Whether each column of [case, measure] is near zero, or takes either sign."""
+    sides = np.asarray(sides)
     return bool((abs(sides.mean(axis=0)) < np.maximum(0.15, 0.7 * sides.std(axis=0))).all())
 
 
