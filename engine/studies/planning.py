@@ -182,5 +182,5 @@ def _expected_steps(largest_size: int, scan_side_radii: float, log_zoom: float, 
 
     It grows with the number of cases, the scan's size relative to the structure, and the spread of sizes.
     """
-    steps = 100 * largest_size ** (1 / 3) * scan_side_radii**0.6 * (log_zoom / _LEAST_LOG_ZOOM) ** 0.5
-    return int(np.clip(round(steps * capacity.steps_factor, -2), 400, 12_000))
+    steps = 200 * largest_size ** (1 / 3) * scan_side_radii**0.6 * (log_zoom / _LEAST_LOG_ZOOM) ** 0.5
+    return int(np.clip(round(steps * capacity.steps_factor, -2), 400, 8000 * capacity.steps_factor))

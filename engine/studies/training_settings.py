@@ -31,7 +31,6 @@ class NetworkShape(Frozen):
     kernels_zyx: tuple[Annotated[tuple[Sizes, ...], Field(min_length=1)], ...] = Field(
         default=(), max_length=8
     )
-    blocks: int = Field(default=1, ge=1, le=8)  # residual blocks on the way down, at each level but the first
     batch_norm: bool = False  # for a network that may have it or not
     # For a network that can: whether it labels only the box around a stripped brain.
     decodes_brain_only: bool = False

@@ -41,7 +41,7 @@ class FastUNet(Segmenter):
         self.down = nn.ModuleList(
             nn.Sequential(
                 _convolution(widths[level - 1], widths[level], stride, stride),
-                *(residual(level) for _ in range(shape.blocks)),
+                residual(level),
             )
             for level, stride in enumerate(strides, start=1)
         )
