@@ -176,6 +176,10 @@ class Case(Record):
     def missing_channels(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if name not in self.channel_names]
 
+    @property
+    def failed_preprocessing(self) -> bool:
+        return any(warning.code == PREPROCESSING_FAILED for warning in self.warnings)
+
     def unknown_labels(self, labels: Iterable[Label]) -> tuple[int, ...]:
         """The values of those of these structures that were declared not drawn, and that its mask lacks."""
         if self.drawn_labels is None or self.mask is None:

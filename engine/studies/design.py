@@ -110,8 +110,10 @@ def choose_channels(snapshot: Snapshot, request: StudyRequest) -> tuple[str, ...
         raise UserError(f"No labelled case has the channels {', '.join(channels)}. Choose from: {known}.")
     for case_id in (*(request.pool_cases or ()), *(request.test_cases or ())):
         case = snapshot.cases.get(case_id)
+        if case and case.state == "flagged" and case.failed_preprocessing:
+            continue  # an earlier run of this very command may have flagged it: it is left out, and named
         if cause := why_unusable(case, channels, request.approved_only) if case else "is not in the project":
-            raise UserError(f"Case {case_id} {cause}. Remove it from the list, or mend it first.")
+            raise UserError(f"Case {case_id} {cause}. Remove it from the list, or mend and approve it first.")
     return channels
 
 
@@ -145,22 +147,23 @@ def _split_without_failures(
 ) -> Split:
     """The split. The ms-brain preprocessing is run first, to leave out the cases for which it fails."""
     usable = set(snapshot.labelled(channels, request.approved_only))
-    split = _split(snapshot, request, recipe.protocol, usable)
     if (brain := recipe.preprocessing.brain(channels)) is None:
-        return split
+        return _split(snapshot, request, recipe.protocol, usable)
     from engine.project import screen_cases  # SimpleITK is slow to load
 
-    left_out: set[str] = set()
+    left_out = {case.id for case in snapshot.included if case.failed_preprocessing} - usable
     # Leaving a case out may draw another into the test set.
-    while failed := screen_cases(
-        snapshot.store, [snapshot.cases[case] for case in split.cases], brain, progress
-    ):
-        left_out.update(failed)
+    while True:
         try:
             split = _split(snapshot, request, recipe.protocol, usable - left_out)
         except UserError as error:
+            if not left_out:
+                raise
             raise UserError(f"{preprocessing_failures_text(left_out)} {error}") from error
-    return split
+        failed = screen_cases(snapshot.store, [snapshot.cases[case] for case in split.cases], brain, progress)
+        if not failed:
+            return split
+        left_out.update(failed)
 
 
 def _split(

@@ -37,7 +37,7 @@ def left_out_notices(snapshot: Snapshot, record: StudyRecord) -> Iterator[Notice
     """The labelled cases that a study cannot take, and why."""
     yield from missing_channel_notices(snapshot, record.channels, record.request.approved_only)
     outside = [case for case in snapshot.included if case.mask and case.id not in record.cases]
-    failed = {case.id for case in outside if any(each.code == PREPROCESSING_FAILED for each in case.warnings)}
+    failed = {case.id for case in outside if case.failed_preprocessing}
     if failed and record.plan.preprocessing.brain:
         yield Notice(PREPROCESSING_FAILED, preprocessing_failures_text(failed))
         outside = [case for case in outside if case.id not in failed]

@@ -73,9 +73,9 @@ def test_a_resized_mask_invents_no_label_between_two_others():
 
 
 def test_islands_go_only_from_structures_that_are_always_one_piece():
-    classes = np.array([1, 1, 0, 1, 0, 2, 2, 0, 2]).reshape(1, 1, 9)
+    classes = np.array([*[1] * 11, 0, 1, 0, *[2] * 11, 0, 2]).reshape(1, 1, -1)
     probabilities = (255 * (classes == np.arange(3).reshape(3, 1, 1, 1))).astype(np.uint8)
     finished = finish_classes(
-        probabilities, (1, 1, 9), MR.model_copy(update={"single_component_classes": (1,)})
+        probabilities, classes.shape, MR.model_copy(update={"single_component_classes": (1,)})
     )
-    assert finished.ravel().tolist() == [1, 1, 0, 0, 0, 2, 2, 0, 2]
+    assert finished.ravel().tolist() == [*[1] * 11, 0, 0, 0, *[2] * 11, 0, 2]

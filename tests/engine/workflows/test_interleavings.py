@@ -192,7 +192,7 @@ class Lab(RuleBasedStateMachine):
     def exported_masks_equal_what_the_viewer_shows(self):
         export_masks(self.project, out := next(self.new_folders))
         assert {
-            path.name.removesuffix(".nii.gz") for path in out.iterdir()
+            path.name.removesuffix(".nii.gz") for path in out.glob("[!.]*")
         } == self.masks.keys() - self.excluded
         for case in self.masks.keys() - self.excluded:
             written = np.asarray(nib.load(out / f"{case}.nii.gz").dataobj)
