@@ -163,15 +163,15 @@ def _levels(
     strides: list[NDArray[np.float64]] = []
     kernels, is_last = [], False
     while True:
-        can_halve = cells >= 2 * _MIN_LAST_EDGE - 0.5
-        # Thick axes wait until the others have caught up.
-        is_fine = cell_mm < 2 * cell_mm[can_halve | (cells == cells.max())].min()
+        is_long = cells >= 2 * _MIN_COARSEST_EDGE - 0.5
+        # Thick axes wait until the others have caught up, but none waits for one that is too short to halve.
+        is_fine = cell_mm < 2 * cell_mm[is_long | (cells == cells.max())].min()
         kernels.append(_kernels(cells > 1.5, is_fine))
-        halved = is_fine & (cells >= 2 * _MIN_COARSEST_EDGE - 0.5)
+        halved = is_fine & is_long
         if is_last or len(kernels) == most_levels:
             break
         if is_last := halved.sum() < 2 and len(kernels) >= 3:
-            halved = is_fine & can_halve
+            halved = is_fine & (cells >= 2 * _MIN_LAST_EDGE - 0.5)
         if halved.sum() < (2 if is_last else 1):
             break
         strides.append(halved + 1.0)

@@ -119,3 +119,9 @@ def test_pictures_of_any_size_are_shown_alike(tmp_path):
         )
     settings = design_study(project, StudyRequest(sizes=(1,))).record.plan.preprocessing
     assert {settings.shape_zyx(case.grid) for case in project.cases()} == {(1, 120, 160)}
+
+
+@pytest.mark.parametrize("thickness_mm", [1, 10])
+def test_a_few_slices_do_not_keep_the_network_shallow(tmp_path, thickness_mm):
+    plan = plan_for(tmp_path, (128, 128, 7), (1.5, 1.5, thickness_mm), [(1, MIDDLE, 20)])
+    assert plan.tiling.multiple_zyx[1:] == (32, 32)
