@@ -1,4 +1,4 @@
-"""Whether a scan lies as the training scans did, and has its channels in their order.
+"""Whether a scan shows what the training scans did, lies as they did, and has its channels in their order.
 
 It is compared with their mean, a few cells across, which shows nothing of any one patient.
 """
@@ -18,6 +18,7 @@ CELLS, _SAMPLES_PER_CELL = 6, 4
 _MOST_SWAPPED_CHANNELS = 8
 # On a scale where the mean image is 1 and its reversal -1, no scan above this is flagged.
 _HIGHEST_BOUND = -0.25
+_HIGHEST_LEAST_CORRELATION = 0.3
 _BODY_AXES = ("head to foot", "front to back", "left to right")
 _SCREEN_AXES = ("in the order of its slices", "top to bottom", "left to right")
 
@@ -44,23 +45,34 @@ class MeanImage(Frozen):
     ]  # by channel
     # For each of `reversals`: a scan that scores less looks reversed, and lies far from every training scan.
     bounds: tuple[float, ...]
+    # A scan that correlates less with the mean shows something else.
+    least_correlation: float
 
     @classmethod
     def of(cls, thumbnails: Sequence[CoarseImage]) -> Self:
         total, count = np.sum(thumbnails, axis=0), len(thumbnails)
 
-        def bound(reversal: tuple[int, ...]) -> float:
-            scores = [_score(each, (total - each) / (count - 1), reversal) for each in thumbnails]
+        left_out = [(each, (total - each) / (count - 1)) for each in thumbnails]
+
+        def far_below(scores: Sequence[float]) -> float:
             deviations = 2.5 + 20 / count  # few scans understate the spread
-            return min(_HIGHEST_BOUND, float(np.mean(scores) - deviations * np.std(scores, ddof=1)))
+            return float(np.mean(scores) - deviations * np.std(scores, ddof=1))
 
-        cells = (total / count).reshape(len(total), -1).round(2).tolist()
-        return cls(cells=cells, bounds=tuple(map(bound, reversals(len(total)))))
+        return cls(
+            cells=(total / count).reshape(len(total), -1).round(2).tolist(),
+            bounds=tuple(
+                min(_HIGHEST_BOUND, far_below([_score(*pair, reversal) for pair in left_out]))
+                for reversal in reversals(len(total))
+            ),
+            least_correlation=min(
+                _HIGHEST_LEAST_CORRELATION, far_below([_correlation(*pair) for pair in left_out])
+            ),
+        )
 
-    def reversed_parts(
+    def differences(
         self, image: NDArray[np.float16], channels: Sequence[str], sides_known: bool
     ) -> list[Notice]:
-        """A warning for each way in which the scan would fit the mean better if it were reversed."""
+        """A warning for each way that the scan would fit the mean better reversed, or if it fits badly."""
         own, found = thumbnail(image), []
         mean = np.reshape(self.cells, own.shape)
         for reversal, bound in zip(reversals(len(own)), self.bounds, strict=True):
@@ -74,6 +86,9 @@ class MeanImage(Frozen):
                 first, second = (channels[index] for index in reversal)
                 text = f"Its channels {first} and {second} look swapped. Check their names or their order."
                 found.append(Notice("swapped-channels", text))
+        if not found and _correlation(own, mean) < self.least_correlation:
+            text = "It looks unlike the training scans. Check that it shows what the model was made for."
+            found.append(Notice("other-appearance", text))
         # Swapped channels can make any axis look reversed.
         return [each for each in found if each.code == "swapped-channels"] or found
 
@@ -81,6 +96,10 @@ class MeanImage(Frozen):
 def reversals(channel_count: int) -> list[tuple[int, ...]]:
     """What may be the wrong way round: each axis, and each pair of channels."""
     return [(0,), (1,), (2,), *itertools.combinations(range(min(channel_count, _MOST_SWAPPED_CHANNELS)), 2)]
+
+
+def _correlation(own: CoarseImage, mean: CoarseImage) -> float:
+    return float((own * mean).mean() / (mean.std() + 1e-6))
 
 
 def _score(own: CoarseImage, mean: CoarseImage, reversal: tuple[int, ...]) -> float:

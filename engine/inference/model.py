@@ -77,9 +77,7 @@ class Model:
     ) -> tuple[Volume, list[Notice]]:
         """What `segment` gives, and the reasons to doubt it that `out_of_distribution` cannot see."""
         card, grid, image = self.card, channels[0].grid, self._prepared(channels, progress)
-        flags = (
-            card.mean_image.reversed_parts(image, card.channels, grid.sides_known) if card.mean_image else []
-        )
+        flags = card.mean_image.differences(image, card.channels, grid.sides_known) if card.mean_image else []
         probabilities = predict_probabilities(self._run, image, card.tiling, progress)
         del image
         classes = finish_classes(probabilities, native_shape_zyx(grid), card.preprocessing)

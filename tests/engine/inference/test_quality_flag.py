@@ -80,9 +80,10 @@ def scan(seed):
         (scan(9)[..., ::-1], []),
         (scan(9)[:, :, ::-1], ["front to back"]),
         (scan(9)[::-1], ["T1 and T2 look swapped"]),
+        (np.random.default_rng(0).normal(size=scan(9).shape), ["unlike the training scans"]),
     ],
 )
 def test_a_reversal_is_flagged_only_where_the_training_scans_have_a_direction(image, words):
     mean = MeanImage.of([thumbnail(scan(seed)) for seed in range(6)])
-    found = mean.reversed_parts(image, ["T1", "T2"], sides_known=True)
+    found = mean.differences(image, ["T1", "T2"], sides_known=True)
     assert [each in notice.text for each, notice in zip(words, found, strict=True)] == [True] * len(words)
