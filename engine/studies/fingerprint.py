@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.core import Progress
-from engine.imaging import Grid, Volume, connected_components
+from engine.imaging import Grid, Volume, bounding_box, connected_components
 from engine.inference import TrainingRange
 from engine.metrics import region_of
 from engine.preprocessing import (
@@ -37,6 +37,7 @@ class StructureMeasures(NamedTuple):
     median_component_radius_mm: float
     largest_component_share: float
     volume_mm3: float
+    largest_component_zyx: NDArray[np.intp]  # its box: [(start, stop), axis]
     # How far its centre lies from the scan's, in units of its own size.
     offset_zyx: NDArray[np.float64]
     # How it slants to the right along z and along y, as correlations. A mirror reverses both.
@@ -53,7 +54,8 @@ class Fingerprint:
 
     shapes_zyx: NDArray[np.intp]  # [case, axis]
     spacings_zyx_mm: NDArray[np.float64]
-    # Of the box around all of a case's structures.
+    # Of the box around a case's structures. Scattered lesions need not be seen together, so the largest
+    # connected component stands for each.
     foreground_extents_zyx_mm: NDArray[np.float64]
     picture_side_px: int | None
     channels: tuple[str, ...]
@@ -86,11 +88,13 @@ def measure_pool(
         classes = classes_on_grid(snapshot.store.load_mask(case), grid, values, snapshot.ignore_value)
         if case.versions[-1].unknown_voxels:
             _fill_unknown(classes, len(labels) + 1, spacing_mm)
-        if box := used_box(classes):
-            foregrounds.append(spacing_mm * classes[box].shape)
+        corners = []
         for members, found in zip(label_classes(labels), structures, strict=True):
             if structure := _measure_structure(region_of(classes, members), volumes, spacing_mm):
                 found.append(structure)
+                corners += list(structure.largest_component_zyx)
+        if corners:
+            foregrounds.append(spacing_mm * np.ptp(corners, axis=0))
     spacings = np.array([spacing_zyx_mm(grid) for grid in grids])
     extents = spacings * shapes
     return Fingerprint(
@@ -144,7 +148,8 @@ def _measure_structure(
     if box is None:
         return None
     region = whole_region[box]
-    _, component_voxels = connected_components(region)
+    components, component_voxels = connected_components(region)
+    largest = bounding_box(components == component_voxels.argmax() + 1)
     voxels, padded = int(component_voxels.sum()), np.pad(region, 1)
     # Across few or thick slices, a structure's size would only be that of the slices.
     axes = np.flatnonzero(resolved_axes(np.array(whole_region.shape), spacing_mm))
@@ -158,6 +163,8 @@ def _measure_structure(
         * component_side_mm,  # of a ball or disc the size of that cube or square
         largest_component_share=component_voxels.max() / voxels,
         volume_mm3=voxels * spacing_mm.prod(),
+        largest_component_zyx=np.transpose([(span.start, span.stop) for span in largest])
+        + [span.start for span in box],
         offset_zyx=(centre - np.array(whole_region.shape) / 2) / region.shape,
         slants_zy=(_slant(region.sum(axis=1)), _slant(region.sum(axis=0))),
         values_by_channel=[to_zyx(volume)[box][region][::step].astype(np.float32) for volume in volumes],

@@ -2,11 +2,14 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from engine.imaging.grid import Grid
 from engine.project.project import Project
 from engine.project.records import Channel
 from engine.studies.design import design_study
+from engine.studies.network_layouts import CAPACITIES, CohortGeometry, plan_volume_network
 from engine.studies.request import StudyRequest
 
 
@@ -125,3 +128,38 @@ def test_pictures_of_any_size_are_shown_alike(tmp_path):
 def test_a_few_slices_do_not_keep_the_network_shallow(tmp_path, thickness_mm):
     plan = plan_for(tmp_path, (128, 128, 7), (1.5, 1.5, thickness_mm), [(1, MIDDLE, 20)])
     assert plan.tiling.multiple_zyx[1:] == (32, 32)
+
+
+def test_scattered_lesions_are_not_coarsened_to_be_seen_together(tmp_path):
+    lesions = [(1, (x, y, z), 5) for x in (0.1, 0.9) for y in (0.1, 0.9) for z in (0.2, 0.8)]
+    plan = plan_for(tmp_path, (256, 256, 64), (0.8, 0.8, 1), lesions)
+    assert plan.preprocessing.spacing_zyx_mm == pytest.approx((1, 0.8, 0.8))
+    assert plan.network.strides_zyx[0] == (2, 2, 2)
+
+
+@given(
+    shape=st.tuples(*[st.sampled_from([1, 2, 5, 9, 40, 300, 3000])] * 3),
+    spacing_mm=st.tuples(*[st.sampled_from([0.05, 1, 3, 50])] * 3),
+    radius_mm=st.sampled_from([0.1, 3, 80]),
+    filled_share=st.sampled_from([0.01, 0.3, 1]),
+    device=st.sampled_from(["cpu", "gpu"]),
+)
+@settings(max_examples=200)
+def test_any_cohort_gets_a_layout_within_the_devices_means(
+    shape, spacing_mm, radius_mm, filled_share, device
+):
+    extent_mm, capacity = np.multiply(shape, spacing_mm, dtype=float), CAPACITIES[device]
+    cohort = CohortGeometry(
+        extent_mm,
+        np.array(spacing_mm, float),
+        False,
+        filled_share * extent_mm,
+        radius_mm,
+        True,
+        False,
+        capacity,
+    )
+    layout = plan_volume_network(cohort)
+    patch = np.array(layout.tiling.patch_zyx)
+    assert not (patch % layout.tiling.multiple_zyx).any()
+    assert layout.batch_size * (patch / layout.shape.strides_zyx[0]).prod() < 1.6 * capacity.cells_per_batch

@@ -32,7 +32,7 @@ def box_job(folder, recipe="fast", steps=60):
     channel = ChannelProfile(modality=None, is_hounsfield=False, zero_share=(0, 0))
     seen = TrainingRange(spacing_zyx_mm=((1, 1, 1),) * 2, extent_zyx_mm=(extent,) * 2, channels=(channel,))
     box, label = (
-        StructureMeasures(6, 6, 1, 12**3, np.zeros(3), (0, 0), []),
+        StructureMeasures(6, 6, 1, 12**3, np.zeros((2, 3)), np.zeros(3), (0, 0), []),
         Label(value=1, name="Box", colour="#ff0000"),
     )
     pool = Fingerprint(EDGE * ones, ones, 12 * ones, None, ("image",), [label], [[box]], seen)
