@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 from zipfile import BadZipFile
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from engine.core import Progress, UserError, no_progress
 from engine.editing import Opinion
-from engine.imaging import Box, Labels, resample_scan
+from engine.imaging import Box, Labels, renumbered, resample_scan
 from engine.inference import Model
 from engine.preprocessing import classes_from_labels, finish_classes, labels_from_classes, native_shape_zyx
 from engine.project import Case, Project
@@ -40,9 +40,16 @@ class Prediction:
         """The probability, within a box, of one of `values`, or of the background for 0."""
         return self._sample(self.probabilities[[0, *self.values].index(value)], box)
 
-    def opinion_of(self, value: int) -> Opinion | None:
-        """The prediction of one label as the editing tools take it; None if the model lacks the label."""
-        return Opinion(self.labels, partial(self.probability, value)) if value in self.values else None
+    def opinion_of(self, value: int, parts: Sequence[int] = ()) -> Opinion | None:
+        """The prediction of a label and its parts, for the editing tools; None if the model lacks it."""
+        if value not in self.values:
+            return None
+        learned = [part for part in parts if part in self.values]
+
+        def probability_in(box: Box) -> NDArray[np.float32]:
+            return sum((self.probability(part, box) for part in learned), self.probability(value, box))
+
+        return Opinion(renumbered(self.labels, dict.fromkeys(learned, value)), probability_in)
 
     @property
     def uncertainty(self) -> float:

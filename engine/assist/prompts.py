@@ -9,7 +9,7 @@ from engine.assist.predictions import Prediction
 from engine.core import UserError
 from engine.editing import Correction, Stroke, Voxel, accept_labels, accept_slices, column_and_row, contains
 from engine.imaging import COLOUR_CHANNELS, Box, Scan, Volume
-from engine.project import Case, EditSession, Project, edit_stored_mask
+from engine.project import Case, EditSession, Project, drawable_values, edit_stored_mask
 
 _AXIAL = 2
 # A structure that clicks make this many times as large is theirs, whatever dot it began with.
@@ -32,7 +32,8 @@ def accept_draft(
     if not all(1 <= number <= depth for number in slices):
         raise UserError(f"has axial slices 1 to {depth}. Choose among those.", case=case_id)
     with edit_stored_mask(project, case_id) as session:
-        edit = accept_labels(session.editor.voxels, draft.labels, values or draft.values)
+        taken = drawable_values(project.info.labels, values or draft.values)
+        edit = accept_labels(session.editor.voxels, draft.labels, taken, session.editor.nesting)
         if edit and slices:
             edit = accept_slices(edit, _AXIAL, np.subtract(slices, 1).tolist())
         if edit and Assistance(project).apply(session, edit):
@@ -54,9 +55,9 @@ def correct_by_clicks(
     if label is None:
         label = next((each.value for each in project.info.labels if not each.is_union), 1)
     with edit_stored_mask(project, case_id, label) as session:
-        opinion = prediction.opinion_of(label) if prediction else None
+        parts = session.editor.nesting.get(label, ())
+        opinion = prediction.opinion_of(label, parts) if prediction else None
         scan = _first_image(project, session.case).to_ras().voxels
-        parts = next((each.includes for each in project.info.labels if each.value == label), ())
         correction = Correction(session.editor, label, scan, session.grid.spacing_ijk_mm, opinion, parts)
         for numbers, inside in clicks:
             correction.add(Stroke(np.array([_voxel_at(numbers, session)]), inside))

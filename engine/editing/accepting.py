@@ -5,15 +5,27 @@ from collections.abc import Collection
 import numpy as np
 
 from engine.editing.edits import Edit, Voxel, bounds, slice_box, union
-from engine.imaging import Labels
+from engine.editing.regions import Nesting, enclosing, sparing
+from engine.imaging import Labels, renumbered
 
 
-def accept_labels(mask: Labels, draft: Labels, values: Collection[int]) -> Edit | None:
-    """The edit that gives each of these labels exactly its shape in the draft."""
+def accept_labels(
+    mask: Labels, draft: Labels, values: Collection[int], nesting: Nesting | None = None
+) -> Edit | None:
+    """The edit that gives each of these labels exactly its shape in the draft.
+
+    A region is taken whole. The labels inside it stay as they are, unless they are taken too.
+    """
     if not (box := union(found for each in (mask, draft) if (found := bounds(each)))):
         return None
-    wanted = np.isin(draft[box], list(values))
-    return Edit(box, wanted | np.isin(mask[box], list(values)), draft[box] * wanted)
+    nesting = nesting or {}
+    spared = {part for value in values for part in nesting.get(value, ()) if part not in values}
+    heirs = {part: next(each for each in enclosing(nesting, part) if each in values) for part in spared}
+    proposed = renumbered(draft[box], heirs)
+    wanted = np.isin(proposed, list(values))
+    is_exact = all(region in values for value in values for region in enclosing(nesting, value))
+    edit = Edit(box, wanted | np.isin(mask[box], list(values)), proposed * wanted, is_exact=is_exact)
+    return sparing(edit, mask, spared)
 
 
 def accept_slices(edit: Edit, axis: int, indices: Collection[int]) -> Edit:
@@ -37,4 +49,4 @@ def accept_region(mask: Labels, draft: Labels, voxel: Voxel, axis: int | None = 
     assert box is not None
     patches, _ = ndimage.label((mask[box] == given) & (draft[box] == proposed))
     inside_box = tuple(index - side.start for index, side in zip(voxel, box, strict=True))
-    return Edit(box, patches == patches[inside_box], proposed)
+    return Edit(box, patches == patches[inside_box], proposed, is_exact=True)

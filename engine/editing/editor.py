@@ -3,12 +3,13 @@
 import math
 import zlib
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from engine.editing.edits import Edit, absolute, bounds, relative, shape_of, union
+from engine.editing.regions import Nesting, without_holes
 from engine.editing.undrawn import on_undrawn_slices
 from engine.imaging import Box, Labels
 
@@ -60,11 +61,14 @@ class MaskEditor:
         record: Callable[[PackedBox], object] = lambda block: None,
         history_limit_bytes: int = HISTORY_BYTES,
         ignore_value: int | None = None,
+        spacing_mm: Sequence[float] = (1, 1, 1),
     ) -> None:
         self.ignore_value = ignore_value  # marks what was not drawn; it is counted, but is no label
         self.voxels = voxels  # replaced by a wider array when a label above 255 arrives
         self.locked: frozenset[int] = frozenset()
+        self.nesting: Nesting = {}
         self.history_bytes = 0
+        self._spacing_mm = spacing_mm
         self._counts = Counter(voxels_by_label)
         self._record = record
         self._history_limit_bytes = history_limit_bytes
@@ -93,10 +97,9 @@ class MaskEditor:
         """Applies an edit, and returns the box that changed.
 
         A locked label neither loses nor gains voxels. Nothing that was not drawn becomes background, unless
-        the edit is `only_over` that. `ignore_locks` lifts both rules.
+        the edit is `only_over` that. `ignore_locks` lifts both rules. Erasing inside a region leaves no hole
+        in it, unless the edit `is_exact`.
         """
-        if self.unknown_voxels and not ignore_locks and edit.only_over != self.ignore_value:
-            edit = self._keeping_unknown(edit)
         old = self.voxels[edit.box]
         changing = old != edit.values
         changing &= edit.where
@@ -106,6 +109,12 @@ class MaskEditor:
             for label in self.locked:
                 changing &= old != label
                 changing &= edit.values != label
+        if self.nesting and not edit.is_exact:
+            edit = edit._replace(where=changing)
+            edit = without_holes(edit, self.voxels, self.nesting, self._spacing_mm, self.ignore_value)
+        if self.unknown_voxels and not ignore_locks and edit.only_over != self.ignore_value:
+            edit = self._keeping_unknown(edit)
+            changing &= old != edit.values
         inner = bounds(changing)
         if inner is None:
             return None

@@ -22,6 +22,7 @@ class Edit(NamedTuple):
     where: Region
     values: int | Labels  # one label, or one for each voxel of the box
     only_over: int | None = None  # leaves every other label alone
+    is_exact: bool = False  # what it erases becomes background, even inside a region
 
 
 def nearest_voxel(point: Point) -> Voxel:

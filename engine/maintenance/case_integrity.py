@@ -1,4 +1,4 @@
-"""Checks the integrity of a case's record, scans, mask versions and journal."""
+"""Checks the integrity of a case's record, scans, mask versions, readings and journal."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -20,6 +20,8 @@ from engine.project import (
     Journal,
     MaskVersion,
     Project,
+    damaged_readings,
+    drop_readings,
     is_being_edited,
     journal_path,
     mask_is_intact,
@@ -32,7 +34,7 @@ from engine.storage import backup_path
 
 
 def check_case(project: Project, folder: Path) -> list[IntegrityIssue]:
-    """The integrity issues of one case's record, scans and mask versions."""
+    """The integrity issues of one case's record, scans, mask versions and readings."""
     path = folder / CASE_FILE
     if not path.exists() and not backup_path(path).exists() and len(list(folder.glob("mask-*"))) < 2:
         return []  # an import was stopped here; the next one takes the folder over
@@ -53,7 +55,7 @@ def check_case(project: Project, folder: Path) -> list[IntegrityIssue]:
         for index, channel in enumerate(case.channels)
         if not scan_is_intact(project, case, index)
     ]
-    return [*scans, *_check_masks(project, case)]
+    return [*scans, *_check_masks(project, case), *_check_readings(project, case.id)]
 
 
 def check_journal(project: Project, path: Path) -> list[IntegrityIssue]:
@@ -103,6 +105,22 @@ def _check_masks(project: Project, case: Case) -> Iterator[IntegrityIssue]:
             yield issue("Import the same mask again, or copy the file back from a backup.")
         else:
             yield issue("No version is left: empties the mask and excludes the case.", give_up)
+
+
+def _check_readings(project: Project, case_id: str) -> Iterator[IntegrityIssue]:
+    def give_up(path: Path, is_record: bool) -> None:
+        if not is_record:
+            drop_readings(project, case_id, path)
+        set_aside(project, path)
+
+    for path, reader in damaged_readings(project, case_id).items():
+        what = "the record of its readings" if reader is None else f"the reading '{reader}'"
+        yield IntegrityIssue(
+            path,
+            f"{case_id}: {what} is missing or damaged.",
+            "Gives it up; the mask that counts stays. Import the readers' masks again to get it back.",
+            partial(give_up, path, reader is None),
+        )
 
 
 def _copy(project: Project, case: Case, twin: MaskVersion) -> None:

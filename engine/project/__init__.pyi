@@ -19,6 +19,8 @@ from .label_list import retire_labels as retire_labels
 from .near_copies.finding import image_by_case as image_by_case
 from .project import Project as Project
 from .readings import Reading as Reading
+from .readings import damaged_readings as damaged_readings
+from .readings import drop_readings as drop_readings
 from .readings import folders_with_readings as folders_with_readings
 from .readings import load_reading as load_reading
 from .readings import readings_of as readings_of
@@ -36,6 +38,8 @@ from .records import Origin as Origin
 from .records import ProjectInfo as ProjectInfo
 from .records import ReviewState as ReviewState
 from .records import default_colour as default_colour
+from .regions import drawable_values as drawable_values
+from .regions import nesting_of as nesting_of
 from .regions import region_text as region_text
 from .regions import with_region as with_region
 from .review_state import label_sizes as label_sizes

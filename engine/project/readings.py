@@ -12,7 +12,7 @@ from engine.imaging import Labels, Volume
 from engine.project.digests import mask_digest_and_counts
 from engine.project.records import Case, LabelValue
 from engine.project.store import ProjectStore
-from engine.storage import Frozen, Record, read_intact
+from engine.storage import Frozen, NewerFormat, Record, read_intact
 
 _RECORD_FILE = "readings.json"
 _REMEDY = "Import the readers' masks again."
@@ -50,6 +50,32 @@ def readings_of(project: ProjectStore, case_id: str) -> tuple[Reading, ...]:
 
 def folders_with_readings(project: ProjectStore) -> list[Path]:
     return [path.parent for path in project.root.glob(f"cases/*/{_RECORD_FILE}")]
+
+
+def damaged_readings(project: ProjectStore, case_id: str) -> dict[Path, str | None]:
+    """A case's missing or damaged files of readings, with the reader of each; None for their record."""
+    path = _record_path(project, case_id)
+    found: dict[Path, str | None] = {}
+    try:
+        readings = _Readings.read(path, verify=True).readings if path.exists() else ()
+    except NewerFormat:
+        raise
+    except UserError:
+        return {path: None}
+    for reading in readings:
+        try:
+            load_reading(project, case_id, reading)
+        except UserError:
+            found[_mask_path(project, case_id, reading.digest)] = reading.reader
+    return found
+
+
+def drop_readings(project: ProjectStore, case_id: str, path: Path) -> None:
+    """Takes the readings that are stored in this file off their case's record."""
+    kept = (
+        each for each in readings_of(project, case_id) if _mask_path(project, case_id, each.digest) != path
+    )
+    _Readings(readings=tuple(kept)).write(_record_path(project, case_id))
 
 
 def save_readings(project: ProjectStore, case: Case, masks: Iterable[tuple[Reading, Labels]]) -> None:

@@ -27,6 +27,17 @@ def with_region(labels: Mapping[int, Label], outer: int, parts: Iterable[int]) -
     return changed
 
 
+def nesting_of(labels: Iterable[Label]) -> dict[int, tuple[int, ...]]:
+    """The labels inside each region that can hold voxels, as the editing tools take them."""
+    return {label.value: label.includes for label in labels if label.includes and not label.is_union}
+
+
+def drawable_values(labels: Iterable[Label], values: Iterable[int]) -> set[int]:
+    """These label values, with each union's parts in its place."""
+    unions = {label.value: label.includes for label in labels if label.is_union}
+    return {part for value in values for part in unions.get(value, [value])}
+
+
 def region_text(label: Label, labels: Iterable[Label]) -> str:
     """What a region is made of, as a clause: "'Liver' includes 'Tumour'"."""
     parts = listed(f"'{each.name}'" for each in labels if each.value in label.includes)

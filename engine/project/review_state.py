@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from engine.core import UserError
 from engine.project.project import Project
 from engine.project.records import Case, Label, ReviewState
+from engine.project.regions import drawable_values
 from engine.project.session import settle_case
 from engine.project.store import current_user
 
@@ -40,11 +41,7 @@ def name_latest_version(project: Project, case_id: str, name: str) -> Case:
 
 def set_drawn_labels(project: Project, case_id: str, values: Iterable[int] | None) -> Case:
     """Declares which structures were looked for in a case; None for all. A union stands for its parts."""
-    by_value = {label.value: label for label in project.info.labels}
-    unions = {value: label.includes for value, label in by_value.items() if label.is_union}
-    drawn = None
-    if values is not None:
-        drawn = tuple(sorted({part for value in values for part in unions.get(value, [value])}))
+    drawn = None if values is None else tuple(sorted(drawable_values(project.info.labels, values)))
     return project.update_case(case_id, lambda case: case.model_copy(update={"drawn_labels": drawn}))
 
 

@@ -17,6 +17,7 @@ from engine.imaging import Labels
 from engine.project.digests import mask_digest_and_counts
 from engine.project.journal import Journal, JournalHeader
 from engine.project.records import Case, MaskVersion
+from engine.project.regions import nesting_of
 from engine.project.store import ProjectStore
 from engine.storage import folder_name, is_locked, locked
 
@@ -73,14 +74,20 @@ class EditSession:
         self._prompted_labels: set[int] = set()
         self._asked_for_approval = False
         base = self.case.versions[self._base_version - 1] if self._base_version else None
-        ignore_value, counts = project.info.ignore_value, dict(base.voxels_by_label) if base else {}
+        info = project.info
+        ignore_value, counts = info.ignore_value, dict(base.voxels_by_label) if base else {}
         if base and ignore_value:
             counts[ignore_value] = base.unknown_voxels
         # Without a cycle, a large mask is freed the moment its case is left.
         record = partial(EditSession._record, weakref.proxy(self))
         self.editor = MaskEditor(
-            self.load_version(self._base_version), counts, record, ignore_value=ignore_value
+            self.load_version(self._base_version),
+            counts,
+            record,
+            ignore_value=ignore_value,
+            spacing_mm=self.grid.spacing_ijk_mm,
         )
+        self.editor.nesting = nesting_of(info.labels)
         try:
             for block in blocks:
                 self.editor.replay(block)
@@ -191,7 +198,9 @@ class EditSession:
         old = self.load_version(number)
         self.save()
         self.claim()
-        self.editor.apply(Edit(whole(old.shape), np.ones((1, 1, 1), bool), old), ignore_locks=True)
+        self.editor.apply(
+            Edit(whole(old.shape), np.ones((1, 1, 1), bool), old, is_exact=True), ignore_locks=True
+        )
         self.editor.finish()
         self.save(f"Restored version {number}")
 

@@ -47,12 +47,12 @@ def clean_case(
         amount = allowed.default if amount is None else amount
         name += f" ({amount:g} {allowed.unit})"
     with edit_stored_mask(project, case_id, label) as session:
-        editor, parts = session.editor, {each.value: each.includes for each in project.info.labels}
+        editor = session.editor
         propose = partial(
             cleanup.propose, grid=session.grid, amount=amount or 0, ignore_value=editor.ignore_value
         )
         for each in list(editor.voxels_by_label) if label is None else [label]:
-            if edit := propose_for_region(propose, editor.voxels, each, parts.get(each, ())):
+            if edit := propose_for_region(propose, editor.voxels, each, editor.nesting):
                 editor.apply(edit)
         session.save(name)
         return session.case

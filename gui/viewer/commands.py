@@ -167,10 +167,10 @@ class Commands(QObject):
 
     def _reshape_label(self, title: str, propose: Callable[[Labels, int], Edit | None]) -> None:
         """Runs a tool on the whole of the selected label, in the background."""
-        editing, label = self._editing, self._editing.labels.by_value[self._editing.labels.active]
+        editing, labels = self._editing, self._editing.labels
         if editing.begin():
             editing.perform_later(
-                title, partial(propose_for_region, propose, editing.mask, label.value, label.includes)
+                title, partial(propose_for_region, propose, editing.mask, labels.active, labels.nesting)
             )
 
     def _cancel(self) -> None:
@@ -190,7 +190,12 @@ class Commands(QObject):
         editing, axis = self._editing, self._views.active_view.plane.normal
         if editing.begin():
             index = self._state.cursor[axis]
-            edit = copy_slice(editing.mask, axis, index + offset, index, editing.labels.active)
+            edit = propose_for_region(
+                lambda mask, label: copy_slice(mask, axis, index + offset, index, label),
+                editing.mask,
+                editing.labels.active,
+                editing.labels.nesting,
+            )
             editing.perform(edit, "That slice has nothing new of this label to copy.")
 
     def _step_slice(self, steps: int) -> None:

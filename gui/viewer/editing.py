@@ -96,6 +96,7 @@ class Editing(QObject):
             self.tool_begun.emit()
         # What cannot be seen is not painted over.
         self.session.editor.locked = labels.locked | labels.hidden
+        self.session.editor.nesting = labels.nesting
         self.begun.emit()
         return True
 

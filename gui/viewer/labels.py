@@ -5,7 +5,7 @@ from itertools import chain
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.project import Label, ProjectInfo, default_colour
+from engine.project import Label, ProjectInfo, default_colour, nesting_of
 from gui.viewer.preferences import Preferences
 
 
@@ -32,6 +32,10 @@ class LabelSet(QObject):
     @property
     def visible_colours(self) -> dict[int, str]:
         return {value: label.colour for value, label in self.by_value.items() if value not in self.hidden}
+
+    @property
+    def nesting(self) -> dict[int, tuple[int, ...]]:
+        return nesting_of(self.by_value.values())
 
     def offer(self, info: ProjectInfo, values_in_use: Iterable[int]) -> None:
         """Sets the labels: the project's, and any other value in use. With none yet, there is a first one."""

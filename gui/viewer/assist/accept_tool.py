@@ -2,6 +2,7 @@
 
 from engine.assist import Prediction
 from engine.editing import Edit, accept_labels, accept_region, accept_slices
+from engine.project import drawable_values
 from gui.viewer.assist.assistant import Assistant
 from gui.viewer.editing import Editing
 from gui.viewer.views.state import Pointer, Tool
@@ -21,10 +22,11 @@ class AcceptTool(Tool):
             self._perform(accept_labels(self._editing.mask, draft.labels, draft.values))
 
     def accept_label(self) -> None:
-        editing = self._editing
+        editing, labels = self._editing, self._editing.labels
         if draft := self._begin():
-            if editing.labels.active in draft.values:
-                self._perform(accept_labels(editing.mask, draft.labels, [editing.labels.active]))
+            if labels.active in draft.values:
+                values = drawable_values(labels.by_value.values(), [labels.active])
+                self._perform(accept_labels(editing.mask, draft.labels, values, labels.nesting))
             else:
                 editing.noticed.emit("The model has not learned this label.")
 

@@ -99,14 +99,15 @@ class ClickTool(Tool):
         scan = state.channels[state.channel_index].voxels
         if self._correction is None:
             label, prediction = editing.labels.active, self._assistant.prediction
-            opinion = prediction.opinion_of(label) if prediction else None
+            parts = editing.labels.by_value[label].includes
+            opinion = prediction.opinion_of(label, parts) if prediction else None
             self._correction = Correction(
                 editing.session.editor,
                 label,
                 scan,
                 state.grid.spacing_ijk_mm,
                 opinion,
-                editing.labels.by_value[label].includes,
+                parts,
             )
         self._correction.scan = scan
         self._correction.add(Stroke(voxels, self._inside))

@@ -62,7 +62,7 @@ class BrushTool(Tool):
                 where = footprint.covered
                 for scan, intensity in zip(planes, intensities, strict=True):
                     where = similar_part(scan, footprint._replace(covered=where), intensity, tolerance)
-                editing.apply(Edit(footprint.box, where, value, only_over))
+                editing.apply(Edit(footprint.box, where, value, only_over, is_exact=eraser))
             last = moved.point
 
         move(pointer)
