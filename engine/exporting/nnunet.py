@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engine.core import Notice, Progress, UserError, no_progress, parallel_map
 from engine.exporting.masks import ExportResult, export_stems
-from engine.exporting.nnunet_labels import NnunetLabels
+from engine.exporting.nnunet_labels import NnunetLabels, doubtful_values
 from engine.exporting.png_scans import fits_png, write_png
 from engine.imaging import Volume, resample_mask, resample_scan, write_nifti
 from engine.project import Case, Project, Snapshot, usual_channels, why_unusable
@@ -109,8 +109,12 @@ def _split(
     tested_groups = {snapshot.groups[case] for case in test_ids if case in snapshot.cases}
     training: dict[str, list[Case]] = defaultdict(list)
     test, labelled = [], snapshot.labelled()
+    labels = snapshot.labels_in(list(labelled.values()))
     for case in (case for case in snapshot.cases.values() if case.id in labelled or case.id in test_ids):
         cause = why_unusable(case, channels)
+        doubtful = doubtful_values(case, labels)
+        if not cause and doubtful and doubtful.issuperset(case.versions[-1].voxels_by_label):
+            cause = "would be ignored throughout, since nnU-Net cannot mark one structure as not drawn"
         if case.id not in test_ids and snapshot.groups[case.id] in tested_groups:
             cause = "shares its patient or its image with a test case"
         if cause:

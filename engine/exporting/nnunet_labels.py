@@ -10,6 +10,14 @@ from engine.imaging import MAX_LABEL, Labels
 from engine.project import IGNORE_NAME, Case, Label, Snapshot
 
 
+def doubtful_values(case: Case, labels: Sequence[Label]) -> set[int]:
+    """The mask values that may hide a structure that was not drawn: background, and the regions around it."""
+    unknown = case.unknown_labels(labels)
+    undrawn = {label.value for label in labels if label.value in unknown and not label.is_union}
+    around = {label.value for label in labels if undrawn.intersection(label.includes)}
+    return {0, *around} if undrawn else set()
+
+
 @dataclass(frozen=True, slots=True)
 class NnunetLabels:
     """The labels of one dataset."""
@@ -33,17 +41,12 @@ class NnunetLabels:
         return len(self.numbers) + 1
 
     def numbered(self, case: Case, voxels: Labels) -> Labels:
-        """A case's mask in these numbers.
-
-        A structure that was not drawn may lie anywhere in the background, or in a region that includes it.
-        """
+        """A case's mask in these numbers."""
         table = np.zeros(MAX_LABEL + 1, np.min_scalar_type(self.ignore_number))
         table[list(self.numbers)] = list(self.numbers.values())
         if self.ignore_value:
             table[self.ignore_value] = self.ignore_number
-        if undrawn := self.numbers.keys() & case.unknown_labels(self.labels):
-            around = [label.value for label in self.labels if undrawn.intersection(label.includes)]
-            table[[0, *around]] = self.ignore_number
+        table[list(doubtful_values(case, self.labels))] = self.ignore_number
         return table[voxels]
 
     def description(self) -> dict[str, Any]:

@@ -69,11 +69,9 @@ class MeanImage(Frozen):
             ),
         )
 
-    def differences(
-        self, image: NDArray[np.float16], channels: Sequence[str], sides_known: bool
-    ) -> list[Notice]:
-        """A warning for each way that the scan would fit the mean better reversed, or if it fits badly."""
-        own, found = thumbnail(image), []
+    def differences(self, own: CoarseImage, channels: Sequence[str], sides_known: bool) -> list[Notice]:
+        """A warning for each way that a thumbnail would fit the mean better reversed, or if it fits badly."""
+        found = []
         mean = np.reshape(self.cells, own.shape)
         for reversal, bound in zip(reversals(len(own)), self.bounds, strict=True):
             if _score(own, mean, reversal) >= bound:
@@ -84,13 +82,22 @@ class MeanImage(Frozen):
                 found.append(Notice("reversed-scan", text))
             else:
                 first, second = (channels[index] for index in reversal)
-                text = f"Its channels {first} and {second} look swapped. Check their names or their order."
+                text = f"Its {first} and {second} look swapped. Check the channels' names or their order."
                 found.append(Notice("swapped-channels", text))
         if not found and _correlation(own, mean) < self.least_correlation:
             text = "It looks unlike the training scans. Check that it shows what the model was made for."
             found.append(Notice("other-appearance", text))
         # Swapped channels can make any axis look reversed.
         return [each for each in found if each.code == "swapped-channels"] or found
+
+    def confirms_channel_order(self, own: CoarseImage) -> bool:
+        """Whether a thumbnail would be flagged with any two of its channels swapped."""
+        mean = np.reshape(self.cells, own.shape)
+        return all(
+            -_score(own, mean, reversal) < bound
+            for reversal, bound in zip(reversals(len(own)), self.bounds, strict=True)
+            if len(reversal) == 2
+        )
 
 
 def reversals(channel_count: int) -> list[tuple[int, ...]]:

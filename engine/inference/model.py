@@ -14,6 +14,7 @@ from engine.core import Notice, Progress, UserError, no_progress, usable_cores
 from engine.imaging import Volume
 from engine.inference.agreement import agreements, disagreement
 from engine.inference.card import INPUT_NAME, MODEL_REMEDY, ModelCard
+from engine.inference.mean_image import CoarseImage, thumbnail
 from engine.inference.model_file import read_model_file
 from engine.inference.out_of_distribution import distribution_shifts
 from engine.inference.plausibility import MaskGeometry
@@ -73,11 +74,11 @@ class Model:
         return self.segment_with_flags(channels, progress)[0]
 
     def segment_with_flags(
-        self, channels: Sequence[Volume], progress: Progress = no_progress
+        self, channels: Sequence[Volume], progress: Progress = no_progress, order_is_assumed: bool = False
     ) -> tuple[Volume, list[Notice]]:
         """What `segment` gives, and the reasons to doubt it that `out_of_distribution` cannot see."""
         card, grid, image = self.card, channels[0].grid, self._prepared(channels, progress)
-        flags = card.mean_image.differences(image, card.channels, grid.sides_known) if card.mean_image else []
+        flags = self._appearance_flags(thumbnail(image), grid.sides_known, order_is_assumed)
         probabilities = predict_probabilities(self._run, image, card.tiling, progress)
         del image
         classes = finish_classes(probabilities, native_shape_zyx(grid), card.preprocessing)
@@ -93,6 +94,19 @@ class Model:
         else:
             flags.append(Notice("empty-prediction", "The model found nothing in it."))
         return from_zyx(labels_from_classes(classes, [label.value for label in card.labels]), grid), flags
+
+    def _appearance_flags(self, own: CoarseImage, sides_known: bool, order_is_assumed: bool) -> list[Notice]:
+        """How the scan differs from the mean image. An assumed channel order is doubted unless it fits."""
+        mean, channels = self.card.mean_image, self.card.channels
+        flags = mean.differences(own, channels, sides_known) if mean else []
+        looks_swapped = any(flag.code == "swapped-channels" for flag in flags)
+        if order_is_assumed and not looks_swapped and not (mean and mean.confirms_channel_order(own)):
+            text = (
+                f"Nothing names its channels, and the images do not confirm the order {', '.join(channels)}. "
+                "Name the files by channel, or list the channels in a dataset.json."
+            )
+            flags.append(Notice("unconfirmed-channel-order", text))
+        return flags
 
     def _prepared(self, channels: Sequence[Volume], progress: Progress) -> NDArray[np.float16]:
         if len(channels) != len(self.card.channels):

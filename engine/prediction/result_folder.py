@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from engine.core import UserError
-from engine.imaging import Mask, mask_format, mask_path
+from engine.imaging import Mask, mask_format, mask_formats, mask_path
 from engine.importing import (
     VOLUMES_FILE,
     ProposedCase,
@@ -18,7 +18,7 @@ from engine.importing import (
 )
 from engine.inference import Model
 from engine.prediction.segment_queue import Queue
-from engine.storage import OutputWriter, StagedFile, distinct_stems, locked
+from engine.storage import Ledger, OutputWriter, StagedFile, distinct_stems, locked
 
 _LOCK_FILE = ".segladder-lock"
 # The table is written whole. Waiting this many times as long as that last took keeps the cost linear.
@@ -42,6 +42,16 @@ class ResultFolder:
             case_id: mask_path(folder, stem, self._formats[case_id]) for case_id, stem in stems.items()
         }
         cases = {self.paths[case.id]: case for case in queue.cases}
+        # A case has one set of rows, so another scan's mask stands in its way in any format.
+        listed = read_volumes(folder).keys()
+        ledger = Ledger(folder)
+        cases |= {
+            other: case
+            for case in queue.cases
+            if case.id in listed and not self.paths[case.id].exists()
+            for other in (mask_path(folder, stems[case.id], each) for each in mask_formats())
+            if any(entry.note for entry in ledger.history(other))
+        }
 
         def origin(path: Path) -> str:
             if path == self._table:
@@ -51,7 +61,7 @@ class ResultFolder:
         self._writer = OutputWriter(
             folder, [*cases, self._table], origin, queue.source_paths, overwrite, keepable=cases
         )
-        self.kept = {cases[path].id for path in self._writer.kept}
+        self.kept = {cases[path].id for path in self._writer.kept.intersection(self.paths.values())}
         self._provenance = Provenance(by_model=True, regions=model.card.regions)
         self._staged: dict[str, StagedFile] = {}
         self._due_s = 0.0

@@ -21,8 +21,8 @@ from engine.core import (
     parallel_map,
     texts,
 )
-from engine.imaging import Grid, Mask, bounding_box, one_source, read_mask
-from engine.importing import LONE_CHANNEL, CaseScans, ProposedCase, name_key, read_channels
+from engine.imaging import Grid, Mask, Volume, bounding_box, one_source, read_mask, renumbered
+from engine.importing import LONE_CHANNEL, CaseScans, ProposedCase, label_key, name_key, read_channels
 from engine.inference import UNMEASURED, Model, ModelCard
 from engine.prediction.result_folder import ResultFolder
 from engine.prediction.segment_queue import Queue, channel_mismatch
@@ -116,7 +116,7 @@ def segment_scans(
             if case.id in results.kept:
                 return _corrected(model.card, case, path, scans.volumes[0].grid)
             with one_large_at_a_time if scans.volumes[0].voxels.size > _LARGE_SCAN_VOXELS else nullcontext():
-                mask, flags = _predict(model, scans, report)
+                mask, flags = _predict(model, scans, queue.assumes_channel_order(case), report)
                 results.stage(case, mask)
             return _measured(model.card, case, path, mask, flags)
         except UserError as error:
@@ -156,7 +156,9 @@ def read_for_model(case: ProposedCase, queue: Queue, card: ModelCard) -> CaseSca
     return scans
 
 
-def _predict(model: Model, scans: CaseScans, progress: Progress) -> tuple[Mask, list[Notice]]:
+def _predict(
+    model: Model, scans: CaseScans, order_is_assumed: bool, progress: Progress
+) -> tuple[Mask, list[Notice]]:
     """The model's mask, and the reasons to doubt it."""
     card, first = model.card, scans.channels[0]
     flags = [*scans.warnings, *model.out_of_distribution(scans.volumes, first.modality)]
@@ -166,7 +168,7 @@ def _predict(model: Model, scans: CaseScans, progress: Progress) -> tuple[Mask, 
                 "other-channel", f"It seems to be {first.name}; the model was trained on {card.channels[0]}."
             )
         )
-    volume, doubts = model.segment_with_flags(scans.volumes, progress)
+    volume, doubts = model.segment_with_flags(scans.volumes, progress, order_is_assumed)
     drawable = [label for label in card.labels if not label.is_union]
     names = {label.value: label.name for label in drawable}
     return Mask(volume, names, {label.value: label.colour for label in drawable}), [*flags, *doubts]
@@ -175,7 +177,12 @@ def _predict(model: Model, scans: CaseScans, progress: Progress) -> tuple[Mask, 
 def _corrected(card: ModelCard, case: ProposedCase, path: Path, grid: Grid) -> Segmented:
     """An earlier result that someone has changed, measured as it is now."""
     text = "Its mask was changed after it was segmented, so it is kept. The sizes are those of that mask."
-    return _measured(card, case, path, read_mask(one_source(path), grid), [Notice(KEPT_CORRECTION, text)])
+    mask = read_mask(one_source(path), grid)
+    # Editors, and the DICOM formats, number the structures as they like.
+    by_key = {label_key(label.name): label.value for label in card.labels}
+    named = {value: by_key[key] for value, name in mask.names.items() if (key := label_key(name)) in by_key}
+    voxels = renumbered(mask.volume.voxels, dict.fromkeys(named.values(), 0) | named)
+    return _measured(card, case, path, Mask(Volume(voxels, grid)), [Notice(KEPT_CORRECTION, text)])
 
 
 def _measured(card: ModelCard, case: ProposedCase, path: Path, mask: Mask, flags: list[Notice]) -> Segmented:

@@ -9,7 +9,7 @@ import nibabel as nib
 
 from engine.core import Notice
 from engine.imaging import COLOUR_CHANNELS
-from engine.importing import LONE_CHANNEL, Entry, ImportProposal, ProposedCase, numbered_channel
+from engine.importing import LONE_CHANNEL, Entry, ImportProposal, ProposedCase, numbered_channel, parse_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,12 @@ class Queue:
         """The input files, which no result may replace."""
         sources = (entry.source for entry in self.proposal.entries if not entry.provenance.by_model)
         return {path for source in sources for path in (source.path, *source.files)}
+
+    def assumes_channel_order(self, case: ProposedCase) -> bool:
+        """Whether only their numbers, or their places in one file, say which of its channels is which."""
+        return any(each.code == "channel-order" for each in self.proposal.cautions) and not any(
+            entry.source.is_picture or parse_name(entry.source.name).channel for entry in case.scans
+        )
 
 
 def plan_queue(proposal: ImportProposal, channels: Sequence[str]) -> Queue:

@@ -40,7 +40,7 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
-        if durable:
+        if durable and not is_temporary(path.name):  # whoever gives it its lasting name does this
             sync_folder(path.parent)
     except OSError as error:
         raise write_failure(path, error) from error

@@ -17,6 +17,7 @@ COMPARISON_COLOUR = "#ffffff"
 DIFFERENCE_COLOUR = "#ff2bd6"
 _DIFFERENCE_OPACITY = 0.55
 _HATCH_COLOUR, _HATCH_OPACITY, _HATCH_PITCH_PX = "#a9c7f5", 0.7, 14
+_EDGE_ARGB = 0xD0000000
 _LABEL_VALUES = 2**16
 
 
@@ -72,9 +73,12 @@ def outline_overlay(labels_in: Callable[[Box], Labels]) -> Overlay:
 
 
 def paint_overlay(
-    painter: QPainter, overlay: Overlay, projection: Projection, area: QRect, line_px: int
+    painter: QPainter, overlay: Overlay, projection: Projection, area: QRect, line_px: int, edged: bool
 ) -> None:
-    """Draws an overlay in `area`. Each pixel shows the one voxel under it, so a mask is never blurred."""
+    """Draws an overlay in `area`. Each pixel shows the one voxel under it, so a mask is never blurred.
+
+    An `edged` outline has a dark line around it, which sets it off from a bright picture.
+    """
     margins = (-line_px, -line_px, line_px, line_px)
     if (box := projection.box_in(QRectF(area.adjusted(*margins)))) is None:
         return
@@ -87,7 +91,7 @@ def paint_overlay(
     labels = np.pad(labels[used], 1)
     left, top = seen.left() + used[1].start * width, seen.top() + used[0].start * height
     labelled = QRectF(left, top, (labels.shape[1] - 2) * width, (labels.shape[0] - 2) * height)
-    area = area.intersected(labelled.toAlignedRect())
+    area = area.intersected(labelled.toAlignedRect().adjusted(*margins))
     if area.isEmpty():
         return
     wider = area.adjusted(*margins)
@@ -100,11 +104,19 @@ def paint_overlay(
     centre = on_screen[inner, inner]
     if overlay.hatched_value and overlay.hatched_value in labels:
         pixels *= (centre != overlay.hatched_value) | _hatching(area, line_px)
-    edge = centre != on_screen[before, inner]
-    for neighbour in (on_screen[after, inner], on_screen[inner, before], on_screen[inner, after]):
+    neighbours = [on_screen[at] for side in (before, after) for at in ((side, inner), (inner, side))]
+    edge = centre != neighbours[0]
+    for neighbour in neighbours[1:]:
         edge |= centre != neighbour
     edge_at = np.flatnonzero(edge)
-    outline = overlay.outlines.take(centre[np.divmod(edge_at, area.width())])
+    places = np.divmod(edge_at, area.width())
+    outline = overlay.outlines.take(centre[places])
+    if edged:
+        beside = [overlay.outlines.take(neighbour[places]) for neighbour in neighbours]
+        outline[(outline == 0) & np.any(beside, axis=0)] = _EDGE_ARGB
+        # Between two outlines, only one side gives way.
+        for neighbour, colour in zip(neighbours, beside, strict=True):
+            outline[(colour > 0) & (neighbour[places] > centre[places])] = _EDGE_ARGB
     pixels.ravel()[edge_at[outline > 0]] = outline[outline > 0]
     painter.drawImage(area.topLeft(), argb_image(pixels))
 

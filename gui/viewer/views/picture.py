@@ -48,7 +48,7 @@ class SlicePicture:
             with QPainter(self._picture) as painter:
                 painter.drawImage(area, self._scan, area)
                 for overlay in overlays:
-                    paint_overlay(painter, overlay, projection, area, line_px)
+                    paint_overlay(painter, overlay, projection, area, line_px, edged=bool(channel.colours))
         return self._picture
 
     def _draw_scan(self, size: QSize, projection: Projection, channel: ShownChannel, window: Window) -> None:

@@ -77,7 +77,7 @@ def test_a_draft_stays_one_when_moved_corrected_or_converted(tmp_path, cli):
 
 
 def test_nnunet_gets_regions_and_its_ignore_label(tmp_path, cli, project):
-    cli("export-nnunet", project.root, out := tmp_path / "out")
+    outcome = cli("export-nnunet", project.root, out := tmp_path / "out", "--json")
     dataset = json.loads((out / "dataset.json").read_text())
     assert list(dataset["labels"].items()) == [
         ("background", 0),
@@ -86,12 +86,11 @@ def test_nnunet_gets_regions_and_its_ignore_label(tmp_path, cli, project):
         ("ignore", 3),
     ]
     assert dataset["regions_class_order"] == [1, 2]
-    whole, sparse, coreless = (
-        np.asarray(nib.load(out / f"labelsTr/case0{n}.nii.gz").dataobj) for n in range(3)
-    )
+    whole, sparse = (np.asarray(nib.load(out / f"labelsTr/case0{n}.nii.gz").dataobj) for n in range(2))
     assert np.bincount(whole.ravel()).tolist() == [16 * 16 * 12 - 512, 448, 64]
     assert (sparse[:, :, ::2] == 3).all() and (sparse[:, :, 1::2] < 3).all()
-    assert (coreless == 3).all()  # the core may lie anywhere in the whole
+    # Its core may lie anywhere, so nothing of it would be left.
+    assert [(each["case_id"], each["code"]) for each in outcome.json["problems"]] == [("case02", "left-out")]
 
 
 def test_a_structure_beside_an_undrawn_one_is_kept_and_a_union_needs_no_number(tmp_path, cli, project):
@@ -108,7 +107,7 @@ def test_a_second_dataset_drops_what_the_first_left_but_no_one_elses_file(tmp_pa
     cli("export-nnunet", project.root, out := tmp_path / "out")
     change(project, "case01", state="excluded")
     assert cli("export-nnunet", project.root, out).code == 0
-    assert sorted(path.name for path in out.glob("labelsTr/*")) == ["case00.nii.gz", "case02.nii.gz"]
+    assert sorted(path.name for path in out.glob("labelsTr/*")) == ["case00.nii.gz"]
     (out / "labelsTr/theirs.nii.gz").touch()
     assert "theirs.nii.gz" in cli("export-nnunet", project.root, out, "--overwrite").err
 

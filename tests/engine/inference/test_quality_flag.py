@@ -85,5 +85,13 @@ def scan(seed):
 )
 def test_a_reversal_is_flagged_only_where_the_training_scans_have_a_direction(image, words):
     mean = MeanImage.of([thumbnail(scan(seed)) for seed in range(6)])
-    found = mean.differences(image, ["T1", "T2"], sides_known=True)
+    found = mean.differences(thumbnail(image), ["T1", "T2"], sides_known=True)
     assert [each in notice.text for each, notice in zip(words, found, strict=True)] == [True] * len(words)
+
+
+def test_only_channels_that_differ_confirm_their_order():
+    mean = MeanImage.of([thumbnail(scan(seed)) for seed in range(6)])
+    assert mean.confirms_channel_order(thumbnail(scan(9)))
+    assert not mean.confirms_channel_order(thumbnail(scan(9)[::-1]))
+    alike = [thumbnail(np.stack([scan(seed)[0], scan(seed + 10)[0]])) for seed in range(7)]
+    assert not MeanImage.of(alike[1:]).confirms_channel_order(alike[0])

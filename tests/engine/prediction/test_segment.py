@@ -9,6 +9,9 @@ import pydicom
 import pytest
 
 from engine.core.errors import Cancelled
+from engine.imaging.grid import Grid
+from engine.imaging.io.writing import write_mask
+from engine.imaging.volume import Mask, Volume
 from engine.importing.discovery import propose
 from engine.importing.provenance import read_provenance
 from engine.inference.card import ModelLabel
@@ -213,3 +216,35 @@ def test_a_region_is_measured_with_what_it_includes(tmp_path, model):
 def test_a_model_that_no_test_case_measured_claims_no_dice(model):
     text = accuracy_text(Model.open(model).card.model_copy(update={"dice": None}))
     assert "not measured" in text and "Dice" not in text
+
+
+def test_an_assumed_channel_order_is_flagged_unless_the_images_confirm_it(tmp_path, cli):
+    model = write_model(tmp_path / "two.onnx", ("T1", "FLAIR"))
+    for name in ("named_T1", "named_FLAIR", "numbered_0000", "numbered_0001"):
+        save(tmp_path / f"in/{name}.nii.gz", scan_voxels(name))
+    save(tmp_path / "in/stacked.nii.gz", np.stack([scan_voxels(1), scan_voxels(2)], axis=3))
+    cli("segment", model, tmp_path / "in", "--out", tmp_path / "out")
+    qualities = {case: row["quality"] for case, row in volumes(tmp_path / "out").items()}
+    assert qualities == {"named": "ok", "numbered": "check", "stacked": "check"}
+    (tmp_path / "in/dataset.json").write_text('{"channel_names": {"0": "T1", "1": "FLAIR"}}')
+    cli("segment", model, tmp_path / "in", "--out", tmp_path / "described")
+    assert {row["quality"] for row in volumes(tmp_path / "described").values()} == {"ok"}
+
+
+def test_a_namesake_in_another_format_does_not_take_a_results_rows(tmp_path, cli, model):
+    for site in ("north", "south"):
+        save(tmp_path / site / "a.nii.gz", scan_voxels(site))
+    out = ("--out", tmp_path / "out")
+    cli("segment", model, tmp_path / "north", *out)
+    assert "another input" in cli("segment", model, tmp_path / "south", *out, "--format", "seg.nrrd").err
+    assert cli("segment", model, tmp_path / "north", *out, "--format", "seg.nrrd").code == 0
+
+
+def test_a_corrected_mask_is_measured_by_its_structures_names(tmp_path, cli, model):
+    source, out = write_cohort(tmp_path / "in", 1, masks=False), tmp_path / "out"
+    cli("segment", model, source, "--out", out, "--format", "seg.nrrd")
+    corrected = mask_voxels(1, np.s_[:2, :2, :2]) + mask_voxels(3, np.s_[5:8, 5:8, 5:8])
+    volume = Volume(corrected, Grid.from_affine(corrected.shape, AFFINE))
+    write_mask(Mask(volume, {1: "Block", 3: "Cyst"}), out / "case0.seg.nrrd", "seg.nrrd")
+    cli("segment", model, source, "--out", out, "--format", "seg.nrrd")
+    assert volumes(out)["case0"]["voxels"] == "8"

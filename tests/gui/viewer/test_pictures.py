@@ -96,3 +96,14 @@ def test_the_command_line_clicks_by_column_and_row_and_reports_pixels(tmp_path, 
     assert result["sizes"] == pytest.approx({"1": 200}, rel=0.1)
     assert "label=pixels" in cli("cases", project.root).out
     assert "from 1,1 to 60,40" in cli("click", project.root, "a", "--inside", "61,8").err
+
+
+def test_an_outline_has_a_dark_edge(project, open_viewer):
+    mask = np.zeros((COLUMNS, ROWS, 1), np.uint8)
+    mask[SQUARE] = 1
+    project.save_mask("a", mask, "imported", None)
+    (view,) = open_viewer(project).views.slice_views
+    (start, y), (stop, _) = (view.projection.position_of(at(column, 8)).toTuple() for column in (23, 26))
+    row = pixels(view)[int(y), int(start) : int(stop)].tolist()
+    outline = row.index([0xFF, 0x5C, 0x5C])
+    assert max(row[outline + 1]) < 40 < max(row[outline + 2])
