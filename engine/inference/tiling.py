@@ -154,7 +154,9 @@ def _predict(
         again = network(np.ascontiguousarray(moved))[0][..., ::order]
         inside, shared = overlap(scores.shape[1:], test_time_augmentation.shift_zyx, scores.shape[1:])
         scores = scores.copy()
-        scores[:, *shared] = (scores[:, *shared] + again[:, *inside]) / 2
+        both = scores[:, *shared]
+        both += again[:, *inside]
+        both /= 2
     return scores[:, *(each.kept for each in windows)]
 
 

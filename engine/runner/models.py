@@ -1,11 +1,12 @@
 """A study's model as an ONNX file."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
-from engine.core import UserError
+from engine.core import UserError, no_progress
 from engine.imaging import Grid
 from engine.inference import (
     LEAST_MASKS,
@@ -18,7 +19,7 @@ from engine.inference import (
 )
 from engine.runner.worker import Worker, WorkerLost
 from engine.storage import checksum_matches
-from engine.studies import Run, RunResult, Study
+from engine.studies import Run, RunResult, Study, prepare_cases
 
 # The ranges have settled by then, and a larger pool costs no more to export.
 _MOST_SUMMARISED_CASES = 64
@@ -71,6 +72,8 @@ def model_card(study: Study, run: Run, result: RunResult) -> ModelCard:
     """What an exported model carries: its channels, labels, accuracy and preprocessing."""
     record = study.record
     grids = _pool_grids(study)
+    with suppress(UserError):  # a damaged case only leaves the summaries with fewer
+        prepare_cases(study, grids.keys() & run.train_cases, no_progress)  # the cache may have been cleared
     usual_masks, mean_image = _pool_summaries(study, grids)
     return ModelCard(
         segladder_version=version("segladder"),

@@ -1,5 +1,6 @@
 import pytest
 
+from engine.inference.model_file import read_model_file
 from engine.project.project import Project
 from engine.studies.study import Study
 
@@ -29,6 +30,7 @@ def test_a_cleared_study_keeps_its_results_report_and_model(root, cli, tmp_path)
     assert Study.open(Project.open(root)).progress().state == "finished"
     assert cli("report", root, "--out", tmp_path / "report.html").code == 0
     assert cli("export", root, tmp_path / "largest.onnx").code == 0
+    assert read_model_file(tmp_path / "largest.onnx")[0].mean_image  # which the quality flag needs
     assert "have been cleared" in cli("export", root, tmp_path / "small.onnx", "--size", "2").err
 
 
