@@ -38,6 +38,7 @@ from engine.importing.patient_tables import (
 )
 from engine.importing.proposal import LONE_CHANNEL, ImportProposal, id_key
 from engine.importing.provenance import read_provenance
+from engine.importing.reader_questions import ask_of_readers
 from engine.importing.readers import find_readers
 from engine.project import PROJECT_FILE, Case, Project, usual_channels
 
@@ -88,9 +89,11 @@ def propose(
     proposal.cautions += unread_files(side_files, any(entry.role == "mask" for entry in proposal.entries))
     if not channels:
         ask_of_unmarked_masks(proposal, unmarked)
+        in_manifests = [entry for manifest in manifests for entry in manifest.entries]
+        ask_of_readers(proposal, in_manifests, labels)
         if not expected:
             ask_of_numbered_channels(proposal, numbered if not manifests else [])
-            ask_of_ct_beside_mr(proposal, [entry for manifest in manifests for entry in manifest.entries])
+            ask_of_ct_beside_mr(proposal, in_manifests)
         _settle_patients(proposal, groups, manifests, known)
         if not any(manifest.has_patients for manifest in manifests):
             use_found_tables(proposal, tables_around(proposal, side_files, paths, tables))
@@ -130,7 +133,7 @@ def _pair(
     scans, masks = scans_and_masks(others)
     if false_channels := false_channel_words(scans, masks, channels):
         scans, masks = scans_and_masks(others, false_channels)
-    unmarked = find_unmarked_masks(scans, channels, has_other_scans=bool(dicom))
+    unmarked = find_unmarked_masks(scans, channels, has_other_scans=bool(dicom or known))
     masks += [scan for scan in scans if scan in unmarked]
     scans = [scan for scan in scans if scan not in unmarked]
     raw_bids = scans_and_masks(each for each in bids if not is_derived(each))[0]

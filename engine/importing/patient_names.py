@@ -31,6 +31,8 @@ _LAST_PART = re.compile(
     r"ven|venous|portal|early|late|delayed|insp?|exp|[a-d])"
     r"|[-_ ]([24]ch|\d+(h|d|days?|w|wk|weeks?|m|mo|months?|y|yr)))+$"
 )
+_FIRST_PART = re.compile(r"(?i)^([vt]\d|bl|fu\d?)[-_ ](?=.*\d)")
+_LAST_WORD = re.compile(r"(.*\d)[-_ .]+([^\W\d_]+|20[0-4]\d)")
 _LAST_NUMBER = re.compile(r"(.*\d\D*?)[-_ .(]+[^\W\d_]*[-_ ]?(\d+)\D*|(.*\d)(?i:[vtsmw]|mr|scan)(\d+)")
 _MAYBE_VISIT = re.compile(rf"(?i)(scan|series|acq|run|mri?|ct|us|[tvm])[-_ ]?\d\d?$|20[0-4]\d$|({_DATE})\D")
 _NO_PERSON = re.compile(
@@ -46,10 +48,12 @@ def read_patients(proposal: ImportProposal, groups: Sequence[Group], known: Sequ
     The project's cases take part, so that a later visit joins an earlier one.
     """
     new_ids = {group.id for group in groups}
-    # `study1` to `study90` in the chosen folder number cases, not one patient's visits.
+    # `study1` to `study90`, or `study_0255`, in the chosen folder number cases, not one patient's visits.
     in_chosen_folder = [group for group in groups if group.folders[:1] == (group.patient,)]
-    for group in in_chosen_folder if len(in_chosen_folder) > _MOST_VISITS else ():
-        group.patient = ""
+    are_long = all(re.search(r"(?<!\d)\d{3,5}$", group.id) for group in in_chosen_folder)
+    if are_long or len(in_chosen_folder) > _MOST_VISITS:
+        for group in in_chosen_folder:
+            group.patient = ""
     earlier = [Group(case.id) for case in known if case.id not in new_ids]
     in_folders, maybe_in_folders = _by_folders(groups)
     named = {g.id: patient for g in (*groups, *earlier) if (patient := _by_word(g) or in_folders.get(g.id))}
@@ -164,11 +168,13 @@ def _without_parts(names: Mapping[str, str]) -> dict[str, str]:
     left = {}
     for case_id, name in names.items():
         rest = _LAST_PART.sub("", re.sub(r"[-_ .]{2,}", "_", _PART.sub("", name)).strip("-_ ."))
+        rest = _FIRST_PART.sub("", rest)
         if key_of(rest) not in ((), key_of(name)):
             left[case_id] = rest
     lettered = [case_id for case_id in left if re.search(r"\d[A-D]$", names[case_id])]
     if 2 * len(lettered) < len(names):  # as codes such as A61A and A61B are, by chance
         left = {case_id: left[case_id] for case_id in left.keys() - lettered}
+    left |= _without_last_word({id: left.get(id, name) for id, name in names.items()})
     counts = Counter(left.values())
 
     def is_one_person(rest: str) -> bool:
@@ -177,6 +183,17 @@ def _without_parts(names: Mapping[str, str]) -> dict[str, str]:
         return (is_small or has_peers) if any(map(str.isdigit, rest)) else (is_small and has_peers)
 
     return {id: rest for id, rest in left.items() if is_one_person(rest) and not _numbers_no_person(rest)}
+
+
+def _without_last_word(names: Mapping[str, str]) -> dict[str, str]:
+    """The `k1` of `k1_initial` and `k1_relapse`, where a few such words recur after the cohort's numbers."""
+    split = {id: match.groups() for id, name in names.items() if (match := _LAST_WORD.fullmatch(name))}
+    pairs = set(split.values())
+    words = {word.casefold() for _, word in pairs}
+    if len(words) > _FEW_VISITS or len(words) == len(pairs):
+        return {}
+    counts = Counter(head for head, _ in pairs)
+    return {case_id: head for case_id, (head, _) in split.items()} if max(counts.values()) > 1 else {}
 
 
 def _numbers_no_person(name: str) -> bool:

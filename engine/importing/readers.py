@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -15,15 +15,27 @@ from engine.importing.label_names import label_key
 from engine.importing.proposal import Entry
 
 VOTES = ("majority", "union", "intersection")
+PLAIN_READING = "plain"  # `seg` beside `seg_old`: it counts by default, and is no independent reader's
 
-_PERSON = "rater|reader|observer|expert|annotator|radiologist|grader|physician"
+_PERSON = (
+    "rater|reader|observer|expert|annotator|radiologist|grader|physician|doctor|clinician|reviewer|operator"
+)
 _READER = re.compile(
     rf"(?<![^\W\d_])(?:(?:{_PERSON})[\W_]?(?:\d+|[a-h])"
     rf"|(?<!\d)(?:1st|2nd|3rd|\dth)[\W_]?(?:{_PERSON}|manual|ho))(?![^\W_])",
     re.IGNORECASE,
 )
 _INITIAL = re.compile(r"(?<![^\W_])(?:r|obs)[-_]?\d{1,2}$", re.IGNORECASE)
-_BEST_CONSENSUS_FIRST = ("consensus", "final", "groundtruth", "goldstandard", "staple", "maj", "majority")
+_BEST_CONSENSUS_FIRST = (
+    "consensus",
+    "final",
+    "groundtruth",
+    "goldstandard",
+    "staple",
+    "maj",
+    "majority",
+    PLAIN_READING,
+)
 _EXTREME_VOTES = ("and", "or")  # as KiTS publishes them; a single reader is nearer the truth
 _CONSENSUS = re.compile(
     r"(?<![^\W_])(?:consensus|final|staple|majority|ground[\W_]?truth|gold[\W_]?standard"
@@ -95,7 +107,7 @@ def find_readers(entries: Iterable[Entry]) -> None:
     are_readings = any(map(_outline_one_thing, numbered[:_SAMPLED_CASES]))
     for case_id, own in by_case.items():
         readers = (are_readings and _numbers(own)) or {each: _reader_of(each, own, case_id) for each in own}
-        agreed = {entry: _consensus_of(entry) for entry in own if not readers.get(entry)}
+        agreed = {entry: consensus_of(entry) for entry in own if not readers.get(entry)}
         if any(readers.values()) or len(set(agreed.values()) - {""}) > 1:
             for entry in own:
                 entry.reader = readers.get(entry) or agreed[entry]
@@ -108,14 +120,15 @@ def _reader_of(entry: Entry, own: Sequence[Entry], case_id: str) -> str:
             if found[0] not in case_id:
                 return found[0]
     # R1 is also a rib and a lymph node station, so every other mask must be a reader's too.
-    rest = [each for each in own if not _consensus_of(each)]
+    rest = [each for each in own if not consensus_of(each)]
     initials = {each: _INITIAL.search(each.name) for each in rest}
     if (initial := initials.get(entry)) and all(initials.values()) and len(rest) > 1:
         return initial[0] if _outline_one_thing(rest) else ""
     return ""
 
 
-def _consensus_of(entry: Entry) -> str:
+def consensus_of(entry: Entry) -> str:
+    """The word by which a mask's name or folder says that it is a consensus; empty if none does."""
     found = _CONSENSUS.search(entry.source.name) or _CONSENSUS.search(entry.source.path.parent.name)
     return found[0] if found else ""
 
@@ -128,22 +141,28 @@ def _numbers(own: Sequence[Entry]) -> dict[Entry, str]:
             return {}
         if found := _NUMBERED.search(entry.source.name) or _NUMBERED.search(entry.source.path.parent.name):
             numbers[entry] = str(int(found[1]))
-        elif not _consensus_of(entry):
+        elif not consensus_of(entry):
             return {}
     return numbers if len(set(numbers.values())) > 1 else {}
 
 
 def _outline_one_thing(own: Sequence[Entry]) -> bool:
     """Whether two of the first few of these files share much of what they hold."""
-    with suppress(UserError):  # it is reported when the case's turn comes
-        first = read_mask(own[0].source).volume
-        others = (read_mask(entry.source, first.grid).volume for entry in own[1:3])
-        drawn = [volume.voxels > 0 for volume in (first, *others)]
-        return any(
-            np.count_nonzero(a & b) > _SAME_THING_SHARE * max(np.count_nonzero(a), np.count_nonzero(b))
-            for a, b in itertools.combinations(drawn, 2)
-        )
-    return False
+    return any(of_larger > _SAME_THING_SHARE for *_, of_larger in shared_fractions(own[:3]))
+
+
+def shared_fractions(masks: Sequence[Entry]) -> Iterator[tuple[Entry, Entry, float, float]]:
+    """Each two of a case's masks that overlap, with the fractions of the smaller and the larger in both."""
+    grid, bits = None, {}
+    for entry in masks:
+        with suppress(UserError):  # it is reported when the case's turn comes
+            volume = read_mask(entry.source, grid).volume
+            grid, bits[entry] = volume.grid, np.packbits(volume.voxels > 0)
+    sizes = {entry: int(np.bitwise_count(own).sum()) for entry, own in bits.items()}
+    for first, second in itertools.combinations(bits, 2):
+        if shared := int(np.bitwise_count(bits[first] & bits[second]).sum()):
+            smaller, larger = sorted((sizes[first], sizes[second]))
+            yield first, second, shared / smaller, shared / larger
 
 
 def _name_structures(readings: Sequence[Entry]) -> None:

@@ -33,7 +33,9 @@ def edit_text(question: Question, answer: Interpretation) -> str:
     values = list(answer.changes.values())
     cells = {each.get(_FIELD_BY_COLUMN.get(question.column, question.column)) for each in values}
     if len(cells) > 1:
-        return f"Change the column '{question.column}' in the marked lines."
+        had_readers = any(each.get("reader") for each in question.answers[0].changes.values())
+        reader = ", and clear 'reader'," if had_readers else ""
+        return f"Change the column '{question.column}'{reader} in the marked lines."
     edit = (
         f"Write '{cell}' under '{question.column}'" if (cell := cells.pop()) else f"Clear '{question.column}'"
     )

@@ -11,12 +11,14 @@ from engine.importing.layouts.files import File, Group, Place, leave_out, unqual
 from engine.importing.proposal import Entry, ImportProposal, Interpretation, id_key
 
 _MOST_NAMESAKES = 32
+_FEW_STRUCTURES = 8
 _MOST_WORDS_IN_A_STRUCTURE = 4
 # These say how a mask was made, not what it holds.
 _NO_STRUCTURE = re.compile(
     r"(?i)(?<![^\W_])(final|manual|corrected|edited|revised|checked|approved|new|old|copy|all|combined|merged|"
     r"multi|binary|bin|raw|clean(ed)?|crop(ped)?|resampled|reg(istered|to\w+)?|native|mni\w*|train(ing)?|"
-    r"test(ing)?|val(idation)?|tr|ts|va|v\d+|pred(icted|ictions?|s)?|auto|nii|nifti|png)\d*(?![^\W_])"
+    r"test(ing)?|val(idation)?|tr|ts|va|v\d+|pred(icted|ictions?|s)?|auto|nii|nifti|png|"
+    r"annotated|labell?ed|segmented|experts?|targets|outputs?)\d*(?![^\W_])"
 )
 
 
@@ -171,17 +173,25 @@ def _name_lone_masks(
         named = (name for name in (rest, file.nearest_folder) if label_key(name) in structures)
         entry.name = next(named, "")
         if not entry.name:
-            guesses[entry] = _structure_in(rest or _structure_folder(file), by_id.get(entry.case_id))
-    # Words that differ from case to case are initials or remarks.
-    if len({label_key(name) for name in guesses.values() if name}) <= max(2, len(lone) // 2):
+            group = by_id.get(entry.case_id)
+            guesses[entry] = _structure_in(rest or _structure_folder(file, group), group)
+    # Many words that differ from case to case are remarks.
+    if len({label_key(name) for name in guesses.values() if name}) <= max(_FEW_STRUCTURES, len(lone) // 2):
         for entry, name in guesses.items():
             entry.name = name
 
 
-def _structure_folder(file: File) -> str:
-    """The `liver` of `labels/liver/case7`."""
+def _structure_folder(file: File, group: Group | None) -> str:
+    """The `liver` of `labels/liver/case7`, and of `liver_masks/case7` or `liver/case7` beside the scans."""
     is_below_masks = folder_role(file.parent.parent.name)[0] == "mask" and file.parent != file.root
-    return file.parent.name if is_below_masks and not any(map(str.isdigit, file.parent.name)) else ""
+    is_masks_own = group is not None and file.place not in group.places and file.parent != file.root
+    name = file.parent.name if is_below_masks else file.nearest_folder if is_masks_own else ""
+    is_in_name = name_key(name) in name_key(file.parent.name)
+    return (
+        name
+        if is_in_name and len(name) > 1 and not re.search(r"(?i)\d|mask|label|segmentation", name)
+        else ""
+    )
 
 
 def _structure_in(rest: str, group: Group | None) -> str:

@@ -46,7 +46,8 @@ def tables_around(
     tables = {
         file
         for file in files
-        if file.suffix.lower() in TABLE_SUFFIXES or re.fullmatch(r"(?i).*(patient|subject).*\.txt", file.name)
+        if file.suffix.lower() in TABLE_SUFFIXES
+        or re.fullmatch(r"(?i).*(patient|subject|case|cohort|mapping|meta).*\.txt", file.name)
     }
     tables -= set(chosen)
     cases = proposal.cases()[0] if tables else []

@@ -11,19 +11,21 @@ from engine.importing.layouts.files import leave_out
 from engine.importing.proposal import Entry, ProposedCase
 
 _SPACE = re.compile(r"(?i)(?<![a-z])space-([a-z0-9]+)")
-_TEMPLATE = re.compile(r"(?i)(?:(?<![a-z])|(?<=to))(mni|icbm|talairach|tlrc|sri24|template)(?![a-z])")
+_TEMPLATE = re.compile(
+    r"(?i)(?:(?<![a-z])|(?<=to)|(?<=in)|(?<=reg))(mni|icbm|talairach|tlrc|sri24|template|std)(?:space)?(?![a-z])"
+)
 _NATIVE = {"orig", "original", "native", "fsnative", "scanner", "individual", "anat", "subject", "patient"}
 _CASES_COMPARED = 3
 
 
 def templates_of(source: Source) -> frozenset[str]:
-    """The template spaces that a file's name or its folder's gives; none for a native space."""
-    text = f"{source.path.parent.name}/{source.name}"
+    """The template spaces that a file's name or its nearest folders' give; none for a native space."""
+    text = "/".join((*source.path.parts[-3:-1], source.name))
     spaces = [
         each for each in _SPACE.findall(text) if each.casefold() not in _NATIVE and not folder_channel(each)
     ]
     names = [*_TEMPLATE.findall(text), *(each for each in spaces if not _TEMPLATE.match(each))]
-    return frozenset("template" if name.casefold() == "template" else name.upper() for name in names)
+    return frozenset("template" if name.casefold() in ("template", "std") else name.upper() for name in names)
 
 
 def leave_out_masks_in_other_spaces(cases: Sequence[ProposedCase]) -> None:

@@ -13,7 +13,7 @@ from engine.imaging import Source, holds_labels, read_scan
 from engine.importing.channels import is_numbered
 from engine.importing.file_names import folder_channel, key_of, name_key
 from engine.importing.layouts.files import File
-from engine.importing.proposal import Entry, ImportProposal, Interpretation
+from engine.importing.proposal import Entry, ImportProposal, Interpretation, id_key
 
 _FILES_SAMPLED = 3
 _MOST_KINDS = 200
@@ -89,7 +89,8 @@ def ask_of_unmarked_masks(proposal: ImportProposal, words: dict[Source, str]) ->
     doubtful: dict[str, list[Entry]] = defaultdict(list)
     for case in proposal.cases()[0]:
         has_whole_mask = any(not mask.name and mask.source not in words for mask in case.masks)
-        for mask in (mask for mask in case.masks if mask.source in words and case.scans):
+        has_scan = bool(case.scans) or id_key(case.id) in proposal.known_ids
+        for mask in (mask for mask in case.masks if mask.source in words and has_scan):
             word = words[mask.source]
             if _BY_A_MODEL.fullmatch(word.casefold()) or (has_whole_mask and not mask.reader):
                 doubtful[word].append(mask)
