@@ -15,16 +15,21 @@ _USEFUL_DICE = 0.1
 def best_run(project: Project) -> tuple[Study, Run, RunResult] | None:
     """The run behind the project's best model; None if no run has learned its structures.
 
-    Of each study's largest working run, it has the most labels, then the best Dice, then is the latest.
+    Of each study's largest working run, it has the most of today's labels, then the best Dice, then is the
+    latest.
     """
     candidates = []
+
+    def label_count(study: Study) -> int:
+        return len(set(map(project.info.present_value, study.record.label_values)) - {0})
+
     for study in reversed(Study.all(project)):
         working = [
             (run, result) for run, result in study.intact_results() if (result.dice() or 0) >= _USEFUL_DICE
         ]
         if working:
             candidates.append((study, *max(working, key=lambda pair: pair[0].size)))
-    return max(candidates, key=lambda each: (len(each[0].record.labels), each[2].dice()), default=None)
+    return max(candidates, key=lambda each: (label_count(each[0]), each[2].dice()), default=None)
 
 
 def drafting_model(project: Project, path: Path | None = None) -> Predictor:
@@ -34,8 +39,15 @@ def drafting_model(project: Project, path: Path | None = None) -> Predictor:
             raise UserError("has no model yet. Label some cases and run a study first.", path=project.root)
         return Predictor(project, run_model(*best))
     predictor = Predictor(project, path)
-    names = {label.value: label.name for label in project.info.labels}
+    info = project.info
+    names = {label.value: label.name for label in (*info.labels, *info.retired_labels)}
     for label in predictor.model.card.labels:
+        if label.value == info.ignore_value:
+            raise UserError(
+                f"gives {label.name!r} the value {label.value}, with which the project marks what was not "
+                "drawn. Run `segladder segment` instead, and import its masks.",
+                path=path,
+            )
         if (name := names.get(label.value, label.name)).casefold() != label.name.casefold():
             raise UserError(
                 f"calls label {label.value} {label.name!r}, but the project calls it {name!r}. "

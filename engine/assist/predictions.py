@@ -16,7 +16,7 @@ from engine.editing import Opinion
 from engine.imaging import Box, Labels, renumbered, resample_scan
 from engine.inference import Model
 from engine.preprocessing import classes_from_labels, finish_classes, labels_from_classes, native_shape_zyx
-from engine.project import Case, Project
+from engine.project import Case, Project, ProjectInfo
 from engine.storage import replacing
 
 Purpose = Literal["draft", "review"]
@@ -50,6 +50,18 @@ class Prediction:
             return sum((self.probability(part, box) for part in learned), self.probability(value, box))
 
         return Opinion(renumbered(self.labels, dict.fromkeys(learned, value)), probability_in)
+
+    def in_present_labels(self, info: ProjectInfo) -> "Prediction":
+        """The prediction with the labels that were merged or deleted since its training treated alike."""
+        present = {value: info.present_value(value) for value in self.values}
+        if list(present) == list(present.values()):
+            return self
+        values = sorted(set(present.values()) - {0})
+        levels = np.zeros((len(values) + 1, *self.probabilities.shape[1:]), np.uint8)
+        for value, own in zip([0, *present.values()], self.probabilities, strict=True):
+            total = levels[[0, *values].index(value)]
+            total += np.minimum(own, 255 - total)
+        return Prediction(renumbered(self.labels, present), values, levels)
 
     @property
     def uncertainty(self) -> float:
@@ -102,7 +114,7 @@ class Predictor:
         """The prediction for a case: read from beside the case, or else computed and stored there."""
         path = _path(self.project, case.id, purpose)
         if stored := _read(path, self._key):
-            return stored
+            return stored.in_present_labels(self.project.info)
         prediction = self._compute(case, progress)
         with replacing(path, durable=False) as temporary:
             np.savez_compressed(
@@ -112,7 +124,7 @@ class Predictor:
                 values=self.values,
                 probabilities=prediction.probabilities,
             )
-        return prediction
+        return prediction.in_present_labels(self.project.info)
 
     def _compute(self, case: Case, progress: Progress) -> Prediction:
         card = self.model.card
@@ -134,7 +146,8 @@ class Predictor:
 
 def stored_prediction(project: Project, case_id: str, purpose: Purpose) -> Prediction | None:
     """The last prediction made for this case and purpose, by whichever model."""
-    return _read(_path(project, case_id, purpose), f"{_FORMAT}/")
+    stored = _read(_path(project, case_id, purpose), f"{_FORMAT}/")
+    return stored and stored.in_present_labels(project.info)
 
 
 def _read(path: Path, key_prefix: str) -> Prediction | None:

@@ -65,7 +65,7 @@ def check_journal(project: Project, path: Path) -> list[IntegrityIssue]:
     if not path.exists() or is_being_edited(project, case_id):
         return []
     if found and journal_path(project, case_id) == path:
-        case = read_or_none(lambda: project.info and project.case(case_id))
+        case = read_or_none(lambda: project.case(case_id)) if read_or_none(lambda: project.info) else None
         base = case and case.versions[: found[0].header.base_version or 0][-1:]
         if case is None or (base and not base[0].lost and not mask_is_intact(project, case, base[0])):
             return []  # the strokes wait for their case, or the project's record, to be restored

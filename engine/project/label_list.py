@@ -14,8 +14,11 @@ def changing_labels(project: ProjectStore) -> AbstractContextManager[None]:
     return locked(project.root / ".lock-import", busy)
 
 
-def retire_labels(project: ProjectStore, values: Collection[int]) -> None:
-    """Takes labels off the list. Restoring a mask version that holds one brings it back."""
+def retire_labels(project: ProjectStore, values: Collection[int], heir: int | None = None) -> None:
+    """Takes labels off the list. Restoring a mask version that holds one brings it back.
+
+    `heir` is the value that took their voxels, or 0 for the background. Older models' drafts follow it.
+    """
 
     def retired(info: ProjectInfo) -> ProjectInfo:
         kept, gone = [], list(info.retired_labels)
@@ -25,6 +28,9 @@ def retire_labels(project: ProjectStore, values: Collection[int]) -> None:
                 gone.append(label.model_copy(update={"includes": (), "is_union": False}))
             elif includes or not label.is_union:
                 kept.append(label.model_copy(update={"includes": includes}))
-        return info.model_copy(update={"labels": tuple(kept), "retired_labels": tuple(gone)})
+        heirs = {value: each for value, each in info.heirs.items() if value not in values}
+        if heir is not None:
+            heirs |= dict.fromkeys(values, heir)
+        return info.model_copy(update={"labels": tuple(kept), "retired_labels": tuple(gone), "heirs": heirs})
 
     project.update_info(retired)

@@ -59,6 +59,7 @@ class ProjectInfo(Record):
     # Labels that a file named. Their values are arbitrary, so a later mask's bare value is not taken for one.
     file_named_values: tuple[LabelValue, ...] = ()
     retired_labels: tuple[Label, ...] = ()  # merged or deleted, though older versions still hold them
+    heirs: dict[LabelValue, int] = {}  # noqa: RUF012  # the value that took a retired label's voxels, or 0
     patient_salt: str = ""  # makes this project's patient codes unlike any other's
 
     @property
@@ -66,6 +67,14 @@ class ProjectInfo(Record):
         """The values that a new label may not have."""
         values = {label.value for label in (*self.labels, *self.retired_labels)}
         return values | {self.ignore_value} if self.ignore_value else values
+
+    def present_value(self, value: int) -> int:
+        """What has become of a label value through merges and deletions: 0 if it is background now."""
+        retired = {label.value for label in self.retired_labels}
+        while value in retired and value in self.heirs:
+            retired.remove(value)
+            value = self.heirs[value]
+        return value
 
 
 class Channel(Frozen):

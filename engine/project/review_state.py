@@ -63,10 +63,14 @@ def undrawn_text(case: Case, labels: Sequence[Label]) -> str:
     return ", ".join(parts)
 
 
-def label_sizes(case: Case, labels: Iterable[Label] = ()) -> dict[int, float]:
-    """Each label's size in the mask, in `Grid.size_unit`. A region in `labels` counts its parts too."""
+def label_sizes(case: Case, labels: Sequence[Label] = ()) -> dict[int, float]:
+    """Each label's size in the mask, in `Grid.size_unit`.
+
+    A region in `labels` counts its parts too, and has no size unless it was drawn.
+    """
     if case.mask is None:
         return {}
     voxel_size = case.grid.size_of(1)
     counts = case.mask.voxels_by_label | {label.value: case.mask.voxels_of(label) for label in labels}
+    counts |= dict.fromkeys(case.unknown_labels(labels), 0)
     return {value: count * voxel_size for value, count in sorted(counts.items()) if count}

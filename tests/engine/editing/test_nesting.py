@@ -10,6 +10,7 @@ from engine.editing.islands import relabel_island
 from engine.imaging.grid import Grid
 from engine.project.project import Project
 from engine.project.records import Channel, Label
+from engine.project.review_state import label_sizes, set_drawn_labels
 from engine.project.session import EditSession
 from engine.project.stored_edits import clean_case, declare_slices
 
@@ -100,3 +101,9 @@ def test_clicks_hear_the_models_opinion_of_a_whole_region():
     opinion = draft_of(drawn()).opinion_of(LIVER, [TUMOUR])
     assert opinion.labels[10, 10, 10] == LIVER
     assert opinion.probability_in(np.s_[0:14:13, 10:11, 10:11]).ravel().tolist() == [0, 1]
+
+
+def test_a_region_that_was_not_drawn_has_no_size(tmp_path):
+    project = project_with(tmp_path, drawn() & TUMOUR)
+    case = set_drawn_labels(project, "a", [TUMOUR])
+    assert label_sizes(case, project.info.labels) == {TUMOUR: pytest.approx(14**3 / 1000)}
