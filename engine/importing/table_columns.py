@@ -30,7 +30,14 @@ CASE_HEADERS = (
     *_headings("case scan image img file volume sample exam study folder"),
     *("path", "file path", "image path"),
 )
-SITE_HEADERS = _headings("site centre center institution institute hospital clinic", ("id", "data", "study"))
+SITE_HEADERS = tuple(
+    heading
+    for heading in _headings(
+        "site centre center institution institute hospital clinic", ("id", "data", "study")
+    )
+    # A hospital number is usually a patient's, so it is left to be asked about.
+    if not re.fullmatch(r"hospital (no|nr|num|number)", heading)
+)
 
 _PLACEHOLDERS = {"", "na", "n/a", "nan", "none", "null", "unknown", "-", "?", "#n/a"}
 _NOT_A_PATIENT = re.compile(

@@ -121,7 +121,7 @@ class LabelRemoval:
                 progress(done, len(cases), f"Changing the mask of {case_id}")
                 self._rewrite(cases[case_id])
             self._pass_regions_on()
-            retire_labels(self.project, [self.label.value])
+            retire_labels(self.project, [self.label.value], heir=self.heir.value if self.heir else 0)
 
     def _rewrite(self, case: Case) -> None:
         project, old, new = self.project, self.label.value, self.heir.value if self.heir else 0

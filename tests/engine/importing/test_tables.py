@@ -80,6 +80,13 @@ def test_a_later_table_steps_patients_and_its_names_are_not_stored(tmp_path, cli
     assert patients(project) == [first, second, third]
 
 
+def test_a_hospital_number_is_not_taken_for_a_site(tmp_path, cli):
+    source = write_cohort(tmp_path / "in")
+    (source / "list.csv").write_text("case,hospital_number\ncase0,H1001\ncase1,H1001\ncase2,H1002\n")
+    asked = cli("import", tmp_path / "project", source)
+    assert asked.code == 2 and "hospital_number" in asked.err
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [

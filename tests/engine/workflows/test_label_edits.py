@@ -31,6 +31,8 @@ def test_merging_makes_new_versions_and_can_be_undone(two_spellings, cli):
     assert {row["name"]: row["cases"] for row in listed} == {"liver": 2, "Tumour": 2}
     assert region_sizes(project, "a") == {"liver": 72, "Tumour": 32}
     assert [(case.state, len(case.versions)) for case in project.cases()] == [("approved", 3), ("new", 1)]
+    values = {label.name: label.value for label in (*project.info.labels, *project.info.retired_labels)}
+    assert project.info.heirs == {values["Tumor"]: values["Tumour"]}  # which earlier models' drafts follow
 
     imported(project.root, write_cases(project.root.parent / "more", c={"liver": WHOLE, "node": APART}))
     with EditSession(project, "a") as session:
