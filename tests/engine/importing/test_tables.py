@@ -82,7 +82,7 @@ def test_a_later_table_steps_patients_and_its_names_are_not_stored(tmp_path, cli
 
 def test_a_hospital_number_is_not_taken_for_a_site(tmp_path, cli):
     source = write_cohort(tmp_path / "in")
-    (source / "list.csv").write_text("case,hospital_number\ncase0,H1001\ncase1,H1001\ncase2,H1002\n")
+    (source / "patients.csv").write_text("case,hospital_number\ncase0,H1001\ncase1,H1001\ncase2,H1002\n")
     asked = cli("import", tmp_path / "project", source)
     assert asked.code == 2 and "hospital_number" in asked.err
 
