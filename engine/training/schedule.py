@@ -5,7 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.studies import TrainingSettings
+from engine.studies import Plan, TrainingSettings
+
+# Most patches lie on a structure, so even a large scan soon repeats itself.
+_MOST_DISTINCT_PATCHES = 5
 
 
 def learning_rate(training: TrainingSettings, step: int, steps: int) -> float:
@@ -36,9 +39,10 @@ def augmentation_strength(training: TrainingSettings, step: int, steps: int) -> 
     return min(1, steps / settings.full_strength_steps) * min(1, easing)
 
 
-def augmentation_need(training: TrainingSettings, epochs: float) -> float:
+def augmentation_need(plan: Plan, size: int, steps: int) -> float:
     """The factor on a whole run's strength: one that sees each case only a few times cannot overfit."""
-    settings = training.augmentation
-    return (
-        float(np.clip(epochs / settings.full_strength_epochs, settings.final_strength, 1)) if settings else 1
-    )
+    if (settings := plan.training.augmentation) is None:
+        return 1
+    patches = min(plan.patches_per_scan, _MOST_DISTINCT_PATCHES)
+    epochs = steps / math.ceil(size * patches / plan.training.batch_size)
+    return float(np.clip(epochs / settings.full_strength_epochs, settings.final_strength, 1))

@@ -46,7 +46,7 @@ class Trainer:
         self._sampler = Sampler(job.train, job.plan, job.label_classes, run.seed, device)
         self._history = torch.zeros((run.steps, 2), device=device)
         self._epoch_steps = epoch_steps(job.plan, run.size)
-        self._augmentation_need = schedule.augmentation_need(self._training, run.steps / self._epoch_steps)
+        self._augmentation_need = schedule.augmentation_need(job.plan, run.size, run.steps)
         self._rate_factor = 1.0
         self._validation = None
         self._best: dict[str, Tensor] = {}

@@ -21,6 +21,7 @@ from engine.training.networks.segmenter import build_network
 from engine.training.onnx_export import write_model
 from engine.training.optimisers import Optimiser
 from engine.training.sampling import Sampler
+from engine.training.schedule import augmentation_need
 from engine.training.scoring import score_case, scoring_seconds
 from engine.training.spatial_augmentation import SpatialTransform
 from engine.training.weights import load_network
@@ -68,6 +69,12 @@ def test_cross_entropy_agrees_with_torchs():
     expected = torch.nn.functional.cross_entropy(logits, classes)
     loss, dice = Loss("cross_entropy_and_dice", [(1,), (2,)], CPU)(logits, target)
     torch.testing.assert_close(loss - (1 - dice), expected)
+
+
+def test_few_cases_get_full_augmentation_however_large_their_scans(job):
+    large = job.plan.model_copy(update={"patches_per_scan": 1000})
+    assert augmentation_need(large, size=2, steps=2000) == 1
+    assert augmentation_need(large, size=2000, steps=2000) == 0.3
 
 
 def test_training_and_inference_order_the_voxels_alike(job):
