@@ -1,15 +1,10 @@
 """Entry point: no arguments or a project opens the window, anything else is the command line."""
 
-import atexit
-import gc
 import io
 import multiprocessing
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-
-# Python's last garbage collection frees nothing that exiting would not, and delays every command.
-atexit.register(gc.freeze)
 
 
 def open_window(project: Path | None, demo_cohort: str | None) -> int:
