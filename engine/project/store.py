@@ -195,7 +195,8 @@ class ProjectStore:
         if voxels.shape != case.grid.shape_ijk:
             raise ValueError(f"a mask of {voxels.shape} voxels on a scan of {case.grid.shape_ijk}")
         digest, counts = mask_digest_and_counts(voxels)
-        unknown_voxels = counts.pop(self.info.ignore_value or 0, 0)
+        info = self.info
+        unknown_voxels = counts.pop(info.ignore_value or 0, 0)
         version = MaskVersion(
             number=len(case.versions) + 1,
             parent=case.mask.number if case.mask else None,
@@ -217,7 +218,8 @@ class ProjectStore:
             revived = [label for label in info.retired_labels if label.value in counts]
             return _with_labels(info, [*unnamed, *revived, *info.labels])
 
-        self.update_info(with_its_labels)
+        if with_its_labels(info) != info:  # most masks bring no new label, and need not lock the project
+            self.update_info(with_its_labels)
         return case.model_copy(update={"versions": (*case.versions, version)})
 
     def _writing(self) -> AbstractContextManager[None]:

@@ -26,6 +26,7 @@ from .inter_rater import reader_agreement as reader_agreement
 from .inter_rater import second_reader_folder as second_reader_folder
 from .inter_rater import second_readings as second_readings
 from .network_layouts import CAPACITIES as CAPACITIES
+from .network_layouts import PLANE_KERNELS as PLANE_KERNELS
 from .plan import Plan as Plan
 from .prepared import PreparedCase as PreparedCase
 from .prepared import pack_classes as pack_classes

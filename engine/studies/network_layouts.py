@@ -26,7 +26,7 @@ _LOCAL_NORMALISATION_CELLS = 3.2
 _MAX_SINGLE_PASS_PATCHES = 8
 _THICK_SLICE_RATIO = 2.5
 _FEW_SLICES = 8
-_PLANES: tuple[Sizes, ...] = ((1, 3, 3), (3, 1, 3), (3, 3, 1))
+PLANE_KERNELS: tuple[Sizes, ...] = ((1, 3, 3), (3, 1, 3), (3, 3, 1))
 
 
 class Capacity(NamedTuple):
@@ -182,7 +182,7 @@ def _levels(
 def _kernels(has_neighbours: NDArray[np.bool_], is_fine: NDArray[np.bool_]) -> tuple[Sizes, ...]:
     """The kernels that one level takes in turn: the three planes, unless only one is finely sampled."""
     spanned = has_neighbours & is_fine if (has_neighbours & is_fine).sum() == 2 else has_neighbours
-    return _PLANES if spanned.all() else (_sizes(np.where(spanned, 3, 1)),)
+    return PLANE_KERNELS if spanned.all() else (_sizes(np.where(spanned, 3, 1)),)
 
 
 def _sizes(values: NDArray[np.float64]) -> Sizes:

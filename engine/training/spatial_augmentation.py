@@ -51,10 +51,8 @@ class SpatialTransform:
             return cls(patch_zyx, mirrored, turns)
         axis = plan.rotation_axes_zyx[random.integers(len(plan.rotation_axes_zyx))]
         size, spacing_mm = np.delete(patch_zyx, axis), np.delete(plan.preprocessing.spacing_zyx_mm, axis)
-        log_zoom, angle = (
-            _draw_log_zoom(random, plan, settings),
-            random.uniform(-1, 1) * settings.rotation_rad,
-        )
+        log_zoom = _draw_log_zoom(random, plan, settings)
+        angle = random.uniform(-1, 1) * settings.rotation_rad
         rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         zoom = np.exp(log_zoom + random.uniform(-settings.log_stretch, settings.log_stretch, 2))
         elastic = random.normal(0, settings.elastic_sd, _LATTICE.shape) * size

@@ -7,14 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from engine.inference import Sizes, Tiling
-from engine.studies import NetworkShape
+from engine.studies import PLANE_KERNELS, NetworkShape
 from engine.training.networks.segmenter import Segmenter
 
 # Starting out sure of the background saves the first steps from learning that.
 _BACKGROUND_LOGIT = 3.0
 # Keeps local normalisation from blowing up the noise in a blank region.
 _LEAST_VARIANCE = 0.03
-_PLANES = ((1, 3, 3), (3, 1, 3), (3, 3, 1))
 
 
 class FastUNet(Segmenter):
@@ -28,7 +27,9 @@ class FastUNet(Segmenter):
         widths, (self.cell_zyx, *strides) = shape.widths, shape.strides_zyx
         self.classes = classes
         cell_voxels = math.prod(self.cell_zyx)
-        kernels = list(map(itertools.cycle, shape.kernels_zyx)) or [itertools.cycle(_PLANES)] * len(widths)
+        kernels = list(map(itertools.cycle, shape.kernels_zyx)) or [itertools.cycle(PLANE_KERNELS)] * len(
+            widths
+        )
 
         def residual(level: int, convolutions: int = 2) -> _Residual:
             return _Residual(widths[level], *itertools.islice(kernels[level], convolutions))
