@@ -21,6 +21,8 @@ class RunResult(Record):
     # For each scored case, one entry for each of the study's labels, counted on the scan's own grid.
     # A label that was not drawn in a case has no voxels there, and so no score.
     overlaps: dict[str, tuple[Overlap, ...]]
+    # The same for some of its own training cases. None are scored in a pilot run.
+    training_overlaps: dict[str, tuple[Overlap, ...]] = Field(default_factory=dict)
     seconds: float = Field(ge=0, le=1e9)
     device: str
     # Why there are no scores. A run that diverged stays failed: trying again would pick the lucky seeds.

@@ -17,6 +17,7 @@ from engine.training.weights import load_network
 
 _TRIAL_WARM_UP_STEPS = 4
 _TRIAL_S = 4.0
+_MOST_SCORED_TRAINING_CASES = 32
 
 
 def list_devices(device_name: str) -> list[str]:
@@ -35,14 +36,15 @@ def run_job(device_name: str, job: Job) -> None:
             trainer.train()
             started_s -= trainer.earlier_s
             del trainer
-        overlaps, failure = _score(job, device), None
+        (overlaps, training_overlaps), failure = _score(job, device), None
     except Diverged as error:
-        overlaps, failure = {}, str(error)
+        overlaps, training_overlaps, failure = {}, {}, str(error)
     except torch.OutOfMemoryError as error:
         raise MemoryError(str(error)) from None
     seconds = time.monotonic() - started_s
     result = RunResult(
         overlaps=overlaps,
+        training_overlaps=training_overlaps,
         seconds=seconds,
         device=describe(device),
         failure=failure,
@@ -77,7 +79,7 @@ def export_onnx(device_name: str, *arguments: Any) -> None:
     write_model(*arguments)
 
 
-def _score(job: Job, device: torch.device) -> dict[str, Any]:
+def _score(job: Job, device: torch.device) -> tuple[dict[str, Any], dict[str, Any]]:
     run = job.run
     network = place(load_network(job.plan, job.label_count, run.weights_path), device)
     overlaps, predictions = {}, dict[str, Any]()
@@ -86,4 +88,7 @@ def _score(job: Job, device: torch.device) -> dict[str, Any]:
         predictions |= pack_classes(classes, prefix=f"{index}_")
     with replacing(run.predictions_path) as temporary:
         np.savez_compressed(temporary, **predictions)
-    return overlaps
+    # As many as there are test cases give as precise a mean.
+    count = min(_MOST_SCORED_TRAINING_CASES, len(job.test)) if run.repeat else 0
+    own = zip(run.train_cases[:count], job.train, strict=False)
+    return overlaps, {case_id: score_case(network, case, job)[1] for case_id, case in own}

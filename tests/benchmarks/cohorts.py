@@ -44,7 +44,8 @@ def sparse_copy(cohort, test_cases, folder):
     return next((DATA / cohort).glob("images*")), folder / "labels", "--ignore-value", IGNORE_VALUE
 
 
-def row(folder, cohort, sparse):
+def imported(folder, cohort, sparse=False):
+    """The cohort's project, its list of test cases and the size of its pool."""
     root = folder / (f"{cohort}-sparse" if sparse else cohort)
     test_list, patients = DATA / "splits" / f"{cohort}-test.txt", DATA / "splits" / f"{cohort}-patients.csv"
     test_cases = test_list.read_text().split()
@@ -54,13 +55,24 @@ def row(folder, cohort, sparse):
         )
         segladder("import", root, *sources, *(["--patients", patients] if patients.exists() else []))
     snapshot = Project.open(root).snapshot()
-    size = len(apart_from(test_cases, snapshot.labelled(), snapshot.groups))
+    return root, test_list, len(apart_from(test_cases, snapshot.labelled(), snapshot.groups))
+
+
+def row(folder, cohort, sparse):
+    root, test_list, size = imported(folder, cohort, sparse)
     study = segladder("study", root, "--test-cases", test_list, "--sizes", size, "--workers", 1, "--json")
     (run,) = study.json["runs"]
     name = f"{root.name} (held out)" if cohort in HELD_OUT else root.name
     by_label = ", ".join(f"{dice:.3f}" for dice in run["labels"].values())
     scores = f"{run['dice']:.3f}", GOALS[cohort], by_label
-    return name, size, len(test_cases), f"{run['steps']:,}", *scores, f"{study.cpu_s / 60:.1f}"
+    return (
+        name,
+        size,
+        len(test_list.read_text().split()),
+        f"{run['steps']:,}",
+        *scores,
+        f"{study.cpu_s / 60:.1f}",
+    )
 
 
 def main():
