@@ -8,6 +8,8 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+# A folder that does not exist: a test has weights only if it asks for them, and never the user's own.
+os.environ["SEGLADDER_WEIGHTS"] = str(Path(__file__).parent / "no-weights")
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -20,6 +22,34 @@ def real_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs the public data sets in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def weights_cache():
+    """A weights folder with the real models, which are downloaded once and kept between runs."""
+    from filelock import FileLock
+    from platformdirs import user_cache_path
+
+    from engine.core.errors import UserError
+    from engine.weights.catalogue import PRETRAINED_MODELS
+    from engine.weights.fetching import fetch_weights
+
+    folder = user_cache_path("segladder-tests", ensure_exists=True)
+    with pytest.MonkeyPatch.context() as patch, FileLock(folder / "fetching.lock"):
+        patch.setenv("SEGLADDER_WEIGHTS", str(folder / "weights"))
+        try:
+            for name in PRETRAINED_MODELS:
+                fetch_weights(name)
+        except UserError as error:
+            pytest.skip(f"needs the pretrained weights: {error}")
+    return folder / "weights"
+
+
+@pytest.fixture
+def real_weights(weights_cache, monkeypatch):
+    """Installs the real pretrained models for this test and the processes that it starts."""
+    monkeypatch.setenv("SEGLADDER_WEIGHTS", str(weights_cache))
+    return weights_cache
 
 
 @pytest.fixture(autouse=True)
