@@ -140,6 +140,12 @@ class MainWindow(QMainWindow):
 
         opened(DoctorDialog(self))
 
+    def open_weights(self) -> None:
+        """Opens the list of pretrained models."""
+        from gui.maintenance.weights_dialog import WeightsDialog
+
+        opened(WeightsDialog(self))
+
     def closeEvent(self, event: QCloseEvent) -> None:
         self._leave_project()
         super().closeEvent(event)
@@ -182,6 +188,7 @@ class MainWindow(QMainWindow):
         help_menu = self.menuBar().addMenu("&Help")
         _add(help_menu, "&Keys and gestures", self._show_keys)
         _add(help_menu, "Try the &demo…", self._ask_demo)
+        _add(help_menu, "Pretrained &weights…", self.open_weights)
         _add(help_menu, "&Examine this installation…", self.open_doctor)
         _add(help_menu, "&About", self._show_about)
 

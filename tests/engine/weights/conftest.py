@@ -1,0 +1,1 @@
+from tests.hub import hub as hub
