@@ -30,6 +30,7 @@ class Assistant(QObject):
         self.suggestion = Suggestion()
         self.draft_shown = False
         self.unsure_shown = True
+        self.slice_only = False  # for prompts
         self.remark = ""  # what is going on, or why there is no draft
         self._editing = editing
         self._owner = owner
@@ -92,6 +93,10 @@ class Assistant(QObject):
         """Shows or hides the tint where the model is unsure."""
         self.unsure_shown = shown
         self._show()
+
+    def keep_prompts_to_slice(self, slice_only: bool) -> None:
+        self.slice_only = slice_only
+        self.changed.emit()
 
     def perform(self, edit: Edit | None, if_unchanged: str) -> None:
         """Makes an edit that rests on the prediction, as one undo step that is recorded as a model's help."""

@@ -23,7 +23,8 @@ _MARK_PX = 4
 class ClickTool(Tool):
     hint = "Click or scribble inside; right button for outside. Enter accepts"
 
-    def __init__(self, editing: Editing, assistant: Assistant) -> None:
+    def __init__(self, editing: Editing, assistant: Assistant, drags_box: bool = False) -> None:
+        self._drags_box = drags_box
         self._editing = editing
         self._assistant = assistant
         self._correction: Correction | None = None
