@@ -17,8 +17,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from engine.cli import run
 
     # A redirected stream on Windows has a code page, which lacks most of the world's letters.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(
+                encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace"
+            )
 
     return run(sys.argv[1:] if arguments is None else arguments, open_window)
 

@@ -1,8 +1,11 @@
+from .cards import unused_card_notices as unused_card_notices
 from .errors import DAMAGED as DAMAGED
 from .errors import Cancelled as Cancelled
 from .errors import UserError as UserError
+from .errors import cause_text as cause_text
 from .errors import damaged as damaged
 from .errors import own_frames as own_frames
+from .errors import unloadable as unloadable
 from .notices import Notice as Notice
 from .notices import texts as texts
 from .parallel import parallel_map as parallel_map

@@ -1,6 +1,7 @@
 """The errors that users see."""
 
 import traceback
+from pathlib import Path
 
 from engine.core.notices import Notice
 
@@ -29,6 +30,20 @@ class Cancelled(Exception):
 def damaged(cause: str, *, path: object = "", case: str = "") -> UserError:
     """The error for a stored file that `segladder check` can look into."""
     return UserError(f"{cause}. {CHECK_REMEDY}", path=path, case=case, code=DAMAGED)
+
+
+def unloadable(error: Exception) -> UserError:
+    """The error for a library that cannot be loaded. Neither the file at hand nor memory is to blame."""
+    return UserError(
+        f"A library could not be loaded ({cause_text(error)}). `segladder doctor` gives the remedy.",
+        code="library-missing",
+    )
+
+
+def cause_text(error: BaseException) -> str:
+    """A library's error message on one short line, without the user's home folder."""
+    text = " ".join(str(error).replace(str(Path.home()), "~").split()) or type(error).__name__
+    return text if len(text) <= 240 else f"{text[:120]} … {text[-120:]}"
 
 
 def own_frames(error: BaseException) -> list[str]:

@@ -1,16 +1,15 @@
 """An exported model, run with onnxruntime."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.core import Notice, Progress, UserError, no_progress, usable_cores
+from engine.core import Notice, Progress, UserError, no_progress
 from engine.imaging import Volume
 from engine.inference.agreement import agreements, disagreement
 from engine.inference.card import INPUT_NAME, MODEL_REMEDY, ModelCard
@@ -18,6 +17,7 @@ from engine.inference.mean_image import CoarseImage, thumbnail
 from engine.inference.model_file import read_model_file
 from engine.inference.out_of_distribution import distribution_shifts
 from engine.inference.plausibility import MaskGeometry
+from engine.inference.sessions import OnnxSession
 from engine.inference.tiling import predict_probabilities
 from engine.preprocessing import (
     finish_classes,
@@ -27,8 +27,6 @@ from engine.preprocessing import (
     prepare_image,
 )
 
-_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-
 
 @dataclass(frozen=True, slots=True)
 class Model:
@@ -36,22 +34,21 @@ class Model:
 
     card: ModelCard
     digest: str  # of its file
-    _session: Any
+    _session: OnnxSession
     _name: str = "The model"
 
     @classmethod
     def open(cls, path: Path) -> Self:
         card, content = read_model_file(path)
         session = _open_session(content, path)
-        ends = [*session.get_inputs(), *session.get_outputs()]
-        if [end.shape[1:2] for end in ends] != [[len(card.channels)], [len(card.labels) + 1]]:
+        if [shape[1:2] for shape in session.shapes] != [[len(card.channels)], [len(card.labels) + 1]]:
             raise UserError(f"its network does not match its description. {MODEL_REMEDY}", path=path)
         return cls(card, hashlib.sha256(content).hexdigest(), session, path.name)
 
     @property
     def device(self) -> str:
-        """What the model really runs on: onnxruntime falls back to the CPU silently."""
-        return "CUDA" if _CUDA in self._session.get_providers() else "CPU"
+        """What the model runs on now: "CUDA" or "CPU"."""
+        return self._session.device
 
     def out_of_distribution(self, channels: Sequence[Volume], modality: str | None = None) -> list[Notice]:
         """A warning for each way in which the scan is unlike the training scans."""
@@ -138,17 +135,10 @@ class Model:
         return scores
 
 
-def _open_session(content: bytes, path: Path) -> Any:
-    # onnxruntime reports usage unless this is set before its first import.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = usable_cores()
-    options.log_severity_level = 4
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    providers = [name for name in (_CUDA, _CPU) if name in onnxruntime.get_available_providers()]
+def _open_session(content: bytes, path: Path) -> OnnxSession:
     try:
-        return onnxruntime.InferenceSession(content, options, providers)
+        return OnnxSession(content)
+    except UserError:
+        raise
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise UserError(f"is damaged or not an ONNX model. {MODEL_REMEDY}", path=path) from error

@@ -8,7 +8,7 @@ from typing import Literal
 
 from engine.core import UserError
 from engine.runner import model_run
-from engine.storage import is_locked, write_failure
+from engine.storage import is_locked, remove_file, write_failure
 from engine.studies import CLEARED_FILE, Study
 
 Clearable = Literal["caches", "checkpoints"]
@@ -44,7 +44,7 @@ def clear_study(study: Study, kinds: Collection[Clearable]) -> int:
             try:
                 if path.name.startswith("weights"):
                     (path.parent / CLEARED_FILE).touch()
-                path.unlink(missing_ok=True)
+                remove_file(path)
             except OSError as error:
                 raise write_failure(path, error) from error
     return freed_bytes

@@ -18,7 +18,7 @@ from engine.importing import (
 )
 from engine.inference import Model
 from engine.prediction.segment_queue import Queue
-from engine.storage import Ledger, OutputWriter, StagedFile, distinct_stems, locked
+from engine.storage import Ledger, OutputWriter, StagedFile, distinct_stems, locked, remove_file
 
 _LOCK_FILE = ".segladder-lock"
 # The table is written whole. Waiting this many times as long as that last took keeps the cost linear.
@@ -94,4 +94,4 @@ class ResultFolder:
 
     def discard_staged(self) -> None:
         for each in self._staged.values():
-            each.temporary.unlink(missing_ok=True)
+            remove_file(each.temporary)

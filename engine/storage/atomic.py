@@ -3,24 +3,31 @@
 Temporary files are named after their process, so that those of a killed one can be cleared.
 """
 
+import errno
 import os
 import re
 import secrets
 import shutil
 import socket
+import tempfile
 import time
+import traceback
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from engine.core import UserError
+from engine.storage.windows import IS_WINDOWS, long_path, move_path, patiently, remove_file
 
 _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 _PREFIXES = (".partial-", ".trial-")
 _OWNER = re.compile(r"\.\w+-([0-9a-f]{8})\.(\d{1,9})-")
 # There is no way to ask whether a process on another machine is alive, so its files expire by age.
 _ABANDONED_AFTER_S = 24 * 3600
+_PATH_TOO_LONG = 206  # Windows' number for it
+_SCRATCH_SUFFIX = "-segladder"
 
 
 @contextmanager
@@ -31,15 +38,15 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
     """
     temporary = temporary_path(path)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
             if durable:
-                with temporary.open("r+b") as written:
+                with patiently(lambda: temporary.open("r+b")) as written:
                     os.fsync(written.fileno())
-            temporary.replace(path)
+            move_path(temporary, path)
         finally:
-            temporary.unlink(missing_ok=True)
+            remove_file(temporary)
         if durable and not is_temporary(path.name):  # whoever gives it its lasting name does this
             sync_folder(path.parent)
     except OSError as error:
@@ -48,7 +55,8 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
 
 def temporary_path(path: Path) -> Path:
     """A new hidden name beside `path`, with the same extension."""
-    return path.with_name(f"{temporary_prefix('partial')}{secrets.token_hex(4)}-{path.name[-40:]}")
+    name = f"{temporary_prefix('partial')}{secrets.token_hex(4)}-{path.name[-40:]}"
+    return long_path(path.with_name(name))
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -63,8 +71,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Make a new name in `folder` survive a power cut. Windows has no such call."""
-    if os.name == "posix":
+    """Make a new name in `folder` survive a power cut. Windows and some network shares have no such call."""
+    with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
@@ -74,11 +82,44 @@ def sync_folder(folder: Path) -> None:
 
 def write_failure(path: Path, error: OSError) -> UserError:
     """The error for a file that could not be written."""
-    return UserError(
-        f"could not be written ({error.strerror or error}). "
-        "Check that the disk has room and that you may write to this folder.",
-        path=path,
-    )
+    return UserError(f"could not be written ({error.strerror or error}). {file_remedy(error)}", path=path)
+
+
+def file_remedy(error: OSError) -> str:
+    """What to do about a file that the system refused."""
+    if error.errno == errno.ENAMETOOLONG or getattr(error, "winerror", None) == _PATH_TOO_LONG:
+        return "Choose a shorter name, or a folder nearer the top of the disk."
+    if IS_WINDOWS and isinstance(error, PermissionError):
+        return "Close it in any other program, such as Excel, and check that you may write to this folder."
+    return "Check that the disk has room and that you may write to this folder."
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private folder for copies that a library needs as files. On Windows its path is in ASCII.
+
+    It is removed afterwards, or by the next process to make one if this one is killed.
+    """
+    parent = Path(tempfile.gettempdir())
+    if IS_WINDOWS and not str(parent).isascii():  # it lies under the user's name
+        parent = Path(os.environ["SYSTEMROOT"], "Temp")  # where users cannot read each other's files
+    _clear_scratch_folders(parent)
+    folder = tempfile.mkdtemp(prefix=temporary_prefix("partial"), suffix=_SCRATCH_SUFFIX, dir=parent)
+    try:
+        yield Path(folder)
+    except BaseException as error:
+        # The traceback keeps a failed reader alive, and Windows deletes no file that is still open.
+        traceback.clear_frames(error.__traceback__)
+        raise
+    finally:
+        patiently(lambda: shutil.rmtree(folder))
+
+
+@cache
+def _clear_scratch_folders(parent: Path) -> None:
+    with suppress(OSError):
+        for leftover in parent.glob(f".partial-*{_SCRATCH_SUFFIX}"):
+            clear_if_abandoned(leftover)
 
 
 def temporary_prefix(kind: str) -> str:

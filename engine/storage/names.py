@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 # Windows keeps a few names for devices, whatever their extension.
-_SAFE_NAME = re.compile(r'(?!\.|(?i:con|prn|aux|nul|com\d|lpt\d)(\.|$))[^<>:"/\\|?*\x00-\x1f]+')
+_DEVICES = r"con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[\d¹²³]"
+_SAFE_NAME = re.compile(rf'(?!\.|(?i:{_DEVICES}) *(\.|$))[^<>:"/\\|?*\x00-\x1f]+')
 _MAX_NAME_BYTES = 200
 
 
@@ -25,6 +26,9 @@ def file_stem(case_id: str) -> str:
 
 def distinct_stems(case_ids: Iterable[str]) -> dict[str, str]:
     """Each case's `file_stem`, but a longer one where Windows or macOS would take two for one file."""
-    folded = {each: unicodedata.normalize("NFC", file_stem(each)).casefold() for each in case_ids}
+    # Windows also drops a dot or a space from the end of a folder's name.
+    folded = {
+        each: unicodedata.normalize("NFC", file_stem(each)).casefold().rstrip(". ") for each in case_ids
+    }
     counts = Counter(folded.values())
     return {each: file_stem(each) if counts[key] == 1 else folder_name(each) for each, key in folded.items()}

@@ -17,6 +17,7 @@ from engine.storage.atomic import (
 )
 from engine.storage.ledger import Ledger, LedgerEntry, file_digest, text_digest
 from engine.storage.tables import write_csv
+from engine.storage.windows import long_path, move_path, remove_file
 
 Conflict = Literal["foreign", "other-input", "changed"]
 Save = Callable[[Path], object]
@@ -93,7 +94,7 @@ class OutputWriter:
     def remove(self, path: Path) -> None:
         """Removes what an earlier run of the job left, and this one does not write."""
         self.require_free(path)
-        path.unlink(missing_ok=True)
+        remove_file(path)
 
     def stage(self, path: Path, save: Save, note: str = "") -> StagedFile:
         """The first half of `write`, for files that must appear together."""
@@ -115,14 +116,14 @@ class OutputWriter:
                 self.require_free(each.path)  # it may have appeared while the job worked
             self._ledger.append(each.entry for each in staged)
             for each in staged:
-                each.temporary.replace(each.path)
+                move_path(each.temporary, each.path)
             for parent in {each.path.parent for each in staged}:
                 sync_folder(parent)
         except OSError as error:
             raise write_failure(each.path, error) from error
         finally:
             for each in staged:
-                each.temporary.unlink(missing_ok=True)
+                remove_file(each.temporary)
 
     def require_free(self, path: Path) -> None:
         """Raises unless one of the job's files may be written now."""
@@ -131,16 +132,17 @@ class OutputWriter:
             raise OutputExists({path: conflict})
 
     def _conflict(self, path: Path) -> Conflict | None:
-        if not path.exists():
+        stored = long_path(path)
+        if not stored.exists():
             return None
-        if path.is_dir():
+        if stored.is_dir():
             raise UserError("is a folder. Choose another name.", path=path)
-        if _identity(path) in self._input_identities:
+        if _identity(stored) in self._input_identities:
             text = "would be overwritten, but inputs are never changed. Choose another place for the results."
             raise UserError(text, path=path, code="would-overwrite")
         if self._overwrite:
             return None
-        content, history = file_digest(path), self._ledger.history(path)
+        content, history = file_digest(stored), self._ledger.history(path)
         if not history:
             return "foreign"
         origins = {entry.origin for entry in history if entry.content == content}

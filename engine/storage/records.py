@@ -13,6 +13,7 @@ from pydantic_core import from_json
 from engine.core import UserError, damaged
 from engine.storage.atomic import replacing, write_bytes
 from engine.storage.checksums import CHECKSUM_PLACEHOLDER, checksum_matches, with_checksum
+from engine.storage.windows import patiently
 
 # A study of 10,000 cases with 100 repeats takes half of this.
 MAX_RECORD_BYTES = 100_000_000
@@ -94,7 +95,7 @@ class Record(Frozen):
         try:
             if path.stat().st_size > MAX_RECORD_BYTES:
                 raise cls.unreadable("is damaged (far larger than any record)", path)
-            content = path.read_bytes()
+            content = patiently(path.read_bytes)
         except OSError as error:
             raise cls.unreadable(f"could not be read ({error.strerror})", path) from error
         record = cls.parse(content, path)

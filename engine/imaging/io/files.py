@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
-from engine.core import Cancelled, Notice, UserError
+from engine.core import Cancelled, Notice, UserError, unloadable
 from engine.imaging.limits import GB, MAX_ARCHIVE_BYTES, MAX_ARCHIVE_RATIO, MAX_IMAGE_BYTES
 
 COPY_AGAIN = "Copy or export it again."
@@ -28,6 +28,8 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except (UserError, Cancelled):
         raise
+    except ImportError as error:
+        raise unloadable(error) from error
     except MemoryError:
         raise UserError(
             "needs more memory than is free, or its header is damaged. "

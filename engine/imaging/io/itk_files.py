@@ -3,8 +3,6 @@
 import io
 import re
 import shutil
-import sys
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +28,7 @@ from engine.imaging.io.sources import split_name
 from engine.imaging.io.stored import RAS_FROM_LPS, Stored, checked_grid, not_grey, unknown_sides
 from engine.imaging.io.units import NO_VOXEL_SIZE, in_millimetres, mm_per, with_caveats
 from engine.imaging.limits import MAX_DEFLATE_RATIO, checked_bytes
+from engine.storage import IS_WINDOWS, scratch_folder
 
 sitk.ProcessObject.SetGlobalWarningDisplay(False)
 
@@ -54,16 +53,8 @@ def load_itk(path: Path) -> Stored:
     with blaming(path):
         layout = _layout(path)
         with openable(path, layout.voxel_file) as name:
-            reader = sitk.ImageFileReader()
-            reader.SetImageIO(layout.reader)
-            reader.SetFileName(name)
-            reader.ReadImageInformation()
-            sample = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID(), 1))
-            if sample.dtype.kind == "c":
-                raise not_grey(path)
-            shape = (*reader.GetSize(), reader.GetNumberOfComponents())
-            _require_whole(layout, checked_bytes(path, shape, sample.itemsize))
-            image = reader.Execute()
+            image = _read_whole(name, path, layout)
+        shape = (*image.GetSize(), image.GetNumberOfComponentsPerPixel())
         voxels = sitk.GetArrayFromImage(image).reshape(*shape[-2::-1], shape[-1]).T
         voxels = np.moveaxis(voxels, 0, -1).reshape(*(*shape[:-1], 1)[:3], -1, order="F")
         grid = checked_grid(path, voxels.shape, _affine(image), layout.oriented)
@@ -75,6 +66,19 @@ def load_itk(path: Path) -> Stored:
     if not layout.oriented:
         warnings = (unknown_sides("The file holds no orientation"), *warnings)
     return Stored(voxels, with_caveats(grid, layout.caveats), warnings, slicer_fields=fields)
+
+
+def _read_whole(name: str, path: Path, layout: _Layout) -> sitk.Image:
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(layout.reader)
+    reader.SetFileName(name)
+    reader.ReadImageInformation()
+    sample = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID(), 1))
+    if sample.dtype.kind == "c":
+        raise not_grey(path)
+    shape = (*reader.GetSize(), reader.GetNumberOfComponents())
+    _require_whole(layout, checked_bytes(path, shape, sample.itemsize))
+    return reader.Execute()
 
 
 def _affine(image: sitk.Image) -> Any:
@@ -168,8 +172,8 @@ def openable(path: Path, voxel_file: Path) -> Iterator[str]:
     if not (enclosing_archive(path) or is_gipl_in_capitals or not _is_plain(str(path))):
         yield str(path)
         return
-    with tempfile.TemporaryDirectory() as folder:
-        header = Path(folder, f"image{split_name(path)[1]}")
+    with scratch_folder() as folder:
+        header = folder / f"image{split_name(path)[1]}"
         copies = {voxel_file: folder / voxel_file.relative_to(path.parent), path: header}
         for original, copy in copies.items():
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -179,4 +183,4 @@ def openable(path: Path, voxel_file: Path) -> Iterator[str]:
 
 
 def _is_plain(name: str) -> bool:
-    return name.isascii() if sys.platform == "win32" else name.isprintable()
+    return name.isascii() if IS_WINDOWS else name.isprintable()

@@ -1,5 +1,4 @@
 import gzip
-import sys
 import zipfile
 
 import numpy as np
@@ -54,7 +53,7 @@ def test_non_ascii_path_is_never_given_to_simpleitk_on_windows(tmp_path, monkeyp
     path = save(tmp_path / "a.nrrd").rename(tmp_path / "Müller.nrrd")
     opened, set_name = [], sitk.ImageFileReader.SetFileName
     monkeypatch.setattr(sitk.ImageFileReader, "SetFileName", lambda s, n: (opened.append(n), set_name(s, n)))
-    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setattr("engine.imaging.io.itk_files.IS_WINDOWS", True)
     assert_is_saved_scan(scan_at(path))
     assert [name.isascii() for name in opened] == [True]
 

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import io
 import struct
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from engine.core import UserError
 from engine.imaging.io.dicom.headers import Header, PixelFormat
 from engine.imaging.io.dicom.tags import UNDEFINED_LENGTH, binary_numbers, first_item, read_dataset
 from engine.imaging.io.files import blaming, cut_short, file_size, open_file
+from engine.storage import scratch_folder
 
 _FRAGMENT = b"\xfe\xff\0\xe0"
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
@@ -110,8 +110,8 @@ def _decompress(path: Path, pixels: PixelFormat, content: bytes) -> NDArray[Any]
     import SimpleITK as sitk
 
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
-    with tempfile.TemporaryDirectory() as folder:
-        bare = Path(folder, "pixels.dcm")
+    with scratch_folder() as folder:
+        bare = folder / "pixels.dcm"
         bare.write_bytes(_bare_header(pixels) + content)
         try:
             frames = sitk.GetArrayFromImage(sitk.ReadImage(str(bare), imageIO="GDCMImageIO"))
