@@ -24,7 +24,13 @@ COMMANDS = {
         ("mark", "cases:mark", "Set the review state or the note of cases."),
         ("versions", "cases:versions", "List a case's mask versions, or restore one."),
         ("labels", "labels:labels", "List or change labels and regions."),
+    ),
+    "Editing and measuring": (
+        ("threshold", "tools:threshold", "Label the voxels within a range of intensities."),
+        ("grow-region", "tools:grow_region", "Grow a label from a point, through like intensities."),
+        ("grow-seeds", "tools:grow_seeds", "Grow a label from seeds inside and outside it."),
         ("clean", "cases:clean", "Remove islands, fill holes, smooth, grow or shrink."),
+        ("measure", "tools:measure", "List each label's size and intensities."),
     ),
     "Studies": (
         ("study", "study:study", "Say how many cases a target needs, by training."),
@@ -37,7 +43,7 @@ COMMANDS = {
         ("review", "labelling:review", "List the masks most likely to be wrong."),
         ("next", "labelling:next_cases", "Choose the cases to label next."),
         ("draft", "drafting:draft", "Let the best model propose masks."),
-        ("click", "drafting:click", "Correct a label from points inside and outside it."),
+        ("click", "drafting:click", "Outline or correct a label from a box and points."),
         ("second-reader", "labelling:second_reader", "Measure how well two readers agree."),
     ),
     "Models and files": (
@@ -56,6 +62,7 @@ COMMANDS = {
     "Maintenance": (
         ("check", "maintenance:check", "Verify every stored file."),
         ("clear", "maintenance:clear", "Show the disk space that studies take, and free some."),
+        ("weights", "weights:weights", "List, download or add pretrained weights."),
         ("doctor", "maintenance:doctor", "Report versions, devices and what is missing."),
     ),
 }

@@ -1,18 +1,20 @@
 """Commands on a project's cases: list, mark, mask versions and clean-ups."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from engine.cli.output import print_json, print_problems, print_table
-from engine.core import UserError, texts
+from engine.cli.output import note, print_json, print_problems, print_table, terminal_progress
+from engine.core import UserError, cases_text, some_of, texts
 
 if TYPE_CHECKING:
     from engine.project import Case, Label, Project
 
 State = Literal["new", "edited", "approved", "flagged", "excluded"]
+EveryCase = Annotated[bool, Parameter(name="--all")]
 Operation = Literal["remove-islands", "keep-largest", "fill-holes", "smooth", "grow", "shrink"]
 
 
@@ -38,7 +40,7 @@ def mark(
     project: Path,
     /,
     *case_ids: str,
-    every_case: Annotated[bool, Parameter(name="--all")] = False,
+    every_case: EveryCase = False,
     state: State | None = None,
     note: str | None = None,
     reviewer: str = "",
@@ -173,7 +175,7 @@ def clean(
     operation: Operation,
     /,
     *case_ids: str,
-    every_case: Annotated[bool, Parameter(name="--all")] = False,
+    every_case: EveryCase = False,
     label: int | None = None,
     amount: float | None = None,
     json: bool = False,
@@ -198,19 +200,40 @@ def clean(
     json
         Print one JSON object.
     """
-    from engine.cli.output import terminal_progress
     from engine.project import Project, clean_case
 
-    if bool(case_ids) == every_case:
-        raise UserError("Name the cases to clean, or give --all, but not both.")
     opened = Project.open(project)
-    chosen = [opened.case(case_id) for case_id in case_ids] or opened.snapshot().included
-    cleaned = []
+    change = partial(clean_case, operation=operation, label=label, amount=amount)
+    change_masks(opened, chosen_cases(opened, case_ids, every_case), "Cleaning", change, json)
+
+
+def chosen_cases(project: "Project", case_ids: Sequence[str], every_case: bool) -> "list[Case]":
+    """The named cases, or with --all, every one that is not excluded."""
+    if bool(case_ids) == every_case:
+        raise UserError("Name the cases, or give --all, but not both.")
+    return [project.case(case_id) for case_id in case_ids] or project.snapshot().included
+
+
+def change_masks(
+    project: "Project",
+    cases: "Sequence[Case]",
+    verb: str,
+    change: "Callable[[Project, str], Case]",
+    json: bool,
+) -> None:
+    """Changes each case's mask, and lists the cases as they are then."""
+    from engine.project import is_unapproved_draft
+
+    changed = []
     with terminal_progress() as progress:
-        for done, case in enumerate(chosen):
-            progress(done, len(chosen), f"Cleaning {case.id}")
-            cleaned.append(clean_case(opened, case.id, operation, label, amount))
-    _print_cases(opened, cleaned, json)
+        for done, case in enumerate(cases):
+            progress(done, len(cases), f"{verb} {case.id}")
+            changed.append(change(project, case.id))
+    if same := [old.id for old, new in zip(cases, changed, strict=True) if old.mask == new.mask]:
+        note(f"Nothing changed in {cases_text(len(same))}: {some_of(same)}.")
+    if any(map(is_unapproved_draft, changed)):
+        note("Studies use a mask that is marked 'to approve' only once someone has approved it.")
+    _print_cases(project, changed, json)
 
 
 def sizes_json(case: "Case", labels: "Sequence[Label]") -> dict[str, object]:

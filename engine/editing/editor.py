@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from engine.editing.edits import Edit, absolute, bounds, relative, shape_of, union
-from engine.editing.regions import Nesting, without_holes
+from engine.editing.regions import Nesting, enclosing, without_holes
 from engine.editing.undrawn import on_undrawn_slices
 from engine.imaging import Box, Labels
 
@@ -92,6 +92,10 @@ class MaskEditor:
     @property
     def can_redo(self) -> bool:
         return bool(self._undone)
+
+    def open_values(self, label: int) -> set[int]:
+        """What a label may grow into: background, what was not drawn, and the regions around it."""
+        return {0, self.ignore_value or 0, *enclosing(self.nesting, label)} - self.locked
 
     def apply(self, edit: Edit, ignore_locks: bool = False) -> Box | None:
         """Applies an edit, and returns the box that changed.

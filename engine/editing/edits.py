@@ -1,7 +1,7 @@
 """What a tool proposes, and the boxes that keep its work local."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +60,13 @@ def union(boxes: Iterable[Box]) -> Box:
     )
 
 
+def intersection(first: Box, second: Box) -> Box:
+    """The box that both hold. If there is none, a side has no positive length."""
+    return tuple(
+        slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True)
+    )
+
+
 def box_around(voxels: NDArray[np.intp]) -> Box:
     """The bounding box of voxel indices [n, axis]."""
     return tuple(slice(int(side.min()), int(side.max()) + 1) for side in voxels.T)
@@ -92,6 +99,26 @@ def bounds(voxels: NDArray[Any]) -> Box | None:
             return None
         sides.append(slice(int(used[0]), int(used[-1]) + 1))
     return tuple(sides)
+
+
+def written_in(edit: Edit, box: Box) -> Labels:
+    """The values that an edit would write within `box`, and 0 where it writes none."""
+    values = np.zeros(shape_of(box), np.uint16)
+    shared = intersection(edit.box, box)
+    if min(shape_of(shared)) > 0:
+        own, shape = relative(shared, edit.box), shape_of(edit.box)
+        values[relative(shared, box)] = (
+            np.broadcast_to(edit.where, shape)[own] * np.broadcast_to(edit.values, shape)[own]
+        )
+    return values
+
+
+def is_among(labels: Labels, values: Collection[int]) -> Region:
+    """Where the labels hold one of these values. For a few values it is much quicker than `np.isin`."""
+    found = np.zeros_like(labels, bool)
+    for value in values:
+        found |= labels == value
+    return found
 
 
 def label_bounds(mask: Labels, label: int) -> Box | None:

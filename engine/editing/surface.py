@@ -27,6 +27,7 @@ class Surface(NamedTuple):
     normals: NDArray[np.float32]
     owners: NDArray[np.uint32]  # 1 + each point's index in `labels`
     radius_cells: float
+    cells_from_voxel: NDArray[np.float64]  # 3 x 4
 
 
 def build_surface(
@@ -51,10 +52,19 @@ def build_surface(
     points, normals = (directions @ np.hstack(each) for each in zip(*parts, strict=True))
     if not points.size:
         return None
-    points -= (points.min(axis=1, keepdims=True) + points.max(axis=1, keepdims=True)) / 2
+    centre = (points.min(axis=1, keepdims=True) + points.max(axis=1, keepdims=True)) / 2
+    points -= centre
     owners = np.repeat(np.arange(1, len(parts) + 1, dtype=np.uint32), [part[0].shape[1] for part in parts])
     radius_cells = float(np.linalg.norm(points, axis=0).max()) + 2
-    return Surface(tuple(boxes), points.astype(np.float32), normals.astype(np.float32), owners, radius_cells)
+    cells_from_voxel = np.hstack([grid.affine[:3, :3] / cell_mm, -centre])
+    return Surface(
+        tuple(boxes),
+        points.astype(np.float32),
+        normals.astype(np.float32),
+        owners,
+        radius_cells,
+        cells_from_voxel,
+    )
 
 
 def _label_surface(

@@ -11,6 +11,12 @@ _PADDING_SHARE = 0.1  # one value in more of the voxels than this is not tissue
 _BRIGHTEST_MEDIAN = 0.55  # as a share of white
 
 
+def even_sample(scan: NDArray[Any]) -> NDArray[np.float32]:
+    """Every n-th voxel along each axis, few enough to judge a large scan's intensities at once."""
+    step = math.ceil((scan.size / _SAMPLE_VOXELS) ** (1 / 3))
+    return scan[::step, ::step, ::step].astype(np.float32)
+
+
 class Window(NamedTuple):
     """A display window: the width and the centre of the intensities from black to white."""
 
@@ -20,8 +26,7 @@ class Window(NamedTuple):
     @classmethod
     def automatic(cls, scan_ras: NDArray[Any]) -> Self:
         """A window from percentiles of an even sample, leaving out the constant padding around many scans."""
-        step = math.ceil((scan_ras.size / _SAMPLE_VOXELS) ** (1 / 3))
-        sample = scan_ras[::step, ::step, ::step].astype(np.float32)
+        sample = even_sample(scan_ras)
         values, counts = np.unique(sample, return_counts=True)
         lowest = float(values[0])
         padding = values[counts.argmax()] if counts.max() > _PADDING_SHARE * sample.size else lowest

@@ -9,6 +9,9 @@ from .digests import scan_digest as scan_digest
 from .display import DisplaySettings as DisplaySettings
 from .display import SavedWindow as SavedWindow
 from .display import display_path as display_path
+from .images import LabelStatistics as LabelStatistics
+from .images import measure_labels as measure_labels
+from .images import statistics_table as statistics_table
 from .integrity import mask_is_intact as mask_is_intact
 from .integrity import repair_masks as repair_masks
 from .integrity import repair_scans as repair_scans
@@ -67,3 +70,6 @@ from .store import read_case as read_case
 from .stored_edits import clean_case as clean_case
 from .stored_edits import declare_slices as declare_slices
 from .stored_edits import edit_stored_mask as edit_stored_mask
+from .stored_edits import grow_region_in_case as grow_region_in_case
+from .stored_edits import grow_seeds_in_case as grow_seeds_in_case
+from .stored_edits import threshold_case as threshold_case

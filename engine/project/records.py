@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, field_validator, model_validator
 
-from engine.core import Notice
+from engine.core import Notice, UserError
 from engine.imaging import MAX_IMAGE_BYTES, MAX_LABEL, MAX_SIDE_VOXELS, Grid
 from engine.storage import Frozen, Record
 
@@ -181,6 +181,15 @@ class Case(Record):
     def mask(self) -> MaskVersion | None:
         """The latest mask version, if there is one."""
         return self.versions[-1] if self.versions else None
+
+    def channel_index(self, name: str) -> int:
+        """The place of the channel with this name, in any letter case; for no name, the first."""
+        names = [each.casefold() for each in self.channel_names]
+        if name and name.casefold() not in names:
+            raise UserError(
+                f"has no channel {name!r}. Choose from: {', '.join(self.channel_names)}.", case=self.id
+            )
+        return names.index(name.casefold()) if name else 0
 
     def missing_channels(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if name not in self.channel_names]

@@ -13,7 +13,7 @@ import numpy as np
 
 from engine.core import UserError, damaged
 from engine.editing import Edit, MaskEditor, PackedBox, whole
-from engine.imaging import Labels
+from engine.imaging import Box, Labels
 from engine.project.digests import mask_digest_and_counts
 from engine.project.journal import Journal, JournalHeader
 from engine.project.records import Case, MaskVersion
@@ -23,6 +23,8 @@ from engine.storage import folder_name, is_locked, locked
 
 IDLE_S = 30  # a longer pause between two actions is not editing time
 _CLAIM_WAIT_S = 0.05  # outlasts another window's check of the lock
+# A structure that an algorithm makes this many times as large is its work, whatever dot it began with.
+_FROM_NOTHING_FACTOR = 10
 RECOVERED_NAME = "Recovered strokes"
 SNAPSHOT_NAME = "Saved during editing"
 
@@ -176,6 +178,15 @@ class EditSession:
         The case then needs approval from before that step is in the journal, unless it is undone.
         """
         self._prompted_labels.add(label)
+
+    def apply_prompt(self, edit: Edit) -> Box | None:
+        """Applies an edit that an algorithm made. A structure that it makes from nothing needs approval."""
+        before = self.editor.voxels_by_label
+        box = self.editor.apply(edit)
+        for label, count in self.editor.voxels_by_label.items():
+            if count > _FROM_NOTHING_FACTOR * before.get(label, 0):
+                self.note_prompted(label)
+        return box
 
     def sync(self) -> None:
         """Flushes the journal to disk, so that it outlives a power cut."""

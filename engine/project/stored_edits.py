@@ -5,15 +5,25 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Literal
 
+import numpy as np
+
 from engine.core import UserError
 from engine.editing import (
     CLEANUPS,
+    Edit,
+    IntensityRange,
+    RegionGrowing,
+    Threshold,
+    Voxel,
     declare_drawn,
     declare_empty_slices_undrawn,
     declare_undrawn,
+    grow_from_seeds,
     propose_for_region,
+    whole,
 )
 from engine.project.display import DisplaySettings
+from engine.project.images import load_image
 from engine.project.project import Project
 from engine.project.records import Case
 from engine.project.session import EditSession
@@ -56,6 +66,57 @@ def clean_case(
                 editor.apply(edit)
         session.save(name)
         return session.case
+
+
+def threshold_case(
+    project: Project,
+    case_id: str,
+    label: int,
+    intensities: IntensityRange | None = None,
+    within: int = 0,
+    channel: str = "",
+) -> Case:
+    """Applies a `Threshold` to the whole scan, by default Otsu's, and saves the result as a version."""
+    with edit_stored_mask(project, case_id, label) as session:
+        scan = load_image(project, session.case, channel).grey
+        low, high = intensities = intensities or IntensityRange.otsu(scan)
+        edit = Threshold(scan, intensities, label, within).edit(session.editor, whole(scan.shape))
+        return _saved(session, edit, f"Threshold ({low:g} to {high:g})")
+
+
+def grow_region_in_case(
+    project: Project, case_id: str, label: int, seed: Voxel, tolerance: float, channel: str = ""
+) -> Case:
+    """Applies `RegionGrowing` in 3D, and saves the result as a version."""
+    with edit_stored_mask(project, case_id, label) as session:
+        planes, shape = load_image(project, session.case, channel).planes, session.grid.shape_ijk
+        growing = RegionGrowing(planes, seed, shape.index(1) if 1 in shape else 2, tolerance, label)
+        return _saved(session, growing.edit(session.editor, in_3d=True), f"Region growing (± {tolerance:g})")
+
+
+def grow_seeds_in_case(
+    project: Project,
+    case_id: str,
+    label: int,
+    inside: Sequence[Voxel],
+    outside: Sequence[Voxel],
+    channel: str = "",
+) -> Case:
+    """Applies `grow_from_seeds`, and saves the result as a version."""
+    with edit_stored_mask(project, case_id, label) as session:
+        planes, seeds = (
+            load_image(project, session.case, channel).planes,
+            {label: np.array(inside), 0: np.array(outside)},
+        )
+        edit = grow_from_seeds(session.editor, planes, session.grid.spacing_ijk_mm, seeds)
+        return _saved(session, edit, "Grown from seeds")
+
+
+def _saved(session: EditSession, edit: Edit | None, name: str) -> Case:
+    if edit:
+        session.apply_prompt(edit)
+    session.save(name)
+    return session.case
 
 
 def declare_slices(

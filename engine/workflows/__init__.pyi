@@ -1,6 +1,7 @@
 from .label_edits import LabelRemoval as LabelRemoval
 from .label_edits import define_region as define_region
 from .label_edits import find_label as find_label
+from .label_edits import find_or_add_label as find_or_add_label
 from .label_edits import plan_removal as plan_removal
 from .label_edits import remove_region as remove_region
 from .label_edits import rename_label as rename_label

@@ -40,6 +40,19 @@ def find_label(project: Project, text: str) -> Label:
     return found[0]
 
 
+def find_or_add_label(project: Project, text: str) -> Label:
+    """The label with this name or value. A name that no label has, or a first value, makes a new one."""
+    with changing_labels(project):
+        labels, is_value = project.info.labels, text.strip().isdecimal()
+        if (is_value and (labels or int(text) != 1)) or label_key(text) in (
+            label_key(each.name) for each in labels
+        ):
+            return find_label(project, text)
+        label = _new_label(project, "Label 1" if is_value else text)
+        project.put_labels([label])
+        return label
+
+
 def rename_label(project: Project, value: int, name: str) -> Label:
     """Gives a label a name that no other has."""
     with changing_labels(project):
@@ -58,14 +71,7 @@ def define_region(project: Project, name: str, parts: Sequence[int]) -> Label:
         labels = {label.value: label for label in info.labels}
         region = next((label for label in info.labels if label_key(label.name) == label_key(name)), None)
         if region is None:
-            value = next(
-                value
-                for value in itertools.count(max(labels, default=0) + 1)
-                if value not in info.taken_values
-            )
-            region = Label(
-                value=value, name=_new_name(project, name), colour=default_colour(value), is_union=True
-            )
+            region = _new_label(project, name).model_copy(update={"is_union": True})
         if not {_with_value(project, part).value for part in parts} - {region.value}:
             raise UserError(f"'{region.name}' needs other labels to include. Name at least one.")
         labels = with_region(labels | {region.value: region}, region.value, parts)
@@ -210,6 +216,13 @@ def _with_value(project: Project, value: int) -> Label:
     if label is None:
         raise UserError(f"has no label {value}. `segladder labels` lists them.", path=project.root)
     return label
+
+
+def _new_label(project: Project, name: str) -> Label:
+    info = project.info
+    first = max((label.value for label in info.labels), default=0) + 1
+    value = next(value for value in itertools.count(first) if value not in info.taken_values)
+    return Label(value=value, name=_new_name(project, name), colour=default_colour(value))
 
 
 def _new_name(project: Project, name: str, own_value: int | None = None) -> str:

@@ -23,6 +23,7 @@ from gui.cases.table import CaseTable
 from gui.common.messages import ask
 from gui.common.tasks import Task
 from gui.common.theme import icon
+from gui.common.widgets import menu_text
 from gui.common.workspace import Workspace
 
 _MOST_CASES_SHOWN = 5
@@ -56,7 +57,7 @@ class MarkMenu(QMenu):
         for label in self._table.labels:
             if not label.is_union:
                 declare = partial(set_label_drawn, value=label.value, drawn=False)
-                menu.addAction(label.name.replace("&", "&&"), partial(self._change_selected, declare))
+                menu.addAction(menu_text(label.name), partial(self._change_selected, declare))
         menu.addSeparator()
         menu.addAction(
             "None: all are drawn", partial(self._change_selected, partial(set_drawn_labels, values=None))

@@ -7,6 +7,8 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from gui.common.widgets import opened
+
 OnPaths = Callable[[list[Path]], object]
 
 
@@ -21,6 +23,15 @@ def ask_file(parent: QWidget, title: str, kinds: str, then: OnPaths) -> None:
 
 def ask_files(parent: QWidget, title: str, then: OnPaths) -> None:
     _ask(parent, title, QFileDialog.FileMode.ExistingFiles, "", then)
+
+
+def ask_new_file(parent: QWidget, title: str, suffix: str, then: Callable[[Path], object]) -> None:
+    """Asks for the name of a file to write, and for leave to replace one that exists."""
+    dialog = QFileDialog(parent, title, "", f"*.{suffix}")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(suffix)
+    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    opened(dialog)
 
 
 def _ask(parent: QWidget, title: str, mode: QFileDialog.FileMode, kinds: str, then: OnPaths) -> None:

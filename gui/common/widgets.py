@@ -39,6 +39,11 @@ def plain_tooltip(text: str) -> str:
     return f"<qt style='white-space: pre-wrap'>{html.escape(text)}</qt>" if text else ""
 
 
+def menu_text(text: str) -> str:
+    """The text for a menu or a button, in which an ampersand would mark a key."""
+    return text.replace("&", "&&")
+
+
 def button(
     text: str, on_click: Callable[[], object], icon_name: str = "", primary: bool = False
 ) -> QPushButton:
@@ -94,6 +99,15 @@ def action_button(action: QAction, parent: QWidget | None = None) -> QToolButton
     return widget
 
 
+def framed_button(action: QAction, text: str = "") -> QToolButton:
+    """A tool button that shows the action's text, or this shorter one, in a frame."""
+    action.setIconText(text or action.text())
+    widget = action_button(action)
+    widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
+    widget.setProperty("role", "framed")
+    return widget
+
+
 class SideList(QTreeWidget):
     """A flat list without a header, for a sidebar. It never takes the keyboard focus."""
 
@@ -107,6 +121,7 @@ class SideList(QTreeWidget):
         self.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.header().setMinimumSectionSize(20)
+        self.setMinimumHeight(30)
 
 
 def arrange_rows(table: QTableView) -> None:

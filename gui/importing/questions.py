@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QButtonGroup, QFrame, QRadioButton, QVBoxLayout, QWidget
 
 from engine.importing import Interpretation, Question
-from gui.common.widgets import text_label
+from gui.common.widgets import menu_text, text_label
 
 
 class QuestionList(QWidget):
@@ -60,6 +60,6 @@ class _QuestionCard(QFrame):
         layout = QVBoxLayout(self)
         layout.addWidget(text_label(question.text, wrap=True))
         for index, answer in enumerate(answers):
-            choice = QRadioButton(answer.text.replace("&", "&&"))
+            choice = QRadioButton(menu_text(answer.text))
             self.answers.addButton(choice, index)
             layout.addWidget(choice)

@@ -39,7 +39,14 @@ TOOLS = (
     Binding("smart", "Intensity-aware brush", ("7",), "auto-fix", switch=True),
     Binding("lasso", "Lasso", ("8",), "lasso", switch=True),
     Binding("island", "Relabel or delete an island", ("9",), "selection-ellipse-remove", switch=True),
-    Binding("click", "Click to correct", ("0",), "cursor-default-click-outline", switch=True),
+    Binding("click", "Outline or correct by clicks", ("0",), "cursor-default-click-outline", switch=True),
+    Binding("box", "Outline from a box", ("J",), "vector-square", switch=True),
+    Binding("threshold", "Threshold", ("Shift+T",), "chart-histogram", switch=True),
+    Binding("grow_region", "Region growing", ("Shift+G",), "water-plus-outline", switch=True),
+    Binding("grow_seeds", "Grow from seeds", ("Shift+S",), "sprout", switch=True),
+    Binding("scissors", "Scissors", ("Shift+X",), "content-cut", switch=True),
+    Binding("ruler", "Ruler", ("Shift+R",), "ruler", switch=True),
+    Binding("statistics", "Statistics of an area", ("Shift+M",), "sigma", switch=True),
     Binding("region", "Accept a region of the draft", ("E",), switch=True),
 )
 
@@ -50,8 +57,10 @@ BINDINGS = {
         Binding("redo", "Redo", ("Ctrl+Shift+Z", "Ctrl+Y"), "redo", repeats=True),
         Binding("larger", "Larger brush", ("+", "="), repeats=True),
         Binding("smaller", "Smaller brush", ("-",), repeats=True),
-        Binding("ball", "3D brush", ("B",), "sphere", switch=True),
-        Binding("accept", "Accept the polygon or the clicks", ("Return", "Enter")),
+        Binding("ball", "Work in 3D, not on one slice", ("B",), switch=True),
+        Binding("slice_only", "Keep prompts to their slice", ("Shift+B",), switch=True),
+        Binding("in_range", "Paint only within a range", ("Shift+I",), switch=True),
+        Binding("accept", "Apply the outline or preview", ("Return", "Enter")),
         Binding("step_back", "Remove the last corner or click", ("Backspace",), repeats=True),
         Binding("next_label", "Next label", (".",)),
         Binding("previous_label", "Previous label", (",",)),
@@ -72,6 +81,8 @@ BINDINGS = {
         Binding("next_channel", "Next channel", ("]",)),
         Binding("previous_channel", "Previous channel", ("[",)),
         Binding("side_by_side", "Channels side by side", ("V",), "view-column-outline", switch=True),
+        Binding("fuse", "Fuse the next channel in colour", ("F",)),
+        Binding("label_statistics", "Statistics of each label", ("Ctrl+Shift+M",)),
         Binding("surface", "3D view", ("T",), "cube-outline", switch=True),
         Binding("hide_crosshair", "Hide the crosshair", ("X",), "crosshairs-off", switch=True),
     ),
@@ -103,6 +114,7 @@ BINDINGS = {
 
 NEED_SLICES = (
     "ball",
+    "slice_only",
     "interpolate",
     "copy_previous",
     "copy_next",
@@ -119,6 +131,8 @@ GESTURES = (
     ("Move the crosshair", "Shift+move"),
     ("Pan", "Middle or Alt+drag"),
     ("Window and level", f"Hold {QKeySequence(WINDOW_KEY).toString()}, drag"),
+    ("The fused channel's window", f"Hold {QKeySequence(WINDOW_KEY).toString()}, right-drag"),
+    ("Box or scribble, when prompting", "Drag, Ctrl+drag"),
     ("Maximise, when navigating", "Double-click"),
 )
 

@@ -7,7 +7,8 @@ from PySide6.QtCore import QObject, Signal
 
 from engine.editing import CLEANUPS, CT_PRESETS, Edit, copy_slice, interpolate, propose_for_region
 from engine.imaging import Labels
-from engine.project import SavedWindow
+from engine.project import EditSession, LabelStatistics, SavedWindow, measure_labels
+from gui.common.widgets import opened
 from gui.viewer.assist.accept_tool import AcceptTool
 from gui.viewer.assist.assistant import Assistant
 from gui.viewer.assist.click_tool import ClickTool
@@ -15,8 +16,13 @@ from gui.viewer.declaring import SliceDeclarations
 from gui.viewer.dialogs import ask_amount, ask_text, show_shortcut_sheet
 from gui.viewer.editing import Editing
 from gui.viewer.preferences import Preferences
+from gui.viewer.statistics_dialog import StatisticsDialog
 from gui.viewer.tools.brushes import BrushOptions, BrushTool, FillTool, IslandTool
+from gui.viewer.tools.growing import RegionGrowingTool, SeedsTool
+from gui.viewer.tools.measuring import RulerTool, StatisticsTool
 from gui.viewer.tools.outlines import LassoTool, PolygonTool
+from gui.viewer.tools.scissors import ScissorsTool
+from gui.viewer.tools.thresholding import ThresholdTool
 from gui.viewer.views.navigation import NavigateTool, WindowTool
 from gui.viewer.views.state import Tool
 from gui.viewer.views.view_grid import ViewGrid
@@ -44,6 +50,7 @@ class Commands(QObject):
         self._preferences = preferences
         self._amounts: dict[tuple[str, str], float] = {}  # by clean-up and unit
         self.brush = BrushOptions(preferences.now.brush_mm)
+        self.threshold, self.scissors = ThresholdTool(editing), ScissorsTool(editing)
         self.tools: dict[str, Tool] = {
             "navigate": NavigateTool(),
             "window": WindowTool(),
@@ -55,6 +62,13 @@ class Commands(QObject):
             "lasso": LassoTool(editing),
             "island": IslandTool(editing),
             "click": ClickTool(editing, assistant),
+            "box": ClickTool(editing, assistant, drags_box=True),
+            "threshold": self.threshold,
+            "grow_region": RegionGrowingTool(editing, self.brush),
+            "grow_seeds": SeedsTool(editing, views),
+            "scissors": self.scissors,
+            "ruler": RulerTool(self._state),
+            "statistics": StatisticsTool(self._state),
             "region": self._accept_tool,
         }
         self.tool_name = "navigate"
@@ -78,7 +92,9 @@ class Commands(QObject):
             "redo": partial(self._between_strokes, editing.redo),
             "larger": partial(self._step_brush, 1),
             "smaller": partial(self._step_brush, -1),
-            "ball": self._set_ball,
+            "ball": self._set_3d,
+            "slice_only": self._assistant.keep_prompts_to_slice,
+            "in_range": editing.range.limit_painting,
             "accept": lambda: state.tool.accept(),
             "step_back": lambda: state.tool.step_back(),
             "next_label": partial(editing.labels.step, 1),
@@ -98,6 +114,8 @@ class Commands(QObject):
             "next_channel": lambda: state.show_channel(state.channel_index + 1),
             "previous_channel": lambda: state.show_channel(state.channel_index - 1),
             "side_by_side": views.show_side_by_side,
+            "fuse": self._fuse_next,
+            "label_statistics": partial(self._between_strokes, self._show_label_statistics),
             "surface": self._show_surface,
             "hide_crosshair": lambda hidden: state.show_crosshair(not hidden),
             "hide_mask": lambda hidden: state.show_overlays(not hidden),
@@ -124,6 +142,7 @@ class Commands(QObject):
         self._state.tool.keep_work()
         self._state.tool.reset()
         self.tool_name, self._state.tool = name, self.tools[name]
+        self._state.tool.start()
         self._announce()
 
     def set_brush_mm(self, diameter_mm: float) -> None:
@@ -168,6 +187,7 @@ class Commands(QObject):
     def _reshape_label(self, title: str, propose: Callable[[Labels, int], Edit | None]) -> None:
         """Runs a tool on the whole of the selected label, in the background."""
         editing, labels = self._editing, self._editing.labels
+        self._state.tool.keep_work()
         if editing.begin():
             editing.perform_later(
                 title, partial(propose_for_region, propose, editing.mask, labels.active, labels.nesting)
@@ -210,9 +230,38 @@ class Commands(QObject):
         if not smallest_mm <= self.brush.diameter_mm <= largest_mm:
             self.set_brush_mm(_BRUSH_DEFAULT_PX * self._state.grid.spacing_ijk_mm[0])
 
-    def _set_ball(self, ball: bool) -> None:
-        self.brush.ball = ball
+    def _set_3d(self, in_3d: bool) -> None:
+        tool = self._state.tool
+        if tool.in_3d is None:
+            self.brush.ball = in_3d
+        else:
+            tool.in_3d = in_3d
+            tool.show_options()
         self._announce()
+
+    def _fuse_next(self) -> None:
+        state = self._state
+        names = ["", *(channel.record.name for channel in state.channels if channel is not state.channel)]
+        state.fuse(
+            names[(names.index(state.fused_name) + 1) % len(names) if state.fused_name in names else -1]
+        )
+
+    def _show_label_statistics(self) -> None:
+        editing, labels = self._editing, list(self._editing.labels.by_value.values())
+        if session := editing.session:
+            editing.run(
+                "Measuring",
+                lambda: list(
+                    measure_labels(session.project, session.case_as_drawn, session.editor.voxels, labels)
+                ),
+                partial(self._open_statistics, session),
+            )
+
+    def _open_statistics(self, session: EditSession, statistics: list[LabelStatistics]) -> None:
+        if statistics:
+            opened(StatisticsDialog(session, statistics, self._views))
+        else:
+            self._editing.noticed.emit("The mask holds no label to measure.")
 
     def _show_surface(self, shown: bool) -> None:
         self._views.show_surface(shown)

@@ -8,15 +8,18 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from engine.core import UserError
-from engine.editing import Edit, rounded_size_text, slice_box, whole
+from engine.editing import Edit, MaskEditor, rounded_size_text, slice_box, whole
 from engine.imaging import Box, Labels
 from engine.project import EditSession, Label, OutdatedSession
 from gui.common.tasks import Task
 from gui.viewer.case_store import CaseStore
+from gui.viewer.intensity_range import ChosenRange
 from gui.viewer.labels import LabelSet
 from gui.viewer.views.state import ViewState
 
+PROTECTED_HINT = "Nothing changed. Locked and hidden labels are protected."
 _SYNC_DELAY_MS = 1000
+_TAKEN_BACK = " That edit was taken back; Redo tries it again."
 
 
 class Editing(QObject):
@@ -35,6 +38,8 @@ class Editing(QObject):
         self.labels = labels
         self.session: EditSession | None = None
         self.busy_with = ""  # while it is set, a background job is using the mask
+        self.is_reshaping = False  # that job is a tool's, whose result is not on show yet
+        self.range = ChosenRange(state)
         self._store = store
         self._owner = owner
         self._job: Task | None = None
@@ -43,9 +48,13 @@ class Editing(QObject):
         state.touched.connect(self._note_activity)
 
     @property
-    def mask(self) -> Labels:
+    def editor(self) -> MaskEditor:
         assert self.session
-        return self.session.editor.voxels
+        return self.session.editor
+
+    @property
+    def mask(self) -> Labels:
+        return self.editor.voxels
 
     @property
     def is_blank(self) -> bool:
@@ -94,11 +103,15 @@ class Editing(QObject):
             self.state.show_overlays(True)
         if not accepting:
             self.tool_begun.emit()
-        # What cannot be seen is not painted over.
-        self.session.editor.locked = labels.locked | labels.hidden
-        self.session.editor.nesting = labels.nesting
+        self.protect_labels()
         self.begun.emit()
         return True
+
+    def protect_labels(self) -> None:
+        """Tells the editor of the locks and the regions. What cannot be seen is not painted over."""
+        if not self.busy_with:
+            self.editor.locked = self.labels.locked | self.labels.hidden
+            self.editor.nesting = self.labels.nesting
 
     def apply(self, edit: Edit) -> None:
         """Adds an edit to the undo step that is under way."""
@@ -109,7 +122,7 @@ class Editing(QObject):
         """Ends the undo step; False if it changed nothing or had to be taken back."""
         if not self.session:
             return False
-        box = self._step(self.session.editor.finish, " That edit was taken back; Redo tries it again.")
+        box = self._step(self.session.editor.finish, _TAKEN_BACK)
         if box and self._is_drawing_on_undrawn_slice():
             self.noticed.emit("The rest of this slice is still not drawn. Press Y once it is finished.")
         return box is not None
@@ -137,20 +150,42 @@ class Editing(QObject):
         else:
             self.noticed.emit(if_unchanged)
 
-    def perform_later(self, title: str, propose: Callable[[], Edit | None]) -> None:
-        """Works out a slow edit in the background, then performs it. The views stay alive meanwhile."""
+    def paint(self, edit: Edit) -> None:
+        """Performs an edit that was drawn by hand, within the range of intensities if that is switched on."""
+        unchanged = (
+            "Nothing there lies within the range, or it is locked."
+            if self.range.limits_painting
+            else PROTECTED_HINT
+        )
+        self.perform(self.range.limited(edit), unchanged)
 
-        def perform(edit: Edit | None) -> None:
-            if self.busy_with:  # a save began meanwhile, and must not see the mask change
-                self._store.wait()
-            before = self._labelled_size()
-            self.perform(edit, f"{title}: nothing changed.")
+    def perform_later(self, title: str, propose: Callable[[], Edit | None], is_prompt: bool = False) -> None:
+        """Works out a slow edit and applies it as one undo step, in the background.
+
+        It is ahead of any save in the store's queue, so it holds even if the case is left meanwhile.
+        """
+        session, before = self.session, self._labelled_size()
+        assert session
+
+        def work() -> Box | None:
+            if edit := propose():
+                (session.apply_prompt if is_prompt else session.editor.apply)(edit)
+            try:
+                return session.editor.finish()
+            except UserError as error:
+                raise UserError(f"{error}{_TAKEN_BACK}") from error
+
+        def show(box: Box | None) -> None:
+            self._step(lambda: box)
             # The change may lie on slices that are not shown.
             if change := self._labelled_size() - before:
                 sign = "+" if change > 0 else ""
                 self.noticed.emit(f"{title}: {sign}{rounded_size_text(change, self.state.grid)}")
+            elif not box:
+                self.noticed.emit(f"{title}: nothing changed.")
 
-        self.run(title, propose, perform)
+        self.run(title, work, show)
+        self.is_reshaping = True
 
     def run(self, title: str, work: Callable[[], Any], on_result: Callable[[Any], object]) -> Future[Any]:
         """Runs `work` on the store's thread, and refuses edits until it is done.
@@ -235,7 +270,7 @@ class Editing(QObject):
             self.state.go_to_slice(plane, (side.start + side.stop - 1) // 2)
 
     def _set_busy(self, title: str) -> None:
-        self.busy_with = title
+        self.busy_with, self.is_reshaping = title, self.is_reshaping and bool(title)
         self.busy_changed.emit()
 
     def _note_activity(self) -> None:

@@ -21,7 +21,7 @@ from engine.project import Label
 from engine.workflows import LabelRemoval, define_region, plan_removal, remove_region
 from gui.common.messages import ask
 from gui.common.tasks import Task
-from gui.common.widgets import opened, text_label
+from gui.common.widgets import menu_text, opened, text_label
 from gui.common.workspace import Workspace
 from gui.viewer.editing import Editing
 from gui.viewer.worklist import Worklist
@@ -68,9 +68,7 @@ class LabelMenu(QMenu):
             merging = self.addMenu("Merge into")
             merging.setEnabled(bool(others))
             for heir in others:
-                merging.addAction(
-                    heir.name.replace("&", "&&"), partial(self._plan_removal, label, heir.value)
-                )
+                merging.addAction(menu_text(heir.name), partial(self._plan_removal, label, heir.value))
             self.addAction("Delete…", partial(self._plan_removal, label, None))
 
     def _ask_region(self, label: Label) -> None:

@@ -31,6 +31,7 @@ from gui.viewer.editing import Editing
 from gui.viewer.label_menu import LabelMenu
 from gui.viewer.labels import LabelSet
 from gui.viewer.layers import MaskLayers
+from gui.viewer.panels.palette import ToolPalette
 from gui.viewer.panels.sidebar import Sidebar
 from gui.viewer.panels.strips import ClosableBanner, StatusStrip
 from gui.viewer.panels.toolbar import ViewerToolbar
@@ -42,7 +43,7 @@ from gui.viewer.views.view_grid import ViewGrid
 from gui.viewer.worklist import Worklist
 
 _ALWAYS_ON = ("next_case", "previous_case", "shortcuts")  # also while no case is shown
-_SELF_ENABLING = ("undo", "redo", "side_by_side")
+_SELF_ENABLING = ("undo", "redo", "side_by_side", "fuse")
 
 
 class ViewerScreen(QWidget):
@@ -122,9 +123,10 @@ class ViewerScreen(QWidget):
 
     def _lay_out(self) -> None:
         centre = QVBoxLayout()
-        for widget in (self.banner, self.assistant_bar, self.layers.legend, self.views, self.status):
+        for widget in (self.banner, self.assistant_bar, self.layers.legend, self.views):
             centre.addWidget(widget, int(widget is self.views))
         body = QHBoxLayout()
+        body.addWidget(ToolPalette(self.bound))
         body.addLayout(centre, 1)
         body.addWidget(self.sidebar)
         self._case_page = QWidget()
@@ -133,6 +135,7 @@ class ViewerScreen(QWidget):
         page.setSpacing(0)
         page.addWidget(self.toolbar)
         page.addLayout(body, 1)
+        page.addWidget(self.status)
         self._pages = QStackedLayout(self)
         self._pages.addWidget(self._case_page)
         self._message_page: QWidget | None = None
@@ -205,6 +208,7 @@ class ViewerScreen(QWidget):
         self.preferences.change(last_case_id=case.id)
         self._workspace.case_shown.emit(case.id)
         self._show_predictions()
+        self.state.tool.start()
 
     def _show_record(self, case: Case) -> None:
         self.sidebar.show_case(case, self.worklist.place)

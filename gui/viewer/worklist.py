@@ -195,8 +195,9 @@ class Worklist(QObject):
         return False
 
     def _is_ready_to_approve(self, session: EditSession) -> bool:
-        if self._editing.state.tool.has_open_outline:
-            self._editing.noticed.emit("An outline is still open. Enter fills it, and Esc drops it.")
+        editing = self._editing
+        if editing.is_reshaping or editing.state.tool.unfinished:
+            editing.noticed.emit(editing.state.tool.unfinished or "Look at the tool's result first.")
             return False
         self.about_to_approve.emit()
         if not (session.case.mask or session.editor.voxels_by_label):

@@ -9,8 +9,7 @@ from engine.editing import Correction, Stroke, Voxel
 from engine.imaging import Box, Labels
 from gui.common import theme
 from gui.viewer.assist.assistant import Assistant
-from gui.viewer.editing import Editing
-from gui.viewer.tools.brushes import PROTECTED_HINT
+from gui.viewer.editing import PROTECTED_HINT, Editing
 from gui.viewer.views.overlays import Overlay
 from gui.viewer.views.state import Drag, Pointer, Tool, ToolView
 

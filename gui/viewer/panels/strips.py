@@ -40,8 +40,8 @@ class StatusStrip(QWidget):
         self._notice_timer.timeout.connect(self.show_hint)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(8, 4, 10, 4)
-        layout.addWidget(self.readout, 4)
-        for label, stretch in ((self.hint, 5), (self.notice, 5), (self.saved, 2)):
+        layout.addWidget(self.readout, 5)
+        for label, stretch in ((self.hint, 9), (self.notice, 9), (self.saved, 3)):
             # A fixed share each, so that a change of text never lays the window out again.
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             layout.addWidget(label, stretch)

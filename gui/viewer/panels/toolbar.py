@@ -1,33 +1,26 @@
-"""The bar of tools and display switches above the views."""
+"""The bar above the views: the chosen tool with its options, and the menus for the mask and the display."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import (
-    QAbstractSpinBox,
-    QDoubleSpinBox,
-    QMenu,
-    QSizePolicy,
-    QSpinBox,
-    QToolBar,
-    QToolButton,
-    QWidget,
-)
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QToolButton
 
 from engine.editing import CLEANUPS, CT_PRESETS
-from gui.common.theme import icon
+from gui.common.widgets import action_button, menu_text, text_label
 from gui.viewer.bindings import NEED_SLICES, TOOLS
 from gui.viewer.commands import Commands
 from gui.viewer.editing import Editing
+from gui.viewer.panels.tool_options import ToolOptions
 from gui.viewer.preferences import Preferences
-from gui.viewer.tools.brushes import BrushTool
 from gui.viewer.views.channel_picker import ChannelPicker
 
+_FUSED_OPACITIES = (0.3, 0.6, 0.9)
+_HEIGHT_PX = 36  # with any tool's options, so that the views never move
 
-class ViewerToolbar(QToolBar):
+
+class ViewerToolbar(QFrame):
     def __init__(
         self, actions: Mapping[str, QAction], commands: Commands, editing: Editing, preferences: Preferences
     ) -> None:
@@ -36,35 +29,28 @@ class ViewerToolbar(QToolBar):
         self._commands = commands
         self._editing = editing
         self._preferences = preferences
-        self.setIconSize(QSize(20, 20))
-
-        self._add(*(tool.name for tool in TOOLS if tool.icon))
-        self._size = QDoubleSpinBox()
-        self._size.setToolTip(
-            "\n".join(["Brush diameter", actions["larger"].toolTip(), actions["smaller"].toolTip()])
-        )
-        self._size.valueChanged.connect(commands.set_brush_mm)
-        self._tolerance = QSpinBox(prefix="± ", suffix=" %", minimum=1, maximum=100)
-        self._tolerance.setToolTip("How far the intensity-aware brush may stray, as a share of the window")
-        self._tolerance.setValue(round(commands.brush.tolerance_of_window * 100))
-        self._tolerance.valueChanged.connect(self._set_tolerance)
-        self._add_number(self._size)
-        self._add_number(self._tolerance)
-        self._add("ball")
-        self._add("undo", "redo")
-        self._add_menu("Mask", "shape-outline", self._mask_menu())
-        spacer = QWidget()
-        spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        self.addWidget(spacer)
-        picker = ChannelPicker(editing.state)
-        picker.setToolTip(actions["next_channel"].toolTip())
-        self.addWidget(picker)
-        self._add("side_by_side")
-        self._window_menu = QMenu(self)
-        self._window_menu.aboutToShow.connect(self._fill_window_menu)
-        self._add_menu("Window", "brightness-6", self._window_menu)
-        self._add("draft", "hide_mask", "outline", "hide_crosshair", "surface", "fit", "preprocessing")
-        self.addAction(actions["shortcuts"])
+        self.setProperty("role", "toolbar")
+        self.setFixedHeight(_HEIGHT_PX)
+        self._title = text_label(role="heading")
+        self._title.setMinimumWidth(1)
+        self.options = ToolOptions(actions, commands, editing)
+        self._picker = ChannelPicker(editing.state)
+        self._picker.setToolTip(actions["next_channel"].toolTip())
+        self._channels_menu = self._menu_button("Channels", self._fill_channels_menu)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(10, 0, 4, 0)
+        row.setSpacing(4)
+        row.addWidget(self._title)
+        row.addWidget(self.options)
+        row.addStretch()
+        for widget in (
+            self._menu_button("Mask", self._fill_mask_menu),
+            self._menu_button("Window", self._fill_window_menu),
+            self._channels_menu,
+            self._picker,
+            action_button(actions["shortcuts"]),
+        ):
+            row.addWidget(widget)
 
         for signal in (commands.changed, editing.state.changed, editing.step_made, editing.busy_changed):
             signal.connect(self._follow)
@@ -73,73 +59,73 @@ class ViewerToolbar(QToolBar):
         self._follow()
 
     def _start_scan(self) -> None:
-        """Sets the brush size's unit, and hides what a single slice has no use for."""
-        state, (smallest_mm, largest_mm) = self._editing.state, self._commands.brush_limits_mm
-        with QSignalBlocker(self._size):
-            self._size.setSuffix(f" {state.grid.length_unit}")
-            self._size.setDecimals(max(1, -math.floor(math.log10(smallest_mm))))
-            self._size.setRange(smallest_mm, largest_mm)
+        """Hides what a single slice or a single channel has no use for."""
+        state = self._editing.state
         for name in NEED_SLICES:
             self._actions[name].setVisible(not state.is_one_slice)
+        for widget in (self._channels_menu, self._picker):
+            widget.setVisible(len(state.channels) > 1)
 
-    def _add(self, *names: str) -> None:
-        self.addActions([self._actions[name] for name in names])
-        self.addSeparator()
-
-    def _add_number(self, box: QAbstractSpinBox) -> None:
-        box.setKeyboardTracking(False)
-        box.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        box.editingFinished.connect(box.clearFocus)
-        self.addWidget(box)
-
-    def _add_menu(self, text: str, icon_name: str, menu: QMenu) -> None:
+    def _menu_button(self, text: str, fill: Callable[[QMenu], None]) -> QToolButton:
+        menu = QMenu(self)
+        menu.aboutToShow.connect(menu.clear)
+        menu.aboutToShow.connect(partial(fill, menu))
         opener = QToolButton()
         opener.setText(f"{text} ▾")
-        opener.setIcon(icon(icon_name))
         opener.setProperty("role", "menu")
-        opener.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         opener.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         opener.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         opener.setMenu(menu)
-        self.addWidget(opener)
+        return opener
 
-    def _mask_menu(self) -> QMenu:
-        menu = QMenu(self)
-        menu.addActions([self._actions[name] for name in ("interpolate", "copy_previous", "copy_next")])
+    def _add(self, menu: QMenu, *names: str) -> None:
+        menu.addActions([self._actions[name] for name in names])
         menu.addSeparator()
-        menu.addActions([self._actions[name] for name in ("toggle_drawn", "empty_undrawn", "all_drawn")])
-        menu.addSeparator()
+
+    def _fill_mask_menu(self, menu: QMenu) -> None:
+        self._add(menu, "interpolate", "copy_previous", "copy_next")
+        self._add(menu, "toggle_drawn", "empty_undrawn", "all_drawn")
+        self._add(menu, "label_statistics")
         for name, cleanup in CLEANUPS.items():
             text = f"{cleanup.title}…" if cleanup.amount else cleanup.title
             menu.addAction(text, partial(self._commands.ask_clean_up, name))
-        return menu
 
-    def _fill_window_menu(self) -> None:
-        menu = self._window_menu
-        menu.clear()
-        menu.addActions([self._actions[name] for name in ("automatic_window", *CT_PRESETS)])
-        menu.addSeparator()
+    def _fill_window_menu(self, menu: QMenu) -> None:
+        self._add(menu, "automatic_window", *CT_PRESETS)
         for name in self._preferences.now.presets:
-            menu.addAction(name.replace("&", "&&"), partial(self._commands.use_preset, name))
+            menu.addAction(menu_text(name), partial(self._commands.use_preset, name))
         menu.addAction("Save this window…", self._commands.ask_preset_name)
+        menu.addSeparator()
+        self._add(menu, "preprocessing")
 
-    def _set_tolerance(self, percent: int) -> None:
-        self._commands.brush.tolerance_of_window = percent / 100
+    def _fill_channels_menu(self, menu: QMenu) -> None:
+        def add_choice(text: str, is_chosen: bool, choose: Callable[[], object]) -> None:
+            action = menu.addAction(menu_text(text), choose)
+            action.setCheckable(True)
+            action.setChecked(is_chosen)
+
+        state = self._editing.state
+        self._add(menu, "side_by_side", "fuse")
+        for name in (channel.record.name for channel in state.channels if channel is not state.channel):
+            is_fused = name == state.fused_name
+            add_choice(f"Fuse {name}", is_fused, partial(state.fuse, "" if is_fused else name))
+        menu.addSeparator()
+        for opacity in _FUSED_OPACITIES:
+            choose = partial(state.fuse, state.fused_name, opacity)
+            add_choice(f"Fused opacity {opacity:.0%}", opacity == state.fused_opacity, choose)
 
     def _follow(self) -> None:
         commands, state, session = self._commands, self._editing.state, self._editing.session
         switches = {tool.name: tool.name == commands.tool_name for tool in TOOLS} | {
+            "ball": commands.brush.ball if state.tool.in_3d is None else state.tool.in_3d,
             "hide_mask": not state.overlays_shown,
             "outline": self._preferences.now.outline_only,
             "surface": self._preferences.now.surface_shown,
         }
         for name, on in switches.items():
             self._actions[name].setChecked(on)
+        self._title.setText(self._actions[commands.tool_name].text())
         self._actions["undo"].setEnabled(bool(session and session.editor.can_undo))
         self._actions["redo"].setEnabled(bool(session and session.editor.can_redo))
-        self._actions["side_by_side"].setEnabled(len(state.channels) > 1)
-        self._size.setEnabled(isinstance(state.tool, BrushTool))
-        self._tolerance.setEnabled(commands.tool_name == "smart")
-        if abs(self._size.value() - commands.brush.diameter_mm) > 0.5 * 10 ** -self._size.decimals():
-            with QSignalBlocker(self._size):
-                self._size.setValue(commands.brush.diameter_mm)
+        for name in ("side_by_side", "fuse"):
+            self._actions[name].setEnabled(len(state.channels) > 1)

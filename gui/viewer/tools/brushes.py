@@ -11,8 +11,6 @@ from gui.common import theme
 from gui.viewer.editing import Editing
 from gui.viewer.views.state import Drag, Pointer, Tool, ToolView
 
-PROTECTED_HINT = "Nothing changed. Locked and hidden labels are protected."
-
 
 @dataclass(slots=True)
 class BrushOptions:
@@ -39,6 +37,7 @@ class BrushTool(Tool):
             "smart": "Paints only what looks like the place where you press",
             "eraser": "Drag to erase every unlocked label",
         }[kind]
+        self.option_names = ("size", "ball", "tolerance" if kind == "smart" else "in_range")
 
     def press(self, pointer: Pointer) -> Drag | None:
         editing, options, view = self._editing, self._options, pointer.view
@@ -62,7 +61,8 @@ class BrushTool(Tool):
                 where = footprint.covered
                 for scan, intensity in zip(planes, intensities, strict=True):
                     where = similar_part(scan, footprint._replace(covered=where), intensity, tolerance)
-                editing.apply(Edit(footprint.box, where, value, only_over, is_exact=eraser))
+                edit = Edit(footprint.box, where, value, only_over, is_exact=eraser)
+                editing.apply(edit if smart else editing.range.limited(edit))
             last = moved.point
 
         move(pointer)
@@ -83,6 +83,7 @@ class FillTool(Tool):
     """Flood-fills the clicked area of one slice."""
 
     hint = "Click inside an outline to fill it; right-click clears a patch"
+    option_names = ("in_range",)
 
     def __init__(self, editing: Editing) -> None:
         self._editing = editing
@@ -91,9 +92,7 @@ class FillTool(Tool):
         editing = self._editing
         if pointer.on_scan and editing.begin(needs_label=not pointer.right_button):
             value = 0 if pointer.right_button else editing.labels.active
-            editing.perform(
-                fill(editing.mask, pointer.view.plane.normal, pointer.voxel, value), PROTECTED_HINT
-            )
+            editing.paint(fill(editing.mask, pointer.view.plane.normal, pointer.voxel, value))
 
 
 class IslandTool(Tool):

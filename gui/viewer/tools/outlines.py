@@ -5,7 +5,6 @@ from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from engine.editing import Edit, Point, polygon
 from gui.viewer.editing import Editing
-from gui.viewer.tools.brushes import PROTECTED_HINT
 from gui.viewer.views.geometry import AXIAL
 from gui.viewer.views.state import Drag, Pointer, Tool, ToolView
 
@@ -17,6 +16,7 @@ class _OutlineTool(Tool):
     """A tool that fills an outline. An unfinished one follows the view, and lands on the slice shown."""
 
     follows_pointer = True
+    option_names: tuple[str, ...] = ("in_range",)
 
     def __init__(self, editing: Editing) -> None:
         self._editing = editing
@@ -25,20 +25,18 @@ class _OutlineTool(Tool):
         self._erasing = False
 
     @property
-    def has_open_outline(self) -> bool:
-        return len(self._corners) >= 3
+    def unfinished(self) -> str:
+        return (
+            "An outline is still open. Enter fills it, and Esc drops it." if len(self._corners) >= 3 else ""
+        )
 
     def accept(self) -> None:
-        editing, axis = self._editing, self._plane.normal
-        if len(self._corners) < 3 or not editing.begin():
-            return
-        index, label = editing.state.cursor[axis], editing.labels.active
-        corners = [(*corner[:axis], index, *corner[axis + 1 :]) for corner in self._corners]
-        box, inside = polygon(editing.mask.shape, axis, corners)
-        self.reset()
-        editing.perform(
-            Edit(box, inside, 0, label) if self._erasing else Edit(box, inside, label), PROTECTED_HINT
-        )
+        axis = self._plane.normal
+        if len(self._corners) >= 3 and self._begin():
+            index = self._editing.state.cursor[axis]
+            corners = [(*corner[:axis], index, *corner[axis + 1 :]) for corner in self._corners]
+            self.reset()
+            self._close_outline(corners)
 
     def reset(self) -> bool:
         corners, self._corners = self._corners, []
@@ -56,6 +54,14 @@ class _OutlineTool(Tool):
         )
         painter.setPen(QPen(colour, 1))
         painter.drawPolyline(QPolygonF(positions))
+
+    def _begin(self) -> bool:
+        return self._editing.begin()
+
+    def _close_outline(self, corners: list[Point]) -> None:
+        editing, label = self._editing, self._editing.labels.active
+        box, inside = polygon(editing.mask.shape, self._plane.normal, corners)
+        editing.paint(Edit(box, inside, 0, label) if self._erasing else Edit(box, inside, label))
 
     def _positions(self, view: ToolView) -> list[QPointF]:
         return list(map(view.projection.position_of, self._corners)) if view.plane == self._plane else []

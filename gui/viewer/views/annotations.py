@@ -9,7 +9,9 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from engine.editing import Voxel, Window
 from engine.imaging import Grid
 from gui.common import theme
+from gui.viewer.views.fusion import Fusion, hot_colours
 from gui.viewer.views.geometry import PLANES, EdgeLetters, Plane, Projection, edge_letters, is_oblique
+from gui.viewer.views.overlays import argb_image
 
 _CROSSHAIR_GAP_PX = 12
 _CROSSHAIR_ALPHA = 130
@@ -80,6 +82,26 @@ def paint_annotations(
         )
         for side, letters in zip(sides, orientation.letters, strict=True):
             write(painter, inner, side, letters, theme.TEXT)
+
+
+def paint_colour_scale(painter: QPainter, area: QRectF, fusion: Fusion) -> None:
+    """Draws the fused channel's colours, with its name and the limits of its window."""
+    font, (width, level) = painter.font(), fusion.window
+    font.setBold(False)
+    painter.setFont(font)
+    limits = f"{format_intensity(level - width / 2)} to {format_intensity(level + width / 2)}"
+    corner = area.adjusted(0, 30, -_INSET_PX, 0)
+    top_right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignTop
+    write(
+        painter,
+        corner.adjusted(0, 8, 0, 0),
+        top_right,
+        f"{fusion.channel.record.name}\n{limits}",
+        theme.MUTED,
+    )
+    bar = QRectF(corner.right() - 64, corner.top(), 64, 6)
+    painter.fillRect(bar, Qt.GlobalColor.black)
+    painter.drawImage(bar, argb_image(hot_colours(1)[None]))
 
 
 def write(painter: QPainter, area: QRectF, alignment: Qt.AlignmentFlag, text: str, colour: str) -> None:

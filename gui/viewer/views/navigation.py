@@ -34,7 +34,9 @@ class WindowTool(Tool):
     cursor = Qt.CursorShape.SizeAllCursor
 
     def press(self, pointer: Pointer) -> Drag:
-        return zoom_drag(pointer) if pointer.right_button else window_drag(pointer)
+        return (
+            zoom_drag(pointer) if pointer.right_button else window_drag(pointer, pointer.view.channel_index)
+        )
 
 
 def pan_drag(start: Pointer) -> Drag:
@@ -59,8 +61,8 @@ def zoom_drag(start: Pointer) -> Drag:
     return Drag(move)
 
 
-def window_drag(start: Pointer) -> Drag:
-    state, channel_index = start.view.state, start.view.channel_index
+def window_drag(start: Pointer, channel_index: int) -> Drag:
+    state = start.view.state
     width, level = state.windows[channel_index]
     narrowest = state.channels[channel_index].automatic.width * _NARROWEST_WINDOW
 

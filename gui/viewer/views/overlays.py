@@ -15,7 +15,8 @@ from gui.viewer.views.geometry import Projection
 
 COMPARISON_COLOUR = "#ffffff"
 DIFFERENCE_COLOUR = "#ff2bd6"
-_DIFFERENCE_OPACITY = 0.55
+GAIN_COLOUR = "#2ee6d6"
+_DIFFERENCE_OPACITY, _PREVIEW_OPACITY = 0.55, 0.45
 _HATCH_COLOUR, _HATCH_OPACITY, _HATCH_PITCH_PX = "#a9c7f5", 0.7, 14
 _EDGE_ARGB = 0xD0000000
 _LABEL_VALUES = 2**16
@@ -70,6 +71,14 @@ def outline_overlay(labels_in: Callable[[Box], Labels]) -> Overlay:
     outlines = np.full(_LABEL_VALUES, QColor(COMPARISON_COLOUR).rgba(), np.uint32)
     outlines[0] = 0
     return Overlay(labels_in, np.zeros_like(outlines), outlines)
+
+
+def preview_overlay(changes_in: Callable[[Box], NDArray[Any]], erasing: bool) -> Overlay:
+    """An overlay of the voxels that a tool is about to add to a label, or to erase from it."""
+    colours = {1: DIFFERENCE_COLOUR if erasing else GAIN_COLOUR}
+    return Overlay.coloured(
+        lambda box: changes_in(box).astype(np.uint8), colours, _PREVIEW_OPACITY, outlined=False
+    )
 
 
 def paint_overlay(

@@ -7,8 +7,9 @@ from PySide6.QtGui import QImage, QPainter
 from engine.editing import Window
 from engine.imaging import Box
 from gui.viewer.views.channels import ShownChannel
+from gui.viewer.views.fusion import Fusion, hot_colours
 from gui.viewer.views.geometry import Projection
-from gui.viewer.views.overlays import Overlay, paint_overlay
+from gui.viewer.views.overlays import Overlay, argb_image, paint_overlay
 
 
 class SlicePicture:
@@ -30,6 +31,7 @@ class SlicePicture:
         channel: ShownChannel,
         window: Window,
         overlays: tuple[Overlay, ...],
+        fusion: Fusion | None = None,
     ) -> QImage:
         """The image of the slice and its overlays, brought up to date."""
         size, projection = size * pixel_ratio, projection.scaled(pixel_ratio)
@@ -37,9 +39,9 @@ class SlicePicture:
         area = QRect()
         for box in self._stale:
             area |= projection.rect_of(box).toAlignedRect().adjusted(-line_px, -line_px, line_px, line_px)
-        scan_key = (size, projection, channel, window)
+        scan_key = (size, projection, channel, window, fusion)
         if scan_key != self._scan_key:
-            self._draw_scan(size, projection, channel, window)
+            self._draw_scan(size, projection, channel, window, fusion)
         if scan_key != self._scan_key or overlays != self._overlays:
             area = self._scan.rect()
         self._scan_key, self._overlays, self._stale = scan_key, overlays, []
@@ -48,10 +50,19 @@ class SlicePicture:
             with QPainter(self._picture) as painter:
                 painter.drawImage(area, self._scan, area)
                 for overlay in overlays:
-                    paint_overlay(painter, overlay, projection, area, line_px, edged=bool(channel.colours))
+                    paint_overlay(
+                        painter, overlay, projection, area, line_px, edged=bool(channel.colours or fusion)
+                    )
         return self._picture
 
-    def _draw_scan(self, size: QSize, projection: Projection, channel: ShownChannel, window: Window) -> None:
+    def _draw_scan(
+        self,
+        size: QSize,
+        projection: Projection,
+        channel: ShownChannel,
+        window: Window,
+        fusion: Fusion | None,
+    ) -> None:
         if self._scan.size() != size:
             self._scan = QImage(size, QImage.Format.Format_RGB32)
             self._picture = QImage(size, QImage.Format.Format_RGB32)
@@ -70,3 +81,7 @@ class SlicePicture:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             # Qt has a fast path for scaling 32-bit images, and none for grey ones.
             painter.drawImage(projection.rect_of(box), image.convertToFormat(QImage.Format.Format_RGB32))
+            if fusion:
+                fused = projection.plane.flatten(fusion.channel.voxels[box])[::step, ::step]
+                colours = hot_colours(fusion.opacity).take(fusion.window.grey(fused))
+                painter.drawImage(projection.rect_of(box), argb_image(colours))

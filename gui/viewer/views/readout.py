@@ -43,9 +43,10 @@ class Readout(QLabel):
             self.clear()
             return
         voxel = self._hovered or state.cursor
-        channel = state.channels[state.channel_index]
-        values = ", ".join(format_intensity(float(each[voxel])) for each in channel.planes)
-        parts = [_position_text(state.grid, voxel), f"{channel.record.name}: {values}{channel.unit}"]
+        parts = [_position_text(state.grid, voxel)]
+        for channel in state.seen_channels:
+            values = ", ".join(format_intensity(float(each[voxel])) for each in channel.planes)
+            parts.append(f"{channel.record.name}: {values}{channel.unit}")
         if self._mask and (label := int(self._mask()[voxel])):
             parts.append(self._names.get(label, f"Label {label}"))
         self.setText("   ·   ".join(parts))

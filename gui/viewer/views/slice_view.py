@@ -15,7 +15,12 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QScrollBar, QWidget
 
 from engine.imaging import Box
-from gui.viewer.views.annotations import OrientationLabels, paint_annotations, paint_crosshair
+from gui.viewer.views.annotations import (
+    OrientationLabels,
+    paint_annotations,
+    paint_colour_scale,
+    paint_crosshair,
+)
 from gui.viewer.views.geometry import Plane, Projection
 from gui.viewer.views.navigation import pan_drag, window_drag
 from gui.viewer.views.pane import Pane
@@ -92,7 +97,10 @@ class SliceView(Pane):
                 return
             channel, window = state.channels[self.channel_index], state.windows[self.channel_index]
             ratio = self.devicePixelRatioF()
-            picture = self._picture.current(self.size(), ratio, projection, channel, window, state.overlays)
+            fusion = state.fusion_over(self.channel_index)
+            picture = self._picture.current(
+                self.size(), ratio, projection, channel, window, state.overlays, fusion
+            )
             painter.drawImage(QRectF(0, 0, picture.width() / ratio, picture.height() / ratio), picture)
             painter.fillRect(
                 self.width() - _SCROLLER_PX, 0, _SCROLLER_PX, self.height(), Qt.GlobalColor.black
@@ -108,6 +116,8 @@ class SliceView(Pane):
                 window,
                 state.grid.length_unit,
             )
+            if fusion:
+                paint_colour_scale(painter, self._area, fusion)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             state.tool.paint(painter, self)
 
@@ -125,8 +135,9 @@ class SliceView(Pane):
         left = button == _Button.LeftButton
         if button == _Button.MiddleButton or (left and event.modifiers() & _Modifier.AltModifier):
             self._drag = pan_drag(pointer)
-        elif left and self.state.window_key_held:
-            self._drag = window_drag(pointer)
+        elif self.state.window_key_held and (left or pointer.right_button):
+            fused = self.state.fused_index
+            self._drag = window_drag(pointer, self.channel_index if left or fused is None else fused)
         elif left or pointer.right_button:
             twice = event.type() == QEvent.Type.MouseButtonDblClick
             self._drag = (self.state.tool.double_click if twice else self.state.tool.press)(pointer)

@@ -13,6 +13,7 @@ from engine.editing import Point, Voxel, Window, contains, nearest_voxel
 from engine.imaging import Grid, Labels
 from engine.project import SavedWindow
 from gui.viewer.views.channels import ShownChannel
+from gui.viewer.views.fusion import Fusion
 from gui.viewer.views.geometry import AXIAL, PLANES, Camera, Plane, Projection, acquired_plane
 from gui.viewer.views.overlays import Overlay
 
@@ -69,11 +70,23 @@ class Tool:
     hint = ""
     cursor = Qt.CursorShape.CrossCursor
     follows_pointer = False  # whether `paint` depends on where the pointer is
+    option_names: tuple[str, ...] = ()  # of the fields that `ToolOptions` shows for it
+    in_3d: bool | None = None  # whether it reaches across slices; None if it has no such switch of its own
+    cuts_surface = False
 
     @property
-    def has_open_outline(self) -> bool:
-        """Whether it shows an outline that is not yet in the mask, and that `keep_work` would not apply."""
-        return False
+    def unfinished(self) -> str:
+        """What to do about work on show that `keep_work` would not apply; empty if there is none."""
+        return ""
+
+    def start(self) -> None:
+        """Is called when the tool is chosen, and with each case after that."""
+
+    def show_options(self) -> None:
+        """Is called when `in_3d` has changed."""
+
+    def cut_surface(self, screen_from_voxel: NDArray[Any], outline: NDArray[Any], outside: bool) -> None:
+        """Takes an outline that was drawn in the 3D view, if the tool `cuts_surface`."""
 
     def press(self, pointer: Pointer) -> Drag | None:
         """Handles a button press, and returns the drag that it starts, if any."""
@@ -117,6 +130,8 @@ class ViewState(QObject):
         self.channels: Sequence[ShownChannel] = ()
         self.windows: list[Window] = []
         self.channel_index = 0
+        self.fused_name = ""  # of the channel that is laid over the shown one in colour, from case to case
+        self.fused_opacity = 0.6
         self.cursor: Voxel = (0, 0, 0)
         self.cameras = dict.fromkeys(PLANES, Camera())
         self.active_plane = AXIAL  # the one last under the pointer; keys act on it
@@ -130,6 +145,31 @@ class ViewState(QObject):
     @property
     def is_one_slice(self) -> bool:
         return bool(self.channels) and min(self.grid.shape_ijk) == 1
+
+    @property
+    def channel(self) -> ShownChannel:
+        return self.channels[self.channel_index]
+
+    @property
+    def fused_index(self) -> int | None:
+        names = [channel.record.name for channel in self.channels]
+        return names.index(self.fused_name) if self.fused_name in names else None
+
+    @property
+    def seen_channels(self) -> list[ShownChannel]:
+        """The shown channel, and any other that is fused with it."""
+        indices = dict.fromkeys((self.channel_index, self.fused_index))
+        return [self.channels[index] for index in indices if index is not None]
+
+    def fusion_over(self, channel_index: int) -> Fusion | None:
+        if (index := self.fused_index) is None or index == channel_index:
+            return None
+        return Fusion(self.channels[index], self.windows[index], self.fused_opacity)
+
+    def fuse(self, name: str, opacity: float | None = None) -> None:
+        """Lays the channel of this name over the others in colour; none for an empty name."""
+        self.fused_name, self.fused_opacity = name, opacity or self.fused_opacity
+        self.changed.emit()
 
     def show_scan(
         self,

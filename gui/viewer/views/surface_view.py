@@ -18,6 +18,7 @@ from gui.viewer.views.annotations import write
 from gui.viewer.views.overlays import argb_image
 from gui.viewer.views.pane import Pane
 from gui.viewer.views.slice_view import WHEEL_NOTCH, ZOOM_STEP
+from gui.viewer.views.state import ViewState
 
 _QUIET_MS = 600  # a rebuild waits for a pause in the editing
 _RADIANS_PER_PX = 0.01
@@ -25,8 +26,10 @@ _AXIS_PX = 24
 
 
 class SurfaceView(Pane):
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, state: ViewState, parent: QWidget) -> None:
         super().__init__(parent)
+        self._state = state
+        self._outline: list[QPointF] = []  # of the scissors, while it is being drawn
         self.surface: Surface | None = None
         self._source: tuple[Callable[[], Labels], Grid] | None = None
         self._colours: Mapping[int, str] = {}
@@ -34,11 +37,13 @@ class SurfaceView(Pane):
         self._pixels: NDArray[np.uint32] | None = None
         self._turn, self._tilt, self._zoom = -0.5, 0.35, 1.0
         self._last_position = QPointF()
+        self._is_turning = True
         self._outdated = False
         self._task: Task | None = None
         self._timer = QTimer(self, singleShot=True, interval=_QUIET_MS)
         self._timer.timeout.connect(self._rebuild)
-        self.setCursor(Qt.CursorShape.OpenHandCursor)
+        state.changed.connect(self._follow_tool)
+        self._follow_tool()
 
     def show_mask(self, source: tuple[Callable[[], Labels], Grid] | None) -> None:
         """Switches to another mask, given as a getter and its grid, or to none."""
@@ -61,14 +66,45 @@ class SurfaceView(Pane):
     def showEvent(self, event: QShowEvent) -> None:
         self._timer.start()
 
+    def drop_outline(self) -> bool:
+        """Drops the outline that is being drawn, and says whether there was one."""
+        outline, self._outline = self._outline, []
+        if outline:
+            self.update()
+        return bool(outline)
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._last_position = event.position()
+        self._is_turning = (
+            not (self._state.tool.cuts_surface and self.surface)
+            or event.button() == Qt.MouseButton.MiddleButton
+            or bool(event.modifiers() & Qt.KeyboardModifier.AltModifier)
+        )
+        self._outline = [] if self._is_turning else [event.position()]
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        outline = np.array([position.toTuple() for position in self._outline])
+        self.drop_outline()
+        if self.surface and len(outline) >= 3:
+            # Cells to the right and up, scaled as `_paint_surface` does, and from the view's centre.
+            pixels_per_cell = self._side_px / (2 * self.surface.radius_cells)
+            projection = (self._screen_from_ras[:2] @ self.surface.cells_from_voxel) * [
+                [pixels_per_cell],
+                [-pixels_per_cell],
+            ]
+            projection[:, 3] += (self.width() / 2, self.height() / 2)
+            self._state.tool.cut_surface(projection, outline, event.button() == Qt.MouseButton.RightButton)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self._last_position = event.position()
         self.maximise_requested.emit()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if not self._is_turning:
+            if self._outline:
+                self._outline.append(event.position())
+                self.update()
+            return
         shift = (event.position() - self._last_position) * _RADIANS_PER_PX
         self._last_position = event.position()
         self._turn += shift.x()
@@ -87,6 +123,8 @@ class SurfaceView(Pane):
             if self.surface:
                 self._paint_surface(painter, self.surface)
                 self._paint_axes(painter)
+                painter.setPen(QColor(theme.TEXT))
+                painter.drawPolygon(self._outline)
             elif not self._colours:
                 write(
                     painter,
@@ -97,6 +135,8 @@ class SurfaceView(Pane):
                 )
             working = self._colours and (self._outdated or self._task)
             title = "3D  (updating…)" if working else "3D"
+            if self._state.tool.cuts_surface:
+                title += "\nAlt+drag turns it"
             write(
                 painter,
                 area.adjusted(7, 5, 0, 0),
@@ -113,11 +153,20 @@ class SurfaceView(Pane):
         near = level_near * math.cos(self._tilt) + (0, 0, math.sin(self._tilt))
         return np.array([right, np.cross(near, right), near])
 
+    @property
+    def _side_px(self) -> float:
+        return min(self.width(), self.height()) * 0.95 * self._zoom
+
+    def _follow_tool(self) -> None:
+        shape = Qt.CursorShape.CrossCursor if self._state.tool.cuts_surface else Qt.CursorShape.OpenHandCursor
+        if self.cursor().shape() != shape:
+            self.setCursor(shape)
+            self.update()
+
     def _paint_surface(self, painter: QPainter, surface: Surface) -> None:
         if self._pixels is None:
             self._pixels = self._shades.take(render_surface(surface, self._screen_from_ras))
-        side = min(self.width(), self.height()) * 0.95 * self._zoom
-        target = QRectF(0, 0, side, side)
+        target = QRectF(0, 0, self._side_px, self._side_px)
         target.moveCenter(QRectF(self.rect()).center())
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(target, argb_image(self._pixels))

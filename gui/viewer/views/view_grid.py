@@ -32,7 +32,7 @@ class ViewGrid(QWidget):
         self._compared_plane = AXIAL
         self._channel_views: list[SliceView] = []
         self.planes = {plane: SliceView(state, plane, self) for plane in (AXIAL, SAGITTAL, CORONAL)}
-        self.surface = SurfaceView(self)
+        self.surface = SurfaceView(state, self)
         for pane in (*self.planes.values(), self.surface):
             pane.maximise_requested.connect(partial(self.toggle_maximised, pane))
         for view in self.planes.values():
@@ -73,7 +73,7 @@ class ViewGrid(QWidget):
 
     def end_drags(self, keep: bool) -> bool:
         """Finishes the drag in any view, or cancels it unless `keep`. Says whether one was going on."""
-        return any(view.end_drag(keep) for view in self.slice_views)
+        return any(view.end_drag(keep) for view in self.slice_views) or self.surface.drop_outline()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         self._follow_window_key(event, held=True)

@@ -125,12 +125,12 @@ def test_copy_interpolate_clean_up_and_delete_island(screen, axial, qtbot):
     lasso(screen)
     assert counts(screen) == {1: 300}
     keys(screen, "I")
-    qtbot.waitUntil(lambda: counts(screen) == {1: 500})
+    qtbot.waitUntil(lambda: not screen.editing.busy_with and counts(screen) == {1: 500})
     screen.commands.clean_up("shrink", 1)
-    qtbot.waitUntil(lambda: counts(screen) == {1: 8 * 8 * 4})
+    qtbot.waitUntil(lambda: not screen.editing.busy_with and counts(screen) == {1: 8 * 8 * 4})
     keys(screen, "9")
     drag_voxels(axial, (14, 14, 9), button=RIGHT)
-    qtbot.waitUntil(lambda: counts(screen) == {})
+    qtbot.waitUntil(lambda: not screen.editing.busy_with and counts(screen) == {})
 
 
 @pytest.mark.parametrize("column", [LOCK, VISIBLE])
@@ -188,9 +188,9 @@ def test_a_clean_up_that_overlaps_a_save_is_kept(screen, project, qtbot):
     lasso(screen)
     screen.commands.clean_up("grow", 1)
     screen.worklist.save()
-    qtbot.waitUntil(lambda: counts(screen) == {1: 3 * 100 + 4 * 10})
+    qtbot.waitUntil(lambda: not screen.editing.busy_with and counts(screen) == {1: 3 * 100 + 4 * 10})
     screen.shut_down()
-    assert [version.voxels_by_label for version in project.case("a").versions] == [{1: 100}, {1: 340}]
+    assert [version.voxels_by_label for version in project.case("a").versions] == [{1: 340}]
 
 
 def test_enter_ends_the_renaming_of_a_label_and_gives_the_keys_back(screen, project, qtbot):
