@@ -1,5 +1,6 @@
 """Starts Qt and shows the main window."""
 
+import ctypes
 import gc
 import signal
 import sys
@@ -10,6 +11,7 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
+from engine.maintenance import APPLICATION_ID
 from engine.project import Project
 from gui.common.theme import apply_theme
 from gui.main_window import MainWindow
@@ -25,6 +27,8 @@ def run(folder: Path | None, demo_cohort: str | None) -> int:
     """
     # A bad folder is reported in the terminal, where it was typed.
     project = Project.open(folder) if folder and not demo_cohort else None
+    if sys.platform == "win32":  # or the taskbar shows Python's icon
+        ctypes.windll.shell32.SetCurrentProcessExplicitAppUserModelID(APPLICATION_ID)
     application = QApplication(["segladder"])
     application.setApplicationName("segladder")
     application.setDesktopFileName("segladder")

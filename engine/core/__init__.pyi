@@ -1,3 +1,5 @@
+from .cards import GraphicsCard as GraphicsCard
+from .cards import nvidia_cards as nvidia_cards
 from .cards import unused_card_notices as unused_card_notices
 from .errors import DAMAGED as DAMAGED
 from .errors import Cancelled as Cancelled

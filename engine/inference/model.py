@@ -40,7 +40,7 @@ class Model:
     @classmethod
     def open(cls, path: Path) -> Self:
         card, content = read_model_file(path)
-        session = _open_session(content, path)
+        session = open_session(content, path)
         if [shape[1:2] for shape in session.shapes] != [[len(card.channels)], [len(card.labels) + 1]]:
             raise UserError(f"its network does not match its description. {MODEL_REMEDY}", path=path)
         return cls(card, hashlib.sha256(content).hexdigest(), session, path.name)
@@ -135,7 +135,8 @@ class Model:
         return scores
 
 
-def _open_session(content: bytes, path: Path) -> OnnxSession:
+def open_session(content: bytes, path: Path) -> OnnxSession:
+    """The network in an ONNX file's content. `path` names the file in errors."""
     try:
         return OnnxSession(content)
     except UserError:

@@ -1,123 +1,69 @@
-"""What this installation has, what it lacks, and the command that repairs it. It names no user or patient."""
+"""Tries each part of this installation, and gives the command that repairs it. It names no user."""
 
 import ctypes
-import os
-import platform
+import ctypes.util
+import re
 import shutil
-import subprocess
-import sys
-from dataclasses import dataclass
-from importlib.metadata import PackageNotFoundError, version
+from dataclasses import replace
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
 
-import psutil
-
-from engine.core import usable_cores
+from engine.core import UserError, cause_text, nvidia_cards
+from engine.inference import has_cuda_build, inference_failure
+from engine.maintenance.builds import CUDA_BUILDS, CudaBuild
+from engine.maintenance.device_findings import inference_finding, training_finding
+from engine.maintenance.findings import Finding, installed_version, versions
+from engine.maintenance.remedies import CPP_RUNTIME_COMMAND, QT_LIBRARIES_COMMAND, pip_command, requirement
 from engine.runner import Worker, WorkerLost
+from engine.storage import IS_WINDOWS
+from engine.weights import PRETRAINED_MODELS, missing_weights_notice, weights_state
 
-_LIBRARIES = ("torch", "numpy", "scipy", "SimpleITK", "nibabel", "pydicom", "PySide6-Essentials", "typst")
-_QT_PACKAGES = (
-    "libgl1 libegl1 libglib2.0-0 libfontconfig1 libdbus-1-3 libxkbcommon-x11-0 "
-    "libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0"
-)
-_PIP = "python -m pip"
-_CUDA_WHEELS = "https://download.pytorch.org/whl/cu130"
-_FROM_SOURCE = "This bundle cannot be changed. Install segladder with pip instead."
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    """One line of `segladder doctor`, with its remedy if there is one."""
-
-    topic: str
-    text: str
-    status: Literal["ok", "advice", "fault"] = "ok"
-    remedy: str = ""
+# The packages with compiled code that neither a trial nor the window loads, and a module of each.
+_COMPILED = {"SimpleITK": "SimpleITK", "scipy": "scipy.ndimage", "pillow": "PIL.Image", "typst": "typst"}
+_CLUSTER_PACKAGES = ("cryptography", "dask-jobqueue", "distributed")
 
 
 def examine() -> list[Finding]:
-    """Every finding about this installation. It takes a few seconds, since a worker has to load torch."""
-    worker, cards = Worker(), nvidia_cards()
+    """Every finding about this installation. It takes some seconds, since a worker has to load torch."""
+    worker, cards, build = Worker(), nvidia_cards(), _torch_build()
     try:
-        others = [inference_finding(cards, _providers()), _window_finding(), _cluster_finding()]
-        devices = worker.call("list_devices", "cpu")
-    except WorkerLost:
-        devices = []
+        others = [
+            inference_finding(cards, _inference_failures(), build),
+            _window_finding(),
+            *_library_faults(),
+            *map(_weights_finding, PRETRAINED_MODELS),
+            _skull_stripping_finding(),
+            _cluster_finding(),
+        ]
+        findings = [*versions(), training_finding(cards, _training_failures(worker), build), *others]
     finally:
         worker.kill()
-    return [*versions(), training_finding(cards, devices), *others]
+    return _blaming_cpp_runtime(findings) if _lacks_cpp_runtime() else findings
 
 
-def versions() -> list[Finding]:
-    """The findings on segladder's version, the system and the libraries."""
-    memory_gb = psutil.virtual_memory().total / 2**30
-    libraries = {name: _installed(name) for name in _LIBRARIES}
-    listed = ", ".join(f"{name} {found or 'MISSING'}" for name, found in libraries.items())
-    bundle = " (bundle)" if _is_bundle() else ""
-    return [
-        Finding("segladder", f"{version('segladder')}{bundle}, Python {platform.python_version()}"),
-        Finding("System", f"{platform.platform()}, {usable_cores()} cores, {memory_gb:.0f} GB of memory"),
-        Finding("Libraries", listed)
-        if all(libraries.values())
-        else Finding("Libraries", listed, "fault", _pip_remedy("install .") + " (in segladder's folder)"),
-    ]
-
-
-def nvidia_cards() -> list[str]:
-    """The name and driver of each card that nvidia-smi lists."""
-    command = [shutil.which("nvidia-smi") or "", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+def _training_failures(worker: Worker) -> dict[str, str]:
     try:
-        listing = subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
-        return []
-    return [line.replace(", ", ", driver ") for line in listing.splitlines() if line.strip()]
+        return dict(worker.call("try_devices", "cpu"))
+    except (WorkerLost, UserError):
+        return {"cpu": "a worker could not load torch"}
 
 
-def training_finding(cards: list[str], devices: list[str]) -> Finding:
-    """Where training will run, given the NVIDIA cards and the devices that torch sees."""
-    source = f" --index-url {_CUDA_WHEELS}" if sys.platform == "win32" else ""
-    release = _installed("torch").partition("+")[0]
-    requirement = f"torch=={release}" if release else "torch"
-    reinstall = _pip_remedy(f"install --force-reinstall {requirement}{source}")
-    if not devices:
-        return Finding("Training", "A worker could not load torch.", "fault", reinstall)
-    if not cards or devices != ["cpu"]:
-        text = f"On {', '.join(devices).upper()}"
-        return Finding("Training", f"{text} ({'; '.join(cards)})" if cards else text)
-    if not _torch_has_cuda():
-        return Finding(
-            "Training",
-            f"On the CPU: there is an {cards[0]}, but this torch is CPU-only.",
-            "advice",
-            reinstall,
-        )
-    remedy = "Update the NVIDIA driver, and see that CUDA_VISIBLE_DEVICES does not hide the card."
-    return Finding("Training", f"On the CPU: torch cannot use the {cards[0]}.", "advice", remedy)
-
-
-def inference_finding(cards: list[str], providers: list[str]) -> Finding:
-    """Where segmenting will run, given the NVIDIA cards and onnxruntime's providers."""
-    builds = [f"{name} {found}" for name in ("onnxruntime", "onnxruntime-gpu") if (found := _installed(name))]
-    # The two builds share their files, so both have to go first.
-    wanted = "onnxruntime-gpu" if cards else "onnxruntime"
-    remedy = _pip_remedy("uninstall -y onnxruntime onnxruntime-gpu", f"install {wanted}")
-    if not providers:
-        return Finding("Segmenting", "onnxruntime could not be loaded.", "fault", remedy)
-    if cards and "CUDAExecutionProvider" not in providers:
-        text = f"On the CPU: there is an {cards[0]}, but this onnxruntime is CPU-only."
-        return Finding("Segmenting", text, "advice", remedy)
-    return Finding("Segmenting", f"On {'CUDA' if cards else 'CPU'} ({', '.join(builds)})")
-
-
-def _providers() -> list[str]:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+def _inference_failures() -> dict[str, str]:
     try:
-        from onnxruntime import get_available_providers
-    except ImportError:
-        return []
-    return get_available_providers()
+        on_card = {"cuda": inference_failure(on_card=True)} if has_cuda_build() else {}
+        return {"cpu": inference_failure(on_card=False)} | on_card
+    except (UserError, ImportError, AttributeError):  # removing one of its two builds leaves an empty folder
+        return {"cpu": "onnxruntime could not be loaded."}
+
+
+def _torch_build() -> CudaBuild | None:
+    """The table's build with the installed torch's generation of CUDA. Importing torch would take seconds."""
+    text = "".join(path.read_text(encoding="utf-8") for path in _package_files("torch", "version.py"))
+    cuda = re.search(r"^cuda\b.*'(\d+)\.", text, re.MULTILINE)
+    return next(
+        (build for name, build in CUDA_BUILDS.items() if cuda and name.startswith(f"cu{cuda[1]}")), None
+    )
 
 
 def _window_finding() -> Finding:
@@ -126,37 +72,66 @@ def _window_finding() -> Finding:
             ctypes.CDLL(str(plugin))
         except OSError as error:
             text = f"Qt lacks the system library {Path(str(error).partition(':')[0]).name}."
-            return Finding("Window", text, "fault", f"sudo apt-get install {_QT_PACKAGES}")
-    return Finding("Window", "Qt has the system libraries that it needs")
+            return Finding("Window", text, "fault", QT_LIBRARIES_COMMAND)
+    return _load_fault("Window", "PySide6-Essentials", "PySide6.QtWidgets") or Finding("Window", "Qt loads")
+
+
+def _library_faults() -> list[Finding]:
+    return [
+        fault for package, module in _COMPILED.items() if (fault := _load_fault("Libraries", package, module))
+    ]
+
+
+def _load_fault(topic: str, package: str, module: str) -> Finding | None:
+    try:
+        import_module(module)
+    except (ImportError, OSError) as error:
+        remedy = pip_command(f"install --force-reinstall {requirement(package)}")
+        return Finding(topic, f"{package} could not be loaded ({cause_text(error)}).", "fault", remedy)
+    return None
+
+
+def _weights_finding(name: str) -> Finding:
+    if (state := weights_state(name)) == "installed":
+        return Finding("Weights", f"{PRETRAINED_MODELS[name].title} is installed")
+    return Finding("Weights", missing_weights_notice(name).text, "advice" if state == "damaged" else "ok")
+
+
+def _skull_stripping_finding() -> Finding:
+    if find_spec("deepbet"):
+        return Finding("Brain MRI", f"deepbet {installed_version('deepbet')} strips skulls")
+    text = "deepbet is not installed; only the ms-brain recipe needs it, for scans with a skull"
+    return Finding("Brain MRI", text, remedy=_install_command("deepbet"))
 
 
 def _cluster_finding() -> Finding:
-    if all(map(find_spec, ("distributed", "dask_jobqueue", "cryptography"))):
+    if all(find_spec(package.replace("-", "_")) for package in _CLUSTER_PACKAGES):
         sbatch = "sbatch found" if shutil.which("sbatch") else "no sbatch"
-        return Finding("Clusters", f"Dask {_installed('distributed')}, {sbatch}")
-    remedy = _pip_remedy("install cryptography dask-jobqueue distributed")
-    return Finding("Clusters", "Dask is not installed; only a study on a cluster needs it", remedy=remedy)
+        return Finding("Clusters", f"Dask {installed_version('distributed')}, {sbatch}")
+    text = "Dask is not installed; only a study on a cluster needs it"
+    return Finding("Clusters", text, remedy=_install_command(*_CLUSTER_PACKAGES))
 
 
-def _torch_has_cuda() -> bool:
-    return bool(_package_files("torch", "lib/*torch_cuda*"))
+def _install_command(*packages: str) -> str:
+    return pip_command(f"install {' '.join(map(requirement, packages))}")
+
+
+def _lacks_cpp_runtime() -> bool:
+    """Whether Windows lacks the Visual C++ runtime, or has one from before the part that torch needs."""
+    return IS_WINDOWS and not ctypes.util.find_library("msvcp140_atomic_wait")
+
+
+def _blaming_cpp_runtime(findings: list[Finding]) -> list[Finding]:
+    """The findings, with the runtime as the cause of each fault: reinstalling a library would not help."""
+    cause = "Microsoft's Visual C++ runtime is missing or too old."
+    return [
+        replace(each, text=f"{each.text} {cause}", remedy=CPP_RUNTIME_COMMAND)
+        if each.status == "fault"
+        else each
+        for each in findings
+    ]
 
 
 def _package_files(package: str, pattern: str) -> list[Path]:
     spec = find_spec(package)
     return list(Path(spec.origin).parent.glob(pattern)) if spec and spec.origin else []
-
-
-def _installed(distribution: str) -> str:
-    try:
-        return version(distribution)
-    except PackageNotFoundError:
-        return ""
-
-
-def _is_bundle() -> bool:
-    return bool(getattr(sys, "frozen", False))
-
-
-def _pip_remedy(*pip_commands: str) -> str:
-    return _FROM_SOURCE if _is_bundle() else " && ".join(f"{_PIP} {command}" for command in pip_commands)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from engine.core import own_frames
-from engine.maintenance.doctor import Finding, versions
+from engine.maintenance.findings import Finding, versions
 
 _MARKS = {"ok": "ok", "advice": "ADVICE", "fault": "FAULT"}
 

@@ -1,6 +1,7 @@
 """What each device can do."""
 
 import ctypes
+import errno
 import platform
 import re
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from engine.core import cause_text
 
 # glibc's names for two settings of its allocator.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-# In the words of torch's allocators, of CUDA's libraries, of C++, and of Linux and Windows.
+# In the words of torch's allocators, of CUDA's libraries, of C++, and of Windows.
 _OUT_OF_MEMORY = re.compile(
     r"(?i)out of memory|not enough memory|can(not|'t) allocate memory|ALLOC(ATION)?_FAILED|bad.alloc"
     r"|WinError (8|1450|1455)\]"
@@ -90,7 +91,8 @@ def memory_errors() -> Iterator[None]:
     try:
         yield
     except (RuntimeError, OSError) as error:
-        if isinstance(error, torch.OutOfMemoryError) or _OUT_OF_MEMORY.search(str(error)):
+        is_known = isinstance(error, torch.OutOfMemoryError) or getattr(error, "errno", 0) == errno.ENOMEM
+        if is_known or _OUT_OF_MEMORY.search(str(error)):
             raise MemoryError(str(error)) from None
         raise
 

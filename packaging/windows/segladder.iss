@@ -24,7 +24,7 @@ Type: filesandordirs; Name: "{app}\_internal"
 Source: "..\..\build\dist\segladder\*"; DestDir: "{app}"; Flags: recursesubdirs ignoreversion
 
 [Icons]
-Name: "{autoprograms}\segladder"; Filename: "{app}\segladder-window.exe"
+Name: "{autoprograms}\segladder"; Filename: "{app}\segladder-window.exe"; AppUserModelID: "org.segladder.segladder"
 
 [Run]
 Filename: "{app}\segladder-window.exe"; Description: "Start segladder"; Flags: postinstall nowait skipifsilent

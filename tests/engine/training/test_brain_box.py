@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from engine.inference.card import INPUT_NAME
-from engine.inference.model import _open_session
+from engine.inference.model import open_session
 from engine.inference.tiling import Tiling
 from engine.studies.training_settings import NetworkShape
 from engine.training.networks.ms_brain import MsBrainUNet
@@ -24,7 +24,7 @@ def test_decoding_only_the_brains_box_changes_nothing_inside_it_even_once_export
         input_names=[INPUT_NAME],
         dynamic_axes={INPUT_NAME: {2: "z", 3: "y", 4: "x"}},
     )
-    session = _open_session(path.read_bytes(), path)
+    session = open_session(path.read_bytes(), path)
     for top, bottom, left, right in [(31, 50, 42, 71), (0, 9, 90, 112), (60, 61, 5, 6), (0, 96, 0, 112)]:
         image = torch.zeros(1, 2, 1, 96, 112)  # padding
         image[..., 2:-2, 3:-3] = -4  # stripped

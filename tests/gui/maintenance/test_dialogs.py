@@ -3,7 +3,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMessageBox
 
-from engine.maintenance.doctor import Finding
+from engine.maintenance.findings import Finding
 from engine.project.project import Project
 from engine.runner.local_workers import Hardware
 from gui.common.workspace import CaseRequest
