@@ -20,7 +20,6 @@ if [ ! -e "$place/ready" ]; then
     # Newer releases of Qt need a library that Wine 8 lacks.
     uv pip install --quiet --python-platform windows --python-version 3.11 --target "$python/Lib/site-packages" \
         --editable "$root" "PySide6-Essentials==6.8.3" highdicom hypothesis pytest pytest-qt
-    echo "Z:$root" >"$python/Lib/site-packages/source.pth"
     # So do libraries written in Rust.
     printf 'LIBRARY bcryptprimitives\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$place/prng.def"
     x86_64-w64-mingw32-ld --shared --entry 0 -o "$python/bcryptprimitives.dll" "$place/prng.def"

@@ -52,7 +52,8 @@ def find_sources(path: Path, progress: Progress = no_progress) -> tuple[list[Sou
         except UserError as error:
             problems.append(error.about(file))
     sources += series.sources(named_by_file=is_one_file) if series else []
-    return sorted(sources, key=lambda source: (source.path, source.name)), problems
+    # Paths themselves sort without regard to case on Windows.
+    return sorted(sources, key=lambda source: (source.path.parts, source.name)), problems
 
 
 def without_stray_pictures(sources: Sequence[Source]) -> list[Source]:

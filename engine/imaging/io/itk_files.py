@@ -1,8 +1,10 @@
 """NRRD, MetaImage and GIPL files, read by SimpleITK once they are known to be whole."""
 
+import gzip
 import io
 import re
 import shutil
+import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +36,7 @@ sitk.ProcessObject.SetGlobalWarningDisplay(False)
 
 _MAX_TEXT_HEADER_BYTES = 4_000_000
 _GIPL_HEADER_BYTES = 256
+_CHUNK_BYTES = 1 << 20
 _ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 
 
@@ -168,8 +171,11 @@ def _require_whole(layout: _Layout, size_bytes: int) -> None:
 @contextmanager
 def openable(path: Path, voxel_file: Path) -> Iterator[str]:
     """A name that SimpleITK can open. It cannot see into archives, nor open non-ASCII paths on Windows."""
-    is_gipl_in_capitals = path.name.endswith((".GIPL", ".GZ"))
-    if not (enclosing_archive(path) or is_gipl_in_capitals or not _is_plain(str(path))):
+    if split_name(path)[1] == ".gipl.gz":  # it never closes one, so Windows could not delete a copy
+        with scratch_folder() as folder:
+            yield str(_unpacked_gipl(path, folder / "image.gipl"))
+        return
+    if not (enclosing_archive(path) or path.name.endswith(".GIPL") or not _is_plain(str(path))):
         yield str(path)
         return
     with scratch_folder() as folder:
@@ -180,6 +186,16 @@ def openable(path: Path, voxel_file: Path) -> Iterator[str]:
             with open_file(original) as source, copy.open("wb") as target:
                 shutil.copyfileobj(source, target)
         yield str(header)
+
+
+def _unpacked_gipl(path: Path, copy: Path) -> Path:
+    with open_file(path) as stream, gzip.open(stream) as source, copy.open("wb") as target:
+        target.write(header := source.read(_GIPL_HEADER_BYTES))
+        shape = [side or 1 for side in struct.unpack_from(">4H", header)]
+        # No more than its header can account for, at eight bytes a voxel.
+        for _ in range(8 * checked_bytes(path, shape, 1) // _CHUNK_BYTES + 1):
+            target.write(source.read(_CHUNK_BYTES))
+    return copy
 
 
 def _is_plain(name: str) -> bool:

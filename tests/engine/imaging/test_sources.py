@@ -6,6 +6,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -61,7 +62,7 @@ def test_tree_of_patients_masks_and_clutter(tmp_path):
         ("b", "scan", None),
         ("c.v1", "unknown", None),
     ]
-    names = {problem.path.removeprefix(f"{tmp_path}/") for problem in problems}
+    names = {Path(problem.path).relative_to(tmp_path).as_posix() for problem in problems}
     assert names == {"a/scout", "broken.dcm", "more.tar.gz", "alone.img"}
 
 

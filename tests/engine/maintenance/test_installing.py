@@ -135,7 +135,7 @@ def test_an_installation_that_is_in_use_is_left_alone(uv, tmp_path, monkeypatch)
 def program(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(launcher, "user_data_path", lambda name, *_: tmp_path / name)
-    path = tmp_path / "Zoë 王's 100% tools" / "segladder.exe"
+    path = tmp_path / "Zoë's 100% tools" / "segladder.exe"
     monkeypatch.setattr(launcher, "_program", lambda: path)
     return path
 

@@ -1,6 +1,7 @@
 """Files as Windows and network shares treat them. `packaging/try-wine.sh` runs these on Windows Python."""
 
 import errno
+import gzip
 import os
 import subprocess
 import sys
@@ -86,11 +87,11 @@ def test_a_share_that_cannot_sync_a_folder_is_written_to(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["CON", "nul", "Aux.1", "NUL .x", "COM1", "lpt²", "CONOUT$", "a:b", "a?"])
-def test_a_name_that_windows_refuses_is_changed(tmp_path, name):
+def test_a_name_that_windows_refuses_is_changed(name):
     assert file_stem(name) != name and not PureWindowsPath(f"{file_stem(name)}.nii").is_reserved()
 
 
-def test_names_that_windows_takes_for_one_get_a_folder_each(tmp_path):
+def test_names_that_windows_takes_for_one_get_a_folder_each():
     stems = distinct_stems(["P01", "p01", "P02", "P02.", "P03"])
     assert len({stem.lower().rstrip(".") for stem in stems.values()}) == 5 and stems["P03"] == "P03"
 
@@ -115,8 +116,10 @@ def test_an_output_past_260_characters_is_written_and_protected(tmp_path):
 def test_a_scan_under_a_foreign_name_is_read_and_never_left_behind(tmp_path, monkeypatch, name):
     monkeypatch.setattr(itk_files, "IS_WINDOWS", True)
     with scratch_folder() as folder:
-        sitk.WriteImage(sitk.Image([4, 5, 6], sitk.sitkInt16), str(folder / name))
-        content = (folder / name).read_bytes()
+        sitk.WriteImage(
+            sitk.Image([4, 5, 6], sitk.sitkInt16), str(plain := folder / name.removesuffix(".gz"))
+        )
+        content = gzip.compress(plain.read_bytes()) if name.endswith(".gz") else plain.read_bytes()
     (path := tmp_path / f"王 {name}").write_bytes(content)
     assert itk_files.load_itk(path).voxels.shape[:3] == (4, 5, 6)
     path.write_bytes(content[:-20])
@@ -141,7 +144,7 @@ def test_a_library_that_cannot_load_is_not_blamed_on_the_scan():
     assert raised.value.notice.code == "library-missing"
 
 
-def test_redirected_output_takes_any_name(tmp_path):
+def test_redirected_output_takes_any_name():
     script = "import main; main.main(['--version']); print('\\u738b')"
     western = os.environ | {"PYTHONIOENCODING": "cp1252"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=western).decode()
