@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import distribution, packages_distributions
 from pathlib import Path
 
+from engine.weights import PretrainedModel
+
 _HERE = Path(__file__).parent
 _LICENCE_FILE = re.compile(r"(?i)licen[cs]e|copying|notice")
 _INTRODUCTION = """segladder is under the MIT licence. This bundle also holds the software below;
@@ -20,7 +22,9 @@ replace. Their source is at https://download.qt.io/official_releases/.
 """
 
 
-def write_notices(folder: Path, contents: Sequence[tuple[str, str]]) -> list[Path]:
+def write_notices(
+    folder: Path, contents: Sequence[tuple[str, str]], models: Sequence[PretrainedModel]
+) -> list[Path]:
     """`contents` holds each bundled module or library: its name there, and where it came from."""
     shutil.rmtree(folder, ignore_errors=True)
     sources = {
@@ -29,7 +33,11 @@ def write_notices(folder: Path, contents: Sequence[tuple[str, str]]) -> list[Pat
             *Path(sysconfig.get_path("stdlib")).glob("LICENSE*"),
             *Path(sys.base_prefix).glob("LICENSE*"),
         ],
-        "Qt": [*(_HERE / "licences").iterdir()],
+        "Qt": [*(_HERE / "licences").glob("*GPL*")],
+        **{
+            f"{model.title} weights by {model.publisher}": [_HERE / "licences" / f"{model.licence}.txt"]
+            for model in models
+        },
         **dict(_python_packages(contents)),
         **dict(_system_packages(contents)),
     }

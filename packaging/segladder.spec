@@ -6,11 +6,14 @@ from pathlib import Path
 
 from PyInstaller.utils.hooks import collect_submodules, copy_metadata
 
+from engine.maintenance import APPLICATION_ID
+from engine.weights import PRETRAINED_MODELS, fetch_weights, weights_folder
+
 sys.path.insert(0, SPECPATH)
 from notices import write_notices
 
 ROOT = Path(SPECPATH).parent
-ICON = None if sys.platform == "linux" else str(Path(DISTPATH).parent / "segladder.png")
+ICON = None if sys.platform == "linux" else str(ROOT / "resources" / "icon.png")
 
 # Commands, screens and training jobs are imported by name, which PyInstaller cannot follow.
 own_modules = [
@@ -27,12 +30,19 @@ resources = [
 stubs = [(str(path), str(path.parent.relative_to(ROOT))) for path in (ROOT / "engine").rglob("*.pyi")]
 # Those whose versions segladder reports.
 reported = "segladder torch numpy scipy SimpleITK nibabel pydicom PySide6-Essentials typst onnxruntime".split()
+carried = list(PRETRAINED_MODELS.values()) if "--with-weights" in sys.argv else []
+for model in carried:
+    fetch_weights(model.name)
+weights = [
+    (str(weights_folder() / model.name / file.name), f"weights/{model.name}") for model in carried for file in model.files
+]
 
 analysis = Analysis(
     [str(ROOT / "main.py")],
     pathex=[str(ROOT)],
     hiddenimports=[*own_modules, "resources", *collect_submodules("isal"), "PySide6.QtSvg"],
-    datas=[*resources, *stubs, *(entry for name in reported for entry in copy_metadata(name))],
+    runtime_hooks=[str(Path(SPECPATH, "carried_weights.py"))] if carried else [],
+    datas=[*resources, *stubs, *weights, *(entry for name in reported for entry in copy_metadata(name))],
     hooksconfig={"matplotlib": {"backends": ["Agg", "SVG"]}},
     excludes=[
         # The extras: a cluster needs one environment on every machine, which only pip gives.
@@ -50,7 +60,8 @@ analysis.exclude_system_libraries(
 unwanted = re.compile(r"qgtk3|^torch.test\b|^torch.bin.(?!torch_shm)|direct_url|^hypothesis")
 analysis.binaries = [entry for entry in analysis.binaries if not unwanted.search(entry[0])]
 analysis.datas = [entry for entry in analysis.datas if not unwanted.search(entry[0])]
-notices = write_notices(Path(workpath) / "licences", [entry[:2] for entry in (*analysis.pure, *analysis.binaries)])
+contents = [entry[:2] for entry in (*analysis.pure, *analysis.binaries)]
+notices = write_notices(Path(workpath) / "licences", contents, carried)
 analysis.datas += [(str(path.relative_to(workpath)), str(path), "DATA") for path in notices]
 
 
@@ -70,6 +81,6 @@ if sys.platform == "darwin":  # untested
         name="segladder.app",
         icon=ICON,
         version=version("segladder"),
-        bundle_identifier="org.segladder.segladder",
+        bundle_identifier=APPLICATION_ID,
         info_plist={"CFBundleExecutable": "segladder-window", "LSBackgroundOnly": False, "NSHighResolutionCapable": True},
     )

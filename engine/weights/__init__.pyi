@@ -1,4 +1,5 @@
 from .catalogue import PRETRAINED_MODELS as PRETRAINED_MODELS
+from .catalogue import PretrainedModel as PretrainedModel
 from .catalogue import pretrained_model as pretrained_model
 from .fetching import fetch_weights as fetch_weights
 from .folder import WeightsState as WeightsState

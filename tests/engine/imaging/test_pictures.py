@@ -328,3 +328,11 @@ def test_public_cohorts_read_without_a_warning(real_data, scan, mask, channels, 
     volumes = scan_at(real_data / scan).volumes
     found = read_mask(one_source(real_data / mask), volumes[0].grid)
     assert (len(volumes), np.unique(found.volume.voxels).tolist(), found.warnings) == (channels, values, ())
+
+
+def test_a_tiff_with_too_many_pages_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("engine.imaging.io.pictures.files.MAX_TIFF_PAGES", 3)
+    page = Image.new("L", (4, 4))
+    page.save(path := tmp_path / "stack.tif", save_all=True, append_images=[page] * 3)
+    with pytest.raises(UserError, match="more than 3 pages"):
+        scan_at(path)

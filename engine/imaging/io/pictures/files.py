@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from engine.imaging.io.files import blaming, open_file
 from engine.imaging.io.label_files import LabelTable, parse_caret_labels
 from engine.imaging.io.pictures.tiff import PageLayout, page_layout
 from engine.imaging.io.stored import Stored
-from engine.imaging.limits import check_picture_size, checked_bytes
+from engine.imaging.limits import MAX_TIFF_PAGES, check_picture_size, checked_bytes
 from engine.imaging.picture_pairing import upright
 
 Image.MAX_IMAGE_PIXELS = None  # our own limit is lower, and its message names a remedy
@@ -70,12 +71,12 @@ def load_picture(path: Path) -> Stored:
 
 def has_one_slice(path: Path) -> bool:
     with _opened(path) as image:
-        return _layout(image).counts["Z"] == 1
+        return _layout(path, image).counts["Z"] == 1
 
 
 def decode(path: Path) -> Decoded:
     with _opened(path) as image:
-        layout, size, mode = _layout(image), image.size, image.mode
+        layout, size, mode = _layout(path, image), image.size, image.mode
         check_picture_size(path, *size)
         checked_bytes(path, (*size, layout.counts["Z"], layout.page_count // layout.counts["Z"]), 4)
         is_tiff, is_deep = image.format == "TIFF", _has_deep_colour(image)
@@ -123,14 +124,16 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             yield image
 
 
-def _layout(image: Image.Image) -> PageLayout:
+def _layout(path: Path, image: Image.Image) -> PageLayout:
     """Only a TIFF's pages are slices. Further frames elsewhere are previews or an animation."""
     if not isinstance(image, TiffImagePlugin.TiffImageFile):
         return page_layout({}, 1, 1)
-    size = image.size
-    count = sum(page.size == size for page in ImageSequence.Iterator(image))
+    # Pillow takes longer to reach each page than the one before.
+    sizes = [page.size for page in islice(ImageSequence.Iterator(image), MAX_TIFF_PAGES + 1)]
+    if len(sizes) > MAX_TIFF_PAGES:
+        raise UserError(f"has more than {MAX_TIFF_PAGES:,} pages, which is the limit. Split it.", path=path)
     image.seek(0)
-    return page_layout(image.tag_v2, count, len(image.getbands()))
+    return page_layout(image.tag_v2, sizes.count(sizes[0]), len(image.getbands()))
 
 
 def _exif_orientation(image: Image.Image) -> int:
