@@ -9,7 +9,7 @@ from pathlib import Path
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from engine.cli.demo import WindowOpener, demo_command, has_display
-from engine.core import Cancelled, UserError
+from engine.core import Cancelled, UserError, unloadable
 
 BAD_INPUT_EXIT = 2
 INTERRUPTED_EXIT = 130
@@ -22,6 +22,7 @@ COMMANDS = {
         ("cases", "cases:cases", "List a project's cases."),
         ("check-cohort", "importing:check_cohort_command", "List the cases that need a look."),
         ("mark", "cases:mark", "Set the review state or the note of cases."),
+        ("remove", "removing:remove", "Remove cases from a project."),
         ("versions", "cases:versions", "List a case's mask versions, or restore one."),
         ("labels", "labels:labels", "List or change labels and regions."),
     ),
@@ -114,10 +115,14 @@ def run(arguments: Sequence[str], open_window: WindowOpener) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except ImportError as error:
+        print(f"Error: {unloadable(error)}", file=sys.stderr)
+        return BAD_INPUT_EXIT
     except OSError as error:
+        from engine.storage import file_remedy
+
         place = f"{error.filename}: " if error.filename else ""
-        remedy = "Check that the disk has room and that you may use this folder."
-        print(f"Error: {place}{error.strerror or error}. {remedy}", file=sys.stderr)
+        print(f"Error: {place}{error.strerror or error}. {file_remedy(error)}", file=sys.stderr)
         return BAD_INPUT_EXIT
     except (KeyboardInterrupt, Cancelled):
         print("Stopped.", file=sys.stderr)

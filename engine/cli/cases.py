@@ -15,11 +15,22 @@ if TYPE_CHECKING:
 
 State = Literal["new", "edited", "approved", "flagged", "excluded"]
 EveryCase = Annotated[bool, Parameter(name="--all")]
+FlagName = Literal["flagged", "to-approve", "unfinished", "partly-drawn", "no-mask", "warnings"]
 Operation = Literal["remove-islands", "keep-largest", "fill-holes", "smooth", "grow", "shrink"]
 
 
-def cases(project: Path, /, *, state: State | None = None, json: bool = False) -> None:
-    """List a project's cases.
+def cases(
+    project: Path,
+    /,
+    *,
+    state: State | None = None,
+    site: str | None = None,
+    flag: FlagName | None = None,
+    missing: str = "",
+    ids: bool = False,
+    json: bool = False,
+) -> None:
+    """List a project's cases, or those that meet every condition given.
 
     Parameters
     ----------
@@ -27,13 +38,40 @@ def cases(project: Path, /, *, state: State | None = None, json: bool = False) -
         The project folder.
     state
         List only the cases in this review state.
+    site
+        List only the cases from this site.
+    flag
+        List only the cases with this flag.
+    missing
+        List only the cases that lack this structure, by its name or value.
+    ids
+        Print only the ids, to pass to another command.
     json
         Print one JSON object.
     """
-    from engine.project import Project
+    from engine.project import CaseFilter, Project
 
     opened = Project.open(project)
-    _print_cases(opened, [case for case in opened.cases() if state in (None, case.state)], json)
+    snapshot, unfinished, label = opened.saved_snapshot(), set(), None
+    sites = {case.site for case in snapshot.cases.values()}
+    if site and site.casefold() not in map(str.casefold, sites):
+        choices = some_of(sites - {""}, most=20) or "it has none"
+        raise UserError(f"has no site {site!r}. Choose from: {choices}.", path=opened.root)
+    if flag == "unfinished":
+        from engine.importing import find_unfinished_masks
+
+        unfinished = {notice.case for notice in find_unfinished_masks(snapshot)}
+    if missing:
+        from engine.workflows import find_label
+
+        label = find_label(opened, missing)
+    wanted = CaseFilter(snapshot.labels, unfinished, state, site, flag, label)
+    listed = list(filter(wanted.keeps, snapshot.cases.values()))
+    if ids and not json:
+        for case in listed:
+            print(case.id)
+    else:
+        _print_cases(opened, listed, json)
 
 
 def mark(

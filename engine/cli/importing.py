@@ -24,6 +24,7 @@ def import_cases(
     missing_labels: Literal["unknown", "absent"] | None = None,
     empty_slices: Literal["unknown", "absent"] | None = None,
     reading: str = "",
+    update_masks: bool = False,
     json: bool = False,
 ) -> None:
     """Create or extend a project from scans and masks as they lie.
@@ -49,6 +50,8 @@ def import_cases(
         What it means that a slice has no label: the structures are absent (the default), or it was not drawn.
     reading
         Where a case has several readers' masks: a reader's name, or majority, union or intersection.
+    update_masks
+        Add each changed mask to its case as a new version. Edits made in the project meanwhile are kept.
     json
         Print one JSON object.
     """
@@ -67,6 +70,8 @@ def import_cases(
     existing = Project.open(project) if (project / PROJECT_FILE).exists() else None
     if not sources and not (existing and (patients or labels)):
         raise UserError("Nothing to import. Name a folder, file or manifest after the project.")
+    if update_masks and not existing:
+        raise UserError("is no project yet, so it has no masks to update. Check the name.", path=project)
     with terminal_progress() as progress:
         proposal = propose(sources, existing, progress=progress)
         proposal.label_names |= label_names
@@ -75,6 +80,7 @@ def import_cases(
         proposal.missing_labels = missing_labels or proposal.missing_labels
         proposal.empty_slices = empty_slices or proposal.empty_slices
         proposal.reading = reading or proposal.reading
+        proposal.update_masks = update_masks
         if not existing and not proposal.entries:
             print_problems(proposal.cases()[1])
             raise UserError("holds nothing that can be imported, as listed above.", path=sources[0])
@@ -96,7 +102,10 @@ def import_cases(
                 "added": result.added,
                 "labelled": result.labelled,
                 "unchanged": result.unchanged,
-                "sources": {case_id: paths[case_id] for case_id in (*result.added, *result.unchanged)},
+                "sources": {
+                    case_id: paths[case_id]
+                    for case_id in (*result.added, *result.labelled, *result.unchanged)
+                },
                 "problems": problems_json(problems),
                 "notes": problems_json(result.notes),
             }

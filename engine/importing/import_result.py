@@ -38,5 +38,5 @@ class ImportResult:
             "given another patient": len(self.patients_changed),
         }
         told = [f"{counted(n, 'case')} {what}" for what, n in parts.items() if n]
-        approval = " Approve a model's masks before a study can use them." if self.to_approve else ""
+        approval = " Approve a model's or a merged mask before a study can use it." if self.to_approve else ""
         return f"{', '.join(told) or 'No case came in'}.{approval}"

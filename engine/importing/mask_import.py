@@ -13,6 +13,7 @@ from engine.importing.former_names import former_names
 from engine.importing.import_result import ImportResult
 from engine.importing.labels import LabelBook
 from engine.importing.loading import REPAIRED, LoadedFiles, storable_warnings
+from engine.importing.mask_updates import name_as_in_project, update_mask
 from engine.importing.nesting import CaseOverlaps
 from engine.importing.proposal import ImportProposal
 from engine.importing.readers import VOTES, in_order_of_choice
@@ -59,7 +60,10 @@ class MaskImport:
             name_values_after_other_readings(loaded.masks, self.labels.name_of)
         if case := loaded.existing:
             for read in loaded.masks:
-                self.labels.former_names |= dict(former_names(self._project, case, read, self.labels))
+                if self._proposal.update_masks and case.mask:
+                    name_as_in_project(self._project, case, read, self.labels)
+                else:
+                    self.labels.former_names |= dict(former_names(self._project, case, read, self.labels))
         masks = []
         for read in sorted(loaded.masks, key=self.must_wait):
             try:
@@ -140,11 +144,16 @@ class MaskImport:
             return
         if repair_masks(self._project, case, mask.voxels, digest):
             loaded.report(mask.read.entries, "repaired", REPAIRED)
-        if digest in digests:
+        if self._proposal.update_masks and not mask.reader:
+            self._update(loaded, case, mask)
+        elif digest in digests:
             self.accept(loaded, mask)
             self._declare(case, mask, is_untouched)
         elif not self._declare_on_voxels(case, mask, is_untouched) and (is_chosen_anew or not mask.reader):
-            message = f"Not used: {case.id} already has another mask in the project, which was kept."
+            message = (
+                f"Not used: {case.id} already has another mask in the project, which was kept. To make this "
+                f"one its new version, tick 'Update masks' in the window, or give --update-masks."
+            )
             loaded.report(mask.read.entries, "mask-kept", message)
 
     def finish(self) -> None:
@@ -180,6 +189,13 @@ class MaskImport:
                 f"import again with another reading: a reader, or the readers' {', '.join(VOTES[:-1])} or "
                 f"{VOTES[-1]}.",
             )
+
+    def _update(self, loaded: LoadedFiles, case: Case, mask: NumberedMask) -> None:
+        is_new, warning = update_mask(self._project, case.id, mask, self.labels)
+        if is_new:
+            self.count_new(self._project.case(case.id))
+        if warning:
+            loaded.report(mask.read.entries, warning.code, warning.text)
 
     def _save_version(self, loaded: LoadedFiles, case: Case, mask: NumberedMask) -> None:
         # A warning without a code may be about an overlap. Any that is not comes again with the files.

@@ -101,6 +101,7 @@ class ImportProposal:
     missing_labels: Emptiness = "absent"  # what it means that a mask lacks a structure
     empty_slices: Emptiness = "absent"  # and that a slice has none
     reading: str = ""  # the reader whose masks count, or a consensus; empty for the default
+    update_masks: bool = False  # a changed mask of a case that has one becomes its new version
     questions: list[Question] = field(default_factory=list)
     cautions: list[Notice] = field(default_factory=list)  # what was assumed or passed over
     known_ids: dict[str, str] = field(default_factory=dict)  # the project's case ids, by `id_key`

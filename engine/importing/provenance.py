@@ -24,6 +24,7 @@ class Provenance(Frozen):
     flagged: bool = False
     drawn_structures: tuple[str, ...] | None = None  # by name, if not all were looked for
     regions: dict[str, tuple[LabelValue, ...]] = {}  # noqa: RUF012  # the mask values of each, by name
+    exported_digest: str = ""  # of the mask version that it was when it left a project
 
     @classmethod
     def of_case(cls, case: Case, labels: Iterable[Label]) -> Self:
@@ -35,6 +36,7 @@ class Provenance(Frozen):
             by_model=is_draft and case.versions[-1].model_help == "draft",
             needs_approval=is_draft and case.needs_approval,
             flagged=case.state == "flagged",
+            exported_digest=case.versions[-1].digest,
             drawn_structures=None if case.drawn_labels is None else drawn,
             regions={
                 label.name: label.includes if label.is_union else label.values

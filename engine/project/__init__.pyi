@@ -4,6 +4,9 @@ from .brains import for_each_head as for_each_head
 from .brains import open_head as open_head
 from .brains import screen_cases as screen_cases
 from .cache import CachedRecord as CachedRecord
+from .case_filter import CaseFilter as CaseFilter
+from .case_filter import CaseFlag as CaseFlag
+from .case_filter import awaits_approval as awaits_approval
 from .digests import mask_digest_and_counts as mask_digest_and_counts
 from .digests import scan_digest as scan_digest
 from .display import DisplaySettings as DisplaySettings
@@ -57,6 +60,7 @@ from .session import OutdatedSession as OutdatedSession
 from .session import is_being_edited as is_being_edited
 from .session import journal_folder as journal_folder
 from .session import journal_path as journal_path
+from .session import require_not_edited as require_not_edited
 from .session import settle_case as settle_case
 from .snapshot import Snapshot as Snapshot
 from .snapshot import awaits_mask as awaits_mask

@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 
 from engine.core import UserError
 from engine.editing import PackedBox
-from engine.storage import Record, write_bytes, write_failure
+from engine.storage import Record, patiently, remove_file, write_bytes, write_failure
 
 _FRAME = struct.Struct("<II")  # the entry's length and CRC-32
 _ENTRY = struct.Struct("<6IBd")  # the box in RAS order, bytes a label, editing seconds so far
@@ -81,7 +81,7 @@ class Journal:
         ends = (end for side in block.box for end in (side.start, side.stop))
         entry = _ENTRY.pack(*ends, block.label_bytes, editing_seconds) + block.packed
         try:
-            with self.path.open("r+b") as file:
+            with patiently(lambda: self.path.open("r+b")) as file:
                 file.seek(self.size_bytes)
                 file.write(_FRAME.pack(len(entry), zlib.crc32(entry)) + entry)
                 file.truncate()
@@ -92,13 +92,13 @@ class Journal:
     def sync(self) -> None:
         """Makes the blocks outlive a power cut too. It can be slow, and may run on any thread."""
         try:
-            with suppress(FileNotFoundError), self.path.open("r+b") as file:
+            with suppress(FileNotFoundError), patiently(lambda: self.path.open("r+b")) as file:
                 os.fsync(file.fileno())
         except OSError as error:
             raise write_failure(self.path, error) from error
 
     def delete(self) -> None:
         try:
-            self.path.unlink(missing_ok=True)
+            remove_file(self.path)
         except OSError as error:
             raise write_failure(self.path, error) from error

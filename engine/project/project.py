@@ -11,7 +11,7 @@ from engine.project.records import Case, ProjectInfo
 from engine.project.session import settle_journals
 from engine.project.snapshot import Snapshot
 from engine.project.store import PROJECT_FILE, ProjectStore
-from engine.storage import backup_path, clear_if_abandoned, is_temporary
+from engine.storage import PROJECT_PATH_ROOM, backup_path, clear_if_abandoned, is_temporary, long_path
 
 # Whatever else the user keeps in the folder is never read.
 _OWN_PREFIXES = (
@@ -23,6 +23,7 @@ _OWN_PREFIXES = (
     "labelling",
     "second-reader",
     "damaged",
+    "removed",
     "cache",
     ".lock",
 )
@@ -48,8 +49,9 @@ class Project(ProjectStore):
                 "is not a segladder project. Choose a project's folder, or import scans to make one.",
                 path=root,
             )
-        inspect_folder(root.resolve())
-        return cls(root.resolve())
+        root = long_path(root.resolve(), PROJECT_PATH_ROOM)
+        inspect_folder(root)
+        return cls(root)
 
     @classmethod
     def open_or_create(cls, root: Path) -> Self:

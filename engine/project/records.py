@@ -113,6 +113,7 @@ class MaskVersion(Frozen):
     digest: str  # of the voxels, so a restored version equals the one it restores
     voxels_by_label: dict[LabelValue, VoxelCount]
     unknown_voxels: VoxelCount = 0  # those that hold the project's `ignore_value`
+    from_file: bool = False  # it is a file that came back from another editor
     lost: bool = False  # its file was damaged, and it was given up
 
     def voxels_of(self, label: Label) -> int:

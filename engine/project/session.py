@@ -45,6 +45,11 @@ def is_being_edited(project: ProjectStore, case_id: str) -> bool:
     return is_locked(_lock_path(project, case_id))
 
 
+def require_not_edited(project: ProjectStore, case_id: str) -> None:
+    if is_being_edited(project, case_id):
+        raise UserError("is being edited in a window. Save or leave the case there first.", case=case_id)
+
+
 def _lock_path(project: ProjectStore, case_id: str) -> Path:
     return project.case_folder(case_id) / ".editing"
 

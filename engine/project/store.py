@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.core import UserError, damaged
-from engine.imaging import MAX_LABEL, Grid, Volume, resample_scan
+from engine.imaging import MAX_LABEL, Grid, Labels, Volume, resample_scan
 from engine.project.digests import mask_digest_and_counts, scan_digest
 from engine.project.records import Case, Channel, Label, MaskVersion, Origin, ProjectInfo, default_colour
 from engine.storage import folder_name, locked, read_intact, replacing
@@ -139,10 +139,24 @@ class ProjectStore:
                     "its mask was changed elsewhere meanwhile. Open the case again.", case=case_id
                 )
             case = self._with_new_version(case, voxels, origin, name)
-            reopened = origin == "edited" and case.state in ("new", "approved")
-            return case.model_copy(update={"state": "edited"}) if reopened else case
+            return _reopened(case) if origin == "edited" else case
 
         return self.update_case(case_id, add_version)
+
+    def save_returned_masks(self, case_id: str, masks: Sequence[tuple[Labels, str]], origin: Origin) -> Case:
+        """Adds a file from another editor, and any merge of it, as named versions: all of them or none.
+
+        No one has seen a merge, so it needs approval.
+        """
+
+        def add_versions(case: Case) -> Case:
+            for place, (voxels, name) in enumerate(masks):
+                case = self._with_new_version(case, voxels, origin, name, from_file=place == 0)
+            return _reopened(case).model_copy(
+                update={"needs_approval": case.needs_approval or len(masks) > 1}
+            )
+
+        return self.update_case(case_id, add_versions)
 
     def load_channel(self, case: Case, index: int) -> Volume:
         """One channel's voxels, read-only and memory-mapped, on its own grid."""
@@ -188,7 +202,12 @@ class ProjectStore:
         return self.case_folder(case_id) / f"scan-{index}.npy"
 
     def _with_new_version(
-        self, case: Case, voxels: NDArray[np.unsignedinteger], origin: Origin, name: str
+        self,
+        case: Case,
+        voxels: NDArray[np.unsignedinteger],
+        origin: Origin,
+        name: str,
+        from_file: bool = False,
     ) -> Case:
         from engine.imaging import write_nifti
 
@@ -208,6 +227,7 @@ class ProjectStore:
             digest=digest,
             voxels_by_label=counts,
             unknown_voxels=unknown_voxels,
+            from_file=from_file,
         )
         write_nifti(Volume(voxels, case.grid), self.mask_path(case.id, version.number))
         unnamed = [
@@ -236,6 +256,11 @@ def read_case(path: Path, verify: bool = False) -> Case:
     if folder_name(case.id) != path.parent.name:
         raise damaged("is damaged (it belongs in another folder)", path=path)
     return case
+
+
+def _reopened(case: Case) -> Case:
+    """The case after an edit, which takes an approval back."""
+    return case.model_copy(update={"state": "edited"}) if case.state in ("new", "approved") else case
 
 
 def _on_grid(voxels: NDArray[Any], grid: Grid, type_codes: str, path: Path) -> Volume:

@@ -1,7 +1,9 @@
 from .atomic import clear_if_abandoned as clear_if_abandoned
+from .atomic import file_remedy as file_remedy
 from .atomic import is_temporary as is_temporary
 from .atomic import replacing as replacing
 from .atomic import scratch_folder as scratch_folder
+from .atomic import temporary_path as temporary_path
 from .atomic import temporary_prefix as temporary_prefix
 from .atomic import write_bytes as write_bytes
 from .atomic import write_failure as write_failure
@@ -33,4 +35,8 @@ from .tables import header_key as header_key
 from .tables import read_table as read_table
 from .tables import write_csv as write_csv
 from .windows import IS_WINDOWS as IS_WINDOWS
+from .windows import PROJECT_PATH_ROOM as PROJECT_PATH_ROOM
+from .windows import long_path as long_path
+from .windows import move_path as move_path
+from .windows import patiently as patiently
 from .windows import remove_file as remove_file

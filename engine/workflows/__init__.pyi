@@ -1,3 +1,5 @@
+from .case_removal import CaseRemoval as CaseRemoval
+from .case_removal import plan_case_removal as plan_case_removal
 from .label_edits import LabelRemoval as LabelRemoval
 from .label_edits import define_region as define_region
 from .label_edits import find_label as find_label

@@ -16,9 +16,9 @@ from engine.project import (
     Project,
     changing_labels,
     default_colour,
-    is_being_edited,
     load_reading,
     readings_of,
+    require_not_edited,
     retire_labels,
     save_readings,
     with_region,
@@ -206,8 +206,7 @@ def plan_removal(project: Project, value: int, into: int | None = None) -> Label
         case.id for case in snapshot.cases.values() if case.mask and value in case.mask.voxels_by_label
     ]
     for case_id in holders:
-        if is_being_edited(project, case_id):
-            raise UserError("is being edited in a window. Save or leave the case there first.", case=case_id)
+        require_not_edited(project, case_id)
     return LabelRemoval(project, label, heir, tuple(holders))
 
 

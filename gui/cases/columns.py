@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from engine.assist import Batch, ReviewEntry, ReviewQueue
 from engine.core import Notice, texts
 from engine.editing import column_size_text
 from engine.imaging import COLOUR_CHANNELS
 from engine.importing import SKIPPED_SLICES
-from engine.project import Case, Label, ModelHelp, Project, ReviewState, is_unapproved_draft, undrawn_text
+from engine.project import Case, Label, ModelHelp, Project, ReviewState, awaits_approval, undrawn_text
 from gui.common import theme
 
 Unfinished = Mapping[str, Sequence[Notice]]  # by case id, why its mask looks unfinished
@@ -25,8 +25,8 @@ STATE_ICONS: dict[ReviewState, tuple[str, str]] = {  # name and colour
     "flagged": ("flag", theme.WARNING),
     "excluded": ("cancel", theme.ERROR),
 }
-_WARNING_ICON = ("alert", theme.WARNING)
-_AWAITING_ICON = ("clock-outline", theme.WARNING)
+WARNING_ICON = ("alert", theme.WARNING)
+AWAITING_ICON = ("clock-outline", theme.WARNING)
 HELP_TEXTS: dict[ModelHelp, str] = {"none": "", "hint": "After a hint", "draft": "From a draft"}
 SUSPICION, NEXT = "suspicion", "next"
 
@@ -46,32 +46,29 @@ class Column:
         return self.number(case) if self.number else natural_order(self.text(case))
 
 
-class CaseFilter(NamedTuple):
-    """One choice of the worklist's filter. Its text follows a count: "3 to approve"."""
-
-    text: str
-    icon: tuple[str, str]  # name and colour
-    keeps: Callable[[Case], bool]
-
-
 def natural_order(text: str) -> list[str]:
     """A sort key that puts case_2 before case_10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text.casefold())]
 
 
 def case_columns(
-    labels: Sequence[Label], size_unit: str, unfinished: Unfinished, after_state: Sequence[Column] = ()
+    labels: Sequence[Label],
+    size_unit: str,
+    unfinished: Unfinished,
+    has_sites: bool,
+    after_state: Sequence[Column] = (),
 ) -> list[Column]:
     """The columns of every worklist, with `after_state` inserted after the review state."""
     return [
         Column("case", "Case", 150, lambda case: case.id),
         Column("patient", "Patient", 105, lambda case: case.patient),
+        *([Column("site", "Site", 70, lambda case: case.site)] if has_sites else []),
         Column(
             "state",
             "State",
             112,
-            lambda case: "To approve" if _awaits_approval(case) else case.state.capitalize(),
-            icon=lambda case: _AWAITING_ICON if _awaits_approval(case) else STATE_ICONS[case.state],
+            lambda case: "To approve" if awaits_approval(case) else case.state.capitalize(),
+            icon=lambda case: AWAITING_ICON if awaits_approval(case) else STATE_ICONS[case.state],
         ),
         *after_state,
         _undrawn_column(labels, unfinished),
@@ -98,32 +95,10 @@ def case_columns(
             "Warnings",
             110,
             lambda case: " ".join(texts(case.warnings)),
-            icon=lambda case: _WARNING_ICON if case.warnings else None,
+            icon=lambda case: WARNING_ICON if case.warnings else None,
         ),
         Column("note", "Note", 120, lambda case: " ".join(case.note.split())),
     ]
-
-
-def _awaits_approval(case: Case) -> bool:
-    return is_unapproved_draft(case) and case.state not in ("flagged", "excluded")
-
-
-def case_filters(labels: Sequence[Label], unfinished: Unfinished) -> dict[str, CaseFilter]:
-    """What the worklist can be narrowed to, by key: each review state, and what else needs work."""
-    states = {
-        state: CaseFilter(state, icon, lambda case, state=state: case.state == state)  # type: ignore[misc]
-        for state, icon in STATE_ICONS.items()
-    }
-    return states | {
-        "awaiting": CaseFilter("to approve", _AWAITING_ICON, _awaits_approval),
-        "unfinished": CaseFilter("perhaps unfinished", _WARNING_ICON, lambda case: case.id in unfinished),
-        "partial": CaseFilter(
-            "partly drawn", ("texture-box", theme.MUTED), lambda case: bool(undrawn_text(case, labels))
-        ),
-        "unlabelled": CaseFilter(
-            "without a mask", ("selection", theme.MUTED), lambda case: case.mask is None
-        ),
-    }
 
 
 def _undrawn_column(labels: Sequence[Label], unfinished: Unfinished) -> Column:
@@ -136,7 +111,7 @@ def _undrawn_column(labels: Sequence[Label], unfinished: Unfinished) -> Column:
         return " ".join([*sorted(suspected), undrawn_text(case, labels)]).strip()
 
     return Column(
-        "undrawn", "Not drawn", 130, text, icon=lambda case: _WARNING_ICON if case.id in unfinished else None
+        "undrawn", "Not drawn", 130, text, icon=lambda case: WARNING_ICON if case.id in unfinished else None
     )
 
 

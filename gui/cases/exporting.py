@@ -32,15 +32,19 @@ _NNUNET_HINT = "Scans and latest masks of all labelled cases, with cross-validat
 
 
 class ExportDialog(QDialog):
-    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+    def __init__(
+        self, workspace: Workspace, parent: QWidget | None = None, case_ids: Sequence[str] | None = None
+    ) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Export")
+        self.setWindowTitle(f"Export {cases_text(len(case_ids))}" if case_ids else "Export")
+        self._case_ids = case_ids
         self.resize(640, 260)
         self._workspace = workspace
         self.kind = QComboBox()
         for name, format in mask_formats().items():
             self.kind.addItem(f"Masks as {format.title}", name)
-        self.kind.addItem("nnU-Net dataset", _NNUNET)
+        if not case_ids:
+            self.kind.addItem("nnU-Net dataset", _NNUNET)
         usual = {default_mask_format(case.grid) for case in workspace.project.cases()}
         self.kind.setCurrentIndex(self.kind.findData(usual.pop() if len(usual) == 1 else "nifti"))
         self.split = QComboBox()
@@ -80,7 +84,7 @@ class ExportDialog(QDialog):
         def work(progress: Progress) -> ExportResult:
             if kind == _NNUNET:
                 return export_nnunet(project, folder, test_ids, progress, overwrite)
-            return export_masks(project, folder, kind, None, search, progress, overwrite)
+            return export_masks(project, folder, kind, self._case_ids, search, progress, overwrite)
 
         self._workspace.save_requested.emit()
         self._pages.setCurrentWidget(self._busy_page)

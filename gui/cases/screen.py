@@ -2,27 +2,19 @@
 
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
 from PySide6.QtGui import QShortcut, QShowEvent
-from PySide6.QtWidgets import (
-    QComboBox,
-    QHBoxLayout,
-    QLineEdit,
-    QStackedLayout,
-    QTableView,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QHBoxLayout, QStackedLayout, QTableView, QVBoxLayout, QWidget
 
 from engine.core import Notice, texts
 from engine.editing import usual_size_unit
 from engine.importing import find_unfinished_masks
 from engine.project import Case, DisplaySettings, Project, ProjectInfo
-from gui.cases.columns import SUSPICION, Lists, case_columns, case_filters
+from gui.cases.columns import SUSPICION, Lists, case_columns
+from gui.cases.filter_bar import FilterBar
 from gui.cases.labelling_bar import LabellingBar
-from gui.cases.mark_menu import MarkMenu
+from gui.cases.selection_menu import SelectionMenu
 from gui.cases.table import CaseTable
 from gui.common.file_choosers import DropTarget
 from gui.common.tasks import Latest, Task
-from gui.common.theme import icon
 from gui.common.widgets import button, empty_state, text_label
 from gui.common.workspace import CaseRequest, Workspace
 
@@ -38,28 +30,20 @@ class CasesScreen(QWidget):
         self._wanted_list = ""  # the key of the column to sort by, once the cases have been read
         self._unfinished: dict[str, list[Notice]] = {}  # the columns and filters hold this very object
         self._checking = Latest(self, self._show_unfinished)
-        self._filters = case_filters((), self._unfinished)
         DropTarget(self, workspace.import_requested.emit)
 
         self.model = CaseTable(self)
         self.table = self._build_table()
-        self.search = QLineEdit(placeholderText="Search cases, patients, notes", clearButtonEnabled=True)
-        self.search.addAction(icon("magnify"), QLineEdit.ActionPosition.LeadingPosition)
-        self.search.setMaximumWidth(300)
-        self.search.textChanged.connect(self._filter)
-        self.state_filter = QComboBox()
-        self.state_filter.addItem("All states", None)
-        for key, choice in self._filters.items():
-            self.state_filter.addItem(icon(*choice.icon), choice.text.capitalize(), key)
-        self.state_filter.currentIndexChanged.connect(self._filter)
+        self.filters = FilterBar(self._unfinished)
+        self.filters.changed.connect(self._filter)
         self.labelling = LabellingBar(workspace, lambda: self.model.cases.values())
         self.labelling.list_made.connect(self._show_list)
-        self.summary = text_label(role="muted")
+        self.summary = text_label(role="muted", wrap=True)
         self._warnings = text_label(role="warning", wrap=True)
         self._open_button = button("Open", self._open_selected, "eye-outline")
-        self._mark_button = button("Mark", lambda: None, "tag-outline")
-        self.marking = MarkMenu(workspace, self.model, self.selected_case_ids, self)
-        self._mark_button.setMenu(self.marking)
+        self._selection_button = button("", lambda: None, "checkbox-multiple-marked-outline")
+        self.marking = SelectionMenu(workspace, self.model, self.selected_case_ids, self)
+        self._selection_button.setMenu(self.marking)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.table.customContextMenuRequested.connect(
             lambda at: self.marking.popup(self.table.viewport().mapToGlobal(at))
@@ -118,13 +102,10 @@ class CasesScreen(QWidget):
         page = QWidget()
         self.toolbar = QHBoxLayout()
         self.toolbar.addWidget(text_label("Cases", "title"))
-        self.toolbar.addSpacing(16)
-        self.toolbar.addWidget(self.search, 2)
-        self.toolbar.addWidget(self.state_filter)
         self.toolbar.addStretch(1)
         for widget in (
             self._open_button,
-            self._mark_button,
+            self._selection_button,
             button("Import…", self._ask_import, "import"),
             button("New study…", self._workspace.new_study_requested.emit, "chart-line", primary=True),
         ):
@@ -134,6 +115,7 @@ class CasesScreen(QWidget):
         self.page_layout.setSpacing(10)
         self.page_layout.addLayout(self.toolbar)
         self.page_layout.addWidget(self.labelling)
+        self.page_layout.addWidget(self.filters)
         self.page_layout.addWidget(self.table, 1)
         self.page_layout.addWidget(self._warnings)
         self.page_layout.addWidget(self.summary)
@@ -180,18 +162,18 @@ class CasesScreen(QWidget):
         for notice in notices:
             self._unfinished.setdefault(notice.case, []).append(notice)
         # The rows are left alone where they can be: someone may be clicking on one.
-        if self.state_filter.currentData() == "unfinished":
+        if self.filters.chosen.flag == "unfinished":
             self._filter()
         self.table.viewport().update()
         self._show_summary()
         self._show_selection()
 
     def _show_project(self, cases: list[Case], info: ProjectInfo, lists: Lists, last_case_id: str) -> None:
-        columns = case_columns(
-            info.labels, usual_size_unit(case.grid for case in cases), self._unfinished, lists.columns()
-        )
+        unit, has_sites = usual_size_unit(case.grid for case in cases), any(case.site for case in cases)
+        columns = case_columns(info.labels, unit, self._unfinished, has_sites, lists.columns())
         same_columns = [column.key for column in columns] == [column.key for column in self.model.columns]
-        self.model.labels, self._filters = info.labels, case_filters(info.labels, self._unfinished)
+        self.model.labels = info.labels
+        self.filters.offer(cases, info.labels)
         self._filter()
         self.model.show_cases(cases, columns)
         if not same_columns:
@@ -216,8 +198,7 @@ class CasesScreen(QWidget):
 
     def _show_list(self, column_key: str) -> None:
         self._wanted_list = column_key
-        self.search.clear()
-        self.state_filter.setCurrentIndex(0)
+        self.filters.clear()
         self._reload_all()
 
     def _go_to(self, case_id: str) -> None:
@@ -237,8 +218,7 @@ class CasesScreen(QWidget):
             self._reload_all()  # a new label needs a column
 
     def _filter(self) -> None:
-        choice = self._filters.get(self.state_filter.currentData())
-        self.model.keep(self.search.text(), choice.keeps if choice else None)
+        self.model.keep(self.filters.search.text(), self.filters.chosen.keeps)
 
     def _keep_selection(self) -> None:
         self._kept_selection = self.selected_case_ids()
@@ -250,10 +230,7 @@ class CasesScreen(QWidget):
     def _show_summary(self) -> None:
         cases, shown = self.model.cases.values(), len(self.model.rows)
         parts = [f"{shown:,} of {len(cases):,} cases" if shown < len(cases) else f"Cases: {shown:,}"]
-        counts = {choice.text: sum(map(choice.keeps, cases)) for choice in self._filters.values()}
-        parts += [f"{count:,} {text}" for text, count in counts.items() if count]
-        if warned := sum(bool(case.warnings) for case in cases):
-            parts.append(f"{warned:,} with import warnings")
+        parts += [f"{count:,} {text}" for text, count in self.filters.counts(cases).items() if count]
         self.summary.setText("   ·   ".join(parts))
 
     def _select(self, case_ids: list[str]) -> None:
@@ -274,7 +251,8 @@ class CasesScreen(QWidget):
 
     def _show_selection(self) -> None:
         case_ids = self.selected_case_ids()
-        self._mark_button.setEnabled(bool(case_ids))
+        self._selection_button.setEnabled(bool(case_ids))
+        self._selection_button.setText(f"{len(case_ids):,} selected" if case_ids else "None selected")
         self._open_button.setEnabled(bool(self.model.rows))
         warnings = []
         if len(case_ids) == 1:

@@ -6,10 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QProgressDialog, QWidget
 
 from engine.core import Cancelled, Progress
 from gui.common.messages import show_failure
+
+_PATIENCE_MS = 200
 
 
 class Task(QObject):
@@ -66,6 +68,19 @@ class Task(QObject):
                 self._on_result(result)
         self.ended.emit()
         self.deleteLater()
+
+
+def run_modally(owner: QWidget, title: str, work: Callable[[Progress], Any]) -> Task:
+    """Starts a task. If it takes a while, a modal dialog shows its progress and can stop it."""
+    waiting = QProgressDialog(title, "Stop", 0, 0, owner, minimumDuration=_PATIENCE_MS, autoReset=False)
+    waiting.setWindowModality(Qt.WindowModality.WindowModal)
+    task = Task(owner, work)
+    task.progressed.connect(lambda done, total, _: waiting.setLabelText(f"{title} {done + 1:,} of {total:,}"))
+    waiting.canceled.connect(task.cancel)
+    task.ended.connect(waiting.reset)
+    task.ended.connect(waiting.deleteLater)
+    waiting.setValue(0)
+    return task
 
 
 class Latest:

@@ -26,6 +26,7 @@ class Workspace(QObject):
     """The open project, and the signals that screens talk through. They never hold each other."""
 
     cases_changed = Signal()  # cases were added or labels changed: read them all again
+    cases_leaving = Signal(list)  # of ids: let go of these cases' files before this signal returns
     case_changed = Signal(str)  # one case's record changed
     case_requested = Signal(CaseRequest)
     case_shown = Signal(str)  # the viewer has moved to this case

@@ -46,6 +46,8 @@ class PairingPage(QWidget):
         self.notices = text_label(role="warning", wrap=True)
         self.not_drawn = NotDrawnChoices()
         self.reading = ReadingChoice()
+        self.update_masks = QCheckBox("Update masks: each one that has changed becomes a new version")
+        self.update_masks.setToolTip("Edits made in the project since the masks were exported are kept.")
         self.more_columns = QCheckBox("Show readers and sites")
         self.more_columns.toggled.connect(self.table.show_readers_and_sites)
         self.label_names = QLineEdit(placeholderText="1=Anterior, 2=Posterior (optional)")
@@ -63,6 +65,7 @@ class PairingPage(QWidget):
         form.addRow("Patients", patients)
         form.addRow("Label names", self.label_names)
         form.addRow("Treat as not drawn", self.not_drawn)
+        form.addRow("Cases already here", self.update_masks)
         form.addRow("Several readers", self.reading)
         form.setAlignment(self.reading, Qt.AlignmentFlag.AlignLeft)
         footer = QHBoxLayout()
@@ -151,6 +154,9 @@ class PairingPage(QWidget):
         has_masks = any(case.masks for case in cases)
         self._form.setRowVisible(self.reading, bool(self.reading.count()))
         self._form.setRowVisible(self.not_drawn, has_masks)
+        self._form.setRowVisible(
+            self.update_masks, any(case.masks and case.id in self._known_ids for case in cases)
+        )
 
     def _confirm(self) -> None:
         try:
@@ -161,4 +167,5 @@ class PairingPage(QWidget):
         else:
             self.not_drawn.store(self.proposal)
             self.proposal.reading = self.reading.currentData() or ""
+            self.proposal.update_masks = self.update_masks.isChecked()
             self.confirmed.emit()

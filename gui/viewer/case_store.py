@@ -42,7 +42,7 @@ class CaseStore:
 
     def load(self, case_id: str) -> Future[LoadedCase]:
         preloaded = self._preloaded.pop(case_id, None)
-        self._drop_preloaded()
+        self.drop_preloaded()
         if preloaded and not (preloaded.done() and preloaded.exception()):
             return preloaded
         return self._thread.submit(_load, self._project, case_id)
@@ -51,10 +51,10 @@ class CaseStore:
         self._preloaded = {case_id: self.load(case_id)}
 
     def shut_down(self) -> None:
-        self._drop_preloaded()
+        self.drop_preloaded()
         self._thread.shutdown()
 
-    def _drop_preloaded(self) -> None:
+    def drop_preloaded(self) -> None:
         while self._preloaded:
             self._preloaded.popitem()[1].cancel()
 

@@ -8,12 +8,13 @@ from PySide6.QtCore import QObject, Signal
 from engine.editing import CLEANUPS, CT_PRESETS, Edit, copy_slice, interpolate, propose_for_region
 from engine.imaging import Labels
 from engine.project import EditSession, LabelStatistics, SavedWindow, measure_labels
+from gui.common.input_dialogs import ask_amount, ask_text
 from gui.common.widgets import opened
 from gui.viewer.assist.accept_tool import AcceptTool
 from gui.viewer.assist.assistant import Assistant
 from gui.viewer.assist.click_tool import ClickTool
 from gui.viewer.declaring import SliceDeclarations
-from gui.viewer.dialogs import ask_amount, ask_text, show_shortcut_sheet
+from gui.viewer.dialogs import show_shortcut_sheet
 from gui.viewer.editing import Editing
 from gui.viewer.preferences import Preferences
 from gui.viewer.statistics_dialog import StatisticsDialog

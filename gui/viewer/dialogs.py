@@ -1,12 +1,8 @@
-"""The viewer's few dialogs. Each returns at once, so that no nested event loop runs."""
-
-import math
-from collections.abc import Callable
+"""The sheet that lists every key and gesture."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QGridLayout, QHBoxLayout, QInputDialog, QWidget
+from PySide6.QtWidgets import QDialog, QGridLayout, QHBoxLayout, QWidget
 
-from engine.editing import Amount
 from gui.common.widgets import text_label
 from gui.viewer.bindings import BINDINGS, GESTURES
 
@@ -36,30 +32,3 @@ def show_shortcut_sheet(parent: QWidget) -> QDialog:
         columns.addLayout(grid)
     sheet.show()
     return sheet
-
-
-def ask_text(parent: QWidget, title: str, prompt: str, on_text: Callable[[str], object]) -> None:
-    dialog = _input_dialog(parent, title, prompt)
-    dialog.textValueSelected.connect(lambda text: on_text(text.strip()))
-    dialog.open()
-
-
-def ask_amount(
-    parent: QWidget, title: str, amount: Amount, start: float, on_amount: Callable[[float], object]
-) -> None:
-    dialog = _input_dialog(parent, title, f"{amount.prompt} ({amount.unit})")
-    decimals = max(3, 1 - math.floor(math.log10(amount.default)))
-    dialog.setDoubleDecimals(decimals)
-    dialog.setDoubleRange(10**-decimals, amount.largest)
-    dialog.setDoubleStep(amount.default / 2)
-    dialog.setDoubleValue(start)
-    dialog.doubleValueSelected.connect(on_amount)
-    dialog.open()
-
-
-def _input_dialog(parent: QWidget, title: str, prompt: str) -> QInputDialog:
-    dialog = QInputDialog(parent)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.setWindowTitle(title)
-    dialog.setLabelText(prompt)
-    return dialog

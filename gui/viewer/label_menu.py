@@ -11,7 +11,6 @@ from PySide6.QtWidgets import (
     QListWidget,
     QListWidgetItem,
     QMenu,
-    QProgressDialog,
     QVBoxLayout,
     QWidget,
 )
@@ -20,7 +19,7 @@ from engine.core import UserError
 from engine.project import Label
 from engine.workflows import LabelRemoval, define_region, plan_removal, remove_region
 from gui.common.messages import ask
-from gui.common.tasks import Task
+from gui.common.tasks import Task, run_modally
 from gui.common.widgets import menu_text, opened, text_label
 from gui.common.workspace import Workspace
 from gui.viewer.editing import Editing
@@ -99,16 +98,9 @@ class LabelMenu(QMenu):
         )
 
     def _remove(self, removal: LabelRemoval) -> None:
-        # It is modal, so that no one draws on a mask that is about to be rewritten.
-        waiting = QProgressDialog("Changing the masks…", "Stop", 0, 0, self._owner)
-        task = Task(self._owner, removal.apply, on_failure=self._editing.failed.emit)
-        task.progressed.connect(
-            lambda done, total, _: waiting.setLabelText(f"Changing mask {done + 1:,} of {total:,}")
+        run_modally(self._owner, "Changing the masks…", removal.apply).ended.connect(
+            self._workspace.cases_changed
         )
-        waiting.canceled.connect(task.cancel)
-        task.ended.connect(waiting.deleteLater)
-        task.ended.connect(self._workspace.cases_changed)
-        waiting.open()
 
 
 class RegionDialog(QDialog):

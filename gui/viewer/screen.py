@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
 from engine.core import UserError, texts
 from engine.imaging import Labels, resample_mask
 from engine.project import Case, is_being_edited
+from gui.common.input_dialogs import ask_text
 from gui.common.messages import is_failure_shown, show_failure
 from gui.common.widgets import button, empty_state
 from gui.common.workspace import CaseRequest, Workspace
@@ -26,7 +27,6 @@ from gui.viewer.assist.assistant_bar import AssistantBar
 from gui.viewer.bindings import make_actions
 from gui.viewer.case_store import CaseStore, LoadedCase
 from gui.viewer.commands import Commands
-from gui.viewer.dialogs import ask_text
 from gui.viewer.editing import Editing
 from gui.viewer.label_menu import LabelMenu
 from gui.viewer.labels import LabelSet
@@ -145,6 +145,8 @@ class ViewerScreen(QWidget):
         worklist.about_to_store.connect(self._end_input)
         worklist.about_to_approve.connect(self._adopt_draft)
         worklist.left.connect(self._clear)
+        worklist.closed.connect(lambda: self.preferences.change(last_case_id=""))
+        worklist.closed.connect(self._show_start)
         worklist.loading.connect(lambda case_id: self._show_message("timer-sand", f"Opening {case_id}…", ""))
         worklist.load_failed.connect(self._show_load_failure)
         worklist.loaded.connect(self._show_loaded)

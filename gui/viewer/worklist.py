@@ -35,6 +35,7 @@ class Worklist(QObject):
     about_to_store = Signal()  # the last chance to end a stroke or a note
     about_to_approve = Signal()  # the last chance to put what is on show into the mask
     left = Signal()
+    closed = Signal()  # the case was left, and no other is on its way
     loading = Signal(str)
     loaded = Signal(LoadedCase)
     load_failed = Signal(Exception)
@@ -56,6 +57,7 @@ class Worklist(QObject):
         editing.busy_changed.connect(self._catch_up)
         editing.labels.edited.connect(self._store_label)
         workspace.case_changed.connect(self._follow_case)
+        workspace.cases_leaving.connect(self._let_go)
         workspace.cases_changed.connect(self._forget_cohort)
         workspace.cases_changed.connect(self.refresh)
 
@@ -210,6 +212,16 @@ class Worklist(QObject):
             self._cohort = {case.id: case for case in self._project.cases()}
         labels = list(self._editing.labels.by_value.values())
         return texts(doubts_about_masks([session.case_as_drawn], self._cohort.values(), labels))
+
+    def _let_go(self, case_ids: list[str]) -> None:
+        leaving = set(case_ids)
+        self.order = tuple(each for each in self.order if each not in leaving)
+        if self.case_id in leaving:
+            self.leave()
+            self.case_id = ""
+            self.closed.emit()
+        self._store.drop_preloaded()
+        self._store.wait()
 
     def _forget_cohort(self) -> None:
         self._cohort = None

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
 from engine.project.display import DisplaySettings
+from tests.cohorts import add_blob, blob_case, blob_project
 from tests.engine.editing.projects import small_project, stored
 
 
@@ -61,3 +63,20 @@ def test_bad_input_names_the_cause_and_changes_nothing(cli, project, arguments, 
     assert outcome.code == 2
     assert cause in outcome.err
     assert project.cases() == before
+
+
+def test_cases_are_filtered_by_site_flag_and_missing_structure(cli, tmp_path):
+    project = blob_project(tmp_path / "filtered", 3)
+    add_blob(project, 3, labelled=False)
+    project.save_mask("case01", np.minimum(blob_case(1)[1], 1), "edited", 1)
+    for case_id, site in (("case00", "Oslo"), ("case01", "Oslo"), ("case03", "Lyon")):
+        project.update_case(case_id, lambda case, site=site: case.model_copy(update={"site": site}))
+
+    def listed(*options):
+        return cli("cases", project.root, "--ids", *options).out.split()
+
+    assert listed("--missing", 5) == ["case01", "case03"]
+    assert listed("--missing", 5, "--site", "oslo") == ["case01"]
+    assert listed("--flag", "no-mask") == ["case03"]
+    assert listed("--site", "") == ["case02"]
+    assert "Choose from: Lyon, Oslo" in cli("cases", project.root, "--site", "Olso").err

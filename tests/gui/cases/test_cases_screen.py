@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextDocument
-from PySide6.QtWidgets import QLabel, QPushButton
+from PySide6.QtWidgets import QLabel, QMessageBox, QPushButton
 
 from engine.core.notices import Notice
 from engine.project.project import Project
 from engine.project.review_state import set_note, set_state
 from engine.project.stored_edits import clean_case
 from gui.cases.screen import CasesScreen
-from gui.common.workspace import Workspace
+from gui.common.workspace import CaseRequest, Workspace
+from gui.project_view import ProjectView
 from tests.engine.editing.projects import small_project
 from tests.engine.editing.random_edits import GRID
 from tests.gui.importing.dropping import drop
@@ -57,11 +58,11 @@ def test_sorting_keeps_the_selection_and_sets_the_worklist(qtbot, screen, worksp
 def test_filtering_by_words_and_state(qtbot, screen, workspace):
     change(qtbot, screen, workspace, set_note(workspace.project, "case2", "Motion artefact"))
     change(qtbot, screen, workspace, set_state(workspace.project, "case10", "flagged"))
-    screen.search.setText("ARTEFACT motion")
+    screen.filters.search.setText("ARTEFACT motion")
     assert shown(screen) == ["case2"]
     assert screen.summary.text().startswith("1 of 3 cases")
-    screen.search.clear()
-    screen.state_filter.setCurrentText("Flagged")
+    screen.filters.search.clear()
+    screen.filters.state.setCurrentText("Flagged")
     assert shown(screen) == ["case10"]
 
 
@@ -108,9 +109,9 @@ def test_a_mask_that_skips_slices_is_shown_filtered_and_declared(qtbot, screen, 
     mask[2:11, 2:11, 1::3] = 1
     workspace.project.save_mask("case2", mask, "edited", 1)
     workspace.case_changed.emit("case2")
-    screen.state_filter.setCurrentIndex(screen.state_filter.findData("unfinished"))
+    screen.filters.flag.setCurrentIndex(screen.filters.flag.findData("unfinished"))
     qtbot.waitUntil(lambda: "case2" in shown(screen))
-    screen.search.setText("case2")
+    screen.filters.search.setText("case2")
     screen.table.selectRow(0)
     undrawn = screen.model.columns[column(screen, "Not drawn")]
     assert undrawn.text(screen.model.rows[0]) == "Slices?"
@@ -118,3 +119,36 @@ def test_a_mask_that_skips_slices_is_shown_filtered_and_declared(qtbot, screen, 
     qtbot.waitUntil(lambda: shown(screen) == [])
     assert undrawn.text(screen.model.cases["case2"]) == "67% of the scan"
     assert "1 partly drawn" in screen.summary.text()
+
+
+def test_filters_combine_and_survive_a_reload(qtbot, screen, workspace):
+    project = workspace.project
+    for case_id in ("case1", "case2"):
+        project.update_case(case_id, lambda case: case.model_copy(update={"site": "Oslo"}))
+    project.save_mask("case2", np.zeros(GRID.shape_ijk, np.uint8), "edited", 1)
+    workspace.cases_changed.emit()
+    qtbot.waitUntil(screen.filters.site.isVisible)
+    screen.filters.site.setCurrentText("Oslo")
+    assert shown(screen) == ["case1", "case2"]
+    screen.filters.missing.setCurrentText("Without Label 1")
+    with qtbot.waitSignal(screen.model.modelReset):
+        workspace.cases_changed.emit()
+    assert shown(screen) == ["case2"]
+
+
+def test_removing_asks_first_and_closes_the_case_in_the_viewer(qtbot, workspace):
+    view = ProjectView(workspace.project)
+    qtbot.addWidget(view)
+    view.show()
+    view.workspace.case_requested.emit(CaseRequest("case1", ("case1", "case2", "case10")))
+    qtbot.waitUntil(lambda: view.viewer.editing.session is not None and len(view.cases.model.rows) == 3)
+    view.cases.table.selectRow(0)
+    view.cases.marking.ask_removal()
+    qtbot.waitUntil(lambda: view.findChild(QMessageBox) is not None)
+    question = view.findChild(QMessageBox)
+    assert "loses 1 scan and 1 mask version" in question.text()
+    assert workspace.project.has_case("case1")
+    next(button for button in question.buttons() if button.text() == "Remove").click()
+    qtbot.waitUntil(lambda: shown(view.cases) == ["case2", "case10"])
+    assert (view.viewer.editing.session, view.viewer.worklist.order) == (None, ("case2", "case10"))
+    view.shut_down()

@@ -1,0 +1,112 @@
+"""Removes cases from a project, after saying what that will lose."""
+
+import shutil
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from engine.core import Progress, cases_text, counted, listed, no_progress, some_of
+from engine.project import Case, Project, changing_labels, readings_of, require_not_edited, settle_case
+from engine.storage import distinct_stems, move_path, remove_file, replacing, temporary_path, write_failure
+from engine.studies import Study, second_reader_folder
+
+_KEPT_FOLDER = "removed"
+
+
+@dataclass(frozen=True, slots=True)
+class CaseRemoval:
+    """A removal that is planned but not yet made. `plan_case_removal` makes it."""
+
+    project: Project
+    cases: tuple[Case, ...]
+    studies: tuple[Study, ...]  # those that use any of the cases
+    of_second_reader: "CaseRemoval | None" = None
+
+    @property
+    def effect(self) -> str:
+        """What applying it loses and keeps, in sentences."""
+        ids = [case.id for case in self.cases]
+        counts = {
+            "scan": len(ids),
+            "mask version": sum(len(case.versions) for case in self.cases),
+            "reader's mask": sum(len(readings_of(self.project, case_id)) for case_id in ids),
+            "note": sum(bool(case.note) for case in self.cases),
+        }
+        lost = listed(counted(count, noun) for noun, count in counts.items() if count)
+        parts = [f"With {cases_text(len(ids))} ({some_of(ids)}), the project loses {lost} for good."]
+        if edited := sum(map(_was_edited, self.cases)):
+            parts.append(
+                f"The latest mask of {counted(edited, 'edited case')} is kept in {self._kept_folder}."
+            )
+        if second := self.of_second_reader:
+            parts.append(f"The second reader's copy of {cases_text(len(second.cases))} goes too")
+            is_kept = any(map(_was_edited, second.cases))
+            parts[-1] += (
+                f", but for their masks, which are kept in {second._kept_folder}." if is_kept else "."
+            )
+        for study in self.studies:
+            used, tested = (
+                len(set(ids) & set(each)) for each in (study.record.cases, study.record.split.test)
+            )
+            parts.append(
+                f"Study {study.name!r} uses {used:,} of them{f', {tested:,} for testing' if tested else ''}: "
+                "it keeps its results and models, and will say that it is outdated."
+            )
+        return " ".join([*parts, "The files that you imported are not touched."])
+
+    def apply(self, progress: Progress = no_progress) -> None:
+        """Removes the cases, each whole or not at all."""
+        with ExitStack() as locks:
+            locks.enter_context(changing_labels(self.project))
+            for study in self.studies:
+                locks.enter_context(study.stopped("remove cases from"))
+            if self.of_second_reader:
+                self.of_second_reader.apply()
+            kept_folder = self._kept_folder / f"{datetime.now():%Y-%m-%d-%H%M%S}"
+            stems = distinct_stems(case.id for case in self.cases)
+            for done, case in enumerate(self.cases):
+                progress(done, len(self.cases), f"Removing {case.id}")
+                self._remove(case.id, kept_folder / f"{stems[case.id]}.nii.gz")
+
+    @property
+    def _kept_folder(self) -> Path:
+        return self.project.root / _KEPT_FOLDER
+
+    def _remove(self, case_id: str, kept: Path) -> None:
+        project, folder = self.project, self.project.case_folder(case_id)
+        require_not_edited(project, case_id)
+        settle_case(project, case_id)
+        case = project.case(case_id)
+        if _was_edited(case) and (mask := project.mask_path(case_id, len(case.versions))).exists():
+            with replacing(kept) as temporary:
+                shutil.copyfile(mask, temporary)
+        # One rename takes the case out. What a kill leaves under that name is cleared at the next opening.
+        leaving = temporary_path(project.root / folder.name)
+        try:
+            move_path(folder, leaving)
+            for study in (study for study in self.studies if case_id in study.record.cases):
+                for path in study.prepared(case_id).paths:
+                    remove_file(path)
+            shutil.rmtree(leaving)
+        except OSError as error:
+            raise write_failure(folder, error) from error
+
+
+def plan_case_removal(project: Project, case_ids: Iterable[str]) -> CaseRemoval:
+    """Plans to remove these cases. Nothing is lost until it is applied."""
+    snapshot = project.snapshot()
+    cases = {case.id: case for case in map(snapshot.case, case_ids)}
+    for case_id in cases:
+        require_not_edited(project, case_id)
+    studies = tuple(study for study in Study.all(project) if cases.keys() & study.record.cases.keys())
+    second = Project(second_reader_folder(project))
+    read_again = list(filter(second.has_case, cases))
+    return CaseRemoval(
+        project, tuple(cases.values()), studies, plan_case_removal(second, read_again) if read_again else None
+    )
+
+
+def _was_edited(case: Case) -> bool:
+    return any(version.origin == "edited" for version in case.versions)

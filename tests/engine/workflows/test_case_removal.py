@@ -1,0 +1,64 @@
+import nibabel as nib
+import numpy as np
+import pytest
+
+from engine.assist.second_reader import draw_sample
+from engine.project.session import EditSession
+from engine.studies.study import Study
+from tests.cohorts import add_blob, blob_project
+from tests.engine.editing.projects import dot
+
+
+@pytest.fixture
+def project(tmp_path):
+    return blob_project(tmp_path / "project", 16)
+
+
+def ids(project):
+    return [case.id for case in project.cases()]
+
+
+def test_removing_says_what_is_lost_and_keeps_the_last_stroke(cli, project):
+    with EditSession(project, "case03") as session:
+        dot(session, (0, 0, 0))
+    assert (
+        "loses 2 scans and 3 mask versions"
+        in cli("remove", project.root, "case03", "case04", "--dry-run").err
+    )
+    assert len(ids(project)) == 16
+    assert cli("remove", project.root, "case03", "case04", "case03", "--json").json["removed"] == [
+        "case03",
+        "case04",
+    ]
+    assert len(ids(project)) == len(list(project.root.rglob("scan-*"))) == 14
+    (kept,) = project.root.glob("removed/*/*")
+    assert (kept.name, np.asarray(nib.load(kept).dataobj)[0, 0, 0]) == ("case03.nii.gz", 5)
+    assert cli("check", project.root).code == 0
+    assert len(add_blob(project, 3).versions) == 1
+
+
+def test_one_bad_case_stops_the_whole_removal(cli, project):
+    assert "has no case 'nobody'" in cli("remove", project.root, "case00", "nobody").err
+    with EditSession(project, "case01"):
+        assert "being edited" in cli("remove", project.root, "case00", "case01").err
+    assert len(ids(project)) == 16
+
+
+def test_the_second_readers_copy_goes_too(cli, project):
+    second = draw_sample(project, 5)
+    first, *others = ids(second)
+    assert "second reader" in cli("remove", project.root, first).err
+    assert ids(second) == others
+
+
+@pytest.mark.usefixtures("instant_training")
+def test_a_study_is_named_before_and_says_so_after(cli, project):
+    run = cli("study", project.root, "--name", "s", "--sizes", 4, "--steps", 1, "--json").json["runs"][0]
+    trained, study = run["train_cases"][0], Study.open(project)
+    with study.stopped("test"):
+        assert "is running" in cli("remove", project.root, trained).err
+    assert "Study 's' uses 1 of them" in cli("remove", project.root, trained).err
+    assert not study.prepared(trained).exists()
+    assert "no longer holds" in cli("study", project.root, "--name", "s", "--json").json["notes"][0]
+    assert cli("report", project.root, "--out", project.root.with_name("report.html")).code == 0
+    assert cli("check", project.root).code == 0
