@@ -64,6 +64,8 @@ COMMANDS = {
         ("check", "maintenance:check", "Verify every stored file."),
         ("clear", "maintenance:clear", "Show the disk space that studies take, and free some."),
         ("weights", "weights:weights", "List, download or add pretrained weights."),
+        ("install", "installing:install", "Install or update segladder for this computer and its GPU."),
+        ("launcher", "installing:launcher", "Add or remove the entry in the applications menu."),
         ("doctor", "maintenance:doctor", "Report versions, devices and what is missing."),
     ),
 }

@@ -60,6 +60,8 @@ class ProjectInfo(Record):
     file_named_values: tuple[LabelValue, ...] = ()
     retired_labels: tuple[Label, ...] = ()  # merged or deleted, though older versions still hold them
     heirs: dict[LabelValue, int] = {}  # noqa: RUF012  # the value that took a retired label's voxels, or 0
+    # The digests of masks that studies use, and that were removed on purpose: their absence is no damage.
+    removed_masks: tuple[str, ...] = ()
     patient_salt: str = ""  # makes this project's patient codes unlike any other's
 
     @property

@@ -64,6 +64,13 @@ class CaseRemoval:
                 locks.enter_context(study.stopped("remove cases from"))
             if self.of_second_reader:
                 self.of_second_reader.apply()
+            pins = (study.record.cases.get(case.id) for study in self.studies for case in self.cases)
+            digests = {pinned.mask_digest for pinned in pins if pinned}
+            self.project.update_info(
+                lambda info: info.model_copy(
+                    update={"removed_masks": tuple(sorted({*info.removed_masks, *digests}))}
+                )
+            )
             kept_folder = self._kept_folder / f"{datetime.now():%Y-%m-%d-%H%M%S}"
             stems = distinct_stems(case.id for case in self.cases)
             for done, case in enumerate(self.cases):

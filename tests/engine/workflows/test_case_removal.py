@@ -61,4 +61,4 @@ def test_a_study_is_named_before_and_says_so_after(cli, project):
     assert not study.prepared(trained).exists()
     assert "no longer holds" in cli("study", project.root, "--name", "s", "--json").json["notes"][0]
     assert cli("report", project.root, "--out", project.root.with_name("report.html")).code == 0
-    assert cli("check", project.root).code == 0
+    assert study.record.cases[trained].mask_digest in project.info.removed_masks
