@@ -30,6 +30,9 @@ class InstantPool:
     def check_devices(self):
         pass
 
+    def notices(self):
+        return []
+
     def device_kind(self):
         return self.kind
 

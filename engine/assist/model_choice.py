@@ -5,7 +5,7 @@ from pathlib import Path
 from engine.assist.predictions import Predictor
 from engine.core import UserError
 from engine.project import Project
-from engine.runner import run_model
+from engine.runner import model_runs, run_model
 from engine.studies import Run, RunResult, Study
 
 # Below this a run has not learned its structures, and correcting it is slower than drawing.
@@ -25,7 +25,9 @@ def best_run(project: Project) -> tuple[Study, Run, RunResult] | None:
 
     for study in reversed(Study.all(project)):
         working = [
-            (run, result) for run, result in study.intact_results() if (result.dice() or 0) >= _USEFUL_DICE
+            (run, result)
+            for run, result in model_runs(study, study.intact_results())
+            if (result.dice() or 0) >= _USEFUL_DICE
         ]
         if working:
             candidates.append((study, *max(working, key=lambda pair: pair[0].size)))

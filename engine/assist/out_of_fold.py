@@ -13,12 +13,13 @@ from engine.assist.review_queue import review_folder
 from engine.core import Progress, UserError
 from engine.project import Case, Label, Project, Snapshot
 from engine.runner import Hardware, LocalPool, run_model
-from engine.storage import Record, write_bytes
+from engine.storage import Record, remove_file, write_bytes
 from engine.studies import (
     Run,
     Split,
     Study,
     StudyRequest,
+    Subset,
     apart_from,
     assemble_study,
     prepare_cases,
@@ -94,7 +95,7 @@ def _study_models(
 ) -> Iterator[_OutOfFoldModel]:
     for study in reversed(Study.all(project)):
         record = study.record
-        if (record.channels, tuple(record.label_values)) != (channels, values):
+        if record.trained_by or (record.channels, tuple(record.label_values)) != (channels, values):
             continue
         for run, result in reversed(study.intact_results()):
             seen = (*run.train_cases, *record.split.validation)
@@ -126,7 +127,7 @@ def stored_folds(project: Project) -> dict[Path, Fold]:
 
 def delete_fold(model: Path) -> None:
     for path in (model.with_suffix(".json"), model):
-        path.unlink(missing_ok=True)
+        remove_file(path)
 
 
 def train_folds(
@@ -142,7 +143,7 @@ def train_folds(
     """Trains and stores folds, so that each case of `uncovered` has one that never saw its patient."""
     with LocalPool(hardware) as pool:
         cases = tuple(snapshot.labelled(channels))
-        request = StudyRequest(name="review", sizes=(len(cases) - 1,))
+        request = StudyRequest(name="review", sizes=(len(cases) - 1,), start="scratch")
         split = Split(test=cases[:1], pool=cases[1:])  # a record needs one; each fold makes its own
         study = replace(
             assemble_study(project, snapshot, request, split, channels, labels, progress),
@@ -150,7 +151,7 @@ def train_folds(
         )
         steps = steps or max(MIN_FOLD_STEPS, round(study.record.plan.steps * _SHARE_OF_PLAN_STEPS))
         runs = [
-            study.make_run(number, steps, apart_from(held_out, cases, study.groups), ())
+            study.make_run(Subset(number, apart_from(held_out, cases, study.groups), ()), steps)
             for number, held_out in enumerate(_held_out_parts(uncovered, study.groups), start=1)
         ]
         shutil.rmtree(study.folder, ignore_errors=True)  # what a killed review left followed another plan

@@ -1,3 +1,4 @@
+from .cards import NO_CONSOLE as NO_CONSOLE
 from .cards import GraphicsCard as GraphicsCard
 from .cards import nvidia_cards as nvidia_cards
 from .cards import unused_card_notices as unused_card_notices

@@ -12,3 +12,4 @@ from .table import Metric as Metric
 from .table import compare_masks as compare_masks
 from .table import pooled as pooled
 from .table import unscored as unscored
+from .targets import target_metric as target_metric

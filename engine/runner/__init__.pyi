@@ -12,6 +12,7 @@ from .local_workers import MAX_WORKERS as MAX_WORKERS
 from .local_workers import Hardware as Hardware
 from .local_workers import LocalPool as LocalPool
 from .models import model_run as model_run
+from .models import model_runs as model_runs
 from .models import run_model as run_model
 from .models import study_model as study_model
 from .pools import Pool as Pool

@@ -18,7 +18,7 @@ from typing import Any, Self
 import dask
 from distributed import Client, KilledWorker, Security
 
-from engine.core import Cancelled, UserError, counted
+from engine.core import Cancelled, Notice, UserError, counted
 from engine.runner import remote
 from engine.runner.local_workers import MAX_WORKERS, Hardware
 from engine.studies import DeviceKind, Job
@@ -79,6 +79,9 @@ class ClusterPool:
     def description(self) -> str:
         count = len(self._threads_by_worker)
         return counted(count, "cluster worker") if count else "no cluster worker yet"
+
+    def notices(self) -> list[Notice]:
+        return []
 
     def check_devices(self) -> None:
         """Connects, so that a wrong address or setting is reported before a study is stored."""

@@ -7,16 +7,8 @@ from contextlib import suppress
 
 from engine.core import Cancelled, Progress, UserError, no_progress
 from engine.runner.pools import Pool
-from engine.storage import append_event, locked, write_text
-from engine.studies import (
-    Run,
-    Study,
-    StudyProgress,
-    first_pilot_steps,
-    length_from_pilots,
-    pilot_cases,
-    prepare_cases,
-)
+from engine.storage import append_event, locked, remove_file, write_text
+from engine.studies import Run, Study, StudyProgress, prepare_cases, with_length_found, with_start_chosen
 
 _POLL_S = 0.2
 _EVENT_INTERVAL_S = 1.0
@@ -35,7 +27,7 @@ def run_study(
     """
     busy = f"Study {study.name!r} is already running. Follow it in the window, or pause it first."
     with locked(study.lock_path, busy, wait_s=1):
-        study.pause_path.unlink(missing_ok=True)  # left by a pause that was itself killed
+        remove_file(study.pause_path)  # left by a pause that was itself killed
         coordinator = _Coordinator(Study.open(study.project, study.name), pool, progress, on_result)
         try:
             coordinator.run()
@@ -63,15 +55,18 @@ class _Coordinator:
         self._logged_s = 0.0
 
     def run(self) -> None:
-        self.study.failure_path.unlink(missing_ok=True)
+        remove_file(self.study.failure_path)
+        if self.study.record.rival_plan:
+            self._choose_start()
         if self.study.record.training_length is None:
-            self._run_pilots()
-        runs = self.study.runs
+            found = with_length_found(self.study, self._train_pilots)
+            self.study = self.study.update(training_length=found.record.training_length)
+        runs = [(self.study, run) for run in self.study.all_runs]
         self._train(runs, lambda done: f"Training: {done} of {len(runs)} runs finished")
 
     def sign_off(self, event: StudyProgress) -> None:
         with suppress(UserError, OSError):  # a full disk must not hide the error that is on its way up
-            self.study.pause_path.unlink(missing_ok=True)
+            remove_file(self.study.pause_path)
             append_event(self.study.progress_path, event)
 
     def note_failure(self, error: Exception) -> None:
@@ -80,32 +75,36 @@ class _Coordinator:
             write_text(self.study.failure_path, failure.model_dump_json())
         self.sign_off(StudyProgress(state="failed", activity="Failed"))
 
-    def _run_pilots(self) -> None:
-        record = self.study.record
-        train, held_out = pilot_cases(record, self.study.groups)
-        lengths = first_pilot_steps(record.plan)
-        while True:
-            pilots = [self.study.make_run(0, steps, train, held_out) for steps in lengths]
-            ladder_steps = len(record.sizes) * len(record.orders) * max(lengths)
-            activity = f"Finding how long to train: trying {max(lengths):,} steps"
-            self._train(pilots[::-1], lambda _, text=activity: text, ladder_steps)  # type: ignore[misc]
-            results = {pilot.steps: result for pilot in pilots if (result := self.study.result_of(pilot))}
-            if training_length := length_from_pilots(record, results):
-                break
-            lengths.append(2 * max(lengths))
-        self.study = self.study.update(training_length=training_length)
+    def _choose_start(self) -> None:
+        candidates, chosen = self.study.candidates, with_start_chosen(self.study, self._train_pilots).record
+        fields = ("plan", "rival_plan", "start_pilots", "training_length")
+        self.study = self.study.update(**{field: getattr(chosen, field) for field in fields})
+        loser = next(each for each in candidates if each.record.start != chosen.start)
+        for path in (path for case in chosen.cases for path in loser.prepared(case).paths):
+            with suppress(OSError):  # on Windows, a worker may still have it mapped
+                path.unlink()
 
-    def _train(self, runs: Sequence[Run], activity: Callable[[int], str], later_steps: int = 0) -> None:
-        pending = [run for run in runs if not run.result_path.exists()]
+    def _train_pilots(self, pilots: Sequence[tuple[Study, Run]], activity: str) -> None:
+        ladder_steps = len(self.study.subsets) * min(run.steps for _, run in pilots)
+        self._train(pilots, lambda _: activity, ladder_steps)
+
+    def _train(
+        self, runs: Sequence[tuple[Study, Run]], activity: Callable[[int], str], later_steps: int = 0
+    ) -> None:
+        """Trains what is missing of these runs. Each comes with its study, as pilot runs differ in plan."""
+        pending = [(study, run) for study, run in runs if not run.result_path.exists()]
         if not pending:
             return
+        if trainer := self.study.record.trained_by:
+            raise UserError(f"Study {self.study.name!r} was trained by {trainer}. Import its results again.")
         self._require_trainable()
         record = self.study.record
-        cases = [case for run in pending for case in (*run.train_cases, *run.test_cases)]
-        prepare_cases(self.study, [*cases, *record.split.validation], self._report_preparing)
+        cases = [case for _, run in pending for case in (*run.train_cases, *run.test_cases)]
+        for study in {study.record.start: study for study, _ in pending}.values():
+            prepare_cases(study, [*cases, *record.split.validation], self._report_preparing)
         self._pool.open(record.threads_per_run, lambda: self._report("Starting the workers", 0, None))
-        futures = {self._pool.submit("run_job", self.study.job(run)): run for run in pending}
-        clock = _Clock(pending, sum(run.steps for run in runs), later_steps)
+        futures = {self._pool.submit("run_job", study.job(run)): run for study, run in pending}
+        clock = _Clock(list(futures.values()), sum(run.steps for _, run in runs), later_steps)
         while futures:
             share, seconds_left = clock.read(self._pool.slots)
             if self._pool.has_workers:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from platformdirs import user_config_path
 
-from engine.core import UserError
+from engine.core import NO_CONSOLE, UserError
 from engine.runner.local_workers import Hardware
-from engine.storage import Record, folder_name, is_locked, write_failure
+from engine.storage import Record, folder_name, is_locked, remove_file, write_failure
 from engine.studies import Study
 
 _START_WAIT_S = 60
@@ -45,7 +45,7 @@ def launch_study(study: Study, hardware: Hardware | None = None) -> None:
             stdout=subprocess.DEVNULL,
             stderr=messages,
             start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=NO_CONSOLE,
         )
         threading.Thread(target=process.wait, daemon=True).start()  # or it would stay on as a zombie
         deadline_s = time.monotonic() + _START_WAIT_S
@@ -66,7 +66,7 @@ def pause_study(study: Study) -> None:
                 raise UserError(f"Study {study.name!r} has not stopped yet. Try again in a moment.")
             study.pause_path.touch()  # each time, since a coordinator that is just starting removes it
             time.sleep(_POLL_S)
-        study.pause_path.unlink(missing_ok=True)
+        remove_file(study.pause_path)
     except OSError as error:
         raise write_failure(study.pause_path, error) from error
 

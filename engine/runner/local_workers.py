@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import psutil
 
-from engine.core import Cancelled, UserError, counted, usable_cores
+from engine.core import Cancelled, Notice, UserError, counted, unused_card_notices, usable_cores
 from engine.runner.worker import Worker, WorkerLost, WorkerOutOfMemory
 
 if TYPE_CHECKING:
@@ -87,6 +87,11 @@ class LocalPool:
         """Raises if the user named a device that torch cannot use here."""
         if self._hardware.devices:
             self._find_devices()
+
+    def notices(self) -> list[Notice]:
+        """Warnings about a card that training cannot use."""
+        only_cpu = not self._hardware.devices and self._find_devices() == ["cpu"]
+        return unused_card_notices("Training") if only_cpu else []
 
     def device_kind(self) -> "DeviceKind":
         """What to size a new study's plan for: a GPU only if every run will have a CUDA device."""
@@ -164,7 +169,10 @@ def _chosen(wanted: str | None, available: list[str]) -> list[str]:
         matches = [each for each in available if name in ("auto", each, each.partition(":")[0])]
         if not matches and name != "cpu":
             choices = ", ".join(dict.fromkeys([*available, "cpu"]))
-            raise UserError(f"There is no device {name!r} here that torch can use. Choose from: {choices}.")
+            raise UserError(
+                f"There is no device {name!r} here that torch can use. Choose from: {choices}. `segladder "
+                f"doctor` says why."
+            )
         devices += matches or ["cpu"]
     return devices
 

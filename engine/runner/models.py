@@ -19,25 +19,39 @@ from engine.inference import (
 )
 from engine.runner.worker import Worker, WorkerLost
 from engine.storage import checksum_matches
-from engine.studies import Run, RunResult, Study, prepare_cases
+from engine.studies import Results, Run, RunResult, Study, pooled_results, prepare_cases
 
 # The ranges have settled by then, and a larger pool costs no more to export.
 _MOST_SUMMARISED_CASES = 64
 
 
 def model_run(study: Study, size: int | None = None) -> tuple[Run, RunResult]:
-    """The run that gives a study's model: the first repeat of a size, by default the largest.
+    """The run that gives a study's model, and its scores: the first of a size, by default the largest.
 
     Taking the best repeat would select a model on the test set.
     """
-    trained = [(run, result) for run, result in study.results() if not result.failure]
-    if not trained:
+    if trainer := study.record.trained_by:
+        raise UserError(f"Study {study.name!r} was trained by {trainer}, which holds its models.")
+    if not (trained := model_runs(study, study.results())):
         raise UserError(f"Study {study.name!r} has no finished run yet. Let it run, or resume it.")
     sizes = sorted({run.size for run, _ in trained})
     if size is not None and size not in sizes:
         choices = ", ".join(map(str, sizes))
         raise UserError(f"Study {study.name!r} has no finished run of size {size}. Choose from: {choices}.")
     return next((run, result) for run, result in trained if run.size == (size or sizes[-1]))
+
+
+def model_runs(study: Study, results: Results) -> list[tuple[Run, RunResult]]:
+    """The runs that can give a model, by size.
+
+    The run on all cases of a cross-validation has no test cases, so the largest size's scores stand for it.
+    """
+    trained = [(run, result) for run, result in results if not (result.failure or study.record.trained_by)]
+    scores = [each for each in pooled_results(study, trained) if each.size == study.record.sizes[-1]]
+    final = study.final_run
+    if final and scores and (own := study.result_of(final)) and not own.failure:
+        trained.append((final, scores[0].result))
+    return trained
 
 
 def study_model(study: Study, size: int | None = None) -> Path:
@@ -92,7 +106,7 @@ def model_card(study: Study, run: Run, result: RunResult) -> ModelCard:
         ),
         dice=result.dice(),
         training_case_count=run.size,
-        test_case_count=len(run.test_cases),
+        test_case_count=len(result.overlaps),
         preprocessing=record.plan.preprocessing,
         tiling=record.plan.tiling_after(run.steps),
         training_range=record.plan.training_range,

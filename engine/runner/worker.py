@@ -8,7 +8,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
-from engine.core import UserError, own_frames
+from engine.core import UserError, own_frames, unloadable
 
 _POLL_S = 0.2
 
@@ -61,7 +61,12 @@ def _serve(connection: Connection) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Workers share the cores; torch is given its own number of threads with each job.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    from engine.training import jobs
+    try:
+        from engine.training import jobs
+    except (ImportError, OSError) as error:
+        connection.recv()
+        connection.send((None, unloadable(error)))
+        return
 
     while True:
         try:

@@ -162,7 +162,7 @@ def _measure(
 def _lesion_labels(study: Study) -> tuple[int, ...]:
     """The lesion labels' indices: named like lesions, or scattered in most of the first few test cases."""
     scattered: list[list[bool]] = [[] for _ in study.record.labels]
-    for case in study.record.split.test[:_SAMPLED_CASES]:
+    for case in study.record.split.scored[:_SAMPLED_CASES]:
         if (prepared := study.prepared(case)).has_unknown_voxels:
             continue  # the gaps would scatter any structure
         reference, _ = prepared.truth()

@@ -9,12 +9,14 @@ from engine.core import Progress, UserError, no_progress, usable_processors
 from engine.project import Case, Label, Project, Snapshot, usual_channels, why_unusable
 from engine.studies.design_checks import preprocessing_failures_text
 from engine.studies.fingerprint import measure_pool
+from engine.studies.folds import cross_validation_split, is_cross_validated, largest_size
 from engine.studies.planning import make_plan
 from engine.studies.recipes import Recipe, SplitProtocol
 from engine.studies.records import PinnedCase, Split, StudyRecord
 from engine.studies.request import StudyRequest, check_numbers
 from engine.studies.split import checked_sizes, default_sizes, split_cases, training_order
 from engine.studies.study import Study, require_free_name
+from engine.studies.targets import GOAL_FIELDS, check_goal, with_goal
 from engine.studies.training_settings import TRAINING_REVISION, DeviceKind
 
 MAX_LABELS = 254  # with the background and the undrawn voxels, the classes fit in a byte
@@ -33,6 +35,7 @@ def design_study(
     `device` says what will train it, unless the request does. It is asked late, since finding out is slow.
     """
     check_numbers(request)
+    check_goal(request, request.metric or "dice")
     if request.name is not None:
         require_free_name(project, request.name)
     recipe, snapshot = request.load_recipe(), project.snapshot()
@@ -56,12 +59,13 @@ def assemble_study(
 ) -> Study:
     """The study of a given split: its ladder, training orders, plan and training length."""
     recipe, chosen = request.load_recipe(), snapshot.chosen_by_model
+    largest = largest_size(split, snapshot.groups)
     if request.sizes is None:
         # The ladder is made of random draws; cases that a model picked add one size on top.
-        drawn = len(set(split.pool) - chosen)
-        sizes = tuple(sorted({*default_sizes(drawn, recipe.protocol), len(split.pool)}))
+        drawn = largest_size(split, snapshot.groups, without=chosen)
+        sizes = tuple(sorted({*default_sizes(drawn, recipe.protocol), largest}))
     else:
-        sizes = checked_sizes(request.sizes, len(split.pool))
+        sizes = checked_sizes(request.sizes, largest)
     pool = [snapshot.cases[case] for case in split.pool]
     fingerprint = measure_pool(snapshot, pool, channels, labels, progress)
     repeats = range(1, (request.repeats or recipe.protocol.repeats) + 1)
@@ -81,19 +85,28 @@ def assemble_study(
         ),
         sizes=sizes,
         seed=request.seed,
-        target=request.target,
-        minutes_per_case=request.minutes_per_case,
+        target=None,
+        minutes_per_case=None,
         plan=make_plan(fingerprint, recipe, sizes[-1], request.plan_for or device()),
         training_length=None,
         # Small runs gain more from running side by side than from threads.
         threads_per_run=min(8, max(1, usable_processors() // 8)),
     )
-    return Study(project, record).with_length_reset()
+    return with_goal(Study(project, record), request).with_sizes(sizes).with_length_reset()
 
 
-def pin_cases(snapshot: Snapshot, split: Split, labels: Sequence[Label]) -> dict[str, PinnedCase]:
-    """The current mask version and patient group of each case of a split."""
-    return {case: PinnedCase.of(snapshot, case, labels) for case in split.cases}
+def pin_cases(
+    snapshot: Snapshot, split: Split, labels: Sequence[Label], earlier: StudyRecord | None = None
+) -> dict[str, PinnedCase]:
+    """The current mask version and patient group of each case of a split.
+
+    A scan that the `earlier` record holds without a digest gets none, so that its runs keep their names.
+    """
+    pins = {case: PinnedCase.of(snapshot, case, labels) for case in split.cases}
+    for case, before in earlier.cases.items() if earlier else ():
+        if case in pins and before.is_held_by(snapshot.cases[case]):
+            pins[case] = pins[case].model_copy(update={"scan_digest": before.scan_digest})
+    return pins
 
 
 def choose_channels(snapshot: Snapshot, request: StudyRequest) -> tuple[str, ...]:
@@ -175,24 +188,31 @@ def _split(
         listed and [case for case in listed if case in usable]
         for listed in (request.pool_cases, request.test_cases)
     )
-    return split_cases(groups, protocol, pool, test, snapshot.chosen_by_model & groups.keys())
+    picked = snapshot.chosen_by_model & groups.keys()
+    if not is_cross_validated(request, groups):
+        return split_cases(groups, protocol, pool, test, picked)
+    sites = {case: snapshot.cases[case].site for case in groups}
+    return cross_validation_split(
+        request, protocol, list(groups if pool is None else pool), groups, sites, picked
+    )
 
 
 def _same_study(
     project: Project, snapshot: Snapshot, request: StudyRequest, split: Split, labels: Sequence[Label]
 ) -> Study | None:
-    """The latest study with the same cases, regions and request, apart from its target and labelling time."""
+    """The latest study with the same cases, regions and request, apart from its goal."""
 
     def design(request: StudyRequest, pins: dict[str, PinnedCase], labels: Sequence[Label]) -> object:
         return (
-            request.model_dump(exclude={"target", "minutes_per_case"}),
+            request.model_dump(exclude=GOAL_FIELDS),
             pins,
             [each.values for each in labels],
         )
 
-    asked = design(request, pin_cases(snapshot, split, labels), labels)
     for study in reversed(Study.all(project)):
-        if design(study.record.request, study.record.cases, study.record.labels) == asked:
+        record = study.record
+        asked = design(request, pin_cases(snapshot, split, labels, record), labels)
+        if not record.trained_by and design(record.request, record.cases, record.labels) == asked:
             return study
     return None
 

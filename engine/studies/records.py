@@ -1,15 +1,18 @@
 """What a study stores about itself."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, Self
+from statistics import fmean
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import AwareDatetime, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from engine.core import UserError
+from engine.metrics import target_metric
 from engine.project import Case, Label, Snapshot
 from engine.storage import Frozen, Record, stored_as
 from engine.studies.plan import Plan
 from engine.studies.recipes import Recipe
-from engine.studies.request import StudyRequest
+from engine.studies.request import Start, StudyRequest
 from engine.studies.training_settings import Steps
 
 
@@ -24,6 +27,8 @@ class PinnedCase(Frozen):
     chosen_by_model: bool = False
     has_unknown_voxels: bool = False
     undrawn_labels: tuple[int, ...] = ()  # the values of the study's labels that were not looked for
+    site: str = ""
+    scan_digest: str = ""  # release 0.1.0 pinned none
 
     @classmethod
     def of(cls, snapshot: Snapshot, case_id: str, labels: Iterable[Label]) -> Self:
@@ -37,7 +42,14 @@ class PinnedCase(Frozen):
             chosen_by_model=case.chosen_by_model,
             has_unknown_voxels=mask.unknown_voxels > 0,
             undrawn_labels=case.unknown_labels(labels),
+            site=case.site,
+            scan_digest="".join(case.channel_digests),
         )
+
+    def is_held_by(self, case: Case) -> bool:
+        """Whether a case is the pinned one, and not another that was imported under its id."""
+        masks = [each.digest for each in case.versions if each.number == self.mask_version]
+        return masks == [self.mask_digest] and self.scan_digest in ("", "".join(case.channel_digests))
 
     def is_current(self, case: Case, labels: Iterable[Label]) -> bool:
         """Whether the case still has this mask, and says the same of what was drawn in it."""
@@ -46,13 +58,25 @@ class PinnedCase(Frozen):
 
 
 class Split(Frozen):
-    """The ids of a study's test set, validation set and training pool."""
+    """The ids of a study's test set, validation set and training pool.
+
+    Under cross-validation there is no test set: the pool is dealt into `folds`, each held out in turn.
+    """
 
     test: tuple[str, ...]
     validation: tuple[str, ...] = ()
     pool: tuple[str, ...]
     # Test cases that a refresh found unusable. Their patients stay out of the pool, and they may come back.
     suspended_test: tuple[str, ...] = ()
+    # Cases that a model picked for labelling are no fair test, and so in none of them.
+    folds: tuple[tuple[str, ...], ...] = ()
+    # The cases that each refresh added to the pool.
+    additions: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def scored(self) -> tuple[str, ...]:
+        """The cases that get a score at every size."""
+        return self.test or tuple(sorted(case for fold in self.folds for case in fold))
 
     @property
     def every_test_case(self) -> tuple[str, ...]:
@@ -68,6 +92,14 @@ class PilotRun(Frozen):
 
     steps: int
     dice: float
+
+
+class StartPilot(Frozen):
+    """The Dice of both starts at one size, on cases held out of the pool."""
+
+    size: int
+    scratch: float
+    pretrained: float
 
 
 class TrainingLength(Frozen):
@@ -102,16 +134,28 @@ class StudyRecord(Record):
     # For each repeat, the pool in a random order. A run trains on the first `size` cases.
     orders: tuple[tuple[str, ...], ...] = Field(min_length=1)
     sizes: tuple[PositiveInt, ...] = Field(min_length=1)
+    # Under cross-validation, for sizes that hold out several folds at once: how many runs score everyone.
+    runs_per_size: dict[int, Annotated[int, Field(ge=2)]] = Field(default_factory=dict)
     seed: NonNegativeInt
-    target: float | None = Field(gt=0, lt=1)
+    metric: str = "dice"
+    target: PositiveFloat | None
+    label_targets: dict[int, PositiveFloat] = Field(default_factory=dict)  # by value; they override `target`
+    at: tuple[PositiveInt, ...] = ()
     minutes_per_case: float | None = Field(gt=0, le=1e6)
     plan: Plan
+    # The plan of the other start, until pilot runs have chosen between the two.
+    rival_plan: Plan | None = None
+    start_pilots: tuple[StartPilot, ...] = ()
+    # Set when the user asks for longer training: pilot runs then begin at this length.
+    min_steps: Steps | None = None
     # The most steps that the time limit leaves room for.
     max_steps: int | None = None
     # None until the pilot run has found it.
     training_length: TrainingLength | None = stored_as("budget")
     # Sums come out differently with another number of threads, so it is fixed for the study.
     threads_per_run: int = Field(ge=1, le=256)
+    # The other program that trained its runs, if one did. It then has scores, but no models or predictions.
+    trained_by: str | None = None
 
     @classmethod
     def migrated(cls, stored: dict[str, Any], format: int) -> dict[str, Any]:
@@ -126,12 +170,14 @@ class StudyRecord(Record):
 
     @model_validator(mode="after")
     def _names_only_pinned_cases(self) -> Self:
-        named = set(self.split.cases).union(*self.orders)
+        named = set(self.split.cases).union(*self.orders, *self.split.folds)
         if not named <= self.cases.keys():
             raise ValueError("its split names cases that it does not hold")
         pool = sorted(self.split.pool)
         if (
-            not self.split.test
+            bool(self.split.test) == bool(self.split.folds)
+            or len(self.split.folds) == 1
+            or len(set(self.split.scored)) < len(self.split.scored)
             or set(self.split.test) & set(pool)
             or any(sorted(o) != pool for o in self.orders)
         ):
@@ -146,6 +192,14 @@ class StudyRecord(Record):
             and len(self.training_length.pilots) < 2
         ):
             raise ValueError("its pilot runs are missing")
+        if max(self.runs_per_size.values(), default=0) > len(self.split.folds):
+            raise ValueError("its runs do not fit its folds")
+        try:
+            metric = target_metric(self.metric)
+        except UserError:
+            raise ValueError("this segladder has no such metric") from None
+        if metric.higher_is_better and max(self.target or 0, 0, *self.label_targets.values()) >= 1:
+            raise ValueError("its target is impossible")
         return self
 
     @property
@@ -161,6 +215,22 @@ class StudyRecord(Record):
         """The class of the voxels that were not drawn."""
         return len(self.labels) + 1
 
+    @property
+    def start(self) -> Start:
+        return "pretrained" if getattr(self.plan.network, "encoder", None) else "scratch"
+
+    @property
+    def needs_pilots(self) -> bool:
+        """Whether pilot runs must still choose the start or the training length."""
+        return self.rival_plan is not None or self.training_length is None
+
+    def target_of(self, label_index: int | None) -> float | None:
+        """One label's target; for None, that of the mean over labels."""
+        targets = [self.label_targets.get(value, self.target) for value in self.label_values]
+        if label_index is not None:
+            return targets[label_index]
+        return self.target if None in targets else round(fmean(filter(None, targets)), 10)
+
     def admits(self, labelled: Case) -> bool:
         """Whether a case may join the pool. A pool that the user listed takes only cases labelled later."""
         if self.request.pool_cases is None or labelled.id in self.cases:
@@ -173,8 +243,8 @@ class StudyRecord(Record):
 
     @property
     def assisted_test_cases(self) -> list[str]:
-        """The test cases whose masks were made or changed with a model's help."""
-        return [case for case in self.split.test if self.cases[case].assisted]
+        """The scored cases whose masks were made or changed with a model's help."""
+        return [case for case in self.split.scored if self.cases[case].assisted]
 
     @property
     def chosen_by_model(self) -> set[str]:
@@ -184,7 +254,7 @@ class StudyRecord(Record):
     @property
     def scored_on_remaining(self) -> bool:
         """Whether each run is also scored on the pool's patients that it did not train on."""
-        return self.recipe.protocol.scored_on_remaining and self.request.test_cases is None
+        return self.recipe.protocol.scored_on_remaining and not (self.request.test_cases or self.split.folds)
 
 
 class StudyProgress(Record):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ConfigDict
 
@@ -11,8 +12,11 @@ from engine.studies.recipes import Recipe, load_recipe
 from engine.studies.training_settings import MAX_STEPS, DeviceKind
 
 MAX_REPEATS = 100
+MAX_FOLDS = 20
 _MAX_NAME_LENGTH = 100
 _MAX_LIST_BYTES = 10_000_000
+
+Start = Literal["scratch", "pretrained"]
 
 
 class StudyRequest(Frozen):
@@ -25,18 +29,24 @@ class StudyRequest(Frozen):
     repeats: int | None = None
     # Each size draws its cases afresh, instead of adding to those of the size below.
     independent_subsets: bool = False
+    metric: str | None = None  # what the targets are of: see `target_metric`
     target: float | None = None
+    label_targets: dict[str, float] | None = None  # by a label's name or value
+    at: tuple[int, ...] | None = None  # sizes to forecast the score at
     recipe: str = "fast"
     protocol: str | None = None
     preprocessing: str | None = None
     network: str | None = None
     skip_steps: tuple[str, ...] = ()  # of the ms-brain preprocessing
+    start: Start | Literal["auto"] = "auto"
     plan_for: DeviceKind | None = None
     steps: int | None = None
     time_limit_minutes: float | None = None
     pool_cases: tuple[str, ...] | None = None
     test_cases: tuple[str, ...] | None = None
     test_share: float | None = None
+    folds: int | None = None
+    leave_sites_out: bool = True
     approved_only: bool = False
     labels: tuple[int, ...] | None = None
     channels: tuple[str, ...] | None = None
@@ -57,18 +67,18 @@ def check_numbers(request: StudyRequest) -> None:
     """Raises if one of the request's numbers, or the length of its name, is out of range."""
     for name, value, lowest, highest in (
         ("number of repeats", request.repeats, 1, MAX_REPEATS),
+        ("number of folds", request.folds, 2, MAX_FOLDS),
         ("number of steps", request.steps, 1, MAX_STEPS),
         ("seed", request.seed, 0, 2**63),
+        *(("size to forecast at", size, 1, 10_000_000) for size in request.at or ()),
         ("test share", request.test_share, 0.01, 0.9),
         ("time limit in minutes", request.time_limit_minutes, 0.1, 1_000_000),
         ("labelling time in minutes", request.minutes_per_case, 0.01, 10_000),
     ):
         if value is not None and not lowest <= value <= highest:
             raise UserError(f"The {name} is {value}; it must lie between {lowest} and {highest}.")
-    if request.target is not None and not 0 < request.target < 1:
-        raise UserError(
-            f"The target is {request.target}; it must be a Dice score between 0 and 1, such as 0.85."
-        )
+    if request.folds and (request.test_cases or request.test_share):
+        raise UserError("Folds test on every patient in turn. Give either folds, or a test set or share.")
     if request.name is not None and not 0 < len(request.name.strip()) <= _MAX_NAME_LENGTH:
         raise UserError(f"A study's name must have 1 to {_MAX_NAME_LENGTH} characters.")
 

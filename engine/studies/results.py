@@ -10,11 +10,11 @@ import numpy as np
 from engine.core import cases_text
 from engine.curves import PLATEAU_GAIN, Answer, Ladder, Method, answer_from
 from engine.studies.inter_rater import reader_agreement
+from engine.studies.pooling import Results
 from engine.studies.runs import Run, RunResult
 from engine.studies.study import Study
 from engine.studies.training_length import is_converged
 
-Results = Sequence[tuple[Run, RunResult]]
 MEAN_NAME = "Mean"
 
 

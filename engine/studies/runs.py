@@ -13,6 +13,7 @@ from engine.studies.plan import Plan
 from engine.studies.prepared import PreparedCase
 
 CLEARED_FILE = "cleared"
+_MOST_SCORED_TRAINING_CASES = 32
 
 
 class RunResult(Record):
@@ -35,6 +36,14 @@ class RunResult(Record):
             if not 0 <= shared <= min(reference, predicted) or max(reference, predicted) > MAX_IMAGE_BYTES:
                 raise ValueError("its voxel counts are impossible")
         return self
+
+    @property
+    def on_training_cases(self) -> Self:
+        """This result as if its own training cases had been the test cases."""
+        return self.model_copy(update={"overlaps": self.training_overlaps})
+
+    def train_dice(self, label_index: int | None = None) -> float | None:
+        return self.on_training_cases.dice(label_index)
 
     def case_dice(self, label_index: int | None = None) -> dict[str, float]:
         """Each case's Dice, for one label or as the mean over labels.
@@ -67,6 +76,16 @@ class Run:
     test_cases: tuple[str, ...]
     folder: Path
     scoring_key: str
+    fold: int = 0  # from 1, under cross-validation
+    left_out_site: str = ""
+
+    @property
+    def title(self) -> str:
+        if self.left_out_site:
+            return f"Size {self.size}, without site {self.left_out_site}"
+        if not self.test_cases:
+            return f"The model on all {self.size} cases"
+        return f"Size {self.size}, repeat {self.repeat}" + (f", fold {self.fold}" if self.fold else "")
 
     @property
     def weights_path(self) -> Path:
@@ -140,3 +159,8 @@ class Timing:
     scoring_s_per_case: float
     weights_bytes: int
     device: str
+
+
+def scored_training_count(size: int, test_count: int) -> int:
+    """How many of its own cases a run is scored on. As many as its test cases give as precise a mean."""
+    return min(_MOST_SCORED_TRAINING_CASES, size, test_count)

@@ -40,8 +40,7 @@ def split_cases(
     elif pool is not None:
         _require_apart(pool, test, groups)
     pool = apart_from(test, groups if pool is None else pool, groups)
-    wanted = math.ceil(protocol.validation_share * (len(pool) + len(test)))
-    validation = take_patients(pool, groups, wanted, "validation")
+    validation = validation_cases(pool, groups, protocol, len(pool) + len(test))
     pool = apart_from(validation, pool, groups)
     if not pool or not test:
         raise UserError(
@@ -60,6 +59,11 @@ def default_test_cases(
     return take_patients(apart_from(never_test, candidates, groups), groups, wanted, "test")
 
 
+def validation_cases(pool: Sequence[str], groups: Groups, protocol: SplitProtocol, total: int) -> list[str]:
+    """The validation set, where the protocol has one: whole patients, to its share of `total` cases."""
+    return take_patients(pool, groups, math.ceil(protocol.validation_share * total), "validation")
+
+
 def apart_from(others: Iterable[str], cases: Iterable[str], groups: Groups) -> list[str]:
     """Those of `cases` that share no patient group with `others`."""
     taken = {groups[case] for case in others}
@@ -69,7 +73,7 @@ def apart_from(others: Iterable[str], cases: Iterable[str], groups: Groups) -> l
 def take_patients(cases: Iterable[str], groups: Groups, wanted: int, salt: str) -> list[str]:
     """The cases of whole patients, in a random order that `salt` fixes, until there are `wanted`."""
     taken: list[str] = []
-    for patient in _shuffled_patients(cases, groups, salt):
+    for patient in shuffled_patients(cases, groups, salt):
         if len(taken) >= wanted:
             break
         taken += patient
@@ -83,7 +87,7 @@ def training_order(
 
     Patients arrive whole, as they would if labelled one after another.
     """
-    order = (case for patient in _shuffled_patients(cases, groups, f"{seed}/{repeat}") for case in patient)
+    order = (case for patient in shuffled_patients(cases, groups, f"{seed}/{repeat}") for case in patient)
     return tuple(sorted(order, key=lambda case: case in last))
 
 
@@ -91,8 +95,8 @@ def default_sizes(pool_size: int, protocol: SplitProtocol) -> tuple[int, ...]:
     """The ladder where the user names none: the protocol's sizes scaled to the pool, or else doublings."""
     if pool_size < _MIN_POOL:
         raise UserError(
-            f"Only {pool_size} labelled cases are left to train on once the test set is put aside; a ladder "
-            f"needs at least {_MIN_POOL}. Label more cases, or give one size."
+            f"Only {pool_size} labelled cases are left to train on once the test cases are put aside; a "
+            f"ladder needs at least {_MIN_POOL}. Label more cases, or give one size."
         )
     if protocol.sizes:
         return tuple(
@@ -114,7 +118,7 @@ def checked_sizes(sizes: Iterable[int], pool_size: int) -> tuple[int, ...]:
     if ladder[-1] > pool_size:
         raise UserError(
             f"Size {ladder[-1]} is larger than the training pool, which has {pool_size} cases once the test "
-            f"set is put aside. Choose sizes up to {pool_size}, or label more cases."
+            f"cases are put aside. Choose sizes up to {pool_size}, or label more cases."
         )
     return ladder
 
@@ -129,7 +133,7 @@ def early_forecast_order(sizes: Sequence[int]) -> list[int]:
     return [sizes[index] for index in dict.fromkeys(order)]
 
 
-def _shuffled_patients(cases: Iterable[str], groups: Groups, salt: str) -> list[list[str]]:
+def shuffled_patients(cases: Iterable[str], groups: Groups, salt: str) -> list[list[str]]:
     """Each patient group's cases, shuffled by hash, so that adding a patient does not reorder the others."""
 
     def draw(name: str) -> bytes:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import secrets
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,11 +13,13 @@ from typing import Self
 
 from engine.core import UserError, damaged
 from engine.project import Project, Snapshot
-from engine.storage import folder_name, is_locked, last_event, locked, read_intact, write_failure
+from engine.storage import folder_name, is_locked, last_event, locked, move_path, read_intact, write_failure
+from engine.studies.folds import fewest_runs, largest_size
 from engine.studies.prepared import PreparedCase
 from engine.studies.records import StudyProgress, StudyRecord
 from engine.studies.runs import Job, Run, RunResult
-from engine.studies.split import apart_from, early_forecast_order, training_order
+from engine.studies.split import checked_sizes
+from engine.studies.subsets import Subset, final_subsets, ladder_subsets, site_subsets
 from engine.studies.training_length import length_without_pilot, pilot_cases, steps_for_size
 from engine.studies.validity import Validity
 
@@ -113,6 +115,11 @@ class Study:
         """This study with the training length that its design fixes, or none if pilot runs must find it."""
         return self.changed(training_length=length_without_pilot(self.record))
 
+    def with_sizes(self, sizes: Iterable[int]) -> Self:
+        """This study with another ladder, not yet stored. Raises unless the sizes fit its pool."""
+        sized = self.changed(sizes=checked_sizes(sizes, largest_size(self.record.split, self.groups)))
+        return sized.changed(runs_per_size=fewest_runs(sized.record, self.groups))
+
     def store(self) -> Self:
         """Writes a new study, or the changes to one that is not running."""
         with self._changing():
@@ -138,31 +145,48 @@ class Study:
 
     @cached_property
     def runs(self) -> list[Run]:
-        """Every run of the ladder, in the order of training; none until the training length is known."""
-        record = self.record
-        if record.training_length is None:
-            return []
-        runs = []
-        for repeat, order in enumerate(record.orders, start=1):
-            for size in early_forecast_order(record.sizes):
-                if record.request.independent_subsets:
-                    order = training_order(
-                        order, self.groups, record.seed, f"{repeat}/{size}", record.chosen_by_model
-                    )
-                cases = order[:size]
-                runs.append(
-                    self.make_run(repeat, steps_for_size(record, size), cases, self._scored_cases(cases))
-                )
-        return runs
+        """Every run of the ladder, in the order of training; none until the pilot runs are over."""
+        return self._runs_on(ladder_subsets(self.record, self.groups))
+
+    @cached_property
+    def final_run(self) -> Run | None:
+        """Under cross-validation, the run on all cases that gives the study's model. It is not scored."""
+        # Its model carries the largest size's scores, and so is named by them.
+        scoring_key = self._key(self.record.split.scored, self.record.sizes[-1])
+        runs = self._runs_on(final_subsets(self.record))
+        return replace(runs[0], scoring_key=scoring_key) if runs else None
+
+    @cached_property
+    def site_runs(self) -> list[Run]:
+        """The runs that each leave one site out of training, and are scored on it."""
+        return self._runs_on(site_subsets(self.record, self.groups))
+
+    @cached_property
+    def subsets(self) -> list[Subset]:
+        """The cases of `all_runs`, which are known before the pilot runs."""
+        record, groups = self.record, self.groups
+        return [*ladder_subsets(record, groups), *final_subsets(record), *site_subsets(record, groups)]
+
+    @property
+    def all_runs(self) -> list[Run]:
+        return [*self.runs, *filter(None, [self.final_run]), *self.site_runs]
+
+    @property
+    def candidates(self) -> list[Self]:
+        """This study under each start that is still open, each with its own training length."""
+        if self.record.rival_plan is None:
+            return [self]
+        plans = self.record.plan, self.record.rival_plan
+        return [self.changed(plan=plan, rival_plan=None).with_length_reset() for plan in plans]
 
     @property
     def is_finished(self) -> bool:
-        return bool(self.runs) and all(run.result_path.exists() for run in self.runs)
+        return bool(self.runs) and all(run.result_path.exists() for run in self.all_runs)
 
     def results(self) -> list[tuple[Run, RunResult]]:
-        """The runs that have ended, failed ones too, by size and repeat."""
+        """The runs that have ended, failed ones too, by size, repeat and fold."""
         ended = [(run, result) for run in self.runs if (result := self.result_of(run))]
-        return sorted(ended, key=lambda pair: (pair[0].size, pair[0].repeat))
+        return sorted(ended, key=lambda pair: (pair[0].size, pair[0].repeat, pair[0].fold))
 
     def intact_results(self) -> list[tuple[Run, RunResult]]:
         """`results`, for looking through all studies: none, with a warning, if any of them is damaged."""
@@ -181,19 +205,24 @@ class Study:
         """Whether a run's cases are a random draw, as the fit assumes: no model picked any of them."""
         return not any(self.record.cases[case].chosen_by_model for case in run.train_cases)
 
-    def make_run(self, repeat: int, steps: int, train_cases: Sequence[str], test_cases: Sequence[str]) -> Run:
+    def make_run(self, subset: Subset, steps: int) -> Run:
         """A run on these cases, with a seed and a folder that follow from what goes into it."""
-        size = len(train_cases)
-        key = self._trained_key([*train_cases, *self.record.split.validation], steps)
+        size, repeat = len(subset.train), subset.repeat
+        key = self._trained_key([*subset.train, *self.record.split.validation], steps)
+        # Two runs of one size and repeat may draw the same cases, and must not share a folder or a seed.
+        part = [each for each in (subset.fold, subset.left_out_site) if each]
+        key = self._key([], key, *part) if part else key
         return Run(
             size=size,
             repeat=repeat,
             steps=steps,
-            seed=int(self._key([], self.record.seed, repeat, size)[:8], 16),
-            train_cases=tuple(train_cases),
-            test_cases=tuple(test_cases),
+            seed=int(self._key([], self.record.seed, repeat, size, *part)[:8], 16),
+            train_cases=tuple(subset.train),
+            test_cases=tuple(subset.test),
             folder=self.folder / "runs" / f"size{size}-repeat{repeat}-{key}",
-            scoring_key=self._key(test_cases),
+            scoring_key=self._key(subset.test),
+            fold=subset.fold,
+            left_out_site=subset.left_out_site,
         )
 
     def job(self, run: Run) -> Job:
@@ -236,18 +265,20 @@ class Study:
             return StudyProgress(state="finished", activity="Finished", done_share=1)
         if last and last.state == "failed":
             return last_event(self.failure_path, StudyProgress) or last
-        finished = sum(run.result_path.exists() for run in self.runs)
+        ended = [run.result_path.exists() for run in self.all_runs]
         activity = "Interrupted" if last and last.state == "running" else "Paused"
-        return StudyProgress(state="paused", activity=activity, done_share=finished / max(1, len(self.runs)))
+        return StudyProgress(state="paused", activity=activity, done_share=sum(ended) / max(1, len(ended)))
 
     def validity(self, snapshot: Snapshot) -> Validity:
         """How the project, as the snapshot has it, has changed since this study pinned its cases."""
         record, split = self.record, self.record.split
         sides: list[tuple[Sequence[str], Sequence[str]]] = [
             (split.pool, (*split.validation, *split.test)),
-            (split.validation, split.test),
+            (split.validation, split.scored),
         ]
-        if record.training_length is None:
+        sides += [(list(set(split.pool) - set(fold)), fold) for fold in split.folds]
+        sides += [(run.train_cases, run.test_cases) for run in self.site_runs]
+        if record.needs_pilots:
             sides.append(pilot_cases(record, self.groups))
         if record.scored_on_remaining:
             sides += [((*run.train_cases, *split.validation), run.test_cases) for run in self.runs]
@@ -261,22 +292,24 @@ class Study:
     def _changing(self) -> AbstractContextManager[None]:
         return locked(self.folder / ".lock", f"Study {self.name!r} is being changed elsewhere. Try again.")
 
+    def _runs_on(self, subsets: Iterable[Subset]) -> list[Run]:
+        if self.record.needs_pilots:
+            return []
+        return [self.make_run(each, steps_for_size(self.record, len(each.train))) for each in subsets]
+
     def _trained_key(self, cases: Sequence[str], *numbers: int) -> str:
-        """A name for what the training code makes from these cases. Revision 0 is left out of it."""
-        revision = self.record.training_revision
-        return self._key(cases, *numbers, revision) if revision else self._key(cases, *numbers)
+        """A name for what the training code makes from these cases. Revision 0 and scratch are left out."""
+        record = self.record
+        marks = [record.training_revision, record.start == "pretrained" and record.start]
+        return self._key(cases, *numbers, *filter(None, marks))
 
-    def _scored_cases(self, train_cases: Sequence[str]) -> Sequence[str]:
-        split = self.record.split
-        if not self.record.scored_on_remaining:
-            return split.test
-        unseen = apart_from(train_cases, split.pool, self.groups)
-        return sorted({*split.test, *unseen} - self.record.chosen_by_model)
-
-    def _key(self, cases: Sequence[str], *numbers: int) -> str:
+    def _key(self, cases: Sequence[str], *settings: object) -> str:
         pinned = self.record.cases
-        pins = [(case, pinned[case].mask_digest, *pinned[case].undrawn_labels) for case in cases]
-        return hashlib.sha256(json.dumps([pins, numbers]).encode()).hexdigest()[:16]
+        pins = [
+            (case, pinned[case].mask_digest + pinned[case].scan_digest, *pinned[case].undrawn_labels)
+            for case in cases
+        ]
+        return hashlib.sha256(json.dumps([pins, settings]).encode()).hexdigest()[:16]
 
 
 def read_study(path: Path, verify: bool = False) -> StudyRecord:
@@ -303,7 +336,7 @@ def delete_study(study: Study) -> None:
     discarded = study.folder.with_name(".deleted")
     try:
         discarded.mkdir(exist_ok=True)
-        study.folder.rename(discarded / secrets.token_hex(4))
+        move_path(study.folder, discarded / secrets.token_hex(4))
         shutil.rmtree(discarded)
     except OSError as error:
         raise write_failure(study.folder, error) from error

@@ -7,6 +7,7 @@ from engine.studies.plan import Plan
 from engine.studies.records import PilotRun, StudyRecord, TrainingLength
 from engine.studies.runs import RunResult
 from engine.studies.split import Groups, apart_from, take_patients
+from engine.studies.training_settings import MAX_STEPS
 
 # Training has converged when doubling the steps gains less than this, on the mean and on any one label.
 _MEAN_GAIN = 0.005
@@ -21,24 +22,29 @@ _MAX_HELD_OUT_CASES = 40
 def length_without_pilot(record: StudyRecord) -> TrainingLength | None:
     """The length that the request, time limit or recipe fixes; None where pilot runs must find it."""
     plan, sizes = record.plan, record.sizes
-    if record.request.steps:
+    if record.request.steps and not record.min_steps:
         return TrainingLength(steps=record.request.steps, source="user")
-    ends = sizes[0], sizes[-1]
-    wanted = _prescribed_steps(plan, sizes[-1], ends) if plan.training.prescribes_length else plan.steps
+    ends, is_prescribed = (sizes[0], sizes[-1]), plan.training.prescribes_length and not record.min_steps
+    wanted = _prescribed_steps(plan, sizes[-1], ends) if is_prescribed else expected_steps(record)
     if record.max_steps and record.max_steps < wanted:
         return TrainingLength(steps=record.max_steps, source="time_limit")
-    if plan.training.prescribes_length:
+    if is_prescribed:
         return TrainingLength(steps=wanted, source="recipe", scaled_between_sizes=ends)
     # One size draws no curve, and one patient leaves none to hold out.
     needs_pilot = len(sizes) > 1 and record.patient_count(record.split.pool) > 1
     return None if needs_pilot else TrainingLength(steps=wanted, source="plan")
 
 
+def expected_steps(record: StudyRecord) -> int:
+    """The length that pilot runs try first."""
+    return record.min_steps or record.plan.steps
+
+
 def steps_for_size(record: StudyRecord, size: int) -> int:
     """How many steps a run of this size takes; until that is known, the plan's guess."""
     length = record.training_length
     if length is None:
-        return record.plan.steps
+        return expected_steps(record)
     ends = length.scaled_between_sizes
     return _prescribed_steps(record.plan, size, ends) if ends else length.steps
 
@@ -66,24 +72,28 @@ def pilot_cases(record: StudyRecord, groups: Groups) -> tuple[list[str], list[st
     return apart_from(held_out, pool, groups)[:largest], held_out
 
 
-def first_pilot_steps(plan: Plan) -> list[int]:
-    """The lengths of the first two pilot runs: half the plan's number of steps, and all of it."""
-    return [plan.steps // 2, plan.steps]
+def first_pilot_steps(record: StudyRecord) -> list[int]:
+    """The lengths of the first two pilot runs: the expected number of steps, and twice as many."""
+    return [expected_steps(record), 2 * expected_steps(record)]
 
 
 def length_from_pilots(record: StudyRecord, results: dict[int, RunResult]) -> TrainingLength | None:
     """The training length that the pilot runs show; None asks for another, twice as long.
 
-    `results` holds each pilot run's result by its number of steps.
+    `results` holds each pilot run's result by its number of steps. A length has converged if twice as many
+    steps did not help.
     """
-    steps = max(results)
-    converged = not _still_learning(results[steps // 2], results[steps], len(record.labels))
-    limit = min(_MAX_PLAN_MULTIPLE * record.plan.steps, record.max_steps or math.inf)
-    if not converged and 2 * steps <= limit:
+    longest = max(results)
+    converged = not _still_learning(results[longest // 2], results[longest], len(record.labels))
+    limit = min(_MAX_PLAN_MULTIPLE * expected_steps(record), record.max_steps or MAX_STEPS, MAX_STEPS)
+    if not converged and 2 * longest <= limit:
         return None
-    pilots = tuple(PilotRun(steps=each, dice=results[each].dice() or 0) for each in sorted(results))
     return TrainingLength(
-        steps=steps, source="probe", converged=converged, checked_size=record.sizes[-1], pilots=pilots
+        steps=longest // 2 if converged or longest > limit else longest,
+        source="probe",
+        converged=converged,
+        checked_size=record.sizes[-1],
+        pilots=tuple(PilotRun(steps=each, dice=results[each].dice() or 0) for each in sorted(results)),
     )
 
 
@@ -104,7 +114,8 @@ def _prescribed_steps(plan: Plan, size: int, end_sizes: tuple[int, int]) -> int:
 def _still_learning(shorter: RunResult, longer: RunResult, label_count: int) -> bool:
     if shorter.failure or longer.failure:
         return True
-    if _gains(shorter.case_dice(), longer.case_dice(), _MEAN_GAIN):
+    # However noisy the gain: few held-out cases are no reason to believe that training has converged.
+    if (longer.dice() or 0) - (shorter.dice() or 0) > _MEAN_GAIN:
         return True
     for label in range(label_count):
         present = any(row[label].truth_voxels for row in longer.overlaps.values())

@@ -41,7 +41,11 @@ class Validity:
 
         `sides` are the pairs of training cases and scored cases that must share no patient.
         """
-        groups = {case: snapshot.groups[case] for case in record.cases if case in snapshot.cases}
+        groups = {
+            case: snapshot.groups[case]
+            for case, pinned in record.cases.items()
+            if case in snapshot.cases and pinned.is_held_by(snapshot.cases[case])
+        }
         included = groups.keys() & {case.id for case in snapshot.included}
         usable = snapshot.labelled(record.channels, record.request.approved_only)
         unchanged = {

@@ -8,8 +8,8 @@ import torch
 
 from engine.core import UserError
 from engine.storage import replacing
-from engine.studies import TRAINING_REVISION, Job, RunResult, Timing, pack_classes
-from engine.training.hardware import available_devices, configure, describe
+from engine.studies import TRAINING_REVISION, Job, RunResult, Timing, pack_classes, scored_training_count
+from engine.training.hardware import available_devices, configure, describe, device_failures, memory_errors
 from engine.training.networks.segmenter import place
 from engine.training.scoring import score_case, scoring_seconds
 from engine.training.trainer import Diverged, Trainer
@@ -17,13 +17,17 @@ from engine.training.weights import load_network
 
 _TRIAL_WARM_UP_STEPS = 4
 _TRIAL_S = 4.0
-_MOST_SCORED_TRAINING_CASES = 32
 
 
 def list_devices(device_name: str) -> list[str]:
     return available_devices()
 
 
+def try_devices(device_name: str) -> dict[str, str]:
+    return device_failures()
+
+
+@memory_errors()
 def run_job(device_name: str, job: Job) -> None:
     """Trains unless the weights are there already, scores, and writes the result last."""
     if job.training_revision != TRAINING_REVISION:
@@ -39,8 +43,6 @@ def run_job(device_name: str, job: Job) -> None:
         (overlaps, training_overlaps), failure = _score(job, device), None
     except Diverged as error:
         overlaps, training_overlaps, failure = {}, {}, str(error)
-    except torch.OutOfMemoryError as error:
-        raise MemoryError(str(error)) from None
     seconds = time.monotonic() - started_s
     result = RunResult(
         overlaps=overlaps,
@@ -53,6 +55,7 @@ def run_job(device_name: str, job: Job) -> None:
     result.write(run.result_path)
 
 
+@memory_errors()
 def time_job(device_name: str, job: Job) -> Timing:
     """Trains for a few seconds and estimates the time to score a case, storing nothing."""
     trainer = Trainer(job, device := configure(device_name, job.threads))
@@ -79,6 +82,13 @@ def export_onnx(device_name: str, *arguments: Any) -> None:
     write_model(*arguments)
 
 
+def export_prompt_network(device_name: str, *arguments: Any) -> None:
+    """Runs `write_prompt_network`, importing transformers only then."""
+    from engine.training.prompt_export import write_prompt_network
+
+    write_prompt_network(*arguments)
+
+
 def _score(job: Job, device: torch.device) -> tuple[dict[str, Any], dict[str, Any]]:
     run = job.run
     network = place(load_network(job.plan, job.label_count, run.weights_path), device)
@@ -88,7 +98,6 @@ def _score(job: Job, device: torch.device) -> tuple[dict[str, Any], dict[str, An
         predictions |= pack_classes(classes, prefix=f"{index}_")
     with replacing(run.predictions_path) as temporary:
         np.savez_compressed(temporary, **predictions)
-    # As many as there are test cases give as precise a mean.
-    count = min(_MOST_SCORED_TRAINING_CASES, len(job.test)) if run.repeat else 0
+    count = scored_training_count(run.size, len(job.test)) if run.repeat else 0
     own = zip(run.train_cases[:count], job.train, strict=False)
     return overlaps, {case_id: score_case(network, case, job)[1] for case_id, case in own}

@@ -17,6 +17,7 @@ from engine.studies import (
     extended,
     left_out_notices,
     require_same_design,
+    with_goal,
     with_repeats,
 )
 
@@ -35,22 +36,24 @@ def study_for(
     refresh: bool = False,
     retrain: bool = False,
     progress: Progress = no_progress,
+    longer: bool = False,
 ) -> Study:
     """The study that a request names, extended as it asks, or else a new one. It is not yet stored."""
     check_numbers(request)
     is_named = request.name is not None and Study.exists(project, request.name)
-    if is_named or refresh or retrain:
+    if is_named or refresh or retrain or longer:
         study = Study.open(project, request.name)
         require_same_design(study, request)
-        study = extended(study, request.sizes or (), request.repeats, refresh, retrain, progress)
+        study = extended(study, request.sizes or (), request.repeats, refresh, retrain, progress, longer)
     else:
         study = design_study(project, request, progress, reuse=request.name is None, device=pool.device_kind)
         if study.is_stored:
             study = extended(study)
+    study = with_goal(study, request)
     pool.check_devices()
     if request.time_limit_minutes and not study.is_finished and (study.is_stored or not request.steps):
         study = within_time_limit(study, time_trial(study, pool, progress), request.time_limit_minutes)
-    return study.changed(**request.model_dump(include={"target", "minutes_per_case"}, exclude_none=True))
+    return study
 
 
 def study_warnings(study: Study) -> list[Notice]:
@@ -97,7 +100,7 @@ def within_time_limit(study: Study, trial: Trial, minutes: float) -> Study:
     """The study, shortened if need be to end within the limit. Raises if it must be but cannot."""
     record, seconds, limit_s = study.record, estimate_cost(study, trial).seconds, 60 * minutes
     stored = Study.open(study.project, study.name) if study.is_stored else None
-    if stored and record.training_length and seconds <= limit_s:
+    if stored and not record.needs_pilots and seconds <= limit_s:
         return study
     has_finished_runs = (
         stored is not None

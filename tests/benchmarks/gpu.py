@@ -30,6 +30,7 @@ from engine.studies.recipes import load_recipe
 from engine.studies.request import StudyRequest
 from engine.studies.runs import Job, Run
 from engine.studies.study import Study
+from engine.studies.subsets import Subset
 from engine.studies.training_settings import TRAINING_REVISION
 from tests.benchmarks.commands import DATA, segladder
 
@@ -109,7 +110,7 @@ def against_nnunet(options, scratch):
 
     study = Study.open(Project.open(options.folder))
     record = study.record
-    job = study.job(study.make_run(1, 1, record.orders[0][:32], record.split.test))
+    job = study.job(study.make_run(Subset(1, record.orders[0][:32], record.split.scored), 1))
     time_to_equal_dice(job, options.devices, scratch, options.nnunet_updates)
 
 

@@ -83,7 +83,7 @@ def test_the_pilot_doubles_until_doubling_gains_nothing(project, shorter, longer
     record = design(project).record
     steps = record.plan.steps
     training_length = length_from_pilots(
-        record, {steps // 2: result_with("ab", *shorter), steps: result_with("ab", *longer)}
+        record, {steps: result_with("ab", *shorter), 2 * steps: result_with("ab", *longer)}
     )
     assert (
         training_length is None
@@ -95,7 +95,7 @@ def test_the_pilot_doubles_until_doubling_gains_nothing(project, shorter, longer
 def test_a_time_limit_ends_the_pilot_unconverged(project):
     record = design(project).record
     steps = record.plan.steps
-    results = {steps // 2: result_with("ab", 0.5, 0.5), steps: result_with("ab", 0.7, 0.7)}
+    results = {steps: result_with("ab", 0.5, 0.5), 2 * steps: result_with("ab", 0.7, 0.7)}
     assert not length_from_pilots(record.model_copy(update={"max_steps": steps + 1}), results).converged
 
 

@@ -1,0 +1,82 @@
+"""What a study aims for: its metric and targets. No run depends on them, so they may change."""
+
+import re
+from collections.abc import Sequence
+
+from engine.core import UserError
+from engine.metrics import target_metric
+from engine.project import Label
+from engine.studies.request import StudyRequest
+from engine.studies.study import Study
+
+GOAL_FIELDS = {"metric", "target", "label_targets", "at", "minutes_per_case"}
+
+_TARGET = re.compile(
+    r"\s*(?:(?P<label>[^=]+?)\s*=)?\s*(?P<number>\d*\.?\d+)\s*(?P<unit>%|mm|px)?\s*(?:[,;]|$)"
+)
+
+
+def typed_targets(text: str, metric: str) -> tuple[float | None, dict[str, float]]:
+    """Parses "0.85", "Liver=0.95,Tumour=0.7" or both: the target of all labels, and those of single ones."""
+    is_share = target_metric(metric).higher_is_better
+    rest, targets = re.sub(r"(?<![\d.])0,(?=\d+\s*(?:[,;]|$))", "0.", text), dict[str, float]()  # 0,85
+    while match := _TARGET.match(rest):
+        if (label := match["label"] or "") in targets:
+            break
+        number = float(match["number"])
+        # 85 can only mean percent.
+        targets[label] = number / 100 if is_share and (10 <= number < 100 or match["unit"] == "%") else number
+        rest = rest[match.end() :]
+    if rest.strip() or not targets:
+        raise UserError(
+            f"The target {text[:80]!r} was not understood. Give one number, such as 0.85, or one for each "
+            "structure, such as Liver=0.95,Tumour=0.7."
+        )
+    return targets.pop("", None), targets
+
+
+def check_goal(request: StudyRequest, metric_name: str) -> None:
+    """Raises unless the metric exists and can take the request's targets."""
+    metric = target_metric(metric_name)
+    limit, example = (
+        (1, "between 0 and 1, such as 0.85") if metric.higher_is_better else (1e6, "above 0, such as 5")
+    )
+    for target in (request.target, *(request.label_targets or {}).values()):
+        if target is not None and not 0 < target < limit:
+            name = "Dice score" if metric.key == "dice" else metric.name
+            raise UserError(f"The target is {target}; it must be a {name} {example}.")
+
+
+def with_goal(study: Study, request: StudyRequest) -> Study:
+    """The study with the metric, targets, sizes to forecast and labelling time that a request sets."""
+    record = study.record
+    metric = target_metric(request.metric or record.metric)
+    check_goal(request, metric.key)
+    if metric.of_masks and record.trained_by:
+        raise UserError(
+            f"Study {study.name!r} holds only voxel counts, which do not give {metric.name}. Choose dice, "
+            "volume-error or dice-above-0.8."
+        )
+    # A target of one metric means nothing in another.
+    if metric.key != record.metric or request.target or request.label_targets:
+        named = (request.label_targets or {}).items()
+        label_targets = {_label_value(name, record.labels): target for name, target in named}
+        study = study.changed(metric=metric.key, target=request.target, label_targets=label_targets)
+    return study.changed(**request.model_dump(include={"at", "minutes_per_case"}, exclude_none=True))
+
+
+def set_target(study: Study, target: float, label_index: int | None = None) -> Study:
+    """Stores one label's target; for None, one target for all."""
+    record = study.record
+    check_goal(StudyRequest(target=target), record.metric)
+    if label_index is None or len(record.labels) == 1:
+        return study.update(target=target, label_targets={})
+    return study.update(label_targets=record.label_targets | {record.label_values[label_index]: target})
+
+
+def _label_value(typed: str, labels: Sequence[Label]) -> int:
+    for spelling in (lambda label: label.name.casefold(), lambda label: str(label.value)):
+        if found := [label.value for label in labels if spelling(label) == typed.casefold()]:
+            return found[0]
+    names = ", ".join(label.name for label in labels)
+    raise UserError(f"The study has no structure {typed[:80]!r} to set a target for. Choose from: {names}.")
