@@ -6,13 +6,14 @@ from pathlib import Path
 
 from platformdirs import user_config_path
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QApplication, QHBoxLayout, QLabel, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QGridLayout, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from engine.core import UserError
 from engine.storage import Record
 from gui.common.widgets import button, plain_tooltip, text_label
 
 _KEPT = 6
+_ENTRY_PX = 280
 DISCLAIMER = "segladder is a research tool, not a medical device. Do not use it to diagnose or treat."
 
 
@@ -77,10 +78,14 @@ class WelcomePage(QWidget):
         if recent := recent_projects():
             layout.addSpacing(18)
             layout.addWidget(text_label("Recent projects", "muted"), alignment=centre)
-        for folder in recent:
-            entry = button(folder.name.replace("&", "&&"), partial(self.project_chosen.emit, folder))
+        entries = QGridLayout()
+        entries.setAlignment(centre)
+        for index, folder in enumerate(recent):
+            name = self.fontMetrics().elidedText(folder.name, Qt.TextElideMode.ElideMiddle, _ENTRY_PX - 40)
+            entry = button(name.replace("&", "&&"), partial(self.project_chosen.emit, folder))
             entry.setToolTip(plain_tooltip(str(folder)))
-            entry.setMinimumWidth(280)
-            layout.addWidget(entry, alignment=centre)
+            entry.setFixedWidth(_ENTRY_PX)
+            entries.addWidget(entry, *divmod(index, 2))
+        layout.addLayout(entries)
         layout.addStretch(3)
         layout.addWidget(text_label(DISCLAIMER, "muted"), alignment=centre)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from engine.cli.options import MaskFormatName, Overwrite
 from engine.cli.output import note, print_json, print_problems, problems_json, terminal_progress
-from engine.core import Notice, UserError, texts, unused_card_notices
+from engine.core import Notice, UserError, texts
 
 
 def segment(
@@ -49,7 +49,7 @@ def segment(
         if queue.mask_count:
             note(f"Passed over {queue.mask_count:,} of the files: by their names or folders, they are masks.")
         note(f"Measured accuracy: {accuracy_text(opened.card)} Running on the {opened.device}.")
-        print_problems(unused_card_notices("Segmenting") if opened.device == "CPU" else [])
+        print_problems(opened.device_notices())
         outcomes = segment_scans(opened, queue, out, format, progress=progress, overwrite=overwrite)
     results = [outcome for outcome in outcomes if isinstance(outcome, Segmented)]
     failures = [outcome for outcome in outcomes if isinstance(outcome, Notice)]

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.core import Notice, Progress, UserError, no_progress
+from engine.core import Notice, Progress, UserError, no_progress, unused_card_notices
 from engine.imaging import Volume
 from engine.inference.agreement import agreements, disagreement
 from engine.inference.card import INPUT_NAME, MODEL_REMEDY, ModelCard
@@ -49,6 +49,10 @@ class Model:
     def device(self) -> str:
         """What the model runs on now: "CUDA" or "CPU"."""
         return self._session.device
+
+    def device_notices(self) -> list[Notice]:
+        """A warning if the model runs on the CPU although this machine has a card."""
+        return unused_card_notices("Segmenting") if self.device == "CPU" else []
 
     def out_of_distribution(self, channels: Sequence[Volume], modality: str | None = None) -> list[Notice]:
         """A warning for each way in which the scan is unlike the training scans."""

@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QVBoxLayout
 
-from engine.core import Notice, Progress, texts
+from engine.core import Progress, texts
 from engine.inference import Model
 from engine.prediction import accuracy_text
 from engine.runner import study_model
@@ -61,15 +61,18 @@ class ModelPicker(QFrame):
         """Loads the model in the background; `chosen` follows if it opens."""
         project = self._workspace.project
 
-        def load(_: Progress) -> tuple[Model, list[Notice]]:
+        def load(_: Progress) -> tuple[Model, list[str]]:
             if isinstance(choice, Path):
-                return Model.open(choice), []
-            study = Study.open(project, choice)
-            return Model.open(study_model(study)), model_warnings(study)
+                model, changes = Model.open(choice), []
+            else:
+                study = Study.open(project, choice)
+                model, changes = Model.open(study_model(study)), texts(model_warnings(study))
+            outdated = ["Its study is outdated.", *changes] if changes else []
+            return model, [*outdated, *texts(model.device_notices())]
 
-        def opened(loaded: tuple[Model, list[Notice]]) -> None:
+        def opened(loaded: tuple[Model, list[str]]) -> None:
             (self.model, warnings), self._chosen = loaded, choice
-            self.outdated.setText(" ".join(["Its study is outdated.", *texts(warnings)]))
+            self.outdated.setText(" ".join(warnings))
             self.outdated.setVisible(bool(warnings))
             if isinstance(choice, Path) and choice not in self._files:
                 self._files.append(choice)

@@ -79,8 +79,10 @@ def test_the_doctors_findings_can_be_copied(qtbot, window, monkeypatch):
     finding = Finding("Training", "On the CPU", "advice", "python -m pip install torch")
     monkeypatch.setattr("gui.maintenance.doctor_dialog.examine", lambda: [finding])
     window.open_doctor()
-    settled(qtbot, window.findChild(DoctorDialog)).copy_button.click()
-    assert finding.remedy in QGuiApplication.clipboard().text()
+    (dialog := settled(qtbot, window.findChild(DoctorDialog))).copy_button.click()
+    assert finding.text in QGuiApplication.clipboard().text()
+    dialog.commands_button.click()
+    assert QGuiApplication.clipboard().text() == finding.remedy
 
 
 def test_an_unexpected_error_saves_the_edit_and_offers_one_report_without_names(qtbot, window, root):
