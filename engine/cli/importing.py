@@ -113,7 +113,7 @@ def import_cases(
     else:
         print(result.summary)
         if result.added:
-            print(patients_text(proposal))
+            print(patients_text(proposal, proposal.cases()[0]))
         for each in result.notes:
             print(each)
         print_problems(problems)

@@ -19,6 +19,7 @@ from engine.importing.layouts.files import Found, Group, scans_and_masks
 from engine.importing.layouts.manifest import Manifest, read_manifest
 from engine.importing.layouts.named_masks import pair_masks, settle_numbered_masks
 from engine.importing.layouts.named_scans import false_channel_words, group_scans
+from engine.importing.layouts.organ_names import ask_of_organs_in_ids
 from engine.importing.layouts.pictures import settle_colour, volumes_or_pictures
 from engine.importing.layouts.published import as_published
 from engine.importing.layouts.side_files import TABLE_SUFFIXES, list_side_files, tables_around, unread_files
@@ -91,6 +92,7 @@ def propose(
         ask_of_unmarked_masks(proposal, unmarked)
         in_manifests = [entry for manifest in manifests for entry in manifest.entries]
         ask_of_readers(proposal, in_manifests, labels)
+        ask_of_organs_in_ids(proposal, in_manifests)
         if not expected:
             ask_of_numbered_channels(proposal, numbered if not manifests else [])
             ask_of_ct_beside_mr(proposal, in_manifests)

@@ -10,6 +10,7 @@ from pathlib import Path, PureWindowsPath
 from engine.core import Notice, UserError
 from engine.imaging import split_name
 from engine.importing.file_names import Key, loose_key, parse_name
+from engine.importing.patient_json import read_json_rows
 from engine.importing.proposal import ImportProposal, Interpretation, ProposedCase, id_key
 from engine.importing.table_columns import (
     CASE_HEADERS,
@@ -116,6 +117,8 @@ def _require_same_groups(table: PatientTable, earlier: Mapping[str, str]) -> Non
 
 
 def _read_rows(path: Path) -> list[Row]:
+    if path.suffix.lower() == ".json":
+        return read_json_rows(path, _COLUMNS)
     try:
         rows = read_table(path, _COLUMNS, ["case", "patient"])
     except UserError as error:

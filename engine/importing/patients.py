@@ -3,14 +3,14 @@
 import hmac
 import re
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from engine.core import counted, listed
 from engine.importing.file_names import loose_key
 from engine.importing.patient_tables import read_patient_table, use_patient_table
-from engine.importing.proposal import ImportProposal
+from engine.importing.proposal import ImportProposal, ProposedCase
 from engine.project import Case, Project
 
 _ALREADY_A_CODE = re.compile(r"(patient|participant|subject|subj|sub|case|phantom|pat|pt|p|s)[-_ ]?\d{1,4}")
@@ -69,9 +69,9 @@ def assign_patients(project: Project, proposal: ImportProposal, table: Path | No
     return AssignedPatients(codes, sites, set(proposal.listed_patients))
 
 
-def patients_text(proposal: ImportProposal) -> str:
+def patients_text(proposal: ImportProposal, cases: Iterable[ProposedCase]) -> str:
     """How many patients the proposed cases are of, and which tables say so."""
-    cases = [case for case in proposal.cases()[0] if case.scans]
+    cases = [case for case in cases if case.scans]
     unknown = sum(not case.patient for case in cases)
     count = len({loose_key(case.patient) for case in cases if case.patient}) + unknown
     text = f"{counted(len(cases), 'case')} of {counted(count, 'patient')}."

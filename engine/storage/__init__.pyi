@@ -29,6 +29,7 @@ from .records import Record as Record
 from .records import backup_path as backup_path
 from .records import read_intact as read_intact
 from .records import stored_as as stored_as
+from .tables import MAX_TABLE_BYTES as MAX_TABLE_BYTES
 from .tables import Columns as Columns
 from .tables import Row as Row
 from .tables import header_key as header_key

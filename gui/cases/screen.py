@@ -15,7 +15,7 @@ from gui.cases.selection_menu import SelectionMenu
 from gui.cases.table import CaseTable
 from gui.common.file_choosers import DropTarget
 from gui.common.tasks import Latest, Task
-from gui.common.widgets import button, empty_state, text_label
+from gui.common.widgets import button, empty_state, selected_rows, text_label
 from gui.common.workspace import CaseRequest, Workspace
 
 
@@ -68,10 +68,7 @@ class CasesScreen(QWidget):
 
     def selected_case_ids(self) -> list[str]:
         """The selected cases, in the order shown."""
-        selection = self.table.selectionModel().selection()
-        spans = map(selection.at, range(selection.count()))
-        rows = {row for span in spans for row in range(span.top(), span.bottom() + 1)}
-        return [self.model.rows[row].id for row in sorted(rows)]
+        return [self.model.rows[row].id for row in selected_rows(self.table)]
 
     def showEvent(self, event: QShowEvent) -> None:
         self._look_for_unfinished()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QDialog, QTableWidget, QTableWidgetItem
 
 from engine.core import Notice
@@ -22,7 +23,8 @@ class NoticeList(QTableWidget):
         self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.setAlternatingRowColors(True)
         self.setColumnWidth(0, 200)
-        self.horizontalHeader().sectionResized.connect(self.resizeRowsToContents)
+        self.horizontalHeader().sectionResized.connect(self._fit_visible_rows)
+        self.verticalScrollBar().valueChanged.connect(self._fit_visible_rows)
         self.cellActivated.connect(self._open)
 
     def show_problems(self, problems: Sequence[Notice]) -> None:
@@ -35,7 +37,18 @@ class NoticeList(QTableWidget):
             name.setToolTip(plain_tooltip(problem.subject))
             self.setItem(row, 0, name)
             self.setItem(row, 1, QTableWidgetItem(problem.text[:1].upper() + problem.text[1:]))
-        self.resizeRowsToContents()
+        self._fit_visible_rows()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_visible_rows()
+
+    def _fit_visible_rows(self) -> None:
+        """Gives the rows in sight the height of their text. Fitting thousands would hold the window up."""
+        first = max(self.rowAt(0), 0)
+        most = self.viewport().height() // self.verticalHeader().minimumSectionSize() + 2
+        for row in range(first, min(first + most, self.rowCount())):
+            self.resizeRowToContents(row)
 
     def _open(self, row: int) -> None:
         if case_id := self._case_ids[row]:

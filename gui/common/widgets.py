@@ -132,7 +132,15 @@ def arrange_rows(table: QTableView) -> None:
     table.verticalHeader().setMinimumSectionSize(26)
     table.verticalHeader().setDefaultSectionSize(26)
     table.horizontalHeader().setStretchLastSection(True)
+    table.horizontalHeader().setHighlightSections(False)
     table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+
+
+def selected_rows(table: QTableView) -> list[int]:
+    """The selected rows in order. Qt's own list asks the model about every cell, which is slow."""
+    selection = table.selectionModel().selection()
+    spans = map(selection.at, range(selection.count()))
+    return sorted({row for span in spans for row in range(span.top(), span.bottom() + 1)})
 
 
 class Banner(QFrame):

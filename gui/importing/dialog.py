@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import (
     QDialog,
     QHBoxLayout,
@@ -30,7 +30,7 @@ class ImportDialog(QDialog):
     def __init__(self, workspace: Workspace, paths: list[Path], parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle("Import scans and masks")
-        self.resize(1140, 700)
+        self.resize(QSize(1140, 700).boundedTo(self.screen().availableSize() * 0.92))
         self._workspace = workspace
         self._paths: list[Path] = []
         self._is_closing = False

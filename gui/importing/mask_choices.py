@@ -1,9 +1,11 @@
 """The import's choices about masks: what was not drawn, and whose masks count."""
 
+from collections.abc import Iterable
+
 from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QSpinBox, QWidget
 
 from engine.imaging import MAX_LABEL
-from engine.importing import VOTES, ImportProposal, reading_choices
+from engine.importing import VOTES, ImportProposal, ProposedCase, reading_choices
 from gui.common.widgets import text_label
 
 
@@ -42,11 +44,11 @@ class NotDrawnChoices(QWidget):
 class ReadingChoice(QComboBox):
     """Chooses among several readers' masks. Its data is the proposal's `reading`."""
 
-    def load(self, proposal: ImportProposal) -> None:
+    def load(self, proposal: ImportProposal, cases: Iterable[ProposedCase]) -> None:
         """Lists the proposal's readers, and keeps the choice if it is still among them."""
         chosen, choices = self.currentData(), reading_choices(proposal.entries)
         # Only reading DICOM masks shows whether they are several readers'.
-        masks = [case.masks for case in proposal.cases()[0]]
+        masks = [case.masks for case in cases]
         may_be_several = any(len(own) > 1 and own[0].source.series_uid for own in masks)
         self.clear()
         if choices or may_be_several:

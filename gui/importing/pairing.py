@@ -11,11 +11,13 @@ from PySide6.QtWidgets import QComboBox, QStyledItemDelegate, QStyleOptionViewIt
 
 from engine.importing import LONE_CHANNEL, Entry, EntryRole, ImportProposal, ProposedCase, id_key
 from gui.common.theme import BACKGROUND, MUTED, WARNING
-from gui.common.widgets import ModelIndex, arrange_rows, plain_tooltip
+from gui.common.widgets import ModelIndex, arrange_rows, plain_tooltip, selected_rows
 
 CASE, ROLE, NAME, READER, PATIENT, SITE, FILE, NOTE = range(8)
 _TITLES = ("Case", "Use as", "Channel or structure", "Reader", "Patient", "Site", "File or series", "Note")
 _WIDTHS = (170, 65, 150, 80, 110, 80, 290)
+_READ_ONLY = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+_EDITABLE = _READ_ONLY | Qt.ItemFlag.ItemIsEditable
 _ROLE_TEXTS: dict[EntryRole, str] = {"scan": "Scan", "mask": "Mask", "ignore": "Skip"}
 
 
@@ -32,10 +34,11 @@ class PairingModel(QAbstractTableModel):
         self._proposal, self._code_of, self._is_known = proposal, code_of, is_known
         self._in_question: set[Entry] = set()
         self._reveals_folders = False
-        folders = {entry.source.path.parent for entry in proposal.entries}
+        self.cases: dict[str, ProposedCase] = {}  # as of the last `refresh`
+        self._shaded: set[str] = set()
+        folders = {Path(*parts) for parts in {entry.source.path.parts[:-1] for entry in proposal.entries}}
         one_drive = len({folder.anchor for folder in folders}) == 1
         self._common = Path(os.path.commonpath(folders)) if one_drive else None
-        self.refresh()
 
     def refresh(self) -> None:
         """Groups the entries into cases again, and redraws every row."""
@@ -64,8 +67,7 @@ class PairingModel(QAbstractTableModel):
         return _TITLES[section] if is_title else None
 
     def flags(self, index: ModelIndex) -> Qt.ItemFlag:
-        editable = Qt.ItemFlag.ItemIsEditable if index.column() < FILE else Qt.ItemFlag.NoItemFlags
-        return super().flags(index) | editable
+        return _EDITABLE if index.column() < FILE else _READ_ONLY
 
     def data(self, index: ModelIndex, role: int = 0) -> Any:
         entry, column = self._proposal.entries[index.row()], index.column()
@@ -191,8 +193,7 @@ class PairingTable(QTableView):
         super().commitData(editor)
         edited, model = self.currentIndex(), self.model()
         if edited.column() != CASE and isinstance(model, PairingModel):
-            rows = [index.row() for index in self.selectionModel().selectedRows()]
-            model.set_all(rows, edited.column(), edited.data(Qt.ItemDataRole.EditRole))
+            model.set_all(selected_rows(self), edited.column(), edited.data(Qt.ItemDataRole.EditRole))
 
 
 class _RoleDelegate(QStyledItemDelegate):

@@ -130,7 +130,7 @@ class PairingPage(QWidget):
             self.table.scrollTo(self._model.index(row, 0))
 
     def _ask_table(self) -> None:
-        kinds = "Tables (*.csv *.tsv *.txt *.xlsx)"
+        kinds = "Tables (*.csv *.tsv *.txt *.xlsx *.json)"
         ask_file(self, "Table of cases and patients", kinds, lambda paths: self.use_patient_table(paths[0]))
 
     def _summarise(self) -> None:
@@ -149,8 +149,8 @@ class PairingPage(QWidget):
         is_asking = bool(self.questions.unanswered)
         self.import_button.setEnabled(bool(new or known) and not is_asking)
         self.import_button.setToolTip("Answer the question first" if is_asking else "")
-        self.patient_status.setText(patients_text(self.proposal))
-        self.reading.load(self.proposal)
+        self.patient_status.setText(patients_text(self.proposal, cases))
+        self.reading.load(self.proposal, cases)
         has_masks = any(case.masks for case in cases)
         self._form.setRowVisible(self.reading, bool(self.reading.count()))
         self._form.setRowVisible(self.not_drawn, has_masks)

@@ -20,6 +20,8 @@ _NO_IMAGE = re.compile(
     r"|\.(\d+|md|rst|pdf|html?|docx?|rtf|xlsx?|xlsm|[ct]sv|log|cfg|ini|ya?ml|toml|py|ipynb|sh|m|r|db|bib|"
     r"bval|bvec|tfm|label|ctbl|mrml|itksnap|md5|sha\d*|lnk|url|onnx|(.{6,}))"
 )
+# Not one scan's sidecar, which has a number; nor what describes the columns of a BIDS table.
+_JSON_OF_PATIENTS = re.compile(r"(?i)\D*(patient|subject)\D*\.json")
 _MAYBE_OUTLINES = (".json", ".xml", ".txt")
 
 
@@ -48,6 +50,7 @@ def tables_around(
         for file in files
         if file.suffix.lower() in TABLE_SUFFIXES
         or re.fullmatch(r"(?i).*(patient|subject|case|cohort|mapping|meta).*\.txt", file.name)
+        or (_JSON_OF_PATIENTS.fullmatch(file.name) and not file.with_suffix(".tsv").exists())
     }
     tables -= set(chosen)
     cases = proposal.cases()[0] if tables else []

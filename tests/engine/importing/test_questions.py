@@ -227,3 +227,14 @@ def test_files_that_nothing_reads_are_named_and_documents_are_not(tmp_path):
         (source / name).write_text("x")
     problems = propose([source]).cases()[1]
     assert {Path(problem.path).suffix for problem in problems} == {".h5"}
+
+
+def test_cases_named_for_different_organs_do_not_silently_share_a_label(cli, tmp_path):
+    for name in ("s1_liver", "s2_liver", "s3_spleen"):
+        save(tmp_path / f"cohort/{name}.nii.gz", scan_voxels(name))
+        save(tmp_path / f"cohort/{name}_seg.nii.gz", mask_voxels())
+    asked = cli("import", tmp_path / "project", tmp_path / "cohort")
+    assert (asked.code, "named for the liver and spleen" in asked.err) == (2, True)
+    assert cli("import", tmp_path / "project", tmp_path / "project-manifest.csv").code == 0
+    labels = cli("labels", tmp_path / "project", "--json").json["labels"]
+    assert [(label["name"], label["cases"]) for label in labels] == [("liver", 2), ("spleen", 1)]

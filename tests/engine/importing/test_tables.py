@@ -1,5 +1,7 @@
 """The patient table and the manifest."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from engine.core.errors import UserError
 from engine.importing.discovery import propose
 from engine.importing.patient_tables import read_patient_table
+from engine.project.project import Project
 from tests.engine.importing.cohorts import imported, mask_voxels, save, scan_voxels, write_cohort
 
 MANIFEST = """case,patient,image,mask
@@ -214,3 +217,33 @@ def test_a_damaged_patient_table_never_leaves_a_case_out_silently(cohort, cuts):
             "case1",
             "case2",
         ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"case0": "p1", "case1.nii.gz": "p1", "case2": 2},
+        {"patients": {"p1": ["case0", "case1"], "p2": ["case2"]}},
+        {
+            "case0": {"Patient ID": "p1"},
+            "case1": {"Patient ID": "p1", "site": "A"},
+            "case2": {"Patient ID": "p2"},
+        },
+        [{"image": f"case{number}", "subject": f"p{number // 2}"} for number in range(3)],
+    ],
+)
+def test_patients_in_json_beside_the_scans_are_used(cli, tmp_path, content):
+    source = write_cohort(tmp_path / "cohort", 3)
+    (source / "patients.json").write_text(json.dumps(content))
+    assert "3 cases of 2 patients" in cli("import", tmp_path / "project", source).out
+    first, second, _ = Project.open(tmp_path / "project").cases()
+    assert first.patient == second.patient
+
+
+@pytest.mark.parametrize(
+    "text", ["{not json", "[1, 2]", '{"p1": {"age": 40}}', '{"p1": "case0", "p2": "case1"}']
+)
+def test_json_of_patients_that_cannot_be_used_is_named(cli, tmp_path, text):
+    source = write_cohort(tmp_path / "cohort", 3)
+    (source / "patients.json").write_text(text)
+    assert "patients.json" in cli("import", tmp_path / "project", source).err

@@ -204,3 +204,17 @@ def test_export_asks_for_a_series_that_has_moved(qtbot, tmp_path, workspace):
     dialog.export([tmp_path / "moved"])
     qtbot.waitUntil(lambda: "1 case written" in dialog.summary.text(), timeout=20_000)
     assert [path.name for path in (tmp_path / "out").glob("*.dcm")] == ["c7.seg.dcm"]
+
+
+@pytest.mark.parametrize("is_ticked", [False, True])
+def test_a_changed_mask_updates_its_case_only_if_that_is_ticked(qtbot, tmp_path, workspace, is_ticked):
+    source = write_cohort(tmp_path / "cohort", 2)
+    imported(workspace.project.root, source)
+    save(source / "labels/case1.nii.gz", mask_voxels())
+    dialog = opened(qtbot, ImportDialog(workspace, [source]))
+    page = dialog.pairing_page
+    wait_for_page(qtbot, dialog, page)
+    assert page.update_masks.isVisible()
+    page.update_masks.setChecked(is_ticked)
+    click_until(qtbot, page.import_button, dialog, dialog.result_page)
+    assert [len(case.versions) for case in workspace.project.cases()] == [1, 2 if is_ticked else 1]
