@@ -85,7 +85,7 @@ def print_study(study: Study, as_json: bool) -> None:
         mean.plateau_sentence,
         mean.backtest_sentence,
     )
-    for sentence in filter(None, (*extras, *mean.notes)):
+    for sentence in filter(None, (*extras, *texts(mean.notes))):
         print(f"- {sentence}")
 
 
@@ -115,7 +115,7 @@ def _answer_json(answer: Answer, outdated: Sequence[Notice]) -> dict[str, Any]:
     return {
         "required": asdict(answer.required),
         "answer": answer.sentence,
-        "notes": [*texts(outdated), *answer.notes],
+        "notes": [*texts(outdated), *texts(answer.notes)],
         "plateau": answer.plateau and asdict(answer.plateau),
     }
 

@@ -13,6 +13,8 @@ from .curve import Method as Method
 from .fitting import fit_curve as fit_curve
 from .ladder import MIN_SIZES as MIN_SIZES
 from .ladder import Ladder as Ladder
+from .measure import score_text as score_text
+from .notes import by_weight as by_weight
 from .summary import answer_summary as answer_summary
 from .summary import backtest_summary as backtest_summary
 from .summary import predicted_scores as predicted_scores
@@ -20,4 +22,3 @@ from .table import CurveTable as CurveTable
 from .table import read_curves as read_curves
 from .wording import TRAINING_LIMITED as TRAINING_LIMITED
 from .wording import range_text as range_text
-from .wording import score_text as score_text

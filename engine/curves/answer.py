@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, replace
 
+from engine.core import Notice
 from engine.curves import caveats, wording
 from engine.curves.backtest import Backtest, own_backtest
 from engine.curves.curve import Curve, Method
 from engine.curves.fitting import fit_curve
 from engine.curves.ladder import Ladder
+from engine.curves.notes import by_weight
 from engine.curves.sizing import (
     Doubling,
     Plateau,
     Required,
+    SizeOdds,
     next_doubling,
     plateau_of,
     required_size,
@@ -31,12 +34,15 @@ class Answer:
     target: float | None
     required: Required
     sentence: str
-    notes: tuple[str, ...]
+    notes: tuple[Notice, ...]
+    """The caveats that apply, heaviest first."""
     curve: Curve | None = None
     plateau: Plateau | None = None
     """Where gains level off. None where it is withheld: training did not converge, or the curve falls."""
     doubling: Doubling | None = None
     backtest: Backtest | None = None
+    odds: SizeOdds | None = None
+    """The odds of meeting the target, by size."""
 
     @property
     def collapsed_sizes(self) -> tuple[int, ...]:
@@ -48,7 +54,7 @@ class Answer:
 
     @property
     def doubling_sentence(self) -> str | None:
-        return wording.doubling_sentence(self.doubling) if self.doubling else None
+        return wording.doubling_sentence(self.doubling, self.ladder.measure) if self.doubling else None
 
     @property
     def backtest_sentence(self) -> str | None:
@@ -69,25 +75,35 @@ def answer_from(
     `converged` is whether the largest size trained long enough; without a target, no size is named.
     """
     notes = list(caveats.ladder_notes(ladder, converged))
-    required = Required("too_early")
+    required, odds = Required("too_early"), None
     curve = fit_curve(ladder, method)
     if curve is None:
-        return Answer(ladder, target, required, wording.unfitted_sentence(ladder, target), tuple(notes))
+        return Answer(ladder, target, required, wording.unfitted_sentence(ladder, target), by_weight(notes))
 
-    if ladder.is_falling and (target is None or ladder.usable_scores.min() < target):
-        sentence = wording.falling_sentence(ladder)
-    elif target is None:
-        sentence = wording.untargeted_sentence(curve)
-    else:
+    is_always_met = target is not None and all(
+        ladder.measure.meets(each.score, target) for each in ladder.usable
+    )
+    if target is not None and (is_always_met or not ladder.is_falling):
         odds = target_odds(curve, target)
-        required = required_size(curve, target, odds)
-        if not converged and required.size is None:
+        required = required_size(curve, odds)
+        if required.size is None and not converged:
             required = replace(required, verdict="too_early", low=None)
-        sentence = wording.verdict_sentence(curve, target, required, odds, converged)
-        notes += caveats.target_notes(curve, target, required, odds, rater_agreement)
+    if ladder.is_falling and required.verdict != "reached":
+        required, odds, sentence = Required("too_early"), None, wording.falling_sentence(ladder)
+    elif target is None or odds is None:
+        sentence = wording.untargeted_sentence(curve)
+    elif required.size is None:
+        sentence = wording.unsized_sentence(curve, target, required, odds, converged)
+    else:
+        sentence = wording.sized_sentence(curve, target, required, required.size, converged)
 
     backtest = own_backtest(ladder, method)
-    notes += caveats.curve_notes(curve, backtest)
+    notes += caveats.curve_notes(curve, required, backtest)
+    notes += caveats.learner_notes(ladder, target, required, rater_agreement)
+    if target is not None:
+        notes += caveats.target_notes(ladder, target, required, rater_agreement)
     plateau = plateau_of(curve, plateau_gain) if converged and not ladder.is_falling else None
     doubling = None if ladder.is_falling else next_doubling(curve)
-    return Answer(ladder, target, required, sentence, tuple(notes), curve, plateau, doubling, backtest)
+    return Answer(
+        ladder, target, required, sentence, by_weight(notes), curve, plateau, doubling, backtest, odds
+    )

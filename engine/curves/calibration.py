@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 from engine.curves.constants import CONSTANTS_FILE, constants_of
 from engine.curves.curve import Curve
 from engine.curves.forecaster import Forecast
-from engine.curves.ladder import MIN_SIZES, CurvePoint, Floats, Ladder
+from engine.curves.ladder import MIN_SIZES, CurvePoint, Ladder
+from engine.curves.measure import Floats
 from engine.curves.papers import PowerLaw
 from engine.curves.table import read_curves
 from engine.storage import write_text

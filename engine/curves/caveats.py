@@ -1,106 +1,191 @@
 """What a reader must know before acting on an answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from engine.core import cases_text
+from engine.core import Notice, counted, listed
 from engine.curves.backtest import Backtest
 from engine.curves.curve import HORIZON, Curve
-from engine.curves.ladder import Ladder
-from engine.curves.sizing import Required, SizeOdds
-from engine.curves.wording import TRAINING_LIMITED, score_text
+from engine.curves.ladder import MIN_SIZES, Ladder
+from engine.curves.notes import LEARNER_LIMIT, LONGER_TRAINING, MORE_REPEATS, MORE_SIZES
+from engine.curves.sizing import Required
+from engine.curves.wording import TRAINING_LIMITED
 
 # True of every answer, so a report states them once.
 STANDING_LIMITS = (
-    "Sizes count training cases. Test and validation cases must be labelled as well.",
-    "The forecast holds for this training recipe, and for new cases from the same scanners and population.",
-    "The target is a mean. It says nothing about the worst cases or the smallest lesions.",
+    "The forecast holds for this way of training, and for new cases from the same scanners and population.",
+    "The target is for the test cases taken together. Single cases and small lesions may be far worse.",
 )
 
+# These four are differences in merit.
 _FAILED_RUN_GAP = 0.1
+_CLOSED_GAP = 0.02
+_NOISY_DIP = 0.01
+_NOISY_FIT = 0.01
 _FEW_PATIENTS = 10
 _RARE_AGREEMENT = 0.95
+_ENOUGH_REPEATS = 3
+_ENOUGH_SIZES = 5
+_ENOUGH_SPAN = 8
 
 
-def ladder_notes(ladder: Ladder, converged: bool) -> Iterator[str]:
+def ladder_notes(ladder: Ladder, converged: bool) -> Iterator[Notice]:
     """Caveats about the measured runs."""
+    name, usable = ladder.measure.name, ladder.usable
     if not converged:
-        yield (
+        yield Notice(
+            LONGER_TRAINING,
             f"Training was not shown to converge, so {TRAINING_LIMITED}. "
-            "Train for longer before you conclude that more cases would not help."
+            "Train for longer before you conclude that more cases would not help.",
         )
-    if ladder.is_falling:
-        yield (
-            "The score falls as cases are added. Check that higher means better (not a loss or a distance), "
-            "that the added cases are labelled well, and that the larger sizes trained long enough."
+    if ladder.is_falling and len(usable) >= MIN_SIZES:
+        is_table = ladder.own_test_set and ladder.measure.higher_is_better
+        direction = "that higher means better (not a loss or a distance), " if is_table else ""
+        yield Notice(
+            "falling-curve",
+            f"The {name} gets worse as cases are added. Check {direction}that the added cases are labelled "
+            "well, and that the larger sizes trained long enough.",
         )
-    if ladder.collapsed_sizes:
-        yield f"Training collapsed at {_sizes_text(ladder.collapsed_sizes)}, which the fit leaves out."
+    if ladder.collapsed_sizes and usable:
+        yield Notice(
+            "collapsed",
+            f"Training collapsed at {_sizes_text(ladder.collapsed_sizes)}, which the fit leaves out.",
+        )
     if failed := _sizes_with_failed_runs(ladder):
-        yield f"A run at {_sizes_text(failed)} scored far below the others. It is kept; look into why."
-    if 0 < ladder.test_patients < _FEW_PATIENTS:
-        yield (
-            f"Only {ladder.test_patients} of the test patients could be scored, too few to measure the test "
-            "set's own error well. The true range may be wider."
+        yield Notice(
+            "failed-run",
+            f"A run at {_sizes_text(failed)} did far worse than its repeats or the size before. It is kept; "
+            "look into why.",
+        )
+    if usable and 0 < ladder.test_patients < _FEW_PATIENTS and not ladder.own_test_set:
+        effect = "may be too narrow" if ladder.covers_patients else "holds for that patient alone"
+        yield Notice(
+            "few-test-patients",
+            f"The {name} rests on {counted(ladder.test_patients, 'test patient')}, too few to say how others "
+            f"would score. Any range {effect}.",
+        )
+    if usable and (len(usable) < _ENOUGH_SIZES or usable[-1].size < _ENOUGH_SPAN * usable[0].size):
+        yield Notice(
+            MORE_SIZES,
+            f"The ladder is short: {_sizes_text([point.size for point in usable])}. Five or more sizes, the "
+            f"largest at least {_ENOUGH_SPAN} times the smallest, give a firmer answer.",
         )
 
 
-def curve_notes(curve: Curve, backtest: Backtest | None) -> Iterator[str]:
+def curve_notes(curve: Curve, required: Required, backtest: Backtest | None) -> Iterator[Notice]:
     """Caveats about the fit and its forecast."""
-    ladder = curve.ladder
-    if ladder.has_stalled and not ladder.is_falling:
-        yield (
-            f"The last doubling changed the score by only {ladder.last_doubling_gain:+.3f}. "
-            "Any forecast rise assumes that gains resume, and is too hopeful if they do not."
+    ladder, measure = curve.ladder, curve.ladder.measure
+    if (
+        required.verdict == "reachable"
+        and ladder.has_stalled
+        and (before := ladder.score_at_half) is not None
+    ):
+        change = measure.text(ladder.usable[-1].score - before, signed=True)
+        yield Notice(
+            "stalled",
+            f"The last doubling brought no real gain ({change}). The forecast takes part of that for chance, "
+            "and is too hopeful if the curve has levelled off.",
         )
-    if len(ladder.usable) < 5 or curve.largest < 8 * curve.smallest:
-        yield (
-            f"The ladder is short ({len(ladder.usable)} sizes, {curve.smallest:,} to {curve.largest:,}). "
-            "Five or more sizes that span at least 8 times give a firmer answer."
+    if _is_noisy(curve):
+        yield Notice(
+            MORE_REPEATS,
+            "Scores jump about from one run to the next. More repeats would show the curve's shape better.",
         )
-    if backtest is not None and backtest.comparisons[-1].covered is False:
-        yield "The smaller sizes did not predict the largest within their interval. Trust the range less."
+    if backtest is not None and (last := backtest.comparisons[-1]).covered is False:
+        leaning = "hopeful" if measure.sign * last.error > 0 else "gloomy"
+        yield Notice(
+            "missed-backtest",
+            f"From the smaller sizes alone, the forecast for the largest was too {leaning}, and outside its "
+            "interval. Trust the range less.",
+        )
     if curve.method != "auto":
-        yield (
-            "This is a paper's fit: its interval covers the fitted curve only if the formula is right, "
-            "and a low fitting error does not make a good forecast. Plan with the calibrated forecast."
+        yield Notice(
+            "paper-fit",
+            "This is a paper's fit: its size gives even odds at best, and its interval holds only if the "
+            "formula is right. Plan with the calibrated forecast.",
         )
         if curve.score([HORIZON * curve.largest])[0] > 1:
-            yield "This formula rises past a score of 1, which no model can."
-    if not ladder.test_patients:
-        yield "The range holds for this test set. Other test patients would shift the whole curve."
+            yield Notice("paper-fit", "This formula rises past a score of 1, which no model can.")
+    if ladder.own_test_set or not ladder.test_patients:
+        yield Notice(
+            "own-test-set", "Ranges hold for these test cases. Other patients would shift the whole curve."
+        )
+
+
+def learner_notes(
+    ladder: Ladder, target: float | None, required: Required, rater_agreement: float | None
+) -> Iterator[Notice]:
+    """Says so where the network cannot fit even its own training cases, which more cases will not mend."""
+    measure, largest = ladder.measure, ladder.usable[-1]
+    if (own := largest.train_score) is None or ladder.is_falling:
+        return
+    new = measure.text(largest.score)
+    scores = f"it scores {measure.text(own)} on its own training cases and {new} on new ones"
+    remedy = "Try a pretrained start, another network or longer training, and check that the masks agree."
+    has_closed = ladder.scale.merit(own) - ladder.scale.merit(largest.score) < _CLOSED_GAP
+    is_good = measure.higher_is_better and own >= (rater_agreement or _RARE_AGREEMENT)
+    if target is not None and required.size is None and misses_own_cases(ladder, target):
+        yield Notice(
+            LEARNER_LIMIT,
+            f"The learner is the limit, not the data: {scores}, both short of the target. {remedy}",
+        )
+    elif has_closed and not is_good and required.verdict != "reachable":
+        yield Notice(
+            LEARNER_LIMIT,
+            f"The learner is now the limit, not the data: {scores}, so more cases will add little. "
+            f"A better learner may score higher. {remedy}",
+        )
+
+
+def misses_own_cases(ladder: Ladder, target: float) -> bool:
+    """Whether the largest size misses the target on its own training cases as well as on the test cases."""
+    largest = ladder.usable[-1]
+    return largest.train_score is not None and not any(
+        ladder.measure.meets(score, target) for score in (largest.train_score, largest.score)
+    )
 
 
 def target_notes(
-    curve: Curve, target: float, required: Required, odds: SizeOdds, rater_agreement: float | None
-) -> Iterator[str]:
-    """Caveats about the target: a thin margin, or a score above the agreement between raters."""
-    if required.verdict == "reached" and curve.method == "auto" and odds.today < curve.planning_odds:
-        safer = odds.size_for(curve.planning_odds)
-        advice = f" For {curve.planning_odds:.0%} odds, plan on {cases_text(safer)}." if safer else ""
-        yield f"The margin is thin: the odds that today's cases truly suffice are {odds.today:.0%}.{advice}"
-    if rater_agreement is not None and target > rater_agreement:
-        yield (
-            f"The target exceeds the agreement between your raters ({score_text(rater_agreement)}). "
-            "A model cannot be shown to match the labels better than they match each other."
+    ladder: Ladder, target: float, required: Required, rater_agreement: float | None
+) -> Iterator[Notice]:
+    """Caveats about a target that raters may not meet themselves."""
+    measure = ladder.measure
+    if rater_agreement is not None and not measure.meets(rater_agreement, target):
+        yield Notice(
+            "above-raters",
+            f"The target exceeds the agreement between your raters ({measure.text(rater_agreement)}). "
+            "A model can seldom match the labels better than they match each other.",
         )
-    elif rater_agreement is None and target >= _RARE_AGREEMENT and required.verdict != "reached":
-        yield "Check that two raters agree as closely as this target. If not, more cases may never reach it."
+    is_lofty = measure.higher_is_better and target >= max(_RARE_AGREEMENT, ladder.usable[-1].score)
+    if rater_agreement is None and is_lofty and required.verdict != "reached":
+        yield Notice(
+            "high-target",
+            "Check that two raters agree as closely as this target. If not, more cases may never reach it.",
+        )
+
+
+def _is_noisy(curve: Curve) -> bool:
+    """Whether a ladder with few repeats dips on its way up, or strays from any smooth curve."""
+    ladder = curve.ladder
+    if ladder.is_falling or min(point.runs for point in ladder.usable) >= _ENOUGH_REPEATS:
+        return False
+    misfit = ladder.usable_merits - ladder.scale.merit(curve.score(ladder.usable_sizes))
+    is_scattered = curve.method == "auto" and np.sqrt(np.mean(misfit**2)) > _NOISY_FIT
+    return bool(is_scattered or np.diff(ladder.usable_merits).min() < -_NOISY_DIP)
 
 
 def _sizes_with_failed_runs(ladder: Ladder) -> list[int]:
-    """The sizes with a run far below the others of that size, or below the size before."""
-    sizes, scores = np.asarray(ladder.sizes), np.asarray(ladder.scores, float)
+    """The sizes with a run far worse than the others of that size, or than the size before."""
+    merits = ladder.scale.merit(np.asarray(ladder.scores, float))
     failed = []
     for rank, point in enumerate(ladder.usable):
-        runs = scores[sizes == point.size]
-        previous = ladder.usable[rank - 1].score if rank and not ladder.is_falling else 0.0
-        if np.nanmin(runs) < max(np.nanmedian(runs), previous) - _FAILED_RUN_GAP:
+        runs = merits[ladder.runs_by_size[point.size]]
+        previous = ladder.usable_merits[rank - 1] if rank and not ladder.is_falling else 0.0
+        if runs.min() < max(np.median(runs), previous) - _FAILED_RUN_GAP:
             failed.append(point.size)
     return failed
 
 
-def _sizes_text(sizes: Iterable[int]) -> str:
-    *others, last = sizes
-    return f"{', '.join(map(str, others))} and {cases_text(last)}" if others else cases_text(last)
+def _sizes_text(sizes: Sequence[int]) -> str:
+    return f"{listed(f'{size:,}' for size in sizes)} {'case' if list(sizes) == [1] else 'cases'}"

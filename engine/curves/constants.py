@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import resources
-from engine.curves.ladder import Floats
+from engine.curves.measure import Floats
 from engine.curves.shapes import Shapes, shapes_of
 
 CONSTANTS_FILE = Path(resources.__file__).with_name("forecaster.json")

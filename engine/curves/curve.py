@@ -8,7 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from engine.curves.ladder import Floats, Ladder, Numbers
+from engine.curves.ladder import Ladder, Numbers
+from engine.curves.measure import Floats
 
 Method = Literal["auto", "power", "log", "asymptotic", "exponential"]
 
@@ -47,7 +48,7 @@ class Curve(ABC):
     level: float
     """The share of outcomes that its intervals should hold."""
     planning_odds: float
-    """The odds of reaching the target at which it names a size beyond the ladder."""
+    """The odds of meeting the target at which it names a size."""
     has_interval = True
 
     def __init__(self, ladder: Ladder) -> None:
@@ -68,16 +69,16 @@ class Curve(ABC):
         """The fitted curve and where the true one lies: the band to draw."""
 
     @abstractmethod
-    def predict(self, sizes: Numbers) -> Band:
-        """The prediction to compare with a point measured later on the same test set."""
+    def predict(self, sizes: Numbers, for_new_patients: bool = False) -> Band:
+        """The prediction of a point measured later: on the same test set, unless `for_new_patients`."""
 
     @abstractmethod
     def odds(self, target: float, sizes: Numbers) -> Floats:
-        """The probability that the true curve is at or above `target` at each size."""
+        """The probability that the true curve meets `target` at each size."""
 
     @abstractmethod
     def doubling_gain(self, sizes: Numbers) -> Band:
-        """What going from each size to twice that size adds to the score."""
+        """How going from each size to twice that size changes the score."""
 
     @abstractmethod
     def plateau_odds(self, gain: float, sizes: Numbers) -> Floats:
@@ -106,7 +107,3 @@ class Curve(ABC):
                 np.geomspace(self.largest, self.largest * times_largest, beyond + 1)[1:],
             ]
         )
-
-    def _test_set_gain_variance(self, sizes: Floats) -> Floats:
-        shifts = self.ladder.test_set_shifts
-        return np.mean((shifts(2 * sizes) - shifts(sizes)) ** 2, axis=0)

@@ -17,5 +17,9 @@ _CURVES: dict[Method, Callable[[Ladder], Curve]] = {
 
 
 def fit_curve(ladder: Ladder, method: Method = "auto") -> Curve | None:
-    """The curve that `method` fits to the ladder; None with fewer than three usable sizes."""
+    """The curve that `method` fits to the ladder; None with fewer than three usable sizes.
+
+    The papers' formulas are for scores, so an error always gets the calibrated forecast.
+    """
+    method = method if ladder.measure.higher_is_better else "auto"
     return _CURVES[method](ladder) if len(ladder.usable) >= MIN_SIZES else None

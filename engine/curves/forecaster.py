@@ -9,7 +9,8 @@ import numpy as np
 
 from engine.curves.constants import Constants, shipped_constants
 from engine.curves.curve import Band, Curve
-from engine.curves.ladder import Floats, Ladder, Numbers
+from engine.curves.ladder import Ladder, Numbers
+from engine.curves.measure import Floats, error_share
 from engine.curves.normals import Mixture
 from engine.curves.shapes import Shapes
 
@@ -111,9 +112,13 @@ class Forecast(Curve):
     def __init__(self, ladder: Ladder, constants: Constants | None = None) -> None:
         super().__init__(ladder)
         self._positions = np.log(ladder.usable_sizes / self.largest)
+        self._merits = ladder.usable_merits
+        if ladder.covers_patients:
+            # A perfect score on a few patients proves no more than half a failure among them would.
+            self._merits = np.where(self._merits == 1, 1 - 0.5 / (ladder.test_patients + 1), self._merits)
         constants = constants or shipped_constants()
         self._link, self._noise_fade = constants.link, constants.future_noise_fade
-        self._posterior = weigh(constants.shapes, self._positions, self._link.logit(ladder.usable_scores))
+        self._posterior = weigh(constants.shapes, self._positions, self._link.logit(self._merits))
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -122,13 +127,14 @@ class Forecast(Curve):
         return {name: math.exp(np.log(values) @ weights) for name, values in typical.items()}
 
     def score(self, sizes: Numbers) -> Floats:
-        return self._link.score(self._on_this_test_set(np.asarray(sizes, float)).quantile(0.5))
+        return self._values(self._on_this_test_set(np.asarray(sizes, float)).quantile(0.5))
 
     def band(self, sizes: Numbers) -> Band:
         return self._score_band(sizes, self._on_new_patients(np.asarray(sizes, float)))
 
-    def predict(self, sizes: Numbers) -> Band:
-        true = self._on_this_test_set(np.asarray(sizes, float))
+    def predict(self, sizes: Numbers, for_new_patients: bool = False) -> Band:
+        on_patients = self._on_new_patients if for_new_patients else self._on_this_test_set
+        true = on_patients(np.asarray(sizes, float))
         fading = np.maximum(np.asarray(sizes) / self.largest, 1) ** -self._noise_fade
         noise = np.outer(fading, self._posterior.shapes.noise) ** 2
         measured = Mixture(
@@ -139,17 +145,28 @@ class Forecast(Curve):
         return self._score_band(sizes, measured)
 
     def odds(self, target: float, sizes: Numbers) -> Floats:
-        return self._on_new_patients(np.asarray(sizes, float)).odds_above(float(self._link.logit(target)))
+        logit = float(self._link.logit(self.ladder.scale.merit(target)))
+        return self._on_new_patients(np.asarray(sizes, float)).odds_above(logit)
 
     def doubling_gain(self, sizes: Numbers) -> Band:
         gains = self._gains(np.asarray(sizes, float))
         return Band(np.asarray(sizes, float), gains.quantile(0.5), gains.quantile(0.05), gains.quantile(0.95))
 
     def plateau_odds(self, gain: float, sizes: Numbers) -> Floats:
-        return 1 - self._gains(np.asarray(sizes, float)).odds_above(gain)
+        changes = self._gains(np.asarray(sizes, float))
+        if self.ladder.measure.higher_is_better:
+            return 1 - changes.odds_above(gain)
+        return changes.odds_above(-error_share(gain) * self.score(sizes)[:, None])
+
+    def _values(self, logits: Floats) -> Floats:
+        return self.ladder.scale.value(self._link.score(logits))
+
+    def _logit_per_value(self, logits: Floats) -> Floats:
+        merit_per_value = self.ladder.scale.merit_per_value(self._values(logits))
+        return self._link.logit_per_score(self._link.score(logits)) * merit_per_value
 
     def _score_band(self, sizes: Numbers, logits: Mixture) -> Band:
-        low, high = (self._link.score(logits.quantile(share)) for share in (0.05, 0.95))
+        low, high = np.sort([self._values(logits.quantile(share)) for share in (0.05, 0.95)], axis=0)
         return Band(np.asarray(sizes, float), self.score(sizes), low, high)
 
     def _on_this_test_set(self, sizes: Floats) -> Mixture:
@@ -177,8 +194,9 @@ class Forecast(Curve):
 
     def _on_new_patients(self, sizes: Floats) -> Mixture:
         true = self._on_this_test_set(sizes)
-        scores = np.interp(np.log(sizes / self.largest), self._positions, self.ladder.usable_scores)
-        to_logits = self._link.logit_per_score(scores) ** 2
+        to_logits = (
+            self._logit_per_value(self._link.logit(self.ladder.interpolated(self._merits, sizes))) ** 2
+        )
         # Means can line up by luck while their runs disagree, so the runs' spread sets a floor.
         leverage = _CURVE_FREEDOM / len(self._positions)
         floor = leverage * self.ladder.repeat_variance(sizes) * to_logits
@@ -191,7 +209,6 @@ class Forecast(Curve):
         future_share = np.clip(np.log2(2 * sizes / self.largest), 0, 1)[:, None]
         variances = (1 - future_share) * shapes.wander_variance(end - start, _DOUBLING)
         variances += future_share * shapes.future_variance(end - start, _DOUBLING)
-        end_scores = self._link.score(end)
-        variances /= self._link.logit_per_score(end_scores) ** 2
-        variances += self._test_set_gain_variance(sizes)[:, None]
-        return Mixture(self._posterior.weights, end_scores - self._link.score(start), variances)
+        variances /= self._logit_per_value(end) ** 2
+        variances += self.ladder.test_set_gain_variance(sizes)[:, None]
+        return Mixture(self._posterior.weights, self._values(end) - self._values(start), variances)

@@ -9,11 +9,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from engine.curves.measure import SCORE, Floats, Measure, MeritScale
+from engine.curves.patients import PatientScores
+
 Numbers = Sequence[float] | NDArray[np.floating] | NDArray[np.integer]
 
 MIN_SIZES = 3
-_RESAMPLES = 1000
 _FALL = 0.02
 _FLAT_GAIN = 0.005
 
@@ -27,7 +28,10 @@ class CurvePoint:
     runs: int
     run_sd: float | None
     stated_sd: float | None
+    train_score: float | None
     collapsed: bool
+    limit: float
+    """The highest value that its measure can take."""
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -40,25 +44,35 @@ class CurvePoint:
             margin = 1.96 * self.stated_sd
         else:
             return None
-        return max(0.0, self.score - margin), min(1.0, self.score + margin)
+        return max(0.0, self.score - margin), min(self.limit, self.score + margin)
 
 
 @dataclass(frozen=True, eq=False)
 class Ladder:
     """The scores of runs at several training-set sizes, one entry a run, in any order.
 
-    Scores lie in 0..1; a run whose score is NaN is left out.
-    A study adds `patient_scores` [run, test patient], NaN where undefined, and `patient_weights`
-    ([patient] or [run, patient]: the number of scored cases), whose weighted mean is the run's score.
-    A table may add `stated_sds`, NaN where it gives none.
+    Scores are in the units of `measure`; a run whose score is NaN is left out. Under cross-validation an
+    entry pools the `folds` networks of one size and repeat.
     """
 
     name: str
     sizes: Numbers
     scores: Numbers
     patient_scores: Floats | None = None
+    """[run, test patient], NaN where undefined. Their weighted mean is the run's score."""
     patient_weights: Numbers | None = None
+    """[patient] or [run, patient]: the number of scored cases."""
     stated_sds: Numbers | None = None
+    train_scores: Numbers | None = None
+    """Each run's score on its own training cases, NaN where unknown."""
+    patients: Sequence[str] = ()
+    """The ids of the columns of `patient_scores`, by which two ladders are paired."""
+    measure: Measure = SCORE
+    folds: int = 1
+    case_count: int = 0
+    """The test cases of one run, if the weights count something else, such as lesions."""
+    own_test_set: bool = False
+    """Whether ranges are for these very test cases, and so leave out the choice of patients."""
 
     @cached_property
     def points(self) -> tuple[CurvePoint, ...]:
@@ -67,112 +81,163 @@ class Ladder:
         Leading sizes at which training learned next to nothing are `collapsed`.
         """
         scores = np.asarray(self.scores, float)
-        means = [float(scores[runs].mean()) for runs in self._runs_by_size.values()]
-        floor = max(0.02, 0.1 * max(means, default=0))
-        first_usable = next((rank for rank, mean in enumerate(means) if mean >= floor), len(means))
-        points = []
-        for rank, (size, runs) in enumerate(self._runs_by_size.items()):
-            run_sd = float(scores[runs].std(ddof=1)) if len(runs) > 1 else None
-            stated = math.nan if self.stated_sds is None else float(self.stated_sds[runs[0]])
-            stated_sd = None if math.isnan(stated) else stated
-            points.append(CurvePoint(size, means[rank], len(runs), run_sd, stated_sd, rank < first_usable))
-        return tuple(points)
+        merits = self.scale.merit(self._means)
+        learned = merits >= max(0.02, 0.1 * merits.max(initial=0))
+        first_usable = int(np.argmax(learned)) if learned.any() else len(merits)
+        return tuple(
+            CurvePoint(
+                size,
+                float(self._means[rank]),
+                len(runs),
+                float(scores[runs].std(ddof=1)) if len(runs) > 1 else None,
+                _mean_of_known(self.stated_sds, runs),
+                _mean_of_known(self.train_scores, runs),
+                rank < first_usable,
+                1.0 if self.measure.higher_is_better else math.inf,
+            )
+            for rank, (size, runs) in enumerate(self.runs_by_size.items())
+        )
 
     @cached_property
     def usable(self) -> tuple[CurvePoint, ...]:
         """The points that a curve is fitted to: those that did not collapse."""
         return tuple(point for point in self.points if not point.collapsed)
 
-    @property
+    @cached_property
     def usable_sizes(self) -> Floats:
         return np.array([point.size for point in self.usable], float)
 
-    @property
+    @cached_property
     def usable_scores(self) -> Floats:
         return np.array([point.score for point in self.usable], float)
+
+    @property
+    def usable_merits(self) -> Floats:
+        return self.scale.merit(self.usable_scores)
 
     @property
     def collapsed_sizes(self) -> tuple[int, ...]:
         return tuple(point.size for point in self.points if point.collapsed)
 
+    @cached_property
+    def scale(self) -> MeritScale:
+        if self.measure.higher_is_better:
+            return MeritScale()
+        return MeritScale.of_errors(min(self._means[self._means > 0], default=1.0))
+
+    @cached_property
+    def runs_by_size(self) -> dict[int, list[int]]:
+        """The entries that have a score, by rising size."""
+        runs: dict[int, list[int]] = {}
+        for run, (size, score) in enumerate(zip(self.sizes, self.scores, strict=True)):
+            if math.isfinite(score):
+                runs.setdefault(int(size), []).append(run)
+        return dict(sorted(runs.items()))
+
+    @cached_property
+    def by_patient(self) -> PatientScores | None:
+        """Each patient's score at each of `points`; None for a table of means."""
+        if self.patient_scores is None or not self.points:
+            return None
+        weights = 1.0 if self.patient_weights is None else np.asarray(self.patient_weights, float)
+        return PatientScores.of_runs(self.patient_scores, weights, list(self.runs_by_size.values()))
+
     @property
     def test_patients(self) -> int:
-        """How many test patients have a score in some run; 0 for a bare table."""
-        if self.patient_scores is None:
-            return 0
-        return int(np.isfinite(self.patient_scores).any(axis=0).sum())
+        """How many test patients have a score in some run; 0 for a table of means."""
+        return int(self.by_patient.weights.any(axis=0).sum()) if self.by_patient else 0
+
+    @property
+    def test_cases(self) -> int:
+        """How many cases a run of the largest size was scored on."""
+        return self.case_count or (round(self.by_patient.weights[-1].sum()) if self.by_patient else 0)
+
+    @cached_property
+    def standard_errors(self) -> Floats:
+        """The standard error of each usable size's score over test patients; 0 without their scores.
+
+        A perfect score has no spread, yet few patients cannot prove it: it gets the error of half a failure.
+        """
+        if self.by_patient is None:
+            return np.zeros(len(self.usable))
+        errors, counts = (
+            each[len(self.collapsed_sizes) :]
+            for each in (self.by_patient.standard_errors, self.by_patient.counts)
+        )
+        is_perfect = self.measure.higher_is_better & (self.usable_scores == 1)
+        return np.where(is_perfect, math.sqrt(0.5) / (counts + 1), errors)
+
+    @property
+    def covers_patients(self) -> bool:
+        """Whether ranges include the choice of test patients."""
+        return not self.own_test_set and self.test_patients > 1
 
     @cached_property
     def is_falling(self) -> bool:
-        """Whether most pairs of sizes lose score, by more than a flat curve's jitter would."""
+        """Whether most pairs of sizes get worse, by more than a flat curve's jitter would."""
         if len(self.usable) < 2:
             return False
-        log_sizes, scores = np.log(self.usable_sizes), self.usable_scores
-        smaller, larger = np.triu_indices(len(scores), 1)
-        slopes = (scores[larger] - scores[smaller]) / (log_sizes[larger] - log_sizes[smaller])
+        log_sizes, merits = np.log(self.usable_sizes), self.usable_merits
+        smaller, larger = np.triu_indices(len(merits), 1)
+        slopes = (merits[larger] - merits[smaller]) / (log_sizes[larger] - log_sizes[smaller])
         typical_slope = np.sort(slopes)[len(slopes) // 2]
         return bool(np.mean(slopes < 0) >= 0.75 and typical_slope * np.ptp(log_sizes) < -_FALL)
 
     @property
-    def last_doubling_gain(self) -> float | None:
-        """The measured gain over the last doubling; None where the ladder does not span one."""
-        sizes, scores = self.usable_sizes, self.usable_scores
+    def score_at_half(self) -> float | None:
+        """The measured score at half the largest size; None where the ladder does not span a doubling."""
+        sizes = self.usable_sizes
         if len(sizes) < 2 or sizes[-1] < 2 * sizes[0]:
             return None
-        return float(scores[-1] - np.interp(math.log(sizes[-1] / 2), np.log(sizes), scores))
+        return float(self.interpolated(self.usable_scores, sizes[-1:] / 2)[0])
 
     @property
     def has_stalled(self) -> bool:
-        """Whether the last doubling added next to nothing."""
-        return self.last_doubling_gain is not None and self.last_doubling_gain < _FLAT_GAIN
+        """Whether the last doubling brought next to nothing."""
+        before = self.score_at_half
+        return before is not None and bool(self.usable_merits[-1] - self.scale.merit(before) < _FLAT_GAIN)
 
     def up_to(self, size: float) -> Self:
         """The ladder without its runs above `size`."""
         hidden = np.asarray(self.sizes) > size
         return replace(self, scores=np.where(hidden, np.nan, np.asarray(self.scores, float)))
 
-    def test_set_shifts(self, sizes: Floats) -> Floats:
-        """How another draw of test patients would move the score, [resample, size].
+    def interpolated(self, values: Numbers, sizes: Floats) -> Floats:
+        """One value for each usable size, read at other sizes. Past the ladder's ends it stays level."""
+        return np.interp(np.log(sizes), np.log(self.usable_sizes), values)
 
-        Each resample draws the patients once for all sizes. Past the ladder's ends the shift stays level.
-        """
-        position = np.interp(np.log(sizes), np.log(self.usable_sizes), np.arange(len(self.usable)))
-        below = position.astype(int)
-        above = np.minimum(below + 1, len(self.usable) - 1)
-        return self._shifts[:, below] + (position - below) * (self._shifts[:, above] - self._shifts[:, below])
+    def test_set_gain_variance(self, sizes: Floats) -> Floats:
+        """The variance of the gain from each size to its double, over draws of the test patients."""
+        if not (self.covers_patients and self.by_patient):
+            return np.zeros(len(sizes))
+        influences = self.by_patient.influences[len(self.collapsed_sizes) :]
+        shares = np.array(
+            [
+                self.interpolated(row, 2 * sizes) - self.interpolated(row, sizes)
+                for row in np.eye(len(influences))
+            ]
+        )
+        return np.maximum(np.sum(shares * (influences @ influences.T @ shares), axis=0), 0) * self._widening
 
     def test_set_variance(self, sizes: Floats) -> Floats:
-        """The variance of each size's score over bootstrap draws of the test patients."""
-        measured = np.mean(self._shifts**2, axis=0)
-        return np.interp(np.log(sizes), np.log(self.usable_sizes), measured)
+        """The variance of each size's score over draws of the test patients."""
+        return self.interpolated(self._widening * self.standard_errors**2, sizes)
 
     def repeat_variance(self, sizes: Floats) -> Floats:
         """The variance of a size's mean score, from the spread of its runs; 0 for a single run."""
-        variances = [(point.run_sd or 0) ** 2 / point.runs for point in self.usable]
-        return np.interp(np.log(sizes), np.log(self.usable_sizes), variances)
+        return self.interpolated([(point.run_sd or 0) ** 2 / point.runs for point in self.usable], sizes)
 
     @cached_property
-    def _runs_by_size(self) -> dict[int, list[int]]:
-        runs: dict[int, list[int]] = {}
-        for run, (size, score) in enumerate(zip(self.sizes, self.scores, strict=True)):
-            if not math.isnan(score):
-                runs.setdefault(int(size), []).append(run)
-        return dict(sorted(runs.items()))
+    def _means(self) -> Floats:
+        scores = np.asarray(self.scores, float)
+        return np.array([scores[runs].mean() for runs in self.runs_by_size.values()], float)
 
-    @cached_property
-    def _shifts(self) -> Floats:
-        patients = self.test_patients
-        if self.patient_scores is None or patients < 2:
-            return np.zeros((1, len(self.usable)))
-        defined = np.isfinite(self.patient_scores)
-        scored = defined.any(axis=0)
-        cases = 1.0 if self.patient_weights is None else np.asarray(self.patient_weights)
-        weights = np.where(defined, cases, 0)[:, scored]
-        totals = np.nan_to_num(self.patient_scores)[:, scored] * weights
-        draws = np.random.default_rng(0).multinomial(patients, np.full(patients, 1 / patients), _RESAMPLES)
-        with np.errstate(invalid="ignore"):
-            run_shifts = (draws @ totals.T) / (draws @ weights.T) - totals.sum(axis=1) / weights.sum(axis=1)
-        run_shifts = np.nan_to_num(run_shifts)
-        shifts = [run_shifts[:, self._runs_by_size[point.size]].mean(axis=1) for point in self.usable]
-        # A bootstrap of few patients is too narrow; this widens it to Student's variance.
-        return np.stack(shifts, axis=1) * math.sqrt(patients / max(patients - 3, 0.5))
+    @property
+    def _widening(self) -> float:
+        """Takes a normal variance to Student's, which the mean of few patients has; 0 if they are a given."""
+        return (self.test_patients - 1) / max(self.test_patients - 3, 0.5) if self.covers_patients else 0
+
+
+def _mean_of_known(values: Numbers | None, runs: list[int]) -> float | None:
+    known = [] if values is None else [values[run] for run in runs if math.isfinite(values[run])]
+    return float(np.mean(known)) if known else None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.curves.ladder import Floats
+from engine.curves.measure import Floats
 
 _BISECTIONS = 14
 
@@ -30,7 +30,7 @@ class Mixture:
     def variance(self) -> Floats:
         return (self.variances + (self.means - (self.means @ self.weights)[:, None]) ** 2) @ self.weights
 
-    def odds_above(self, value: float) -> Floats:
+    def odds_above(self, value: float | Floats) -> Floats:
         """Each row's probability of lying above `value`."""
         return normal_cdf((self.means - value) / np.sqrt(self.variances)) @ self.weights
 

@@ -9,7 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from engine.curves.curve import Band, Curve
-from engine.curves.ladder import Floats, Ladder, Numbers
+from engine.curves.ladder import Ladder, Numbers
+from engine.curves.measure import Floats
 from engine.curves.normals import normal_cdf
 
 _Z_95 = 1.96
@@ -48,7 +49,7 @@ class PaperFit(Curve):
     def band(self, sizes: Numbers) -> Band:
         return self._band(sizes, self.score(sizes), self.standard_error(sizes))
 
-    def predict(self, sizes: Numbers) -> Band:
+    def predict(self, sizes: Numbers, for_new_patients: bool = False) -> Band:
         return self.band(sizes)
 
     def odds(self, target: float, sizes: Numbers) -> Floats:
@@ -64,7 +65,7 @@ class PaperFit(Curve):
 
     def _gains(self, sizes: Floats) -> tuple[Floats, Floats]:
         change = (self._gradient(2 * sizes) - self._gradient(sizes)) @ self._covariance_root
-        variance = np.sum(change**2, axis=1) + self._test_set_gain_variance(sizes)
+        variance = np.sum(change**2, axis=1) + self.ladder.test_set_gain_variance(sizes)
         return self.score(2 * sizes) - self.score(sizes), np.sqrt(variance)
 
     def _band(self, sizes: Numbers, middle: Floats, error: Floats) -> Band:

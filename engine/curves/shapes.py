@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.curves.ladder import Floats
+from engine.curves.measure import Floats
 
 _DECAYS = np.geomspace(0.04, 2.56, 13)
 _SLOPES = np.geomspace(0.002, 1.5, 35)

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from engine.curves.curve import Curve
-from engine.curves.ladder import Floats
+from engine.curves.measure import Floats
 
 Verdict = Literal["reached", "reachable", "out_of_reach", "too_early"]
 
@@ -40,7 +40,7 @@ class Plateau:
 
 @dataclass(frozen=True, slots=True)
 class Doubling:
-    """What labelling `extra_cases` more, to reach `size`, adds to the score."""
+    """How training on `extra_cases` more, `size` in all, changes the score."""
 
     size: int
     extra_cases: int
@@ -63,6 +63,11 @@ class SizeOdds:
         odds[today::-1] = np.minimum.accumulate(odds[today::-1])
         self._odds = odds
         self.today, self.at_horizon = float(odds[today]), float(odds[-1])
+
+    def at(self, size: int) -> float:
+        """The odds with `size` cases, which never fall as cases are added."""
+        step = min(max(int(np.searchsorted(self._sizes, size)), 1), len(self._sizes) - 1)
+        return float(np.clip(self._odds_at(np.array([size], float))[0], *self._odds[step - 1 : step + 1]))
 
     def size_for(self, odds: float) -> int | None:
         """The fewest cases that give these odds; the ladder's smallest size if that already does."""
@@ -93,18 +98,13 @@ def target_odds(curve: Curve, target: float) -> SizeOdds:
     return SizeOdds(curve, lambda sizes: curve.odds(target, sizes))
 
 
-def required_size(curve: Curve, target: float, odds: SizeOdds) -> Required:
-    """The verdict on `target`, and the number of cases that it needs."""
-    low, high = odds.range()
-    if curve.score([curve.largest])[0] >= target:
-        if low is None and curve.has_interval and curve.ladder.collapsed_sizes:
-            low = curve.ladder.collapsed_sizes[-1] + 1
-        crossing = SizeOdds(curve, lambda sizes: np.where(curve.score(sizes) >= target, 1.0, 0)).size_for(1)
-        return Required("reached", crossing, low, high)
-    if curve.has_interval and odds.today >= (1 - curve.level) / 2:
-        low = curve.largest
-    if (size := odds.size_for(curve.planning_odds)) is not None:
-        return Required("reachable", size, low, high)
+def required_size(curve: Curve, odds: SizeOdds) -> Required:
+    """The verdict on a target: the fewest cases that give the curve's planning odds of meeting it."""
+    size, (low, high) = odds.size_for(curve.planning_odds), odds.range()
+    if low is None and curve.has_interval and curve.ladder.collapsed_sizes and odds.at_horizon > 0.5:
+        low = curve.ladder.collapsed_sizes[-1] + 1
+    if size is not None:
+        return Required("reached" if size <= curve.largest else "reachable", size, low, high)
     unlikely = curve.has_interval and odds.at_horizon < _UNLIKELY
     return Required("out_of_reach" if unlikely else "too_early", None, low)
 

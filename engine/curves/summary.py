@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from engine.core import texts
 from engine.curves.answer import Answer
 from engine.curves.backtest import Backtest
 from engine.curves.curve import Curve
@@ -22,7 +23,7 @@ def answer_summary(result: Answer, sizes: Sequence[int]) -> dict[str, object]:
         ],
         "required": None if result.target is None else asdict(result.required),
         "sentence": result.sentence,
-        "notes": list(result.notes),
+        "notes": texts(result.notes),
         "collapsed_sizes": list(result.collapsed_sizes),
         "plateau": asdict(result.plateau) if result.plateau else None,
         "next_doubling": asdict(result.doubling) if result.doubling else None,
@@ -33,10 +34,13 @@ def answer_summary(result: Answer, sizes: Sequence[int]) -> dict[str, object]:
 def predicted_scores(
     curve: Curve | None, sizes: Sequence[int]
 ) -> list[tuple[int, float | None, float | None, float | None]]:
-    """For each size: the size, its predicted score, and the interval's low and high ends."""
+    """For each size: the size, its predicted score, and the interval's low and high ends.
+
+    For a study, the interval includes the choice of test patients.
+    """
     if curve is None or not sizes:
         return [(size, None, None, None) for size in sizes]
-    band = curve.predict(sizes)
+    band = curve.predict(sizes, for_new_patients=True)
     return [(size, *band.at(index)) for index, size in enumerate(sizes)]
 
 

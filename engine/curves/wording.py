@@ -6,6 +6,7 @@ from engine.core import cases_text
 from engine.curves.backtest import Backtest
 from engine.curves.curve import HORIZON, Curve
 from engine.curves.ladder import MIN_SIZES, Ladder
+from engine.curves.measure import Measure, error_share
 from engine.curves.sizing import Doubling, Plateau, Required, SizeOdds
 
 TRAINING_LIMITED = "the curve may be limited by training time rather than by the number of cases"
@@ -13,110 +14,141 @@ TRAINING_LIMITED = "the curve may be limited by training time rather than by the
 
 def unfitted_sentence(ladder: Ladder, target: float | None) -> str:
     """The answer for a ladder with too few usable sizes to fit."""
-    usable = ladder.usable
-    if not ladder.points:
+    usable, measure = ladder.usable, ladder.measure
+    if not len(ladder.sizes):
         return "It is too early to tell: no size has a score yet."
-    if not usable:
-        return "It is too early to tell: training has learned next to nothing at every size so far."
-    need = f"a curve needs {MIN_SIZES} usable sizes and there {'is 1' if len(usable) == 1 else 'are 2'}"
-    if target is not None and all(point.score >= target for point in usable):
+    if not ladder.points:
         return (
-            f"With {cases_text(usable[0].size)} the score was already {usable[0].score:.3f}, which meets the "
-            f"target of {score_text(target)}, but it is too early to tell how few are enough: {need}."
+            "Nothing can be said: no run has a score, because runs failed or no test case has the structure."
         )
-    return (
-        f"It is too early to tell: {cases_text(usable[-1].size)} scored {usable[-1].score:.3f}, but {need}."
-    )
+    if not usable:
+        return f"It is too early to tell: the {measure.name} is next to nothing at every size so far."
+    need = f"a curve needs {MIN_SIZES} usable sizes and there {'is 1' if len(usable) == 1 else 'are 2'}"
+    if target is not None and all(measure.meets(point.score, target) for point in usable):
+        return (
+            f"With {cases_text(usable[0].size)} the {measure.name} was already "
+            f"{measure.text(usable[0].score)}, which meets the target of {measure.target_text(target)}, but "
+            f"it is too early to tell how few are enough: {need}."
+        )
+    last = usable[-1]
+    return f"It is too early to tell: {cases_text(last.size)} scored {measure.text(last.score)}, but {need}."
 
 
 def falling_sentence(ladder: Ladder) -> str:
-    """The answer for a ladder whose score falls as cases are added."""
-    first, last = ladder.usable[0], ladder.usable[-1]
+    """The answer for a ladder that gets worse as cases are added."""
+    measure, merits = ladder.measure, ladder.usable_merits
+    # The ends alone may hide the fall, so the worst size is named, with the best one before it.
+    worst = 1 + int((merits[1:] - [merits[:rank].max() for rank in range(1, len(merits))]).argmin())
+    first, last = ladder.usable[int(merits[:worst].argmax())], ladder.usable[worst]
     return (
-        f"No number of cases can be given, because the score falls as cases are added ({first.score:.3f} "
-        f"with {first.size:,}, {last.score:.3f} with {last.size:,})."
+        f"No number of cases can be given, because the {measure.name} "
+        f"{'falls' if measure.higher_is_better else 'grows'} as cases are added ({measure.text(first.score)} "
+        f"with {first.size:,}, {measure.text(last.score)} with {last.size:,})."
     )
 
 
 def untargeted_sentence(curve: Curve) -> str:
     """The answer where no target is set."""
+    measure = curve.ladder.measure
     return (
-        f"The curve stands at {curve.score([curve.largest])[0]:.3f} with {cases_text(curve.largest)}; "
-        "set a target to learn how many cases it needs."
+        f"The curve stands at {measure.text(curve.score([curve.largest])[0])} with "
+        f"{cases_text(curve.largest)}; set a target to learn how many cases it needs."
     )
 
 
-def verdict_sentence(curve: Curve, target: float, required: Required, odds: SizeOdds, converged: bool) -> str:
-    """The answer for a target: reached, reachable, out of reach, or too early to tell."""
-    goal = f"a score of {score_text(target)}"
-    horizon = f"{cases_text(HORIZON * curve.largest)}, {HORIZON} times today's {curve.largest:,}"
-    if required.size is not None:
-        spread = range_text(curve, required.low, required.high)
-        last_score = curve.ladder.usable[-1].score
-        shortfall = f", but the largest size scored only {last_score:.3f}" if last_score < target else ""
-        if required.verdict == "reached" and required.size == curve.smallest:
-            if not shortfall and (first_score := curve.ladder.usable[0].score) < target:
-                shortfall = f", by the fitted curve; that size itself scored only {first_score:.3f}"
-            enough = f"{cases_text(required.size)}, the smallest usable size"
-            doubt = "" if required.high == required.size else spread
-            return f"The target is reached: {goal} took no more than {enough}{doubt}{shortfall}."
-        if required.verdict == "reached":
-            return f"The target is reached: {goal} took about {cases_text(required.size)}{spread}{shortfall}."
-        if not converged:
-            spread += f", though {TRAINING_LIMITED}"
-        elif curve.ladder.has_stalled:
-            spread += ", if gains resume: the last doubling brought no real gain"
-        if curve.method == "auto":
-            odds_text = f"{curve.planning_odds:.0%} odds"
-            return f"Plan on {cases_text(required.size)} for {odds_text} of reaching {goal}{spread}."
-        return f"The fitted curve reaches {goal} at {cases_text(required.size)}{spread}."
+def sized_sentence(curve: Curve, target: float, required: Required, size: int, converged: bool) -> str:
+    """The answer for a target that `size` training cases reach."""
+    measure, last = curve.ladder.measure, curve.ladder.usable[-1]
+    goal, spread = measure.goal(target), range_text(curve, required.low, required.high)
+    chance = f"{curve.planning_odds:.0%} odds"
+    if required.verdict == "reachable":
+        doubt = "" if converged else f", though {TRAINING_LIMITED}"
+        if curve.method != "auto":
+            return f"The fitted curve reaches {goal} at {cases_text(size)}{spread}{doubt}."
+        if measure.meets(last.score, target):
+            doubt += f"; {last.size:,} met it here, but too narrowly to count on"
+        return f"Plan on {cases_text(size)} for {chance} of reaching {goal}{spread}{doubt}."
+    doubt = ""
+    if not measure.meets(last.score, target):
+        doubt = f", but the largest size scored only {measure.text(last.score)}"
+    if size == curve.smallest:
+        if not doubt and not measure.meets(first := curve.ladder.usable[0].score, target):
+            doubt = f", by the fitted curve; that size itself scored only {measure.text(first)}"
+        spread = "" if required.high == size else spread
+        enough = f"{cases_text(size)}, the smallest usable size"
+        return f"The target is reached: {goal} takes no more than {enough}{spread}{doubt}."
+    if curve.method != "auto":
+        return f"The target is reached: the fitted curve meets {goal} at {cases_text(size)}{spread}{doubt}."
+    return f"The target is reached: {cases_text(size)} give {chance} of {goal}{spread}{doubt}."
+
+
+def unsized_sentence(curve: Curve, target: float, required: Required, odds: SizeOdds, converged: bool) -> str:
+    """The answer for a target that no size within the horizon is likely enough to reach."""
+    goal, horizon = curve.ladder.measure.goal(target), cases_text(HORIZON * curve.largest)
+    if odds.today >= 0.5:
+        return (
+            f"It is too close to call: {cases_text(curve.largest)} give {odds_text(odds.today)} odds of "
+            f"{goal}, and no number up to {HORIZON * curve.largest:,} gives {curve.planning_odds:.0%}."
+        )
     if not converged:
         return f"It is too early to tell how many cases {goal} needs: {TRAINING_LIMITED}."
     if not curve.has_interval:
         return f"It is too early to tell: the fitted curve stays below {goal}, but it rests on three sizes."
-    chance = "under 1%" if odds.at_horizon < 0.01 else f"{math.floor(100 * odds.at_horizon)}%"
+    reach = f"{horizon}, {HORIZON} times today's {curve.largest:,}"
+    chance = odds_text(odds.at_horizon)
     if required.verdict == "out_of_reach":
-        return f"Reaching {goal} is unlikely within {horizon}: the odds are {chance}."
-    return f"It is too early to tell: the odds of reaching {goal} within {horizon}, are {chance}."
+        return f"Reaching {goal} is unlikely within {reach}: the odds are {chance}."
+    return f"It is too early to tell: the odds of reaching {goal} within {reach}, are {chance}."
 
 
 def plateau_sentence(curve: Curve, plateau: Plateau) -> str:
-    gain = f"less than {plateau.gain:g}"
+    measure = curve.ladder.measure
+    gain = f"adds less than {plateau.gain:g}"
+    if not measure.higher_is_better:
+        gain = f"cuts the {measure.name} by less than {100 * error_share(plateau.gain):.3g}%"
     if plateau.size is None:
         return f"No plateau is in sight within {cases_text(HORIZON * curve.largest)}."
     if plateau.size == plateau.high == curve.smallest:
-        return f"From the smallest usable size, {cases_text(plateau.size)}, each doubling adds {gain}."
+        return f"From the smallest usable size, {cases_text(plateau.size)}, each doubling {gain}."
     spread = range_text(curve, plateau.low, plateau.high)
-    return f"From about {cases_text(plateau.size)}{spread}, each doubling adds {gain}."
+    return f"From about {cases_text(plateau.size)}{spread}, each doubling {gain}."
 
 
-def doubling_sentence(doubling: Doubling) -> str:
-    spread = "" if doubling.low is None else f" ({doubling.low:+.3f} to {doubling.high:+.3f})"
+def doubling_sentence(doubling: Doubling, measure: Measure) -> str:
+    spread = interval_text(measure, doubling.low, doubling.high, signed=True)
     return (
-        f"Labelling {doubling.extra_cases:,} more, for {cases_text(doubling.size)}, should change the score "
-        f"by {doubling.gain:+.3f}{spread}, to {doubling.score:.3f}."
+        f"Training on {doubling.extra_cases:,} more, {cases_text(doubling.size)} in all, should change the "
+        f"{measure.name} by {measure.text(doubling.gain, signed=True)}{spread}, to "
+        f"{measure.text(doubling.score)}."
     )
 
 
 def backtest_sentence(backtest: Backtest) -> str:
-    last = backtest.comparisons[-1]
-    spread = "" if last.low is None else f" ({last.low:.3f} to {last.high:.3f})"
+    last, measure = backtest.comparisons[-1], backtest.curve.ladder.measure
     return (
         f"From the sizes up to {backtest.curve.largest:,} alone, the forecast for "
-        f"{cases_text(last.observed.size)} was {last.predicted:.3f}{spread}; "
-        f"the measured score was {last.observed.score:.3f}."
+        f"{cases_text(last.observed.size)} was "
+        f"{measure.text(last.predicted)}{interval_text(measure, last.low, last.high)}; the measured "
+        f"{measure.name} was {measure.text(last.observed.score)}."
     )
 
 
-def score_text(score: float) -> str:
-    """A score with two decimals, or with more if it has them."""
-    return f"{score:.2f}" if round(score, 2) == round(score, 4) else f"{score:.4g}"
+def interval_text(measure: Measure, low: float | None, high: float | None, signed: bool = False) -> str:
+    """An interval of scores in brackets, with a leading space; nothing if there is none."""
+    if low is None or high is None:
+        return ""
+    return f" ({measure.number(low, signed)} to {measure.number(high, signed)})"
 
 
 def range_text(curve: Curve, low: int | None, high: int | None) -> str:
     """A range of sizes in brackets, with a leading space, to follow a size in a sentence."""
     if not curve.has_interval:
         return " (three sizes give no range)"
-    start = f"{low or curve.smallest:,}" + (" or fewer" if low in (None, curve.largest) else "")
+    start = f"{curve.smallest:,} or fewer" if low is None else f"{low:,}"
     end = f"more than {HORIZON * curve.largest:,}" if high is None else f"{high:,}"
     return f" ({curve.level:.0%} range: {start} to {end})"
+
+
+def odds_text(odds: float) -> str:
+    """Odds in percent, rounded down, and never a certainty."""
+    return "under 1%" if odds < 0.01 else "over 99%" if odds > 0.99 else f"{math.floor(100 * odds)}%"

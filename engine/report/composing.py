@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date
 from importlib.metadata import PackageNotFoundError, version
 
-from engine.core import counted, duration_text, listed
+from engine.core import counted, duration_text, listed, texts
 from engine.curves import METHOD_TITLES, Answer, fit_curve
 from engine.project import Case, Snapshot
 from engine.report import figures, style
@@ -88,7 +88,7 @@ def _structures(mean: Answer, structures: Sequence[Trace]) -> Iterator[Block]:
         yield Picture(f"structures-{number}", figures.structures_figure(shown), caption)
     for each in structures:
         answer = each.answer
-        own_notes = [note for note in answer.notes if note not in mean.notes]
+        own_notes = [note.text for note in answer.notes if note not in mean.notes]
         if remarks := " ".join(filter(None, (answer.doubling_sentence, answer.plateau_sentence, *own_notes))):
             yield Paragraph(remarks, lead=f"{each.name}.")
 
@@ -96,7 +96,7 @@ def _structures(mean: Answer, structures: Sequence[Trace]) -> Iterator[Block]:
 def _checks(study: Study, mean: Trace) -> Iterator[Block]:
     answer = mean.answer
     if answer.notes:
-        yield Bullets(answer.notes)
+        yield Bullets(texts(answer.notes))
     yield Paragraph(training_length_sentence(study.record), lead="Training length.")
     if answer.backtest:
         yield Paragraph(answer.backtest_sentence or "", lead="Forecast check.")

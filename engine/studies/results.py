@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.core import cases_text
-from engine.curves import PLATEAU_GAIN, Answer, Ladder, Method, answer_from
+from engine.core import Notice, cases_text
+from engine.curves import PLATEAU_GAIN, Answer, Ladder, Method, answer_from, by_weight
 from engine.studies.inter_rater import reader_agreement
 from engine.studies.pooling import Results
 from engine.studies.runs import Run, RunResult
@@ -80,7 +80,7 @@ def study_answers(
     values = study.record.label_values
     converged = is_converged(study.record)
     failures = [
-        f"Size {run.size}, repeat {run.repeat} failed: {each.failure}"
+        Notice("failed-run", f"Size {run.size}, repeat {run.repeat} failed: {each.failure}")
         for run, each in results
         if each.failure
     ]
@@ -101,11 +101,11 @@ def study_answers(
         notes = (
             *failures,
             *plain.notes,
-            *healthy,
-            *_model_notes(study),
-            *([agreement.sentence] if agreement else []),
+            *(Notice("healthy-cases", text) for text in healthy),
+            *(Notice("assisted-masks", text) for text in _model_notes(study)),
+            *([Notice("raters", agreement.sentence)] if agreement else []),
         )
-        noted = replace(plain, notes=notes)
+        noted = replace(plain, notes=by_weight(notes))
         return StudyAnswer(
             **{field.name: getattr(noted, field.name) for field in fields(noted)},
             ceiling=ceiling,

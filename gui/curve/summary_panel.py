@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
-from engine.core import cases_text, counted
+from engine.core import cases_text, counted, texts
 from engine.curves import PLATEAU_GAIN, Answer
 from gui.common.theme import MUTED, icon
 from gui.common.widgets import text_label
@@ -96,7 +96,7 @@ class SummaryPanel(QWidget):
         miss = f"off by {abs(backtest.comparisons[-1].error):.3f}" if backtest else ""
         self.backtest.show_figure(miss, answer.backtest_sentence)
         self.training_length.show_figure(fit.training_length_figure, fit.training_length)
-        notes = [*fit.remarks, *answer.notes] if answer.ladder.sizes else []
+        notes = [*fit.remarks, *texts(answer.notes)] if answer.ladder.sizes else []
         self.notes.show_figure(counted(len(notes), "note"), "\n\n".join(notes))
 
 

@@ -84,7 +84,7 @@ def test_runs_on_a_models_picks_are_kept_out_of_the_fit(project):
     answer = study_answers(study, study.results(), 0.89)[0]
     assert sorted(set(answer.ladder.sizes)) == [*SIZES, 34]
     assert sorted({size for size, _ in answer.chosen_runs}) == [35, 37]
-    assert any("A model picked 3 cases" in note for note in answer.notes)
+    assert any("A model picked 3 cases" in note.text for note in answer.notes)
 
 
 def test_reserved_cases_are_every_studys_and_the_default_splits(project):

@@ -36,7 +36,7 @@ def test_the_second_reader_gets_scans_alone_and_their_agreement_caps_the_curve(c
     study = Study.open(project)
     answers = study_answers(study, study.results(), 0.89)
     assert [each.ceiling for each in answers] == pytest.approx([0.5, 1, 0])
-    assert [any("exceeds the agreement" in note for note in each.notes) for each in answers] == [
+    assert [any("exceeds the agreement" in note.text for note in each.notes) for each in answers] == [
         True,
         False,
         True,

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+from engine.core.notices import texts
 from engine.curves.answer import answer_from
 from engine.curves.curve import METHOD_TITLES
 from engine.curves.ladder import Ladder
@@ -19,16 +20,17 @@ FLAT = Ladder("flat", [4, 8, 16, 32, 64], [0.840, 0.842, 0.843, 0.843, 0.844])
 
 
 def said(result):
-    return " ".join([result.sentence, *result.notes])
+    return " ".join([result.sentence, *texts(result.notes)])
 
 
-def test_a_reached_target_is_read_off_the_curve_not_the_first_lucky_size():
+def test_a_reached_target_also_needs_80_percent_odds_not_one_lucky_size():
     result = answer_from(PROSTATE, 0.85)
     required = result.required
     assert required.verdict == "reached"
-    assert 160 < required.size < 260 and required.low < required.size < required.high
-    assert result.curve.score([required.size - 1])[0] < 0.85 <= result.curve.score([required.size])[0]
-    assert f"about {required.size} cases" in result.sentence
+    assert 200 < required.size < 300 and required.low < required.size < required.high
+    too_few, enough = result.curve.odds(0.85, [required.size - 1, required.size])
+    assert too_few < 0.8 <= enough
+    assert f"{required.size} cases give 80% odds" in result.sentence
 
 
 def test_a_target_met_from_the_start_needs_at_most_the_smallest_size():
@@ -66,10 +68,10 @@ def test_too_little_training_withholds_the_plateau_and_unlikely(method):
     assert "unlikely" not in said(cut_short) and "plateau" not in said(cut_short)
 
 
-def test_a_stalled_curve_says_that_the_forecast_needs_gains_to_resume():
+def test_a_stalled_curve_says_that_the_forecast_may_be_too_hopeful():
     result = answer_from(Ladder("", [4, 8, 16, 32, 64], [0.6, 0.72, 0.79, 0.84, 0.843]), 0.865)
     assert result.required.verdict == "reachable"
-    assert "if gains resume" in result.sentence and "+0.003" in said(result)
+    assert "no real gain (+0.003)" in said(result)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])
@@ -114,14 +116,14 @@ def test_plateau_doubling_and_backtest_follow_a_known_curve():
 
 @pytest.mark.parametrize("patients", [0, 20])
 def test_the_range_holds_the_true_size_nine_times_in_ten(patients):
-    random, held, errors = np.random.default_rng(1), [], []
+    random, held, enough = np.random.default_rng(1), [], []
     for _ in range(40):
         truth, true_size = TrueCurve.drawn(random), random.integers(6, 40)
         required = answer_from(truth.ladder(random, patients=patients), truth(true_size)).required
         held.append((required.low or 0) <= true_size <= (required.high or math.inf))
-        errors.append(math.log((required.size or 2048) / true_size))
+        enough.append((required.size or math.inf) >= true_size)
     assert np.mean(held) >= 0.85
-    assert abs(np.median(errors)) < 0.2
+    assert 0.7 <= np.mean(enough) <= 0.95
 
 
 @pytest.mark.filterwarnings("error")

@@ -105,7 +105,7 @@ def test_a_flat_curve_is_a_plateau_only_if_training_converged(project):
     hurried = study_answers(study, results, 0.95)[0]
     assert hurried.plateau is None
     assert hurried.required.verdict == "too_early"
-    assert "training time" in " ".join((hurried.sentence, *hurried.notes))
+    assert "training time" in " ".join((hurried.sentence, *(note.text for note in hurried.notes)))
 
     training_length = TrainingLength(steps=20, source="probe", converged=True, checked_size=16)
     checked = study_answers(

@@ -130,7 +130,7 @@ def test_a_finding_in_a_healthy_case_is_reported(tmp_path):
     )
     assert healthy_cases(study, result, 1) == (1, 1)
     notes = study_answers(study, study.results(), None)[0].notes
-    assert any("without Label 5: 1." in note and "found it in 1 of them" in note for note in notes)
+    assert any("without Label 5: 1." in note.text and "found it in 1 of them" in note.text for note in notes)
 
 
 def test_a_region_chosen_alone_takes_in_the_labels_inside_it(tmp_path):
