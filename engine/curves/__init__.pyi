@@ -4,6 +4,10 @@ from .answer import answer_from as answer_from
 from .backtest import Backtest as Backtest
 from .backtest import backtest_first as backtest_first
 from .backtest import backtest_up_to as backtest_up_to
+from .bill import Stock as Stock
+from .bill import bill_of as bill_of
+from .bill import bill_summary as bill_summary
+from .bill import outlook_sentence as outlook_sentence
 from .caveats import STANDING_LIMITS as STANDING_LIMITS
 from .curve import HORIZON as HORIZON
 from .curve import METHOD_TITLES as METHOD_TITLES
@@ -13,8 +17,10 @@ from .curve import Method as Method
 from .fitting import fit_curve as fit_curve
 from .ladder import MIN_SIZES as MIN_SIZES
 from .ladder import Ladder as Ladder
+from .measure import Measure as Measure
 from .measure import score_text as score_text
 from .notes import by_weight as by_weight
+from .structures import headline as headline
 from .summary import answer_summary as answer_summary
 from .summary import backtest_summary as backtest_summary
 from .summary import predicted_scores as predicted_scores

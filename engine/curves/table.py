@@ -1,23 +1,20 @@
-"""Learning curves from a user's table: one row a run, or one column a structure."""
+"""Learning curves from a user's table: one row a run or a test case, or one column a structure."""
 
 import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine.core import UserError
+from engine.curves.cells import Cell, parse_errors, parse_scores, parse_sizes
 from engine.curves.ladder import Ladder
+from engine.curves.measure import ERROR, SCORE, Measure
+from engine.curves.table_rows import ScoreRow, ladder_of_cases, ladder_of_runs
 from engine.storage import Row, read_table
 
-MAX_SIZE = 1_000_000_000
-
-_NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
-_SCORE = re.compile(rf"({_NUMBER}) ?(%?)(?: ?(?:±|\+/?-|\() ?({_NUMBER}) ?(%?)\)?)?")
-_GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ’_])\d{3}(?:\1\d{3})*")
-_MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null"}
 MAX_SERIES = 2000
 MAX_SIZES = 500
 
@@ -35,111 +32,28 @@ _SPELLINGS = {
     "model": "method, network, architecture, configuration, config, trainer, recipe",
     "structure": "label, class, organ, region, tissue, roi",
     "metric": "measure",
+    "case": "case id, test case, scan id, image id",
+    "patient": "patient id, subject, subject id",
+    "repeat": "run, seed, rep, trial",
+    "train_score": "training score",
 }
 _COLUMNS = {name: spellings.split(", ") for name, spellings in _SPELLINGS.items()}
+_ERROR_COLUMNS = _COLUMNS | {"score": ["value", "y"]}
 _NAMING = ("series", "dataset", "model", "structure", "metric")
 
 _RUN_COLUMN = re.compile(r"(?:(?:dice|score)[\W_]*)?(?:run|fold|seed|rep|repeat|trial)[\W_]*\d+", re.I)
 _DICE_COLUMN = re.compile(r"dice|dsc", re.I)
+_ERROR_WORDS = re.compile(
+    r"(?<![a-z])(?:hd|hausdorff|asd|assd|mm|ml|volume|loss|error|distance)(?![a-z])", re.I
+)
 # Words that mark a column of numbers as something other than a score.
 _NOT_A_SCORE = re.compile(
     r"(?<![a-z])(?:sd|std|stdev|se|sem|ci|var|variance|min|max|run|runs|fold|folds|seed|"
     r"rep|repeat|repeats|trial|id|index|unnamed|n|num|count|cases|size|epochs?|steps|iterations|updates|time|"
-    r"seconds|minutes|hours|year|date|hd|hausdorff|asd|assd|mm|ml|volume|loss|error|lr)(?![a-z])"
+    r"seconds|minutes|hours|year|date|lr)(?![a-z])"
     r"|(?<![a-z])(?:low|lower|high|upper)(?:[\W_]*bound)?$",
     re.I,
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Cell:
-    """One cell of the table, with its line and column for error messages."""
-
-    line: int
-    column: str
-    text: str
-
-    @property
-    def plain(self) -> str:
-        """The text without typographic spaces, or the quote with which spreadsheets mark text."""
-        return unicodedata.normalize("NFKC", self.text).lstrip("'").strip()
-
-    @property
-    def is_missing(self) -> bool:
-        return self.plain.casefold() in _MISSING
-
-    @property
-    def is_number(self) -> bool:
-        return _SCORE.fullmatch(self.plain) is not None
-
-    def fault(self, path: Path, cause_and_remedy: str) -> UserError:
-        """The error for this cell."""
-        return UserError(f"line {self.line}: {self.column} '{self.text[:40]}' {cause_and_remedy}", path=path)
-
-
-@dataclass(frozen=True, slots=True)
-class Scores:
-    """A column's scores, in 0..1. `sds` is NaN where the table states no spread."""
-
-    values: list[float]
-    sds: list[float]
-    were_percent: bool
-
-
-def parse_sizes(path: Path, cells: Sequence[Cell], scores: Sequence[Cell]) -> list[int]:
-    """The training-set sizes in these cells.
-
-    '1.000' is a thousand, unless every size has decimals and the scores use the same mark.
-    """
-    decimal_marks = {mark for mark in ".," if any(mark in cell.text for cell in scores)}
-    some_are_bare = any(cell.plain.isdecimal() for cell in cells)
-    sizes = []
-    for cell in cells:
-        text = cell.plain
-        if (grouped := _GROUPED.fullmatch(text)) and (some_are_bare or grouped[1] not in decimal_marks):
-            text = text.replace(grouped[1], "")
-        size = _number(text) if re.fullmatch(_NUMBER, text) else math.nan
-        if not (1 <= size <= MAX_SIZE and size.is_integer()):
-            raise cell.fault(path, "is not a number of cases. Write a whole number from 1 up, such as 32.")
-        sizes.append(int(size))
-    return sizes
-
-
-def parse_scores(path: Path, cells: Sequence[Cell], sd_cells: Sequence[Cell | None]) -> Scores:
-    """The scores in one column, with their SDs.
-
-    A column with a value above 1 is in percent. Fractions among percentages are refused, not guessed.
-    """
-    numbers, sds, marked = [], [], []
-    for cell, sd_cell in zip(cells, sd_cells, strict=True):
-        match = _SCORE.fullmatch(cell.plain)
-        if match is None or not 0 <= _number(match[1]) <= 100:
-            raise cell.fault(path, "is not a score. Write a number from 0 to 1, or a percentage.")
-        sd_match = _SCORE.fullmatch(sd_cell.plain) if sd_cell else None
-        numbers.append(_number(match[1]))
-        marked.append(bool(match[2] or match[4]))
-        sds.append(abs(_number(sd_match[1] if sd_match else match[3] or "nan")))
-
-    bare = [(cell, number) for cell, number, mark in zip(cells, numbers, marked, strict=True) if not mark]
-    percents = [cell for cell, number in bare if number > 1]
-    fractions = [cell for cell, number in bare if 0 < number <= 1 and "%" not in cell.column]
-    if percents and fractions:
-        odd, usual = (cells[0] for cells in sorted((percents, fractions), key=len))
-        raise odd.fault(
-            path,
-            f"and '{usual.text}' on line {usual.line} are on different scales. "
-            "Write every score from 0 to 1, or put % after each percentage.",
-        )
-    scales = [100 if mark or percents else 1 for mark in marked]
-    return Scores(
-        [round(number / scale, 12) for number, scale in zip(numbers, scales, strict=True)],
-        [round(sd / scale, 12) for sd, scale in zip(sds, scales, strict=True)],
-        100 in scales,
-    )
-
-
-def _number(text: str) -> float:
-    return float(text.replace(",", "."))
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,48 +67,92 @@ class CurveTable:
     remarks: tuple[str, ...]
 
 
-def read_curves(path: Path) -> CurveTable:
-    """Reads a CSV or Excel table as one ladder for each series."""
-    rows = [row for row in read_table(path, _COLUMNS, ["size"]) if _is_measurement(row)]
+def read_curves(path: Path, lower_is_better: bool = False, share_above: float | None = None) -> CurveTable:
+    """Reads a CSV or Excel table as one ladder for each series.
+
+    `lower_is_better` reads errors such as HD95. `share_above` gives the share of cases above that score.
+    """
+    known = _ERROR_COLUMNS if lower_is_better else _COLUMNS
+    rows = [row for row in read_table(path, known, ["size"]) if _is_measurement(row)]
     if not rows:
         raise UserError("has a header but no rows. Add a line for each training-set size.", path=path)
-    columns = _score_columns(path, rows)
+    by_case = any(row.cells.get("case") or row.cells.get("patient") for row in rows)
+    if share_above is not None and not by_case:
+        raise UserError(
+            "has no 'case' column, so it gives no share of cases. Add a row for each case.", path=path
+        )
+    columns = _score_columns(path, rows, lower_is_better)
+    unused = ", ".join(f"'{title}'" for title in rows[0].others if title not in columns)
+    remarks = [f"Not read as scores: {unused}."] if unused and "score" not in rows[0].cells else []
+    series = _series(path, rows, columns, lower_is_better, remarks)
+    if len(series) > MAX_SERIES:
+        raise UserError(
+            f"holds {len(series):,} curves, above the limit of {MAX_SERIES:,}. Split it.", path=path
+        )
+
+    measure = _error_measure(list(columns)) if lower_is_better else SCORE
+    ladders = []
+    for name, entries in series.items():
+        if len({entry.size for entry in entries}) > MAX_SIZES:
+            raise UserError(
+                f"'{name}' has more than {MAX_SIZES} different sizes. "
+                "Check that the size column counts training cases.",
+                path=path,
+            )
+        if share_above is not None:
+            measure = Measure(f"share of cases above {share_above:g}")
+            entries = [
+                each._replace(score=float(each.score > share_above), train_score=math.nan) for each in entries
+            ]
+        ladder = ladder_of_cases(path, name, entries) if by_case else ladder_of_runs(name, entries)
+        ladders.append(replace(ladder, measure=measure, own_test_set=True))
+    if any(point.runs > 1 for ladder in ladders for point in ladder.points):
+        regardless = f", whatever they have under {unused}" if unused else ""
+        remarks.append(f"Scores of the same series and size were averaged as repeats{regardless}.")
+    return CurveTable(tuple(ladders), tuple(remarks))
+
+
+def _series(
+    path: Path, rows: Sequence[Row], columns: dict[str, list[Cell]], lower_is_better: bool, remarks: list[str]
+) -> dict[str, list[ScoreRow]]:
+    """The scores of each series, by its name. Adds to `remarks` how the columns were read."""
+    parse = parse_errors if lower_is_better else parse_scores
     names = _row_names(path, rows)
     measured = [cell for cells in columns.values() for cell in cells if not cell.is_missing]
     sizes = parse_sizes(
         path, [Cell(row.line, row.titles["size"], row.cells["size"]) for row in rows], measured
     )
+    # With several columns of scores, nothing says which of them an SD or a training score is for.
+    is_single = len(columns) == 1
+    stated = {row.line: cell for row in rows if is_single and (cell := _cell(row, "train_score"))}
+    stated = {line: cell for line, cell in stated.items() if not cell.is_missing}
+    train_scores = dict(
+        zip(stated, parse(path, list(stated.values()), [None] * len(stated)).values, strict=True)
+    )
 
-    unused = ", ".join(f"'{title}'" for title in rows[0].others if title not in columns)
-    remarks = [f"Not read as scores: {unused}."] if unused and "score" not in rows[0].cells else []
     spelling: dict[str, str] = {}
-    runs: dict[str, list[tuple[int, float, float]]] = {}
-    one_curve_a_name = len(columns) == 1 or all(_RUN_COLUMN.fullmatch(title) for title in columns)
+    series: dict[str, list[ScoreRow]] = {}
+    are_repeats = not is_single and all(_RUN_COLUMN.fullmatch(title) for title in columns)
     for title, cells in columns.items():
         present = [index for index, cell in enumerate(cells) if not cell.is_missing]
-        sds = [_sd_cell(rows[index]) if len(columns) == 1 else None for index in present]
-        scores = parse_scores(path, [cells[index] for index in present], sds)
+        sds = [_cell(rows[index], "sd") if is_single else None for index in present]
+        scores = parse(path, [cells[index] for index in present], sds)
         if scores.were_percent:
             remarks.append(f"'{title}' was read as percentages.")
         if empty := [str(cell.line) for cell in cells if cell.is_missing]:
             listed = ", ".join(empty[:10]) + (" and others" if len(empty) > 10 else "")
             remarks.append(f"Lines without a '{title}' were left out: {listed}.")
         for index, score, sd in zip(present, scores.values, scores.sds, strict=True):
-            if one_curve_a_name:
-                name = names[index] or (title if len(columns) == 1 else "score")
+            if is_single or are_repeats:
+                name = names[index] or (title if is_single else "score")
             else:
                 name = f"{names[index]} / {title}" if names[index] else title
-            runs.setdefault(spelling.setdefault(_name_key(name), name), []).append((sizes[index], score, sd))
-
-    if len(runs) > MAX_SERIES:
-        raise UserError(
-            f"holds {len(runs):,} curves, above the limit of {MAX_SERIES:,}. Split it.", path=path
-        )
-    ladders = tuple(_ladder(path, name, entries) for name, entries in runs.items())
-    if any(point.runs > 1 for ladder in ladders for point in ladder.points):
-        regardless = f", whatever they have under {unused}" if unused else ""
-        remarks.append(f"Scores of the same series and size were averaged as repeats{regardless}.")
-    return CurveTable(ladders, tuple(remarks))
+            line, said = rows[index].line, rows[index].cells
+            repeat = title if are_repeats else said.get("repeat", "")
+            who = said.get("case", ""), said.get("patient", "")
+            entry = ScoreRow(sizes[index], score, sd, train_scores.get(line, math.nan), repeat, *who, line)
+            series.setdefault(spelling.setdefault(_name_key(name), name), []).append(entry)
+    return series
 
 
 def _is_measurement(row: Row) -> bool:
@@ -203,24 +161,36 @@ def _is_measurement(row: Row) -> bool:
     return len(filled) > 1 or Cell(row.line, "", filled[0] if filled else "").is_number
 
 
-def _score_columns(path: Path, rows: Sequence[Row]) -> dict[str, list[Cell]]:
+def _score_columns(path: Path, rows: Sequence[Row], lower_is_better: bool) -> dict[str, list[Cell]]:
     columns = {}
     if title := rows[0].titles.get("score"):
         columns[title] = [Cell(row.line, title, row.cells["score"]) for row in rows]
-    for other in rows[0].others:
-        if title and not _DICE_COLUMN.search(other):
-            continue
+    wanted, unwanted = (_ERROR_WORDS, _DICE_COLUMN) if lower_is_better else (_DICE_COLUMN, _ERROR_WORDS)
+    others = list(rows[0].others)
+    if title or (lower_is_better and any(map(wanted.search, others))):
+        others = [other for other in others if wanted.search(other)]
+    for other in others:
         cells = [Cell(row.line, other, row.others[other]) for row in rows]
-        could_be_score = (not title and _RUN_COLUMN.fullmatch(other)) or not _NOT_A_SCORE.search(other)
+        is_run = not title and _RUN_COLUMN.fullmatch(other)
+        could_be_score = is_run or not (_NOT_A_SCORE.search(other) or unwanted.search(other))
         if could_be_score and any(cell.is_number for cell in cells):
             columns[other] = cells
     if all(cell.is_missing for cells in columns.values() for cell in cells):
-        raise UserError(
-            "has no scores. Add a column named 'score' or 'dice', or one column for each structure, "
-            "with values from 0 to 1 where higher is better.",
-            path=path,
+        remedy = (
+            "Add a column named 'score' or 'dice', or one column for each structure, with values from 0 to 1 "
+            "where higher is better. For an error such as HD95, say that lower is better."
         )
+        if lower_is_better:
+            remedy = (
+                "Add a column named 'score', 'hd95' or 'error', with values from 0 up where lower is better."
+            )
+        raise UserError(f"has no scores. {remedy}", path=path)
     return columns
+
+
+def _error_measure(titles: Sequence[str]) -> Measure:
+    """An error is named after its column, if there is only one and its title says what it is."""
+    return replace(ERROR, name=titles[0]) if len(titles) == 1 and _ERROR_WORDS.search(titles[0]) else ERROR
 
 
 def _row_names(path: Path, rows: Sequence[Row]) -> list[str]:
@@ -262,16 +232,5 @@ def _name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".\0")
 
 
-def _sd_cell(row: Row) -> Cell | None:
-    return Cell(row.line, row.titles["sd"], row.cells["sd"]) if "sd" in row.cells else None
-
-
-def _ladder(path: Path, name: str, runs: list[tuple[int, float, float]]) -> Ladder:
-    sizes, scores, sds = zip(*sorted(runs, key=lambda run: run[:2]), strict=True)
-    if len(set(sizes)) > MAX_SIZES:
-        raise UserError(
-            f"'{name}' has more than {MAX_SIZES} different sizes. "
-            "Check that the size column counts training cases.",
-            path=path,
-        )
-    return Ladder(name, sizes, scores, stated_sds=sds)
+def _cell(row: Row, column: str) -> Cell | None:
+    return Cell(row.line, row.titles[column], row.cells[column]) if column in row.cells else None

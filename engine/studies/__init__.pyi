@@ -70,6 +70,7 @@ from .summary import measured_minutes_per_case as measured_minutes_per_case
 from .summary import precision_sentence as precision_sentence
 from .summary import training_length_sentence as training_length_sentence
 from .targets import set_target as set_target
+from .targets import typed_targets as typed_targets
 from .targets import with_goal as with_goal
 from .training_length import epoch_steps as epoch_steps
 from .training_length import expected_steps as expected_steps

@@ -123,7 +123,7 @@ def test_the_range_holds_the_true_size_nine_times_in_ten(patients):
         held.append((required.low or 0) <= true_size <= (required.high or math.inf))
         enough.append((required.size or math.inf) >= true_size)
     assert np.mean(held) >= 0.85
-    assert 0.7 <= np.mean(enough) <= 0.95
+    assert np.mean(enough) >= 0.75
 
 
 @pytest.mark.filterwarnings("error")
