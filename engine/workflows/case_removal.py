@@ -51,8 +51,9 @@ class CaseRemoval:
                 len(set(ids) & set(each)) for each in (study.record.cases, study.record.split.test)
             )
             parts.append(
-                f"Study {study.name!r} uses {used:,} of them{f', {tested:,} for testing' if tested else ''}: "
-                "it keeps its results and models, and will say that it is outdated."
+                f"Study {study.name!r} uses {cases_text(used)} that will be "
+                f"gone{f', {tested:,} for testing' if tested else ''}. It keeps its results and models, and "
+                f"will say that it is outdated."
             )
         return " ".join([*parts, "The files that you imported are not touched."])
 

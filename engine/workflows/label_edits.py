@@ -23,7 +23,7 @@ from engine.project import (
     save_readings,
     with_region,
 )
-from engine.studies import second_reader_folder
+from engine.studies import Study, second_reader_folder
 
 
 def find_label(project: Project, text: str) -> Label:
@@ -99,6 +99,7 @@ class LabelRemoval:
     label: Label
     heir: Label | None  # the label that gets its voxels; None for the background
     case_ids: tuple[str, ...]  # the cases whose mask holds it
+    study_names: tuple[str, ...]  # the studies that use any of those
 
     @property
     def effect(self) -> str:
@@ -107,10 +108,10 @@ class LabelRemoval:
         if not self.case_ids:
             return f"{leaves} No mask holds it."
         heir = f"'{self.heir.name}'" if self.heir else "background"
+        outdated = "".join(f" Study {name!r} becomes outdated." for name in self.study_names)
         return (
             f"{leaves} Its voxels become {heir} in {cases_text(len(self.case_ids))}, each as a new mask "
-            f"version that keeps its review state. Earlier versions can be restored. A study of these masks "
-            f"becomes outdated."
+            f"version that keeps its review state. Earlier versions can be restored.{outdated}"
         )
 
     def apply(self, progress: Progress = no_progress) -> None:
@@ -207,7 +208,8 @@ def plan_removal(project: Project, value: int, into: int | None = None) -> Label
     ]
     for case_id in holders:
         require_not_edited(project, case_id)
-    return LabelRemoval(project, label, heir, tuple(holders))
+    studies = (study.name for study in Study.all(project) if study.record.cases.keys() & set(holders))
+    return LabelRemoval(project, label, heir, tuple(holders), tuple(studies))
 
 
 def _with_value(project: Project, value: int) -> Label:

@@ -80,7 +80,7 @@ class Sidebar(QFrame):
         layout.addLayout(
             _row(text_label("Labels", "heading"), action_button(add_label), self._label_menu_button)
         )
-        layout.addWidget(self.labels, 1)
+        layout.addWidget(self.labels, 2)
         layout.addLayout(_row(text_label("Versions", "heading"), action_button(actions["name_version"])))
         layout.addWidget(self.versions, 1)
         layout.addLayout(_row(self.compare_button, self.restore_button))

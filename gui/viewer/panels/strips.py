@@ -54,11 +54,14 @@ class StatusStrip(QWidget):
     def show_hint(self) -> None:
         self.hint.setText(self._editing.state.tool.hint)
         self.notice.hide()
+        self.readout.show()
         self.hint.show()
 
     def show_notice(self, text: str) -> None:
         self.notice.setText(text)
         self.hint.hide()
+        # In a narrow window it needs the readout's room too.
+        self.readout.setHidden(self.notice.sizeHint().width() > self.width() / 2)
         self.notice.show()
         self._notice_timer.start()
 

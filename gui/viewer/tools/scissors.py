@@ -1,15 +1,14 @@
 """The scissors, in a slice and in the 3D view."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
 
-from engine.editing import Point, cut_along_view, cut_slices
+from engine.editing import Edit, Point, cut_along_view, cut_slices
 from gui.viewer.editing import Editing
 from gui.viewer.tools.outlines import LassoTool
-
-_TITLE = "Scissors"
 
 
 class ScissorsTool(LassoTool):
@@ -28,14 +27,19 @@ class ScissorsTool(LassoTool):
         editing = self._editing
         if self._begin():
             cut = partial(cut_along_view, editing.mask, self._values, screen_from_voxel, outline, outside)
-            editing.perform_later(_TITLE, cut)
+            self._cut(cut)
 
     @property
     def _values(self) -> set[int]:
-        labels = self._editing.labels
-        if self.cuts_every_label:
-            return set(self._editing.editor.voxels_by_label)
-        return set(labels.by_value[labels.active].values)
+        editing = self._editing
+        return set(editing.editor.voxels_by_label) if self.cuts_every_label else {editing.labels.active}
+
+    def _cut(self, propose: Callable[[], Edit | None]) -> None:
+        """Cutting every label leaves background, as the eraser does, even inside a region."""
+        is_exact = self.cuts_every_label
+        self._editing.perform_later(
+            "Scissors", lambda: (edit := propose()) and edit._replace(is_exact=is_exact)
+        )
 
     def _begin(self) -> bool:
         return self._editing.begin(needs_label=not self.cuts_every_label)
@@ -43,4 +47,4 @@ class ScissorsTool(LassoTool):
     def _close_outline(self, corners: list[Point]) -> None:
         editing, axis = self._editing, self._plane.normal
         cut = partial(cut_slices, editing.mask, self._values, axis, corners, self._erasing, self.in_3d)
-        editing.perform_later(_TITLE, cut)
+        self._cut(cut)

@@ -16,6 +16,7 @@ from gui.viewer.views.overlays import argb_image
 _CROSSHAIR_GAP_PX = 12
 _CROSSHAIR_ALPHA = 130
 _INSET_PX = 7
+_NARROW_PX = 240
 _PLATE = QColor(0, 0, 0, 190)
 
 
@@ -67,7 +68,9 @@ def paint_annotations(
     title = f"{orientation.title}\n{projection.index + 1} / {projection.shape[plane.normal]}"
     if orientation.title:
         write(painter, inner, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop, title, plane.colour)
-    levels = f"{channel}\nW {format_intensity(window.width)}  L {format_intensity(window.level)}"
+    # In a narrow view, one line would run into the letter at the bottom.
+    gap = "  " if area.width() > _NARROW_PX else "\n"
+    levels = f"{channel}\nW {format_intensity(window.width)}{gap}L {format_intensity(window.level)}"
     write(painter, inner, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom, levels, theme.MUTED)
     _paint_scale_bar(painter, inner, projection.pixels_per_mm, length_unit)
     if orientation.letters:

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy
 
 from engine.editing import Voxel, column_and_row
 from engine.imaging import Grid, Labels
 from gui.viewer.views.annotations import format_intensity
 from gui.viewer.views.state import ViewState
+
+_GAP = "   ·   "
 
 
 class Readout(QLabel):
@@ -30,6 +33,9 @@ class Readout(QLabel):
         self._mask, self._names = mask, names
         self._describe()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._describe()
+
     def _follow_pointer(self, hovered: Voxel | None) -> None:
         self._hovered = hovered
         self._describe()
@@ -49,7 +55,11 @@ class Readout(QLabel):
             parts.append(f"{channel.record.name}: {values}{channel.unit}")
         if self._mask and (label := int(self._mask()[voxel])):
             parts.append(self._names.get(label, f"Label {label}"))
-        self.setText("   ·   ".join(parts))
+        count = len(parts)
+        # A number that is cut off reads as another, so whole parts give way, the position first.
+        while len(parts) > 1 and self.fontMetrics().horizontalAdvance(_GAP.join(parts)) > self.width():
+            del parts[0 if len(parts) == count else -1]
+        self.setText(_GAP.join(parts))
 
 
 def _position_text(grid: Grid, voxel: Voxel) -> str:

@@ -12,6 +12,7 @@ from engine.editing.windowing import Window
 from engine.imaging.grid import Grid
 from engine.project.project import Project
 from engine.project.records import Channel
+from engine.workflows.label_edits import define_region
 from gui.viewer.statistics_dialog import StatisticsDialog
 from gui.viewer.views.geometry import AXIAL
 from tests.engine.editing.projects import stored
@@ -144,6 +145,26 @@ def test_scissors_cut_through_slices_and_what_is_seen_in_3d(qtbot, screen, axial
         view, *(QPointF(x, y) for x, y in ((0, 0), (view.width() / 2, 0), (view.width() / 2, 999), (0, 999)))
     )
     assert np.array_equal(mask(), OTHER)
+
+
+@pytest.mark.parametrize(
+    ("every_label", "locked", "left"), [(0, False, {1: 216}), (1, False, {}), (1, True, {2: 8})]
+)
+def test_scissors_among_nested_and_locked_labels(qtbot, open_viewer, project, every_label, locked, left):
+    voxels = BLOCK.astype(np.uint8)
+    voxels[27:29, 27:29, 4:6] = 2
+    project.save_mask("a", voxels, "imported", None)
+    define_region(project, "Label 1", [2])
+    screen = open_viewer(project)
+    screen.labels.select(2)
+    if locked:
+        screen.labels.toggle_locked(2)
+    keys(screen, "Shift+X")
+    screen.toolbar.options.every_label.setCurrentIndex(every_label)
+    screen.toolbar.options.every_label.activated.emit(every_label)
+    drag_voxels(screen.views.planes[AXIAL], *AROUND_BLOCK)
+    qtbot.waitUntil(lambda: not screen.editing.busy_with)
+    assert screen.editing.editor.voxels_by_label == left
 
 
 def test_measuring_changes_nothing_and_shows_both_fused_channels(qtbot, screen, axial, tmp_path):
