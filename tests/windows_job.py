@@ -75,7 +75,7 @@ def test_its_model_segments(folder, project, study):
 def test_reports_and_exports_are_written(folder, project, study, cli):
     assert cli("report", project, "--out", folder / "王.pdf").code == 0
     assert (folder / "王.pdf").read_bytes().startswith(b"%PDF")
-    assert cli("export-masks", project, "--out", folder / "drawn", "--format", "seg.nrrd").code == 0
+    assert cli("export-masks", project, folder / "drawn", "--format", "seg.nrrd").code == 0
     assert cli("export-nnunet", project, folder / "dataset").code == 0
     assert len(list(folder.glob("drawn/*.nrrd"))) == len(list(folder.glob("dataset/images*/*"))) == 10
     assert cli("check", project).code == 0
@@ -89,5 +89,5 @@ def test_the_window_opens_and_a_study_is_started_paused_and_deleted(qtbot, proje
     launch_study(long, Hardware(workers=1))
     qtbot.waitUntil(lambda: any(run.steps_done() for run in long.runs), timeout=600_000)
     pause_study(long)
-    assert cli("delete-study", project, "long").code == 0
+    assert cli("delete-study", project, "--name", "long").code == 0
     assert not long.folder.exists()

@@ -1,7 +1,7 @@
 """Runs ONNX networks: on an NVIDIA card that has been seen to work, and otherwise on the CPU."""
 
+import io
 import os
-import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
@@ -77,14 +77,15 @@ def inference_failure(on_card: bool) -> str:
     from onnx.parser import parse_model
 
     inputs = {"image": np.ones((1, 1, 4, 4, 4), np.float32), "kernel": -np.ones((1, 1, 3, 3, 3), np.float32)}
+    complaints = io.StringIO()
     try:
         if on_card:
             # It finds the CUDA libraries that came with torch only so, and prints what it misses.
-            with redirect_stdout(sys.stderr):
+            with redirect_stdout(complaints):
                 _onnxruntime().preload_dlls()
         session = _open(parse_model(_TRIAL_NETWORK).SerializeToString(), on_card)
         if on_card and _CUDA not in session.get_providers():
-            return "onnxruntime could not load its CUDA libraries"
+            raise OSError(complaints.getvalue().partition("\n")[0] or "its CUDA libraries could not be used")
         return "" if np.allclose(session.run(None, inputs)[0], 27) else "it gave wrong numbers"
     except Exception as error:
         return cause_text(error)
@@ -92,6 +93,7 @@ def inference_failure(on_card: bool) -> str:
 
 def _open(content: bytes, on_card: bool) -> Any:
     onnxruntime = _onnxruntime()
+    onnxruntime.set_default_logger_severity(4)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = usable_cores()
     options.log_severity_level = 4

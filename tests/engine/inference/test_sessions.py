@@ -55,7 +55,7 @@ def test_the_card_is_used_once_its_libraries_are_loaded(card, capsys):
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
-    [({"has_libraries": False}, "CUDA libraries"), ({"failure": "no kernel"}, "no kernel")],
+    [({"has_libraries": False}, "cufft"), ({"failure": "no kernel"}, "no kernel")],
 )
 def test_a_card_that_fails_its_trial_is_not_claimed(card, fault, cause):
     vars(card).update(fault)

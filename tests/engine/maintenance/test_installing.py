@@ -82,7 +82,7 @@ def uv(monkeypatch, tmp_path):
     """Records what uv is asked, with the content of any file of packages to leave out."""
     fake = SimpleNamespace(commands=[], excluded="", status=0, origin={"url": WHEEL, "archive_info": {}})
 
-    def run(command, cwd=None):
+    def run(command, cwd=None, **_):
         fake.commands.append(" ".join(command))
         if "--excludes" in command:
             fake.excluded = (cwd / command[command.index("--excludes") + 1]).read_text()
