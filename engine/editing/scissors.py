@@ -49,4 +49,4 @@ def cut_along_view(
 
 def _erasing(box: Box, erased: Region) -> Edit | None:
     used = bounds(erased)
-    return used and Edit(absolute(used, box), erased[used], 0)
+    return Edit(absolute(used, box), erased[used], 0) if used else None

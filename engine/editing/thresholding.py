@@ -68,4 +68,5 @@ class Threshold(NamedTuple):
         for at, index in enumerate(range(box[2].start, box[2].stop)):
             changes[:, :, at : at + 1] = self.changes_in(editor, with_side(box, 2, index, index + 1))
         used = bounds(changes)
-        return used and Edit(absolute(used, box), changes[used], 0 if self.is_trimming else self.label)
+        value = 0 if self.is_trimming else self.label
+        return Edit(absolute(used, box), changes[used], value) if used else None

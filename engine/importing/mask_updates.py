@@ -88,7 +88,7 @@ def update_mask(project: Project, case_id: str, mask: NumberedMask, labels: Labe
             f"{latest.number + 1} is the file as it came. Version {latest.number + 2} keeps both sets of "
             f"changes, and awaits approval."
         )
-        if clashes := np.count_nonzero(kept & changed):
+        if clashes := int(np.count_nonzero(kept & changed)):
             text += f" They clash in {counted(clashes, 'voxel')}, where the edit made here stands."
         return MaskUpdate(True, Notice("masks-merged", text, case=case_id))
 

@@ -15,7 +15,8 @@ def show_shortcut_sheet(parent: QWidget) -> QDialog:
     sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     sections = {title: [(each.text, each.keys_text) for each in group] for title, group in BINDINGS.items()}
     sections["Mouse"] = list(GESTURES)
-    page, scroller = QWidget(), QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
+    page, scroller = QWidget(), QScrollArea(widgetResizable=True)
+    scroller.setFrameShape(QScrollArea.Shape.NoFrame)
     QHBoxLayout(sheet).addWidget(scroller)
     columns = QHBoxLayout(page)
     columns.setContentsMargins(12, 8, 12, 0)

@@ -1,5 +1,7 @@
 """The range of intensities that the threshold selects, and that painting can be kept to."""
 
+import math
+
 from PySide6.QtCore import QObject, Signal
 
 from engine.editing import Edit, IntensityRange
@@ -31,7 +33,9 @@ class ChosenRange(QObject):
         self.changed.emit()
 
     def choose_automatically(self) -> None:
-        self.choose(IntensityRange.otsu(self._state.channel.voxels))
+        """Chooses the brighter of Otsu's two classes, or the darker if that is chosen already."""
+        brighter = IntensityRange.otsu(self._state.channel.voxels)
+        self.choose(IntensityRange(-math.inf, brighter.low) if self.now == brighter else brighter)
 
     def limit_painting(self, on: bool) -> None:
         self.limits_painting = on

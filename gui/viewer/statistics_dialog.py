@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QHBoxLayout, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QDialog,
+    QHBoxLayout,
+    QHeaderView,
+    QTableWidget,
+    QTableWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
 
 from engine.core import UserError
 from engine.project import EditSession, LabelStatistics, statistics_table
@@ -18,7 +26,7 @@ class StatisticsDialog(QDialog):
     def __init__(self, session: EditSession, statistics: Sequence[LabelStatistics], parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle(f"Statistics of {session.case.id}")
-        self.resize(720, 320)
+        self.resize(860, 320)
         self._origin = f"{session.project.root} {session.case.id} statistics"
         header, rows = self._table = statistics_table(statistics)
         self.table = QTableWidget(len(rows), len(header))
@@ -29,9 +37,13 @@ class StatisticsDialog(QDialog):
         arrange_rows(self.table)
         for row, cells in enumerate(rows):
             for column, cell in enumerate(cells):
-                self.table.setItem(row, column, QTableWidgetItem(str(cell)))
+                self.table.setItem(
+                    row,
+                    column,
+                    QTableWidgetItem(str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)),
+                )
         self.table.hideColumn(0)
-        self.table.resizeColumnsToContents()
+        self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         footer = QHBoxLayout()
         footer.addWidget(
             button("Save as CSV…", lambda: ask_new_file(self, "Save the statistics", "csv", self.save)),

@@ -52,7 +52,9 @@ class ToolOptions(QWidget):
         for field in fields:
             field.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
             field.editingFinished.connect(field.clearFocus)
-        automatic = QAction("Auto", self, toolTip="The brighter of two classes, by Otsu's method")
+        automatic = QAction(
+            "Auto", self, toolTip="Otsu's method: the brighter class, or pressed again, the darker"
+        )
         automatic.triggered.connect(editing.range.choose_automatically)
         self.within = _choice(lambda: commands.threshold.choose_within(self.within.currentData()))
         self.within.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)

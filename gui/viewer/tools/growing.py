@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
+from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QWidget
 
 from engine.editing import Edit, RegionGrowing, Voxel, grow_from_seeds, written_in
@@ -15,7 +15,7 @@ from gui.common import theme
 from gui.common.tasks import Latest
 from gui.viewer.editing import PROTECTED_HINT, Editing
 from gui.viewer.tools.brushes import BrushOptions
-from gui.viewer.views.annotations import format_intensity
+from gui.viewer.views.annotations import draw_line, format_intensity
 from gui.viewer.views.overlays import Overlay, preview_overlay
 from gui.viewer.views.state import Drag, Pointer, Tool, ToolView
 
@@ -125,9 +125,7 @@ class SeedsTool(Tool):
         for value, voxels in self._scribbles:
             on_slice = (voxel for voxel in voxels if voxel[axis] == view.state.cursor[axis])
             if positions := list(map(view.projection.position_of, on_slice)):
-                painter.setPen(QPen(QColor(labels[value].colour if value in labels else theme.TEXT), 3))
-                painter.drawPoint(positions[0])
-                painter.drawPolyline(QPolygonF(positions))
+                draw_line(painter, positions, labels[value].colour if value in labels else theme.TEXT, 2.5)
 
     def _work(self) -> Callable[[], Edit | None]:
         seeds, state = defaultdict[int, list[Voxel]](list), self._editing.state

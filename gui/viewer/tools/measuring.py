@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
+from PySide6.QtGui import QPainter, QPolygonF
 
 from engine.editing import IntensityStatistics, Point, length_between, polygon
-from gui.viewer.views.annotations import format_intensity, write
+from gui.viewer.views.annotations import draw_line, format_intensity, write
 from gui.viewer.views.geometry import Plane
 from gui.viewer.views.state import Drag, Pointer, Tool, ToolView, ViewState
 
@@ -46,12 +46,11 @@ class _MeasuringTool(Tool):
         painter.setFont(font)
         for each in self.measurements:
             if each.plane == view.plane and each.points[0][axis] == view.state.cursor[axis]:
-                line = QPolygonF(list(map(view.projection.position_of, each.points)))
-                painter.setPen(QPen(QColor(_COLOUR), 1.5))
-                painter.drawPolyline(line)
-                for end in (line.first(), line.last()) if len(each.points) == 2 else ():
+                positions = list(map(view.projection.position_of, each.points))
+                draw_line(painter, positions, _COLOUR, 1.5)
+                for end in positions if len(positions) == 2 else ():
                     painter.drawEllipse(end, 2, 2)
-                _write_beside(painter, line.boundingRect(), each.text)
+                _write_beside(painter, QPolygonF(positions).boundingRect(), each.text)
 
     def _begin(self, pointer: Pointer) -> _Measurement:
         self.measurements.append(_Measurement(pointer.view.plane, [pointer.point]))
@@ -105,10 +104,12 @@ class StatisticsTool(_MeasuringTool):
         if not (count := np.count_nonzero(inside)):
             return ""
         pixel_mm2 = np.linalg.norm(np.cross(grid.affine[:3, plane.across], grid.affine[:3, plane.down]))
+        area_mm2 = count * pixel_mm2
         lines = [
-            f"{count * pixel_mm2:,.4g} mm²" if count * pixel_mm2 < 1000 else f"{count * pixel_mm2:,.0f} mm²"
+            f"{area_mm2:{'.3g' if area_mm2 < 100 else ',.0f'}} mm²"
+            if grid.calibrated
+            else f"{count:,} pixels"
         ]
-        lines = lines if grid.calibrated else [f"{count:,} pixels"]
         for channel in state.seen_channels:
             mean, sd, low, _, high = map(
                 format_intensity, IntensityStatistics.of(channel.voxels[box][inside])

@@ -1,6 +1,7 @@
 """The text, crosshair and scale bar over a slice."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
@@ -112,6 +113,14 @@ def write(painter: QPainter, area: QRectF, alignment: Qt.AlignmentFlag, text: st
     painter.fillRect(painter.boundingRect(area, alignment, text).adjusted(-3, 0, 3, 0), _PLATE)
     painter.setPen(QColor(colour))
     painter.drawText(area, alignment, text)
+
+
+def draw_line(painter: QPainter, positions: Sequence[QPointF], colour: str, width_px: float) -> None:
+    """Draws a line or a dot with a dark edge, to be seen over bright tissue."""
+    for shade, width in ((_PLATE, width_px + 2), (QColor(colour), width_px)):
+        painter.setPen(QPen(shade, width, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
+        painter.drawPoint(positions[0])
+        painter.drawPolyline(positions)
 
 
 def format_intensity(value: float) -> str:

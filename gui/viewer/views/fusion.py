@@ -24,4 +24,4 @@ def hot_colours(opacity: float) -> NDArray[np.uint32]:
     alpha = opacity * np.minimum(levels / _FADE_SHARE, 1)
     red, green, blue = (np.interp(levels, ramp, (0, 1)) for ramp in ((-0.3, 0.4), (0.35, 0.8), (0.8, 1)))
     a, r, g, b = (np.rint(255 * alpha * part).astype(np.uint32) for part in (1, red, green, blue))
-    return a << 24 | r << 16 | g << 8 | b
+    return (a << 24 | r << 16 | g << 8 | b).astype(np.uint32)
