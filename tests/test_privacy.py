@@ -25,7 +25,20 @@ def folder(tmp_path_factory):
     (source / "dataset.json").write_text(json.dumps({"labels": {"background": 0, LABEL: 1, "=cmd()": 5}}))
     commands = [
         ["import", project, source],
-        ["study", project, "--sizes", "2,4,8", "--steps", "20", "--workers", "1", "--target", "0.8"],
+        [
+            "study",
+            project,
+            "--sizes",
+            "2,4,8",
+            "--test-share",
+            "0.2",
+            "--steps",
+            "20",
+            "--workers",
+            "1",
+            "--target",
+            "0.8",
+        ],
         ["export", project, folder / "model.onnx"],
         ["segment", folder / "model.onnx", source / "images", "--out", folder / "masks"],
         ["report", project, "--out", folder / "report.html"],

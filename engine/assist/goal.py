@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from engine.core import cases_text
+from engine.curves import hardest
 from engine.project import Project, Snapshot
 from engine.studies import Study, growable_pool, study_answers
 
@@ -17,6 +18,7 @@ class Goal:
     labelled: int  # cases that it could train on
     required: int | None
     verdict: str
+    aim: str  # the hardest structure's target, as it reads in a sentence
     new: int  # of `labelled`, not yet in the study
     changed: int  # cases corrected, withdrawn or regrouped since it took them in
 
@@ -31,16 +33,15 @@ class Goal:
 
     @property
     def sentence(self) -> str:
-        target = self.study.record.target
         if self.required is None:
             lack = {"out_of_reach": "finds its target out of reach"}.get(
                 self.verdict, "gives no required size yet"
             )
             state = f"{cases_text(self.labelled)} to train on. Study {self.study.name!r} {lack}."
         elif self.labelled < self.required:
-            state = f"{self.labelled:,} of the {self.required:,} training cases forecast for Dice {target:g}."
+            state = f"{self.labelled:,} of the {self.required:,} training cases forecast for {self.aim}."
         else:
-            state = f"{cases_text(self.labelled)} to train on; Dice {target:g} should take {self.required:,}."
+            state = f"{cases_text(self.labelled)} to train on; {self.aim} should take {self.required:,}."
         news = [
             f"{count:,} {what}" for count, what in ((self.new, "new"), (self.changed, "changed")) if count
         ]
@@ -54,6 +55,17 @@ def labelling_goal(project: Project, snapshot: Snapshot) -> Goal | None:
     study = studies[-1]
     record, validity = study.record, study.validity(snapshot)
     pool = growable_pool(record, snapshot)
-    required = study_answers(study, study.results(), record.target)[0].required
+    answers = study_answers(study, study.results())[-len(record.labels) :]
+    answer = answers[hardest(answers)]
+    aim = answer.ladder.measure.goal(answer.target) if answer.target else ""
+    aim += f" for {answer.ladder.name}" if len(answers) > 1 else ""
     new = len(set(pool) - set(record.split.pool))
-    return Goal(study, len(pool), required.size, required.verdict, new, len(validity.outdated_cases))
+    return Goal(
+        study,
+        len(pool),
+        answer.required.size,
+        answer.required.verdict,
+        aim,
+        new,
+        len(validity.outdated_cases),
+    )

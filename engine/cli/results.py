@@ -1,4 +1,4 @@
-"""`segladder report` and `export`: what a finished study gives."""
+"""`segladder report`, `export` and `compare`: what a finished study gives."""
 
 from pathlib import Path
 
@@ -69,7 +69,7 @@ def export(
     name
         The study; by default, the latest.
     size
-        The training size; by default, the largest.
+        The training size. By default the largest, or all cases if the study is cross-validated.
     json
         Print one JSON object.
     """
@@ -97,4 +97,43 @@ def export(
     else:
         dice = result.dice()
         score = UNMEASURED if dice is None else f"Dice {dice:.3f} on the test set"
+        if dice is not None and not run.test_cases:
+            score = f"Dice {dice:.3f} in cross-validation, with {study.record.sizes[-1]} cases a fold"
         print(f"{out}: trained on {run.size} cases; {score}.")
+
+
+def compare(
+    project: Path,
+    first: str,
+    second: str,
+    /,
+    *,
+    target: str | None = None,
+    metric: str | None = None,
+    json: bool = False,
+) -> None:
+    """Give the paired difference between two studies, and the cases that each needs.
+
+    Parameters
+    ----------
+    project
+        The project's folder.
+    first
+        A study's name.
+    second
+        Another study's name. Differences are its score minus the first's.
+    target
+        The target for both, as `study` takes it. By default, the first study's.
+    metric
+        The metric for both, as `study` takes it. By default, the first study's.
+    json
+        Print one JSON object.
+    """
+    from engine.cli.study_output import print_comparison
+    from engine.project import Project
+    from engine.studies import Study, StudyRequest, compare_studies, typed_goal
+
+    opened = Project.open(project)
+    studies = Study.open(opened, first), Study.open(opened, second)
+    goal = StudyRequest.model_validate(typed_goal(studies[0], metric, target))
+    print_comparison(*studies, compare_studies(*studies, goal), json)

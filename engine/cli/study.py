@@ -1,7 +1,9 @@
 """`segladder study`, `pause` and `delete-study`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from engine.cli.output import note, terminal_progress
 from engine.core import UserError
@@ -17,7 +19,11 @@ def study(
     sizes: str | None = None,
     repeats: int | None = None,
     independent_subsets: bool | None = None,
-    target: float | None = None,
+    folds: int | None = None,
+    target: str | None = None,
+    metric: str | None = None,
+    at: str | None = None,
+    start: Literal["auto", "scratch", "pretrained"] | None = None,
     recipe: RecipeName | None = None,
     plan_for: Literal["cpu", "gpu"] | None = None,
     steps: int | None = None,
@@ -39,6 +45,9 @@ def study(
     network: str | None = None,
     skip_steps: str | None = None,
     minutes_per_case: float | None = None,
+    leave_sites_out: Annotated[bool | None, Parameter(negative="--no-leave-sites-out")] = None,
+    extend: bool = False,
+    longer: bool = False,
     refresh: bool = False,
     retrain: bool = False,
     accept_unfinished: bool = False,
@@ -59,8 +68,18 @@ def study(
         Runs at each size, each on a fresh draw of cases.
     independent_subsets
         Draw each size's cases afresh, as the prostate paper did. By default each size adds to the one below.
+    folds
+        Cross-validate by patient in this many folds. Under 100 patients, a study does so by itself unless it
+        is given a test set or share.
     target
-        The Dice score that is good enough, such as 0.85.
+        The score that is good enough, such as 0.85, or one for each structure: Liver=0.95,Tumour=0.7.
+    metric
+        What the target is of: dice (the default), surface-dice, hd95, volume-error, lesion-sensitivity,
+        lesion-f1, or dice-above-0.8 for the share of cases above that Dice. Changing it trains nothing.
+    at
+        Also forecast the score for so many training cases or hours of labelling, such as 100,200,40h.
+    start
+        Start from scratch or from pretrained features. By default, pilot runs choose.
     recipe
         How to train: fast (the default), or as one of the two papers did.
     plan_for
@@ -103,6 +122,12 @@ def study(
         Steps of the ms-brain preprocessing to leave out, such as skull-stripping,diffusion.
     minutes_per_case
         How long labelling one case takes, for the cost of more cases.
+    leave_sites_out
+        With several sites: also train without each large site, to see what it loses. On by default.
+    extend
+        With an existing name: add the sizes, repeats or longer training that the answer's notes advise.
+    longer
+        With an existing name: train every run again, with at least twice the steps.
     refresh
         With an existing name: take in corrected masks, newly labelled cases, exclusions and patient tables.
     retrain
@@ -123,7 +148,7 @@ def study(
         from engine.preprocessing import parse_steps
         from engine.project import Project
         from engine.runner import estimate_cost, remember_hardware, run_study, time_trial
-        from engine.studies import StudyRequest, read_case_list, whole_numbers
+        from engine.studies import Study, StudyRequest, read_case_list, typed_goal, whole_numbers
         from engine.workflows import MANY_UNFINISHED, study_for, study_warnings
 
         opened = Project.open(project)
@@ -133,8 +158,9 @@ def study(
             "sizes": whole_numbers(sizes, "--sizes"),
             "repeats": repeats,
             "independent_subsets": independent_subsets,
-            # 85 can only mean percent.
-            "target": target / 100 if target and 10 <= target < 100 else target,
+            "folds": folds,
+            "start": start,
+            "leave_sites_out": leave_sites_out,
             "recipe": recipe,
             "protocol": protocol,
             "preprocessing": preprocessing,
@@ -152,11 +178,15 @@ def study(
             "seed": seed,
             "minutes_per_case": minutes_per_case,
         }
+        is_named = Study.exists(opened, name) if name else refresh or retrain or longer or extend
+        given |= typed_goal(Study.open(opened, name) if is_named else None, metric, target, at)
         request = StudyRequest.model_validate(
             {key: value for key, value in given.items() if value is not None}
         )
-        planned = study_for(opened, request, pool, refresh, retrain, progress)
-        for warning in study_warnings(planned):
+        planned = study_for(opened, request, pool, refresh, retrain, progress, longer, extend)
+        if extend and planned.is_finished:
+            note("Its notes advise nothing that more training would give.")
+        for warning in (*study_warnings(planned), *(() if planned.is_finished else pool.notices())):
             if warning.code == MANY_UNFINISHED and not (accept_unfinished or estimate):
                 remedy = "If they are as they should be, add --accept-unfinished."
                 raise UserError(f"The study was not started. {warning} {remedy}", code=warning.code)

@@ -9,6 +9,10 @@ from .bill import bill_of as bill_of
 from .bill import bill_summary as bill_summary
 from .bill import outlook_sentence as outlook_sentence
 from .caveats import STANDING_LIMITS as STANDING_LIMITS
+from .comparing import Difference as Difference
+from .comparing import Gap as Gap
+from .comparing import difference_summary as difference_summary
+from .comparing import paired_difference as paired_difference
 from .curve import HORIZON as HORIZON
 from .curve import METHOD_TITLES as METHOD_TITLES
 from .curve import Band as Band
@@ -19,7 +23,11 @@ from .ladder import MIN_SIZES as MIN_SIZES
 from .ladder import Ladder as Ladder
 from .measure import Measure as Measure
 from .measure import score_text as score_text
+from .notes import LONGER_TRAINING as LONGER_TRAINING
+from .notes import MORE_REPEATS as MORE_REPEATS
+from .notes import MORE_SIZES as MORE_SIZES
 from .notes import by_weight as by_weight
+from .structures import hardest as hardest
 from .structures import headline as headline
 from .summary import answer_summary as answer_summary
 from .summary import backtest_summary as backtest_summary

@@ -51,6 +51,8 @@ def check_study(project: Project, folder: Path) -> list[IntegrityIssue]:
 def _lost_masks(study: Study) -> Iterator[IntegrityIssue]:
     project, lost = study.project, []
     for case_id, pinned in study.record.cases.items():
+        if pinned.mask_digest in project.info.removed_masks:
+            continue  # removed on purpose: the study says so itself
         case = read_or_none(partial(project.case, case_id))
         if case is None and backup_path(project.case_folder(case_id) / CASE_FILE).exists():
             continue  # reported with the case
@@ -80,7 +82,7 @@ def _check_caches(study: Study) -> Iterator[IntegrityIssue]:
 def _check_runs(study: Study) -> Iterator[IntegrityIssue]:
     stored = (path for path in study.folder.glob("runs/*/*") if _kind(path) in _RUN_FILES)
     damaged = {path for path in stored if not _is_intact(path) and path.exists()}
-    for run in study.runs:
+    for run in study.all_runs:
         damaged |= _missing_files(study, run)
     for path in sorted(damaged):
         kind = _kind(path)
@@ -105,7 +107,9 @@ def _missing_files(study: Study, run: Run) -> set[Path]:
     needed = [run.predictions_path, run.history_path]
     if not run.cleared_path.exists():
         needed.append(run.weights_path)
-    return set() if result.failure else {path for path in needed if not path.exists()}
+    return (
+        set() if result.failure or study.record.trained_by else {path for path in needed if not path.exists()}
+    )
 
 
 def _is_intact(path: Path) -> bool:

@@ -1,3 +1,4 @@
+from .comparison import label_comparisons as label_comparisons
 from .lesions import BIN_NAMES as BIN_NAMES
 from .lesions import LesionTally as LesionTally
 from .lesions import add_tallies as add_tallies
@@ -6,10 +7,14 @@ from .overlap import Overlap as Overlap
 from .overlap import count_overlaps as count_overlaps
 from .overlap import mean_of_defined as mean_of_defined
 from .overlap import region_of as region_of
+from .surfaces import DEFAULT_TOLERANCE_MM as DEFAULT_TOLERANCE_MM
 from .table import METRICS as METRICS
 from .table import LabelScores as LabelScores
 from .table import Metric as Metric
 from .table import compare_masks as compare_masks
 from .table import pooled as pooled
 from .table import unscored as unscored
+from .targets import NO_SCORE as NO_SCORE
+from .targets import ScoreSum as ScoreSum
+from .targets import one_score as one_score
 from .targets import target_metric as target_metric

@@ -7,7 +7,7 @@ from datetime import date
 from importlib.metadata import PackageNotFoundError, version
 
 from engine.core import counted, duration_text, listed, texts
-from engine.curves import METHOD_TITLES, Answer, fit_curve
+from engine.curves import METHOD_TITLES, Answer, bill_of, fit_curve
 from engine.project import Case, Snapshot
 from engine.report import figures, style
 from engine.report.document import Block, Bullets, Document, Paragraph, Picture, Section, Table
@@ -15,14 +15,7 @@ from engine.report.limits import NOT_A_DEVICE, limits_section, report_warnings
 from engine.report.methods import methods_paragraph
 from engine.report.scores import SizeScores, scores_by_size
 from engine.report.traces import Trace, trace_of
-from engine.studies import (
-    Results,
-    Study,
-    Validity,
-    labelling_sentence,
-    study_answers,
-    training_length_sentence,
-)
+from engine.studies import Results, Study, Validity, stock_of, study_answers, training_length_sentence
 
 _PANELS_PER_FIGURE = 6
 _LIBRARIES = {"torch": "PyTorch", "numpy": "NumPy", "scipy": "SciPy"}
@@ -74,7 +67,7 @@ def _answer(study: Study, mean: Trace, structures: Sequence[Trace], cases: Seque
     yield Picture("curve", figures.curve_figure(mean), caption)
     for lead, sentence in (
         ("Next doubling.", answer.doubling_sentence),
-        ("Labelling time.", labelling_sentence(study, answer, cases)),
+        ("Labelling time.", bill_of([answer], stock_of(study, cases)).sentence),
         ("Plateau.", answer.plateau_sentence),
     ):
         if sentence:

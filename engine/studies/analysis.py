@@ -1,25 +1,23 @@
 """A study's stored predictions, and every metric of them. Each run is measured once, and the figures kept."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.core import Progress, UserError, no_progress
-from engine.curves import Answer, Ladder, answer_from
+from engine.curves import Answer, Ladder, Measure, answer_from
 from engine.imaging import Grid, bounding_box
 from engine.metrics import BIN_NAMES, METRICS, LabelScores, compare_masks, is_scattered, region_of, unscored
 from engine.preprocessing import spacing_zyx_mm
-from engine.project import Case
 from engine.storage import Record
-from engine.studies.prepared import unpack_classes
+from engine.studies.ladders import pooled_ladder
+from engine.studies.predictions import grids_in_one_unit, load_predicted_classes
 from engine.studies.preparing import prepare_cases
-from engine.studies.results import pooled_ladder
 from engine.studies.runs import Run, RunResult
 from engine.studies.study import Study
 from engine.studies.training_length import is_converged
@@ -78,7 +76,7 @@ def analyse(study: Study, validity: Validity, progress: Progress = no_progress) 
     runs = [(run, result) for run, result in scored if run.predictions_path.exists()]
     # The reference is read from the arrays that the runs were scored against, which someone may have deleted.
     prepare_cases(study, (case for run, _ in runs for case in run.test_cases), progress)
-    grids = _grids_in_one_unit(study, {case for run, _ in runs for case in run.test_cases})
+    grids = grids_in_one_unit(study, {case for run, _ in runs for case in run.test_cases})
     grid = next(iter(grids.values()), Grid.of_picture((1, 1, 1)))
     # Lesions are binned by their volume.
     lesion_labels = _lesion_labels(study) if grid.has_volume else ()
@@ -95,26 +93,18 @@ def lesion_answers(analysis: Analysis, label_index: int) -> list[Answer]:
     """For each bin of lesion volume: the curve of lesion-wise Dice, and the size that the target needs."""
     study = analysis.study
     record = study.record
+    target = record.target_of(label_index) if record.metric == "dice" else None
 
     def ladder(bin_index: int) -> Ladder:
         runs = []
         for measured in analysis.runs:
             tallies = {case: row[label_index].lesions[bin_index] for case, row in measured.cases.items()}
             runs.append((measured.run, {case: (each.dice_sum, each.true) for case, each in tallies.items()}))
-        return pooled_ladder(study, BIN_NAMES[bin_index], runs)
+        return pooled_ladder(study, BIN_NAMES[bin_index], Measure("lesion-wise Dice"), runs)
 
     return [
-        answer_from(ladder(index), record.target, converged=is_converged(record))
-        for index in range(len(BIN_NAMES))
+        answer_from(ladder(index), target, converged=is_converged(record)) for index in range(len(BIN_NAMES))
     ]
-
-
-def _grids_in_one_unit(study: Study, case_ids: Collection[str]) -> dict[str, Grid]:
-    """The grid of each case. Unless all of them have one unit of size, they count voxels instead."""
-    grids = {case: study_grid(study, study.project.case(case)) for case in case_ids}
-    if len({grid.size_unit for grid in grids.values()}) <= 1:
-        return grids
-    return {case: Grid.of_picture(grid.to_ras().shape_ijk) for case, grid in grids.items()}
 
 
 def _run_measures(
@@ -182,22 +172,3 @@ def _history(run: Run) -> NDArray[np.float32]:
         return np.load(run.history_path)
     except (OSError, ValueError, EOFError):
         return np.zeros((0, 2), np.float32)
-
-
-def load_predicted_classes(run: Run, case_id: str) -> NDArray[np.uint8]:
-    """A run's stored prediction for one of its test cases: [z, y, x] on `study_grid`."""
-    prefix = f"{run.test_cases.index(case_id)}_"
-    try:
-        with np.load(run.predictions_path) as stored:
-            return unpack_classes(stored, prefix)
-    except (OSError, ValueError, KeyError, BadZipFile) as error:
-        raise UserError(
-            f"is missing or damaged, so the prediction for {case_id} cannot be "
-            f"shown. Delete {run.result_path.name} beside it and resume the study to score this run again.",
-            path=run.predictions_path,
-        ) from error
-
-
-def study_grid(study: Study, case: Case) -> Grid:
-    """The grid that a study predicts on: that of its own first channel, which need not be the case's."""
-    return next(channel.grid for channel in case.channels if channel.name == study.record.channels[0])

@@ -15,14 +15,14 @@ def design_warnings(study: Study, snapshot: Snapshot) -> Iterator[Notice]:
     """What is weak about a study's cases and split. The snapshot must hold all of them."""
     record, split = study.record, study.record.split
     yield from left_out_notices(snapshot, record)
-    if (patients := record.patient_count(split.test)) < _FEW_TEST_PATIENTS:
+    if (patients := record.patient_count(split.scored)) < _FEW_TEST_PATIENTS:
         yield Notice(
             "few-test-patients", f"With only {patients} test patients, every score will be uncertain."
         )
     for label in record.labels:
         in_pool, in_test = (
             sum(snapshot.cases[case].versions[-1].voxels_of(label) > 0 for case in cases)
-            for cases in (split.pool, split.test)
+            for cases in (split.pool, split.scored)
         )
         if not in_test:
             yield Notice(

@@ -29,6 +29,7 @@ _FIXED = {
     "test_cases": "test set",
     "test_share": "test share",
     "folds": "number of folds",
+    "leave_sites_out": "choice of leaving sites out",
     "approved_only": "choice of cases",
     "labels": "set of labels",
     "channels": "set of channels",
@@ -111,6 +112,7 @@ def require_same_design(study: Study, request: StudyRequest) -> None:
             raise UserError(
                 f"Study {study.name!r} was made with another {_FIXED[field]}, which cannot change. "
                 "Leave that option out to resume it, or give the new study another name."
+                + (" --longer trains it again with more steps." if field == "steps" else "")
             )
 
 

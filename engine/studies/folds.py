@@ -11,7 +11,7 @@ from engine.studies.split import Groups, apart_from, shuffled_patients, validati
 Folds = tuple[tuple[str, ...], ...]
 
 # With fewer patients than this, a fifth of them would shift the whole curve by more than it rises.
-CROSS_VALIDATED_BELOW_PATIENTS = 0
+CROSS_VALIDATED_BELOW_PATIENTS = 100
 DEFAULT_FOLDS = 5
 
 

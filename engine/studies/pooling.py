@@ -1,13 +1,14 @@
 """The folds of one size and repeat, taken together as one result."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 from engine.studies.runs import Run, RunResult
 from engine.studies.study import Study
 
 Results = Sequence[tuple[Run, RunResult]]
+_Outcome = TypeVar("_Outcome")
 
 
 class PooledResult(NamedTuple):
@@ -24,16 +25,22 @@ class PooledResult(NamedTuple):
 
 
 def pooled_results(study: Study, results: Results) -> list[PooledResult]:
-    """The sizes and repeats whose runs have all ended: half the folds would be other test patients."""
-    expected = Counter((run.size, run.repeat) for run in study.runs)
-    ended = defaultdict(list)
-    for run, result in results:
-        ended[run.size, run.repeat].append((run, result))
+    """One result for each size and repeat whose runs have all ended."""
     return [
-        PooledResult(*point, parts, _merged([result for _, result in parts]))
-        for point, parts in ended.items()
-        if len(parts) >= expected[point]
+        PooledResult(parts[0][0].size, parts[0][0].repeat, parts, _merged([result for _, result in parts]))
+        for parts in by_size_and_repeat(study, results)
     ]
+
+
+def by_size_and_repeat(
+    study: Study, pairs: Iterable[tuple[Run, _Outcome]]
+) -> list[Sequence[tuple[Run, _Outcome]]]:
+    """Groups runs by size and repeat. A group that lacks a fold is left out: it has other test patients."""
+    expected = Counter((run.size, run.repeat) for run in study.runs if run.fold)
+    groups = defaultdict(list)
+    for run, outcome in pairs:
+        groups[run.size, run.repeat].append((run, outcome))
+    return [parts for point, parts in groups.items() if not parts[0][0].fold or len(parts) == expected[point]]
 
 
 def _merged(results: Sequence[RunResult]) -> RunResult:

@@ -4,7 +4,15 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AwareDatetime,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from engine.core import UserError
 from engine.metrics import target_metric
@@ -141,6 +149,7 @@ class StudyRecord(Record):
     target: PositiveFloat | None
     label_targets: dict[int, PositiveFloat] = Field(default_factory=dict)  # by value; they override `target`
     at: tuple[PositiveInt, ...] = ()
+    at_hours: tuple[NonNegativeFloat, ...] = ()
     minutes_per_case: float | None = Field(gt=0, le=1e6)
     plan: Plan
     # The plan of the other start, until pilot runs have chosen between the two.

@@ -33,6 +33,7 @@ class StudyRequest(Frozen):
     target: float | None = None
     label_targets: dict[str, float] | None = None  # by a label's name or value
     at: tuple[int, ...] | None = None  # sizes to forecast the score at
+    at_hours: tuple[float, ...] | None = None  # the same, as hours of further labelling
     recipe: str = "fast"
     protocol: str | None = None
     preprocessing: str | None = None
@@ -71,6 +72,7 @@ def check_numbers(request: StudyRequest) -> None:
         ("number of steps", request.steps, 1, MAX_STEPS),
         ("seed", request.seed, 0, 2**63),
         *(("size to forecast at", size, 1, 10_000_000) for size in request.at or ()),
+        *(("number of hours", hours, 0, 1_000_000) for hours in request.at_hours or ()),
         ("test share", request.test_share, 0.01, 0.9),
         ("time limit in minutes", request.time_limit_minutes, 0.1, 1_000_000),
         ("labelling time in minutes", request.minutes_per_case, 0.01, 10_000),

@@ -1,21 +1,19 @@
-"""A study's results as learning curves, and the answers that they give."""
+"""The answers that a study's results give, and the notes that go with them."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from engine.core import Notice, cases_text
-from engine.curves import PLATEAU_GAIN, Answer, Ladder, Method, answer_from, by_weight
+from engine.curves import PLATEAU_GAIN, Answer, Method, answer_from, by_weight
 from engine.studies.inter_rater import reader_agreement
-from engine.studies.pooling import Results
-from engine.studies.runs import Run, RunResult
+from engine.studies.ladders import StudyScores
+from engine.studies.pooling import Results, pooled_results
+from engine.studies.runs import RunResult
+from engine.studies.sites import site_notes
 from engine.studies.study import Study
 from engine.studies.training_length import is_converged
-
-MEAN_NAME = "Mean"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,82 +32,56 @@ class HealthyCases(NamedTuple):
     false_positives: int
 
 
-def ladder_of(study: Study, results: Results, label_index: int | None = None) -> Ladder:
-    """The runs' Dice scores as a ladder, for one label or for the mean over labels."""
-    labels = study.record.labels
-    name = MEAN_NAME if label_index is None and len(labels) > 1 else labels[label_index or 0].name
-    runs = [
-        (run, {case: (dice, 1) for case, dice in result.case_dice(label_index).items()})
-        for run, result in results
-    ]
-    return pooled_ladder(study, name, runs)
-
-
-def pooled_ladder(
-    study: Study, name: str, runs: Sequence[tuple[Run, Mapping[str, tuple[float, int]]]]
-) -> Ladder:
-    """A ladder of scores pooled by patient group, from the runs that are random draws.
-
-    `runs` gives, for each run and case, a sum of scores and their number.
-    """
-    runs = [(run, sums) for run, sums in runs if study.is_random_draw(run)]
-    column_of = {group: column for column, group in enumerate(sorted(set(study.groups.values())))}
-    totals, counts = np.zeros((2, len(runs), len(column_of)))
-    for row, (_, sums) in enumerate(runs):
-        for case, (total, count) in sums.items():
-            totals[row, column_of[study.groups[case]]] += total
-            counts[row, column_of[study.groups[case]]] += count
-    with np.errstate(invalid="ignore"):
-        return Ladder(
-            name=name,
-            sizes=[run.size for run, _ in runs],
-            scores=totals.sum(axis=1) / counts.sum(axis=1),
-            patient_scores=totals / counts,
-            patient_weights=counts,
-        )
-
-
 def study_answers(
     study: Study,
     results: Results,
-    target: float | None,
+    target: float | None = None,
     method: Method = "auto",
     plateau_gain: float = PLATEAU_GAIN,
 ) -> list[Answer]:
-    """A study's answers: for the mean over labels first; then, if there are several, for each label."""
-    values = study.record.label_values
-    converged = is_converged(study.record)
-    failures = [
-        Notice("failed-run", f"Size {run.size}, repeat {run.repeat} failed: {each.failure}")
-        for run, each in results
-        if each.failure
+    """A study's answers: for the mean over labels first; then, if there are several, for each label.
+
+    Each is for its stored target, unless `target` gives one for all.
+    """
+    record, values = study.record, study.record.label_values
+    scores, points = StudyScores.of(study, results), pooled_results(study, results)
+    picked = [each for each in points if not all(map(study.is_random_draw, each.runs))]
+    common = [
+        *(
+            Notice("failed-run", f"{run.title} failed: {each.failure}")
+            for run, each in results
+            if each.failure
+        ),
+        *site_notes(scores),
+        *_model_notes(study),
     ]
 
     def answer_for(label: int | None) -> Answer:
-        agreement = reader_agreement(study.project, values if label is None else [values[label]])
+        indices = range(len(values)) if label is None else [label]
+        # Readers are compared by Dice alone.
+        agreement = (
+            reader_agreement(study.project, [values[each] for each in indices])
+            if record.metric == "dice"
+            else None
+        )
         ceiling = agreement.dice if agreement else None
         plain = answer_from(
-            ladder_of(study, results, label),
-            target,
+            scores.ladder(label),
+            target or record.target_of(label),
             method=method,
-            converged=converged,
+            converged=is_converged(record),
             plateau_gain=plateau_gain,
             rater_agreement=ceiling,
         )
-        scores = ((run.size, each.dice(label)) for run, each in results if not study.is_random_draw(run))
-        healthy = _healthy_notes(study, results, range(len(values)) if label is None else [label])
-        notes = (
-            *failures,
-            *plain.notes,
-            *(Notice("healthy-cases", text) for text in healthy),
-            *(Notice("assisted-masks", text) for text in _model_notes(study)),
-            *([Notice("raters", agreement.sentence)] if agreement else []),
+        notes = [*common, *plain.notes, *_healthy_notes(study, results, indices)]
+        noted = replace(
+            plain, notes=by_weight([*notes, *([Notice("raters", agreement.sentence)] if agreement else [])])
         )
-        noted = replace(plain, notes=by_weight(notes))
+        chosen_runs = ((each.size, scores.score(each.runs, label)) for each in picked)
         return StudyAnswer(
             **{field.name: getattr(noted, field.name) for field in fields(noted)},
             ceiling=ceiling,
-            chosen_runs=tuple((size, dice) for size, dice in scores if dice is not None),
+            chosen_runs=tuple((size, score) for size, score in chosen_runs if score is not None),
         )
 
     return [answer_for(label) for label in [None, *(range(len(values)) if len(values) > 1 else ())]]
@@ -126,28 +98,34 @@ def healthy_cases(study: Study, result: RunResult, label_index: int) -> HealthyC
     return HealthyCases(len(overlaps), sum(each.predicted_voxels > 0 for each in overlaps))
 
 
-def _healthy_notes(study: Study, results: Results, label_indices: Iterable[int]) -> Iterator[str]:
-    """The false positives of the largest run, which a mean Dice hides."""
-    scored = [(run, result) for run, result in results if not result.failure]
-    for (run, result), index in itertools.product(scored[-1:], label_indices):
-        if (healthy := healthy_cases(study, result, index)).cases:
-            yield (
+def _healthy_notes(study: Study, results: Results, label_indices: Iterable[int]) -> Iterator[Notice]:
+    """The false positives at the largest size, which a mean score hides."""
+    scored = [each for each in pooled_results(study, results) if not each.result.failure]
+    for largest, index in itertools.product(scored[-1:], label_indices):
+        if (healthy := healthy_cases(study, largest.result, index)).cases:
+            text = (
                 f"Test cases without {study.record.labels[index].name}: {healthy.cases}. Trained on "
-                f"{cases_text(run.size)}, the network found it in {healthy.false_positives} of them. Each "
-                f"false positive counts as Dice 0; a case that it rightly left empty has no Dice."
+                f"{cases_text(largest.size)}, the network found it in {healthy.false_positives} of them."
             )
+            if study.record.metric == "dice":
+                text += (
+                    " Each false positive counts as Dice 0; a case that it rightly left empty has no Dice."
+                )
+            yield Notice("healthy-cases", text)
 
 
-def _model_notes(study: Study) -> Iterator[str]:
+def _model_notes(study: Study) -> Iterator[Notice]:
     """Notes on where a model helped to label, or to pick, the study's own cases."""
     record = study.record
     if assisted := len(record.assisted_test_cases):
-        yield (
-            f"Test masks made or changed with a model's help: {assisted} of {len(record.split.test)}. "
-            "They may flatter the scores."
+        yield Notice(
+            "assisted-masks",
+            f"Test masks made or changed with a model's help: {assisted} of {len(record.split.scored)}. "
+            "They may flatter the scores.",
         )
     if not all(map(study.is_random_draw, study.runs)):
-        yield (
+        yield Notice(
+            "picked-cases",
             f"A model picked {cases_text(len(record.chosen_by_model))} for labelling. Runs that use them "
-            "are drawn apart and left out of the fit, which assumes random draws."
+            "are drawn apart and left out of the fit, which assumes random draws.",
         )

@@ -2,11 +2,12 @@
 
 import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from engine.core import duration_text
-from engine.curves import Answer
+from engine.core import cases_text, counted
+from engine.curves import Stock
 from engine.project import Case
+from engine.studies.pooling import pooled_results
 from engine.studies.records import StudyRecord
 from engine.studies.study import Study
 from engine.studies.training_length import is_converged, steps_for_size
@@ -18,9 +19,48 @@ _MIN_EDITING_S = 20
 _TYPICAL_DICE_SD = 0.06
 
 
+def split_sentence(record: StudyRecord) -> str:
+    """Which cases are trained on, and which are tested on."""
+    split = record.split
+
+    def these(case_ids: Sequence[str]) -> str:
+        return f"{cases_text(len(case_ids))} ({counted(record.patient_count(case_ids), 'patient')})"
+
+    if split.folds:
+        text = (
+            f"{these(split.pool)} in {len(split.folds)} folds: at every size, each patient is tested by a "
+            f"network that never saw them."
+        )
+        return f"{text} Another {these(split.validation)} serve for validation." if split.validation else text
+    purposes = {"to train on": split.pool, "to validate on": split.validation, "to test on": split.test}
+    text = "; ".join(f"{these(cases)} {purpose}" for purpose, cases in purposes.items() if cases)
+    more = (
+        " Each size is also scored on the patients it did not train on." if record.scored_on_remaining else ""
+    )
+    return f"{text}.{more}"
+
+
+def start_sentence(record: StudyRecord) -> str | None:
+    """Whether runs start from scratch or from pretrained features, and why; None if there is no choice."""
+    if record.trained_by or record.plan.training.network != "fast":
+        return None
+    if record.rival_plan:
+        return "Pilot runs choose between a start from scratch and one from pretrained features."
+    text = f"Every run starts from {'scratch' if record.start == 'scratch' else 'pretrained features'}"
+    if not record.start_pilots:
+        return f"{text}." if record.request.start == "auto" else f"{text}, as asked."
+    scores = " and ".join(
+        f"{each.pretrained:.3f} against {each.scratch:.3f} with {cases_text(each.size)}"
+        for each in record.start_pilots
+    )
+    return f"{text}: on cases held out of the training pool, pretrained against scratch gave Dice {scores}."
+
+
 def training_length_sentence(record: StudyRecord) -> str:
     """How many steps the runs had, why, and whether training had converged."""
     training_length = record.training_length
+    if record.trained_by:
+        return f"Every run was trained by {record.trained_by}; convergence was not checked."
     if training_length is None:
         return "The number of steps is still being found, on cases held out of the training pool."
     if training_length.source == "recipe":
@@ -28,9 +68,11 @@ def training_length_sentence(record: StudyRecord) -> str:
         return f"As the recipe prescribes, runs had {fewest:,} to {most:,} steps."
     if training_length.source == "probe":
         shorter, longer = training_length.pilots[-2:]
+        other, own = (longer, shorter) if longer.steps > training_length.steps else (shorter, longer)
         reason = (
-            f"on cases held out of the training pool, half as many gave Dice {shorter.dice:.3f} against "
-            f"{longer.dice:.3f}, so training {'had' if training_length.converged else 'had not'} converged"
+            f"on cases held out of the training pool, {'twice' if other is longer else 'half'} as many gave "
+            f"Dice {other.dice:.3f} against {own.dice:.3f}, so training "
+            f"{'had converged' if training_length.converged else 'had not converged'}"
         )
         if training_length.converged and not is_converged(record):
             reason += f" for {training_length.checked_size} cases; larger sizes were not checked"
@@ -53,42 +95,34 @@ def measured_minutes_per_case(cases: Iterable[Case]) -> float | None:
     return statistics.median(seconds) / 60 if len(seconds) >= _MIN_TIMED_CASES else None
 
 
-def labelling_sentence(study: Study, answer: Answer, cases: Iterable[Case]) -> str | None:
-    """What the next doubling, and the required size, would cost in labelling."""
-    if answer.curve is None:
-        return None
-    measured = measured_minutes_per_case(cases)
-    minutes = measured or study.record.minutes_per_case
-    if minutes is None:
-        return None
-    labelled = len(study.record.split.pool)
-    costs = [
-        f"{goal} means labelling {size - labelled:,} more cases, "
-        f"about {duration_text((size - labelled) * minutes * 60)}"
-        for goal, size in (
-            ("the doubling", 2 * answer.ladder.points[-1].size),
-            ("the target", answer.required.size),
-        )
-        if size and size > labelled
-    ]
-    source = "as measured in the editor" if measured else "your figure"
-    return f"At {minutes:.3g} minutes a case ({source}), {'; '.join(costs)}." if costs else None
+def stock_of(study: Study, cases: Iterable[Case]) -> Stock:
+    """The study's labelled cases, and the minutes that one more takes. What the user typed comes first."""
+    record = study.record
+    measured = None if record.minutes_per_case else measured_minutes_per_case(cases)
+    return Stock(
+        len(record.cases), len(record.split.pool), record.minutes_per_case or measured, bool(measured)
+    )
+
+
+def outlook_sizes(record: StudyRecord, stock: Stock) -> list[int]:
+    """The training sizes that the user asked about, as cases or as hours of labelling."""
+    return list(dict.fromkeys([*record.at, *filter(None, map(stock.size_after, record.at_hours))]))
 
 
 def precision_sentence(study: Study) -> str:
-    """How closely the study's test set will give the mean Dice."""
+    """How closely the study's test patients will give the mean Dice."""
     from scipy.special import stdtrit
 
     measured_sd = None
     for earlier in Study.all(study.project):
-        results = earlier.intact_results()
+        results = pooled_results(earlier, earlier.intact_results())
         if results and earlier.record.label_values == study.record.label_values:
-            scores = list(results[-1][1].case_dice().values())
+            scores = list(results[-1].result.case_dice().values())
             measured_sd = statistics.stdev(scores) if len(scores) > 2 else measured_sd
-    dice_sd, patients = measured_sd or _TYPICAL_DICE_SD, study.record.patient_count(study.record.split.test)
+    dice_sd, patients = measured_sd or _TYPICAL_DICE_SD, study.record.patient_count(study.record.split.scored)
     margin = float(stdtrit(max(1, patients - 1), 0.975)) * dice_sd / math.sqrt(patients)
     source = "an assumption until a study has run" if measured_sd is None else "as in your last study"
     return (
-        f"This test set gives the mean Dice to about ±{margin:.2g}, "
+        f"{patients:,} test patients give the mean Dice to about ±{margin:.2g}, "
         f"if cases differ by {dice_sd:.2g} ({source})."
     )

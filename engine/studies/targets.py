@@ -6,17 +6,31 @@ from collections.abc import Sequence
 from engine.core import UserError
 from engine.metrics import target_metric
 from engine.project import Label
-from engine.studies.request import StudyRequest
+from engine.studies.request import StudyRequest, whole_numbers
 from engine.studies.study import Study
 
-GOAL_FIELDS = {"metric", "target", "label_targets", "at", "minutes_per_case"}
+GOAL_FIELDS = {"metric", "target", "label_targets", "at", "at_hours", "minutes_per_case"}
 
 _TARGET = re.compile(
     r"\s*(?:(?P<label>[^=]+?)\s*=)?\s*(?P<number>\d*\.?\d+)\s*(?P<unit>%|mm|px)?\s*(?:[,;]|$)"
 )
 
 
-def typed_targets(text: str, metric: str) -> tuple[float | None, dict[str, float]]:
+def typed_goal(
+    study: Study | None, metric: str | None, target: str | None, at: str | None = None
+) -> dict[str, object]:
+    """The fields of a request for what a user typed, for a stored study or a new one."""
+    goal: dict[str, object] = {"metric": metric}
+    if target is not None:
+        goal["target"], goal["label_targets"] = _typed_targets(
+            target, metric or (study.record.metric if study else "dice")
+        )
+    if at is not None:
+        goal["at"], goal["at_hours"] = _typed_efforts(at)
+    return goal
+
+
+def _typed_targets(text: str, metric: str) -> tuple[float | None, dict[str, float]]:
     """Parses "0.85", "Liver=0.95,Tumour=0.7" or both: the target of all labels, and those of single ones."""
     is_share = target_metric(metric).higher_is_better
     rest, targets = re.sub(r"(?<![\d.])0,(?=\d+\s*(?:[,;]|$))", "0.", text), dict[str, float]()  # 0,85
@@ -33,6 +47,12 @@ def typed_targets(text: str, metric: str) -> tuple[float | None, dict[str, float
             "structure, such as Liver=0.95,Tumour=0.7."
         )
     return targets.pop("", None), targets
+
+
+def _typed_efforts(text: str) -> tuple[tuple[int, ...], tuple[float, ...]]:
+    """Parses "100,200,40h": numbers of training cases, and hours of labelling."""
+    hours = re.compile(r"(\d*\.?\d+)\s*h(?:ours?)?\b", re.IGNORECASE)
+    return whole_numbers(hours.sub("", text), "--at") or (), tuple(map(float, hours.findall(text)))
 
 
 def check_goal(request: StudyRequest, metric_name: str) -> None:
@@ -62,7 +82,9 @@ def with_goal(study: Study, request: StudyRequest) -> Study:
         named = (request.label_targets or {}).items()
         label_targets = {_label_value(name, record.labels): target for name, target in named}
         study = study.changed(metric=metric.key, target=request.target, label_targets=label_targets)
-    return study.changed(**request.model_dump(include={"at", "minutes_per_case"}, exclude_none=True))
+    return study.changed(
+        **request.model_dump(include={"at", "at_hours", "minutes_per_case"}, exclude_none=True)
+    )
 
 
 def set_target(study: Study, target: float, label_index: int | None = None) -> Study:

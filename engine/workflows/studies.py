@@ -8,9 +8,11 @@ from engine.project import Project, Snapshot
 from engine.runner import Hardware, LocalPool, Pool, Trial, estimate_cost, pool_for, steps_within, time_trial
 from engine.studies import (
     DeviceKind,
+    Extension,
     Study,
     StudyRequest,
     Validity,
+    advised_extension,
     check_numbers,
     design_study,
     design_warnings,
@@ -37,14 +39,20 @@ def study_for(
     retrain: bool = False,
     progress: Progress = no_progress,
     longer: bool = False,
+    as_advised: bool = False,
 ) -> Study:
-    """The study that a request names, extended as it asks, or else a new one. It is not yet stored."""
+    """The study that a request names, extended as it asks, or else a new one. It is not yet stored.
+
+    `as_advised` also adds whatever the notes of the study's answer advise.
+    """
     check_numbers(request)
     is_named = request.name is not None and Study.exists(project, request.name)
-    if is_named or refresh or retrain or longer:
+    if is_named or refresh or retrain or longer or as_advised:
         study = Study.open(project, request.name)
         require_same_design(study, request)
-        study = extended(study, request.sizes or (), request.repeats, refresh, retrain, progress, longer)
+        advice = advised_extension(with_goal(study, request)) if as_advised else Extension()
+        sizes, repeats = (*(request.sizes or ()), *advice.sizes), request.repeats or advice.repeats
+        study = extended(study, sizes, repeats, refresh, retrain, progress, longer or advice.longer)
     else:
         study = design_study(project, request, progress, reuse=request.name is None, device=pool.device_kind)
         if study.is_stored:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle
 
-from engine.curves import PLATEAU_GAIN, Answer, Backtest, Ladder, Method, answer_from, backtest_first
+from engine.curves import PLATEAU_GAIN, Answer, Backtest, Ladder, Method, answer_from, backtest_first, bill_of
 from engine.project import default_colour
 from engine.report import Trace, trace_of
-from engine.studies import Study, TrainingLength, labelling_sentence, study_answers, training_length_sentence
+from engine.studies import Study, TrainingLength, stock_of, study_answers, training_length_sentence
 from gui.common.theme import ACCENT
 from gui.curve.watching import StudiesState
 
@@ -80,7 +80,7 @@ def fit_study(shown: StudiesState, study: Study, choices: Choices) -> FitResults
         traces=[*fit.traces, *overlays],
         others=[*fit.others, *overlays],
         planned_sizes=record.sizes,
-        labelling=labelling_sentence(study, focus.answer, shown.cases or ()),
+        labelling=bill_of([focus.answer], stock_of(study, shown.cases or ())).sentence,
         training_length=training_length_sentence(record),
         training_length_figure=_training_length_figure(record.training_length),
         remarks=remarks,

@@ -59,7 +59,7 @@ def test_a_models_picks_never_enter_a_test_set(project):
 
     label(project, UNLABELLED)
     assert not set(design_study(project, StudyRequest(test_share=0.6)).record.split.test) & set(free)
-    assert set(reserved) & set(design_study(project, StudyRequest()).record.split.test)
+    assert set(reserved) & set(design_study(project, StudyRequest(test_share=0.2)).record.split.test)
     with pytest.raises(UserError, match="no fair test"):
         design_study(project, StudyRequest(test_cases=(free[0],)))
 
@@ -89,9 +89,9 @@ def test_runs_on_a_models_picks_are_kept_out_of_the_fit(project):
 
 def test_reserved_cases_are_every_studys_and_the_default_splits(project):
     reserved = reserved_for_testing(project, project.snapshot())
-    assert {*TEST_CASES, *design_study(project, StudyRequest()).record.split.test} <= reserved
+    assert {*TEST_CASES, *design_study(project, StudyRequest(test_share=0.2)).record.split.test} <= reserved
     label(project, UNLABELLED)
-    assert set(design_study(project, StudyRequest()).record.split.test) <= reserved
+    assert set(design_study(project, StudyRequest(test_share=0.2)).record.split.test) <= reserved
     assert len(reserved) < 20
 
 

@@ -29,6 +29,8 @@ class Job:
                 self.root,
                 "--name",
                 "first",
+                "--test-share",
+                "0.2",
                 "--workers",
                 "1",
                 "--devices",

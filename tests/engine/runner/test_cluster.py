@@ -19,7 +19,7 @@ from tests.cohorts import blob_project
 
 pytestmark = pytest.mark.slow
 
-STUDY = ("--name", "first", "--sizes", "2,4,8", "--steps", "40", "--devices", "cpu", "--json")
+STUDY = ("--name", "first", "--sizes", "2,4", "--folds", "2", "--steps", "20", "--devices", "cpu", "--json")
 NODE = {"PYTHONPATH": str(Path(__file__).with_name("node"))}
 QUIET = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 

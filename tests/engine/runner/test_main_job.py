@@ -21,7 +21,19 @@ from tests.cohorts import add_blob, blob_project, write_blob_files
 
 pytestmark = pytest.mark.slow
 
-STUDY = ("--name", "first", "--sizes", "2,4,8", "--steps", "40", "--target", "0.5", "--json")
+STUDY = (
+    "--name",
+    "first",
+    "--sizes",
+    "2,4,8",
+    "--test-share",
+    "0.2",
+    "--steps",
+    "40",
+    "--target",
+    "0.5",
+    "--json",
+)
 
 
 def segladder(*arguments):

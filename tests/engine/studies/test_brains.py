@@ -111,7 +111,18 @@ def test_a_missing_deepbet_stops_a_study_before_any_registration(tmp_path, monke
 
 def test_from_a_study_to_new_scans(tmp_path, cli, monkeypatch):
     project, model = heads.cohort(tmp_path / "project", 2), tmp_path / "model.onnx"
-    options = ("--preprocessing", "ms-brain", "--skip-steps", "diffusion", "--sizes", 1, "--steps", 25)
+    options = (
+        "--preprocessing",
+        "ms-brain",
+        "--skip-steps",
+        "diffusion",
+        "--sizes",
+        1,
+        "--steps",
+        25,
+        "--test-share",
+        0.5,
+    )
     study = cli("study", project.root, *options, "--workers", 1, "--devices", "cpu", "--json").json
     assert cli("export", project.root, model).code == 0
     heads.hide_deepbet(monkeypatch)

@@ -21,7 +21,7 @@ def project(tmp_path):
 
 
 def design(project, **request):
-    return design_study(project, StudyRequest(**request)).store()
+    return design_study(project, StudyRequest(test_share=0.2, **request)).store()
 
 
 def result_with(cases, *dice_by_label):

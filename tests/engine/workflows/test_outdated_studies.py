@@ -19,7 +19,7 @@ def project(tmp_path):
 
 @pytest.fixture
 def study(cli, project):
-    return lambda *options: cli("study", project.root, "--name", "s", "--json", *options)
+    return lambda *options: cli("study", project.root, "--name", "s", "--test-share", 0.2, "--json", *options)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import numpy as np
 from engine.project.review_state import set_state
 from tests.cohorts import blob_case, blob_project
 
-OPTIONS = ("--sizes", 4, "--steps", 1, "--json")
+OPTIONS = ("--sizes", 4, "--steps", 1, "--test-share", 0.2, "--json")
 
 
 def skip_slices(project, numbers):

@@ -1,0 +1,64 @@
+"""Two studies of one project side by side: their paired difference, and the cases that each needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from engine.core import Notice, UserError, counted
+from engine.curves import Answer, Difference, paired_difference
+from engine.studies.request import StudyRequest
+from engine.studies.results import study_answers
+from engine.studies.study import Study
+from engine.studies.targets import with_goal
+
+
+@dataclass(frozen=True, slots=True)
+class StudyComparison:
+    """How a second study differs from a first. Each tuple is in the order of `study_answers`."""
+
+    differences: tuple[Difference | None, ...]  # None for a label that one of them could not score
+    answers_a: tuple[Answer, ...]
+    answers_b: tuple[Answer, ...]
+    notices: tuple[Notice, ...]
+
+    @property
+    def difference(self) -> Difference:
+        """That of the mean over labels."""
+        assert self.differences[0] is not None
+        return self.differences[0]
+
+
+def compare_studies(first: Study, second: Study, goal: StudyRequest | None = None) -> StudyComparison:
+    """Compares two studies in one metric and for one target: the goal's, or else the first that has one."""
+    if [each.values for each in first.record.labels] != [each.values for each in second.record.labels]:
+        raise UserError(
+            f"Studies {first.name!r} and {second.name!r} learned different structures, so their scores "
+            f"cannot be compared. Run both with the same --labels."
+        )
+    aimed = next((each for each in (first, second) if each.record.target or each.record.label_targets), first)
+    shared = aimed.record.model_dump(include={"metric", "target", "label_targets"})
+    sides = []
+    for study in (first, second):
+        answers = study_answers(with_goal(study.changed(**shared), goal or StudyRequest()), study.results())
+        if not answers[0].ladder.points:
+            raise UserError(f"Study {study.name!r} has no score yet. Let it run, or resume it.")
+        sides.append(tuple(answers))
+    differences = tuple(
+        paired_difference(a.ladder, b.ladder) if a.ladder.points and b.ladder.points else None
+        for a, b in zip(*sides, strict=True)
+    )
+    return StudyComparison(differences, sides[0], sides[1], tuple(_notices(first, second)))
+
+
+def _notices(first: Study, second: Study) -> Iterator[Notice]:
+    snapshot = first.project.saved_snapshot()
+    for study in (first, second):
+        if study.validity(snapshot).leaked:
+            text = f"Study {study.name!r} has patients on both sides of its split, and may score too high."
+            yield Notice("leak", text)
+        if not study.is_finished:
+            yield Notice("unfinished", f"Study {study.name!r} has not finished, so this may still change.")
+    a, b = first.record, second.record
+    shared = set(a.split.scored) & set(b.split.scored)
+    if changed := sum(a.cases[case].mask_digest != b.cases[case].mask_digest for case in shared):
+        text = f"They were scored against different versions of {counted(changed, 'mask')}."
+        yield Notice("masks-changed", text)
