@@ -37,6 +37,7 @@ COMMANDS = {
         ("study", "study:study", "Say how many cases a target needs, by training."),
         ("pause", "study:pause", "Stop a running study."),
         ("report", "results:report", "Write a study's report."),
+        ("compare", "results:compare", "Compare two studies, paired by test patient."),
         ("fit", "fit:fit", "Say how many cases a target needs, from a table."),
         ("delete-study", "study:delete_study_command", "Remove a study with its runs and models."),
     ),
