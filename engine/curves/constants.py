@@ -2,15 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
 import resources
 from engine.curves.measure import Floats
-from engine.curves.shapes import Shapes, shapes_of
+from engine.curves.shapes import Prior, shapes_of
 
 CONSTANTS_FILE = Path(resources.__file__).with_name("forecaster.json")
 
@@ -39,25 +38,26 @@ class Link:
         return self._stretch / (scores + _MARGIN) + 1 / (1 + _MARGIN - scores)
 
 
-@dataclass(frozen=True, slots=True)
 class Constants:
-    """What the forecaster assumes before it sees a ladder: its link, its noise fade and its prior shapes."""
+    """The forecaster's link and priors, from values named as in forecaster.json."""
 
-    link: Link
-    future_noise_fade: float
-    """Past the largest size, a point's noise shrinks as size to the power of minus this."""
-    shapes: Shapes
+    def __init__(self, values: Mapping[str, float]) -> None:
+        self._values = values
+        self.link = Link(values["low_score_stretch"])
+        self.for_cases = self._group("cases")
+        """For a ladder with each patient's score, whose prior depends on those."""
 
+    @cached_property
+    def for_means(self) -> Prior:
+        """The prior for a ladder of means alone, from published curves."""
+        return Prior(shapes_of(list(map(self._group, _REGIMES))), self._values["future_noise_fade"])
 
-def constants_of(values: Mapping[str, float]) -> Constants:
-    """The constants from values named as in forecaster.json."""
-    regimes = [
-        {key.partition(".")[2]: value for key, value in values.items() if key.startswith(f"{regime}.")}
-        for regime in _REGIMES
-    ]
-    return Constants(Link(values["low_score_stretch"]), values["future_noise_fade"], shapes_of(regimes))
+    def _group(self, name: str) -> dict[str, float]:
+        return {
+            key.partition(".")[2]: value for key, value in self._values.items() if key.startswith(f"{name}.")
+        }
 
 
 @cache
 def shipped_constants() -> Constants:
-    return constants_of(json.loads(CONSTANTS_FILE.read_bytes()))
+    return Constants(json.loads(CONSTANTS_FILE.read_bytes()))

@@ -50,6 +50,8 @@ class Curve(ABC):
     planning_odds: float
     """The odds of meeting the target at which it names a size."""
     has_interval = True
+    rests_on_means = True
+    """Whether it knows only each size's mean, and not how single patients scored."""
 
     def __init__(self, ladder: Ladder) -> None:
         self.ladder = ladder

@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.curves.constants import Constants, shipped_constants
 from engine.curves.curve import Band, Curve
+from engine.curves.headroom import headroom_prior
 from engine.curves.ladder import Ladder, Numbers
 from engine.curves.measure import Floats, error_share
 from engine.curves.normals import Mixture
@@ -46,9 +47,9 @@ class _FilterStep(NamedTuple):
     log_weight: Floats
 
 
-def weigh(shapes: Shapes, positions: Floats, logits: Floats) -> Posterior:
+def weigh(shapes: Shapes, positions: Floats, logits: Floats, noise_scales: Floats) -> Posterior:
     """Weighs every curve shape against a ladder, with one scalar Kalman filter a shape."""
-    for step in _filter(shapes, positions, logits):
+    for step in _filter(shapes, positions, logits, noise_scales):
         log_weight = step.log_weight
     # Evenly spaced draws keep the mixture's form at a fraction of its size, with no random number.
     cumulative = np.cumsum(np.exp(log_weight - log_weight.max()))
@@ -56,11 +57,13 @@ def weigh(shapes: Shapes, positions: Floats, logits: Floats) -> Posterior:
     counts = np.bincount(np.searchsorted(cumulative, draws))
     chosen = np.flatnonzero(counts)
     kept = shapes.take(chosen)
-    return Posterior(kept, counts[chosen] / _KEPT_SHAPES, *_smooth(list(_filter(kept, positions, logits))))
+    return Posterior(
+        kept, counts[chosen] / _KEPT_SHAPES, *_smooth(list(_filter(kept, positions, logits, noise_scales)))
+    )
 
 
-def _filter(shapes: Shapes, positions: Floats, logits: Floats) -> Iterator[_FilterStep]:
-    usual = shapes.noise**2
+def _filter(shapes: Shapes, positions: Floats, logits: Floats, noise_scales: Floats) -> Iterator[_FilterStep]:
+    usual = (noise_scales[0] * shapes.noise) ** 2
     failed = FAILURE_VARIANCE_RATIO * usual
     mean = np.full_like(usual, logits[0])
     variance = (1 - FAILURE_RATE) * usual + FAILURE_RATE * failed
@@ -68,7 +71,10 @@ def _filter(shapes: Shapes, positions: Floats, logits: Floats) -> Iterator[_Filt
     yield _FilterStep(mean, variance, mean, variance, log_weight)
 
     trend = shapes.trend(positions[0])
-    for position, distance, logit in zip(positions[1:], np.diff(positions), logits[1:], strict=True):
+    later = zip(positions[1:], np.diff(positions), logits[1:], noise_scales[1:], strict=True)
+    for position, distance, logit, noise_scale in later:
+        usual = (noise_scale * shapes.noise) ** 2
+        failed = FAILURE_VARIANCE_RATIO * usual
         previous_trend, trend = trend, shapes.trend(position)
         gain = trend - previous_trend
         expected_mean = mean + gain
@@ -117,8 +123,13 @@ class Forecast(Curve):
             # A perfect score on a few patients proves no more than half a failure among them would.
             self._merits = np.where(self._merits == 1, 1 - 0.5 / (ladder.test_patients + 1), self._merits)
         constants = constants or shipped_constants()
-        self._link, self._noise_fade = constants.link, constants.future_noise_fade
-        self._posterior = weigh(constants.shapes, self._positions, self._link.logit(self._merits))
+        self._link = link = constants.link
+        prior = headroom_prior(ladder, link.logit_per_score(self._merits), constants.for_cases)
+        self.rests_on_means = prior is None
+        prior = prior or constants.for_means
+        self._noise_fade = prior.future_noise_fade
+        self._noise_scales = prior.noise_scales * np.ones_like(self._merits)
+        self._posterior = weigh(prior.shapes, self._positions, link.logit(self._merits), self._noise_scales)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -136,6 +147,7 @@ class Forecast(Curve):
         on_patients = self._on_new_patients if for_new_patients else self._on_this_test_set
         true = on_patients(np.asarray(sizes, float))
         fading = np.maximum(np.asarray(sizes) / self.largest, 1) ** -self._noise_fade
+        fading *= self.ladder.interpolated(self._noise_scales, np.asarray(sizes, float))
         noise = np.outer(fading, self._posterior.shapes.noise) ** 2
         measured = Mixture(
             np.concatenate([(1 - FAILURE_RATE) * true.weights, FAILURE_RATE * true.weights]),

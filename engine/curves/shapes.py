@@ -26,7 +26,7 @@ class Shapes:
     decay: Floats
     """How fast the slope fades."""
     noise: Floats
-    """The SD of a measured point about the curve."""
+    """The SD of a measured point about the curve, at the largest size."""
     wander: Floats
     wander_per_gain: Floats
     future_decay: Floats
@@ -55,6 +55,17 @@ class Shapes:
         """The variance of the true curve about the trend, over a stretch beyond the ladder."""
         drift = self.future_drift * distance
         return (self.future_gain_error * gain) ** 2 + self.future_wander**2 * distance + drift**2
+
+
+@dataclass(frozen=True, slots=True)
+class Prior:
+    """What the forecaster assumes before it weighs a ladder's scores."""
+
+    shapes: Shapes
+    future_noise_fade: float
+    """Past the largest size, a point's noise shrinks as size to the power of minus this."""
+    noise_scales: Floats | float = 1.0
+    """Each usable size's noise, as a multiple of that of the shapes."""
 
 
 def shapes_of(regimes: Sequence[Regime]) -> Shapes:

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from engine.curves.answer import answer_from
-from engine.curves.calibration import tasks_of
 from engine.curves.curve import METHOD_TITLES
 from engine.curves.fitting import fit_curve
 from engine.curves.summary import answer_summary
 from engine.curves.table import read_curves
+from engine.curves.trials import trials_of
 from tests.engine.curves.simulated import TrueCurve
 
 TRIALS = 200
@@ -49,9 +49,9 @@ def time_fits(paths):
 def check_odds(path):
     """How often a hidden size met the target for which the forecast gave it these odds."""
     came_true = []
-    for task in tasks_of([Path(path)]):
-        curve = fit_curve(task.seen)
-        sizes, observed = np.array([(point.size, point.score) for point in task.hidden]).T
+    for trial in trials_of([Path(path)]):
+        curve = fit_curve(trial.seen)
+        sizes, observed = np.array([(point.size, point.score) for point in trial.hidden]).T
         odds = np.array([curve.odds(target, [size])[0] for size, target in zip(sizes, observed, strict=True)])
         came_true.append([np.mean(odds <= stated) for stated in (0.5, 0.8)])
     even, planned = np.mean(came_true, axis=0)

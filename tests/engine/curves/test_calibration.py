@@ -4,12 +4,13 @@ import numpy as np
 
 from engine.curves import calibration as refit
 from engine.curves.constants import CONSTANTS_FILE
+from engine.curves.trials import trials_of
 
 
 def test_the_shipped_constants_keep_their_accuracy(real_data):
-    tasks = refit.tasks_of(sorted((real_data / "curves").glob("seg_*.csv")))
-    results = refit.measure_forecasts(json.loads(CONSTANTS_FILE.read_bytes()), tasks)
-    assert len(tasks) == 85
+    trials = trials_of(sorted((real_data / "curves").glob("seg_*.csv")))
+    results = refit.measure_forecasts(json.loads(CONSTANTS_FILE.read_bytes()), trials)
+    assert len(trials) == 85
     assert results[:, refit.ERROR].mean() <= 0.0175
     assert results[:, refit.COVER].mean() >= 0.88
     assert np.median(results[:, refit.WIDTH]) < 0.06

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from engine.curves.constants import Link, constants_of
+from engine.curves.constants import Constants, Link
 from engine.curves.forecaster import Forecast
 from engine.curves.ladder import Ladder
 from engine.curves.sizing import target_odds
@@ -14,7 +14,7 @@ from tests.engine.curves.published import LESION, PROSTATE, first
 from tests.engine.curves.simulated import TrueCurve
 
 # The reference values below come from an independent implementation with these constants.
-PLAIN = constants_of(json.loads(Path(__file__).with_name("plain_logit_constants.json").read_bytes()))
+PLAIN = Constants(json.loads(Path(__file__).with_name("plain_logit_constants.json").read_bytes()))
 
 # fmt: off
 REFERENCES = [
