@@ -30,7 +30,7 @@ COMMANDS = {
         ("threshold", "tools:threshold", "Label the voxels within a range of intensities."),
         ("grow-region", "tools:grow_region", "Grow a label from a point, through like intensities."),
         ("grow-seeds", "tools:grow_seeds", "Grow a label from seeds inside and outside it."),
-        ("clean", "cases:clean", "Remove islands, fill holes, smooth, grow or shrink."),
+        ("clean", "tools:clean", "Remove islands, fill holes, smooth, grow or shrink."),
         ("measure", "tools:measure", "List each label's size and intensities."),
     ),
     "Studies": (
@@ -64,7 +64,7 @@ COMMANDS = {
     "Maintenance": (
         ("check", "maintenance:check", "Verify every stored file."),
         ("clear", "maintenance:clear", "Show the disk space that studies take, and free some."),
-        ("weights", "weights:weights", "List, download or add pretrained weights."),
+        ("weights", "weights:weights", "List pretrained weights, or download or add them."),
         ("install", "installing:install", "Install or update segladder for this computer and its GPU."),
         ("launcher", "installing:launcher", "Add or remove the entry in the applications menu."),
         ("doctor", "maintenance:doctor", "Report versions, devices and what is missing."),

@@ -1,14 +1,13 @@
-"""Commands on a project's cases: list, mark, mask versions and clean-ups."""
+"""Commands on a project's cases: list them, mark them, and list or restore mask versions."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from engine.cli.output import note, print_json, print_problems, print_table, terminal_progress
-from engine.core import UserError, cases_text, some_of, texts
+from engine.cli.output import print_json, print_problems, print_table
+from engine.core import UserError, some_of, texts
 
 if TYPE_CHECKING:
     from engine.project import Case, Label, Project
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
 State = Literal["new", "edited", "approved", "flagged", "excluded"]
 EveryCase = Annotated[bool, Parameter(name="--all")]
 FlagName = Literal["flagged", "to-approve", "unfinished", "partly-drawn", "no-mask", "warnings"]
-Operation = Literal["remove-islands", "keep-largest", "fill-holes", "smooth", "grow", "shrink"]
 
 
 def cases(
@@ -71,7 +69,7 @@ def cases(
         for case in listed:
             print(case.id)
     else:
-        _print_cases(opened, listed, json)
+        print_cases(opened, listed, json)
 
 
 def mark(
@@ -146,7 +144,7 @@ def mark(
     marked = [opened.case(case_id) for case_id in chosen]
     if state == "approved":
         print_problems(doubts_about_masks(marked, opened.cases(), opened.info.labels))
-    _print_cases(opened, marked, json)
+    print_cases(opened, marked, json)
 
 
 def _label_values(project: "Project", text: str) -> list[int] | None:
@@ -208,72 +206,6 @@ def versions(project: Path, case_id: str, /, *, restore: int | None = None, json
     )
 
 
-def clean(
-    project: Path,
-    operation: Operation,
-    /,
-    *case_ids: str,
-    every_case: EveryCase = False,
-    label: int | None = None,
-    amount: float | None = None,
-    json: bool = False,
-) -> None:
-    """Clean up whole masks. Each mask that changes gets a new version; locked labels are left alone.
-
-    Parameters
-    ----------
-    project
-        The project folder.
-    operation
-        What to do to each label.
-    case_ids
-        The cases to clean.
-    every_case
-        Clean every case that is not excluded.
-    label
-        Clean only the label with this value.
-    amount
-        Millilitres for remove-islands (default 0.02); millimetres for smooth, grow and shrink (default 1).
-        Without a pixel size: pixels (defaults 20 and 1).
-    json
-        Print one JSON object.
-    """
-    from engine.project import Project, clean_case
-
-    opened = Project.open(project)
-    change = partial(clean_case, operation=operation, label=label, amount=amount)
-    change_masks(opened, chosen_cases(opened, case_ids, every_case), "Cleaning", change, json)
-
-
-def chosen_cases(project: "Project", case_ids: Sequence[str], every_case: bool) -> "list[Case]":
-    """The named cases, or with --all, every one that is not excluded."""
-    if bool(case_ids) == every_case:
-        raise UserError("Name the cases, or give --all, but not both.")
-    return [project.case(case_id) for case_id in case_ids] or project.snapshot().included
-
-
-def change_masks(
-    project: "Project",
-    cases: "Sequence[Case]",
-    verb: str,
-    change: "Callable[[Project, str], Case]",
-    json: bool,
-) -> None:
-    """Changes each case's mask, and lists the cases as they are then."""
-    from engine.project import is_unapproved_draft
-
-    changed = []
-    with terminal_progress() as progress:
-        for done, case in enumerate(cases):
-            progress(done, len(cases), f"{verb} {case.id}")
-            changed.append(change(project, case.id))
-    if same := [old.id for old, new in zip(cases, changed, strict=True) if old.mask == new.mask]:
-        note(f"Nothing changed in {cases_text(len(same))}: {some_of(same)}.")
-    if any(map(is_unapproved_draft, changed)):
-        note("Studies use a mask that is marked 'to approve' only once someone has approved it.")
-    _print_cases(project, changed, json)
-
-
 def sizes_json(case: "Case", labels: "Sequence[Label]") -> dict[str, object]:
     """A mask's sizes by label. `volumes_ml` is empty for a picture, and for a scan without a voxel size."""
     from engine.project import label_sizes
@@ -286,7 +218,7 @@ def sizes_json(case: "Case", labels: "Sequence[Label]") -> dict[str, object]:
     }
 
 
-def _print_cases(project: "Project", listed: "list[Case]", json: bool) -> None:
+def print_cases(project: "Project", listed: "list[Case]", json: bool) -> None:
     from engine.editing import column_size_text, usual_size_unit
     from engine.project import is_unapproved_draft, label_sizes, undrawn_text
 

@@ -1,22 +1,23 @@
-"""The viewer's tools that need no pointer: threshold, region growing, growing from seeds, and measuring."""
+"""The viewer's tools that need no pointer: threshold, growing, clean-ups and measuring."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from engine.cli.cases import EveryCase, change_masks, chosen_cases
+from engine.cli.cases import EveryCase, print_cases
 from engine.cli.options import Overwrite
-from engine.cli.output import print_json, print_table, terminal_progress
-from engine.core import UserError
+from engine.cli.output import note, print_json, print_table, terminal_progress
+from engine.core import UserError, cases_text, some_of
 
 if TYPE_CHECKING:
     from engine.editing import Voxel
     from engine.project import Case, Project
 
+Operation = Literal["remove-islands", "keep-largest", "fill-holes", "smooth", "grow", "shrink"]
 Points = Annotated[list[str], Parameter(consume_multiple=False)]
 
 
@@ -67,7 +68,7 @@ def threshold(
         )
     opened = Project.open(project)
     cases, source = (
-        chosen_cases(opened, case_ids, every_case),
+        _chosen_cases(opened, case_ids, every_case),
         find_label(opened, within).value if within else 0,
     )
     intensities = None if low is None and high is None else limits
@@ -78,7 +79,7 @@ def threshold(
         within=source,
         channel=channel,
     )
-    change_masks(opened, cases, "Thresholding", change, json)
+    _change_masks(opened, cases, "Thresholding", change, json)
 
 
 def grow_region(
@@ -126,7 +127,7 @@ def grow_region(
         tolerance=tolerance,
         channel=channel,
     )
-    change_masks(opened, [case], "Growing", change, json)
+    _change_masks(opened, [case], "Growing", change, json)
 
 
 def grow_seeds(
@@ -171,7 +172,46 @@ def grow_seeds(
         outside=seeds[1],
         channel=channel,
     )
-    change_masks(opened, [case], "Growing", change, json)
+    _change_masks(opened, [case], "Growing", change, json)
+
+
+def clean(
+    project: Path,
+    operation: Operation,
+    /,
+    *case_ids: str,
+    every_case: EveryCase = False,
+    label: str = "",
+    amount: float | None = None,
+    json: bool = False,
+) -> None:
+    """Clean up whole masks. Each mask that changes gets a new version; locked labels are left alone.
+
+    Parameters
+    ----------
+    project
+        The project folder.
+    operation
+        What to do to each label.
+    case_ids
+        The cases to clean.
+    every_case
+        Clean every case that is not excluded.
+    label
+        Clean only the label with this name or value.
+    amount
+        Millilitres for remove-islands (default 0.02); millimetres for smooth, grow and shrink (default 1).
+        Without a pixel size: pixels (defaults 20 and 1).
+    json
+        Print one JSON object.
+    """
+    from engine.project import Project, clean_case
+    from engine.workflows import find_label
+
+    opened = Project.open(project)
+    value = int(label) if label.isdecimal() else find_label(opened, label).value if label else None
+    change = partial(clean_case, operation=operation, label=value, amount=amount)
+    _change_masks(opened, _chosen_cases(opened, case_ids, every_case), "Cleaning", change, json)
 
 
 def measure(
@@ -195,20 +235,13 @@ def measure(
     json
         Print one JSON object.
     """
-    from engine.project import LabelStatistics, Project, measure_labels, statistics_table
+    from engine.project import Project, measure_cases, statistics_table
     from engine.storage import OutputWriter
 
     opened = Project.open(project)
     writer = out and OutputWriter(out.parent, [out], f"{opened.root} statistics", overwrite=overwrite)
-    snapshot, statistics = opened.snapshot(), list[LabelStatistics]()
-    cases = [case for case in list(map(snapshot.case, case_ids)) or snapshot.included if case.mask]
     with terminal_progress() as progress:
-        for done, case in enumerate(cases):
-            progress(done, len(cases), f"Measuring {case.id}")
-            statistics += measure_labels(
-                opened, case, opened.load_mask(case).to_ras().voxels, snapshot.labels
-            )
-    header, rows = statistics_table(statistics)
+        header, rows = statistics_table(measure_cases(opened, case_ids, progress))
     if out and writer:
         writer.write_csv(out, header, rows)
     if json:
@@ -232,3 +265,32 @@ def _voxels(case: "Case", texts: Sequence[str], option: str) -> "list[Voxel]":
     from engine.studies import whole_numbers
 
     return [typed_voxel(whole_numbers(text, option) or (), case.grid.to_ras()) for text in texts]
+
+
+def _chosen_cases(project: "Project", case_ids: Sequence[str], every_case: bool) -> "list[Case]":
+    """The named cases, or with --all, every one that is not excluded."""
+    if bool(case_ids) == every_case:
+        raise UserError("Name the cases, or give --all, but not both.")
+    return [project.case(case_id) for case_id in case_ids] or project.snapshot().included
+
+
+def _change_masks(
+    project: "Project",
+    cases: "Sequence[Case]",
+    verb: str,
+    change: "Callable[[Project, str], Case]",
+    json: bool,
+) -> None:
+    """Changes each case's mask, and lists the cases as they are then."""
+    from engine.project import is_unapproved_draft
+
+    changed = []
+    with terminal_progress() as progress:
+        for done, case in enumerate(cases):
+            progress(done, len(cases), f"{verb} {case.id}")
+            changed.append(change(project, case.id))
+    if same := [old.id for old, new in zip(cases, changed, strict=True) if old.mask == new.mask]:
+        note(f"Nothing changed in {cases_text(len(same))}: {some_of(same)}.")
+    if any(map(is_unapproved_draft, changed)):
+        note("Studies use a mask that is marked 'to approve' only once someone has approved it.")
+    print_cases(project, changed, json)

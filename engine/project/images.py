@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from engine.core import Progress
 from engine.editing import IntensityStatistics, is_among
 from engine.imaging import COLOUR_CHANNELS, Labels, Scan, bounding_box, resample_scan
+from engine.project.project import Project
 from engine.project.records import Case, Label
 from engine.project.store import ProjectStore
 
@@ -59,6 +61,16 @@ def measure_labels(
                 yield LabelStatistics(
                     case.id, label.name, channel, size, unit, is_partial, IntensityStatistics.of(values)
                 )
+
+
+def measure_cases(project: Project, case_ids: Iterable[str], progress: Progress) -> list[LabelStatistics]:
+    """The statistics of these cases' labels; with none given, of every case that is not excluded."""
+    snapshot, statistics = project.snapshot(), list[LabelStatistics]()
+    cases = [case for case in list(map(snapshot.case, case_ids)) or snapshot.included if case.mask]
+    for done, case in enumerate(cases):
+        progress(done, len(cases), f"Measuring {case.id}")
+        statistics += measure_labels(project, case, project.load_mask(case).to_ras().voxels, snapshot.labels)
+    return statistics
 
 
 def statistics_table(statistics: Sequence[LabelStatistics]) -> tuple[list[str], list[list[object]]]:

@@ -46,7 +46,7 @@ class CasesScreen(QWidget):
         self._selection_button.setMenu(self.marking)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.table.customContextMenuRequested.connect(
-            lambda at: self.marking.popup(self.table.viewport().mapToGlobal(at))
+            lambda at: self.selected_case_ids() and self.marking.popup(self.table.viewport().mapToGlobal(at))
         )
 
         self._pages = QStackedLayout(self)

@@ -14,6 +14,7 @@ from engine.project import (
     ReviewState,
     clean_case,
     declare_slices,
+    measure_cases,
     set_drawn_labels,
     set_label_drawn,
     set_note,
@@ -24,6 +25,7 @@ from gui.cases.columns import STATE_ICONS
 from gui.cases.table import CaseTable
 from gui.common.input_dialogs import ask_amount, ask_text
 from gui.common.messages import ask, show_failure
+from gui.common.statistics_dialog import StatisticsDialog
 from gui.common.tasks import Task, run_modally
 from gui.common.theme import icon
 from gui.common.widgets import menu_text, opened
@@ -57,6 +59,7 @@ class SelectionMenu(QMenu):
         cleaning = self.addMenu("Clean up every label")
         for name, cleanup in CLEANUPS.items():
             cleaning.addAction(f"{cleanup.title}…", partial(self.ask_clean_up, name))
+        self.addAction(icon("sigma"), "Statistics of the labels…", self.measure)
         self.addAction(icon("export"), "Export the masks…", self._export)
         self.addAction(icon("delete-outline"), "Remove from the project…", self.ask_removal)
 
@@ -142,6 +145,13 @@ class SelectionMenu(QMenu):
         if case_ids:
             workspace.save_requested.emit()
             Task(self._owner, plan, lambda planned: confirm(*planned))
+
+    def measure(self) -> None:
+        self._workspace.save_requested.emit()
+        work = partial(measure_cases, self._workspace.project, self._selected_ids())
+        run_modally(
+            self._owner, "Measuring…", work, lambda found: opened(StatisticsDialog(found, self._owner))
+        )
 
     def _export(self) -> None:
         from gui.cases.exporting import ExportDialog

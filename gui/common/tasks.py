@@ -70,11 +70,16 @@ class Task(QObject):
         self.deleteLater()
 
 
-def run_modally(owner: QWidget, title: str, work: Callable[[Progress], Any]) -> Task:
+def run_modally(
+    owner: QWidget,
+    title: str,
+    work: Callable[[Progress], Any],
+    on_result: Callable[[Any], object] | None = None,
+) -> Task:
     """Starts a task. If it takes a while, a modal dialog shows its progress and can stop it."""
     waiting = QProgressDialog(title, "Stop", 0, 0, owner, minimumDuration=_PATIENCE_MS, autoReset=False)
     waiting.setWindowModality(Qt.WindowModality.WindowModal)
-    task = Task(owner, work)
+    task = Task(owner, work, on_result)
     task.progressed.connect(lambda done, total, _: waiting.setLabelText(f"{title} {done + 1:,} of {total:,}"))
     waiting.canceled.connect(task.cancel)
     task.ended.connect(waiting.reset)

@@ -7,8 +7,9 @@ from PySide6.QtCore import QObject, Signal
 
 from engine.editing import CLEANUPS, CT_PRESETS, Edit, copy_slice, interpolate, propose_for_region
 from engine.imaging import Labels
-from engine.project import EditSession, LabelStatistics, SavedWindow, measure_labels
+from engine.project import LabelStatistics, SavedWindow, measure_labels
 from gui.common.input_dialogs import ask_amount, ask_text
+from gui.common.statistics_dialog import StatisticsDialog
 from gui.common.widgets import opened
 from gui.viewer.assist.accept_tool import AcceptTool
 from gui.viewer.assist.assistant import Assistant
@@ -17,7 +18,6 @@ from gui.viewer.declaring import SliceDeclarations
 from gui.viewer.dialogs import show_shortcut_sheet
 from gui.viewer.editing import Editing
 from gui.viewer.preferences import Preferences
-from gui.viewer.statistics_dialog import StatisticsDialog
 from gui.viewer.tools.brushes import BrushOptions, BrushTool, FillTool, IslandTool
 from gui.viewer.tools.growing import RegionGrowingTool, SeedsTool
 from gui.viewer.tools.measuring import RulerTool, StatisticsTool
@@ -255,12 +255,12 @@ class Commands(QObject):
                 lambda: list(
                     measure_labels(session.project, session.case_as_drawn, session.editor.voxels, labels)
                 ),
-                partial(self._open_statistics, session),
+                self._open_statistics,
             )
 
-    def _open_statistics(self, session: EditSession, statistics: list[LabelStatistics]) -> None:
+    def _open_statistics(self, statistics: list[LabelStatistics]) -> None:
         if statistics:
-            opened(StatisticsDialog(session, statistics, self._views))
+            opened(StatisticsDialog(statistics, self._views))
         else:
             self._editing.noticed.emit("The mask holds no label to measure.")
 

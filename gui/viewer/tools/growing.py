@@ -48,6 +48,8 @@ class RegionGrowingTool(Tool):
             nonlocal growing
             doublings = (pointer.position - start.position).x() / _DRAG_PX_PER_DOUBLING
             options.tolerance_of_window = min(max(round(first_share * math.exp2(doublings), 2), 0.01), 1)
+            if growing.tolerance == options.tolerance_of_window * width:
+                return
             growing = growing._replace(tolerance=options.tolerance_of_window * width)
             if edit := growing.edit(editor, in_3d=False):
                 changes_in = partial(written_in, edit._replace(values=1))

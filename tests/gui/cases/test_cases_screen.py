@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextDocument
-from PySide6.QtWidgets import QLabel, QMessageBox, QPushButton
+from PySide6.QtWidgets import QInputDialog, QLabel, QMessageBox, QPushButton
 
 from engine.core.notices import Notice
 from engine.project.project import Project
 from engine.project.review_state import set_note, set_state
 from engine.project.stored_edits import clean_case
 from gui.cases.screen import CasesScreen
+from gui.common.statistics_dialog import StatisticsDialog
 from gui.common.workspace import CaseRequest, Workspace
 from gui.project_view import ProjectView
 from tests.engine.editing.projects import small_project
@@ -152,3 +153,15 @@ def test_removing_asks_first_and_closes_the_case_in_the_viewer(qtbot, workspace)
     qtbot.waitUntil(lambda: shown(view.cases) == ["case2", "case10"])
     assert (view.viewer.editing.session, view.viewer.worklist.order) == (None, ("case2", "case10"))
     view.shut_down()
+
+
+def test_selected_cases_are_cleaned_and_measured_together(qtbot, screen, workspace):
+    screen.filters.search.setText("case1")
+    screen.table.selectAll()
+    screen.marking.ask_clean_up("grow")
+    screen.findChild(QInputDialog).accept()
+    qtbot.waitUntil(lambda: [len(case.versions) for case in screen.model.cases.values()] == [2, 1, 2])
+    screen.marking.measure()
+    qtbot.waitUntil(lambda: screen.findChild(StatisticsDialog) is not None)
+    table = screen.findChild(StatisticsDialog).table
+    assert {table.item(row, 0).text() for row in range(table.rowCount())} == {"case1", "case10"}

@@ -13,7 +13,7 @@ from engine.imaging.grid import Grid
 from engine.project.project import Project
 from engine.project.records import Channel
 from engine.workflows.label_edits import define_region
-from gui.viewer.statistics_dialog import StatisticsDialog
+from gui.common.statistics_dialog import StatisticsDialog
 from gui.viewer.views.geometry import AXIAL
 from tests.engine.editing.projects import stored
 from tests.gui.viewer.driver import MOVE, PRESS, RELEASE, RIGHT, drag, drag_voxels, keys, mouse, pixels

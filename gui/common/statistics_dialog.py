@@ -1,4 +1,4 @@
-"""The dialog with the size and the intensities of each label of a case."""
+"""The dialog with the size and the intensities of each label, in one case or several."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.core import UserError
-from engine.project import EditSession, LabelStatistics, statistics_table
+from engine.project import LabelStatistics, statistics_table
 from engine.storage import OutputWriter
 from gui.common.file_choosers import ask_new_file
 from gui.common.messages import show_failure
@@ -23,11 +23,10 @@ from gui.common.widgets import arrange_rows, button
 
 
 class StatisticsDialog(QDialog):
-    def __init__(self, session: EditSession, statistics: Sequence[LabelStatistics], parent: QWidget) -> None:
+    def __init__(self, statistics: Sequence[LabelStatistics], parent: QWidget) -> None:
         super().__init__(parent)
-        self.setWindowTitle(f"Statistics of {session.case.id}")
-        self.resize(860, 320)
-        self._origin = f"{session.project.root} {session.case.id} statistics"
+        self.setWindowTitle("Statistics of the labels")
+        self.resize(880, 360)
         header, rows = self._table = statistics_table(statistics)
         self.table = QTableWidget(len(rows), len(header))
         self.table.setHorizontalHeaderLabels(
@@ -42,7 +41,6 @@ class StatisticsDialog(QDialog):
                     column,
                     QTableWidgetItem(str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)),
                 )
-        self.table.hideColumn(0)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         footer = QHBoxLayout()
         footer.addWidget(
@@ -58,6 +56,6 @@ class StatisticsDialog(QDialog):
     def save(self, path: Path) -> None:
         """Writes the table. The file dialog has asked before it named a file that exists."""
         try:
-            OutputWriter(path.parent, [path], self._origin, overwrite=True).write_csv(path, *self._table)
+            OutputWriter(path.parent, [path], "statistics", overwrite=True).write_csv(path, *self._table)
         except UserError as error:
             show_failure(self, error)
