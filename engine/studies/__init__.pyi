@@ -81,6 +81,7 @@ from .summary import stock_of as stock_of
 from .summary import training_length_sentence as training_length_sentence
 from .targets import set_target as set_target
 from .targets import typed_goal as typed_goal
+from .targets import typed_targets as typed_targets
 from .targets import with_goal as with_goal
 from .training_length import epoch_steps as epoch_steps
 from .training_length import expected_steps as expected_steps

@@ -22,7 +22,7 @@ def typed_goal(
     """The fields of a request for what a user typed, for a stored study or a new one."""
     goal: dict[str, object] = {"metric": metric}
     if target is not None:
-        goal["target"], goal["label_targets"] = _typed_targets(
+        goal["target"], goal["label_targets"] = typed_targets(
             target, metric or (study.record.metric if study else "dice")
         )
     if at is not None:
@@ -30,7 +30,7 @@ def typed_goal(
     return goal
 
 
-def _typed_targets(text: str, metric: str) -> tuple[float | None, dict[str, float]]:
+def typed_targets(text: str, metric: str) -> tuple[float | None, dict[str, float]]:
     """Parses "0.85", "Liver=0.95,Tumour=0.7" or both: the target of all labels, and those of single ones."""
     is_share = target_metric(metric).higher_is_better
     rest, targets = re.sub(r"(?<![\d.])0,(?=\d+\s*(?:[,;]|$))", "0.", text), dict[str, float]()  # 0,85
