@@ -58,7 +58,6 @@ BINDINGS = {
         Binding("larger", "Larger brush", ("+", "="), repeats=True),
         Binding("smaller", "Smaller brush", ("-",), repeats=True),
         Binding("ball", "Work in 3D, not on one slice", ("B",), switch=True),
-        Binding("slice_only", "Keep prompts to their slice", ("Shift+B",), switch=True),
         Binding("in_range", "Paint only within a range", ("Shift+I",), switch=True),
         Binding("accept", "Apply the outline or preview", ("Return", "Enter")),
         Binding("step_back", "Remove the last corner or click", ("Backspace",), repeats=True),
@@ -114,7 +113,6 @@ BINDINGS = {
 
 NEED_SLICES = (
     "ball",
-    "slice_only",
     "interpolate",
     "copy_previous",
     "copy_next",

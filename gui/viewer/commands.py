@@ -94,7 +94,6 @@ class Commands(QObject):
             "larger": partial(self._step_brush, 1),
             "smaller": partial(self._step_brush, -1),
             "ball": self._set_3d,
-            "slice_only": self._assistant.keep_prompts_to_slice,
             "in_range": editing.range.limit_painting,
             "accept": lambda: state.tool.accept(),
             "step_back": lambda: state.tool.step_back(),
