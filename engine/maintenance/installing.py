@@ -40,7 +40,8 @@ def install_for_user(build: CudaBuild | None) -> Path:
                 "uv could not install segladder, for the reason above. It needs to reach pypi.org and "
                 "download.pytorch.org, and up to 12 GB of disk. Run the same line again to go on."
             )
-    subprocess.run([uv, "tool", "update-shell"], capture_output=True)  # it fails where it was done before
+    # It fails where it was done before.
+    subprocess.run([uv, "tool", "update-shell"], stderr=subprocess.DEVNULL)
     return folder / ("Scripts/segladder.exe" if IS_WINDOWS else "bin/segladder")
 
 
