@@ -38,6 +38,7 @@ COMMANDS = {
         ("pause", "study:pause", "Stop a running study."),
         ("report", "results:report", "Write a study's report."),
         ("compare", "results:compare", "Compare two studies, paired by test patient."),
+        ("import-results", "results:import_results_command", "Read nnU-Net's results back as a curve."),
         ("fit", "fit:fit", "Say how many cases a target needs, from a table."),
         ("delete-study", "study:delete_study_command", "Remove a study with its runs and models."),
     ),

@@ -11,6 +11,7 @@ from engine.core import UserError
 
 if TYPE_CHECKING:
     from engine.exporting import ExportResult
+    from engine.project import Project
 
 
 def export_masks_command(
@@ -53,7 +54,14 @@ def export_masks_command(
 
 
 def export_nnunet_command(
-    project: Path, out: Path, /, *, name: str | None = None, overwrite: Overwrite = False, json: bool = False
+    project: Path,
+    out: Path,
+    /,
+    *,
+    name: str | None = None,
+    ladder: bool = False,
+    overwrite: Overwrite = False,
+    json: bool = False,
 ) -> None:
     """Write the labelled cases, with their latest masks, as an nnU-Net dataset.
 
@@ -65,6 +73,8 @@ def export_nnunet_command(
         The dataset's folder, such as Dataset501_Hippocampus.
     name
         The study whose test cases are kept out of training. By default the latest, if there is one.
+    ladder
+        Write each of the study's runs as one of nnU-Net's folds. `import-results` reads the curve back.
     json
         Print one JSON object.
     """
@@ -73,15 +83,33 @@ def export_nnunet_command(
     from engine.studies import Study
 
     opened = Project.open(project)
+    if ladder:
+        _export_ladder(opened, name, out, overwrite, json)
+        return
     test_ids = Study.open(opened, name).record.split.every_test_case if name or Study.all(opened) else ()
     with terminal_progress() as progress:
         result = export_nnunet(opened, out, set(test_ids), progress, overwrite)
     _report(result, out, json)
 
 
-def _report(result: "ExportResult", out: Path, json: bool) -> None:
+def _export_ladder(project: "Project", name: str | None, out: Path, overwrite: bool, json: bool) -> None:
+    from engine.workflows import export_nnunet_ladder
+
+    with terminal_progress() as progress:
+        export = export_nnunet_ladder(project, name, out, progress, overwrite)
+    folds = [
+        {"fold": number, "size": len(each.train), "repeat": each.repeat}
+        for number, each in enumerate(export.folds)
+    ]
+    _report(export.result, out, json, folds=folds)
+    if not json:
+        print_table(["Fold", "Cases", "Repeat"], [list(each.values()) for each in folds])
+        print(f"{export.instructions}\nRead the results back with `segladder import-results`.")
+
+
+def _report(result: "ExportResult", out: Path, json: bool, **more: object) -> None:
     if json:
-        print_json({"cases": result.written, "problems": problems_json(result.problems)})
+        print_json({"cases": result.written, "problems": problems_json(result.problems), **more})
     else:
         print(f"Wrote {len(result.written):,} to {out}.")
         print_problems(result.problems)

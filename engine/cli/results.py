@@ -1,6 +1,9 @@
-"""`segladder report`, `export` and `compare`: what a finished study gives."""
+"""`segladder report`, `export`, `compare` and `import-results`: what a finished study gives."""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from engine.cli.options import Overwrite
 from engine.cli.output import note, print_json, terminal_progress
@@ -137,3 +140,44 @@ def compare(
     studies = Study.open(opened, first), Study.open(opened, second)
     goal = StudyRequest.model_validate(typed_goal(studies[0], metric, target))
     print_comparison(*studies, compare_studies(*studies, goal), json)
+
+
+def import_results_command(
+    project: Path,
+    results: Path,
+    /,
+    *,
+    name: str | None = None,
+    new_name: Annotated[str | None, Parameter(name="--as")] = None,
+    target: str | None = None,
+    json: bool = False,
+) -> None:
+    """Read nnU-Net's results on a ladder from `export-nnunet --ladder` back, as a study of their own.
+
+    Parameters
+    ----------
+    project
+        The project's folder.
+    results
+        nnU-Net's results folder, such as nnUNet_results/Dataset501_Name.
+    name
+        The study that was exported. It is needed only if the folder holds nothing but the summaries.
+    new_name
+        The new study's name. By default, the exported one's with -nnunet and the configuration.
+    target
+        The target, as `study` takes it. By default, the exported study's.
+    json
+        Print one JSON object, as `study` does.
+    """
+    from engine.cli.study_output import print_study
+    from engine.project import Project
+    from engine.studies import StudyRequest, typed_goal, with_goal
+    from engine.workflows import import_nnunet_results
+
+    study = import_nnunet_results(Project.open(project), results, name, new_name)
+    study = with_goal(study, StudyRequest.model_validate(typed_goal(study, None, target))).store()
+    if missing := len(study.runs) - len(study.results()):
+        note(
+            f"Warning: {missing} of {len(study.runs)} folds have no summary yet. Import again once they have."
+        )
+    print_study(study, json)

@@ -2,6 +2,10 @@ from .convert import convert_file as convert_file
 from .masks import ExportResult as ExportResult
 from .masks import SeriesMoved as SeriesMoved
 from .masks import export_masks as export_masks
+from .masks import export_stems as export_stems
+from .nnunet import NnunetDataset as NnunetDataset
 from .nnunet import export_nnunet as export_nnunet
+from .nnunet import write_nnunet_dataset as write_nnunet_dataset
+from .nnunet_labels import NnunetLabels as NnunetLabels
 from .preprocessed import case_settings as case_settings
 from .preprocessed import export_preprocessed as export_preprocessed

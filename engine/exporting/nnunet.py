@@ -2,9 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from engine.core import Notice, Progress, UserError, no_progress, parallel_map
 from engine.exporting.masks import ExportResult, export_stems
@@ -16,6 +17,18 @@ from engine.storage import Ledger, OutputWriter
 
 _FOLDS = 5
 _CASE_FOLDERS = ("imagesTr", "labelsTr", "imagesTs", "labelsTs")
+
+
+class NnunetDataset(NamedTuple):
+    """What goes into a dataset's folder."""
+
+    cases: Sequence[Case]
+    stems: Mapping[str, str]  # the name of each case's files, by its id
+    channels: Sequence[str]
+    labels: NnunetLabels
+    folds: list[dict[str, list[str]]]  # the stems under "train" and "val"
+    test_ids: Collection[str] = ()  # these go to imagesTs and labelsTs
+    mark: str = ""  # a text that nnU-Net copies into its results
 
 
 def export_nnunet(
@@ -32,8 +45,29 @@ def export_nnunet(
         raise UserError("has no labelled cases. Import masks, or approve some.", path=project.root)
     training, test = _split(snapshot, channels, test_ids, result.problems)
     cases = [*(case for group in training for case in group), *test]
-    labels = NnunetLabels.of(snapshot, cases)
     stems = export_stems(snapshot.cases, cases, result.problems)
+    dataset = NnunetDataset(
+        cases,
+        stems,
+        channels,
+        NnunetLabels.of(snapshot, cases, snapshot.labels_in(cases)),
+        _folds([[stems[case.id] for case in group] for group in training]),
+        test_ids,
+    )
+    return write_nnunet_dataset(project, snapshot, dataset, folder, result, progress, overwrite)
+
+
+def write_nnunet_dataset(
+    project: Project,
+    snapshot: Snapshot,
+    dataset: NnunetDataset,
+    folder: Path,
+    result: ExportResult,
+    progress: Progress,
+    overwrite: bool,
+) -> ExportResult:
+    """Writes the scans, masks, splits and description, and adds to `result` what was written."""
+    cases, stems, channels, labels, folds, test_ids, mark = dataset
     # nnU-Net reads no pixel size from a PNG, so it suits only pictures that have none.
     is_png = all(
         case.grid.is_picture
@@ -75,17 +109,17 @@ def export_nnunet(
             result.problems.append(Notice("resampled", text, case=case.id))
         progress(len(result.written), len(cases), f"Exporting {case.id}")
     writer.write_csv(patients, ("case", "patient"), [(stems[case.id], case.patient) for case in cases])
-    folds = _folds([[stems[case.id] for case in group] for group in training])
     writer.write_bytes(splits, json.dumps(folds, indent=1).encode())
     # nnU-Net picks its CT normalisation by the channel's name.
     names = ["CT" if cases and snapshot.channel_profile(name, cases).is_ct else name for name in channels]
-    dataset = {
+    members = {
         "channel_names": dict(enumerate(names)),
         **labels.description(),
-        "numTraining": len(cases) - len(test),
+        "numTraining": sum(case.id not in test_ids for case in cases),
         "file_ending": ending,
+        **({"description": mark} if mark else {}),
     }
-    writer.write_bytes(description, json.dumps(dataset, indent=1).encode())
+    writer.write_bytes(description, json.dumps(members, indent=1).encode())
     return result
 
 

@@ -28,8 +28,7 @@ class NnunetLabels:
     needs_ignore: bool
 
     @classmethod
-    def of(cls, snapshot: Snapshot, cases: Sequence[Case]) -> Self:
-        labels = snapshot.labels_in(cases)
+    def of(cls, snapshot: Snapshot, cases: Sequence[Case], labels: tuple[Label, ...]) -> Self:
         values = [label.value for label in labels if not label.is_union]
         needs_ignore = any(case.versions[-1].unknown_voxels or case.unknown_labels(labels) for case in cases)
         numbers = {value: number for number, value in enumerate(values, start=1)}
@@ -39,6 +38,10 @@ class NnunetLabels:
     def ignore_number(self) -> int:
         """nnU-Net's ignore label, which must be the highest."""
         return len(self.numbers) + 1
+
+    def members(self, label: Label) -> list[int]:
+        """The numbers that make up a label, its own first."""
+        return [self.numbers[value] for value in label.values if value in self.numbers]
 
     def numbered(self, case: Case, voxels: Labels) -> Labels:
         """A case's mask in these numbers."""
@@ -51,10 +54,7 @@ class NnunetLabels:
 
     def description(self) -> dict[str, Any]:
         """The members of dataset.json that describe the labels."""
-        members = {
-            label: [self.numbers[value] for value in label.values if value in self.numbers]
-            for label in self.labels
-        }
+        members = {label: self.members(label) for label in self.labels}
         has_regions = any(len(numbers) > 1 for numbers in members.values())
         kept = [label for label in self.labels if has_regions or not label.is_union]
         # nnU-Net paints the regions in this order, so each must come before those inside it.

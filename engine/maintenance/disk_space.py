@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from engine.core import UserError
-from engine.runner import model_run
+from engine.runner import model_run, model_runs
 from engine.storage import is_locked, remove_file, write_failure
 from engine.studies import CLEARED_FILE, Study
 
@@ -54,7 +54,7 @@ def _files(study: Study, kind: Clearable) -> list[Path]:
     if kind == "caches":
         return [*study.folder.glob("prepared/[!.]*"), *study.folder.glob("runs/*/model-*.onnx")]
     try:
-        has_model = any(not result.failure for _, result in study.results())
+        has_model = bool(model_runs(study, study.results()))
     except UserError:  # with a damaged result, it is not known which run is the model
         return []
     kept = model_run(study)[0].weights_path if has_model else None

@@ -48,6 +48,7 @@ def add_tallies(tallies: Iterable[LesionTally]) -> LesionTally:
 
 def tally_lesions(predicted: Region, reference: Region, voxel_ul: float) -> tuple[LesionTally, ...]:
     """One tally for each bin. A reference lesion's Dice is against all its matches together."""
+    predicted, reference = np.atleast_3d(predicted, reference)  # a picture's comparison has two axes
     shared = predicted & reference
     reference_voxels, reference_at_shared = _components(reference, shared)
     predicted_voxels, predicted_at_shared = _components(predicted, shared)

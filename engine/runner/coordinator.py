@@ -25,6 +25,8 @@ def run_study(
 
     Raises `Cancelled` if the study is paused.
     """
+    if study.record.trained_by:
+        return study
     busy = f"Study {study.name!r} is already running. Follow it in the window, or pause it first."
     with locked(study.lock_path, busy, wait_s=1):
         remove_file(study.pause_path)  # left by a pause that was itself killed
@@ -95,8 +97,6 @@ class _Coordinator:
         pending = [(study, run) for study, run in runs if not run.result_path.exists()]
         if not pending:
             return
-        if trainer := self.study.record.trained_by:
-            raise UserError(f"Study {self.study.name!r} was trained by {trainer}. Import its results again.")
         self._require_trainable()
         record = self.study.record
         cases = [case for _, run in pending for case in (*run.train_cases, *run.test_cases)]

@@ -31,7 +31,9 @@ def model_run(study: Study, size: int | None = None) -> tuple[Run, RunResult]:
     Taking the best repeat would select a model on the test set.
     """
     if trainer := study.record.trained_by:
-        raise UserError(f"Study {study.name!r} was trained by {trainer}, which holds its models.")
+        raise UserError(
+            f"Study {study.name!r} was trained by {trainer}, which holds its models. Name another study."
+        )
     if not (trained := model_runs(study, study.results())):
         raise UserError(f"Study {study.name!r} has no finished run yet. Let it run, or resume it.")
     sizes = sorted({run.size for run, _ in trained})
@@ -118,8 +120,7 @@ def model_card(study: Study, run: Run, result: RunResult) -> ModelCard:
 
 def _pool_grids(study: Study) -> dict[str, Grid]:
     """The grids of some of the pool's cases that the project still has, in the order of training."""
-    present = filter(study.project.has_case, study.record.orders[0])
-    cases = map(study.project.case, islice(present, _MOST_SUMMARISED_CASES))
+    cases = islice(study.held_cases(study.record.orders[0]), _MOST_SUMMARISED_CASES)
     first = study.record.channels[0]
     return {case.id: each.grid for case in cases for each in case.channels if each.name == first}
 

@@ -23,6 +23,7 @@ from .outputs import OutputExists as OutputExists
 from .outputs import OutputWriter as OutputWriter
 from .outputs import StagedFile as StagedFile
 from .records import INTEGRITY_LOG as INTEGRITY_LOG
+from .records import MAX_RECORD_BYTES as MAX_RECORD_BYTES
 from .records import Frozen as Frozen
 from .records import NewerFormat as NewerFormat
 from .records import Record as Record

@@ -48,6 +48,7 @@ from .records import Split as Split
 from .records import StudyProgress as StudyProgress
 from .records import StudyRecord as StudyRecord
 from .records import TrainingLength as TrainingLength
+from .request import MAX_FOLDS as MAX_FOLDS
 from .request import MAX_REPEATS as MAX_REPEATS
 from .request import StudyRequest as StudyRequest
 from .request import check_numbers as check_numbers
@@ -72,6 +73,7 @@ from .study import Study as Study
 from .study import delete_study as delete_study
 from .study import read_study as read_study
 from .subsets import Subset as Subset
+from .subsets import ladder_subsets as ladder_subsets
 from .summary import measured_minutes_per_case as measured_minutes_per_case
 from .summary import outlook_sizes as outlook_sizes
 from .summary import precision_sentence as precision_sentence
@@ -79,6 +81,7 @@ from .summary import split_sentence as split_sentence
 from .summary import start_sentence as start_sentence
 from .summary import stock_of as stock_of
 from .summary import training_length_sentence as training_length_sentence
+from .targets import GOAL_FIELDS as GOAL_FIELDS
 from .targets import set_target as set_target
 from .targets import typed_goal as typed_goal
 from .targets import typed_targets as typed_targets

@@ -27,10 +27,12 @@ def advised_extension(study: Study) -> Extension:
     if record.trained_by or record.training_length is None or not 0 < len(study.runs) == len(results):
         return Extension()
     codes = {note.code for answer in study_answers(study, results) for note in answer.notes}
+    sizes, source = _missing_sizes(study) if MORE_SIZES in codes else (), record.training_length.source
+    gets_pilots = source == "plan" and bool(sizes)  # a second size brings them, and they find the length
     return Extension(
-        _missing_sizes(study) if MORE_SIZES in codes else (),
+        sizes,
         min(len(record.orders) + 2, MAX_REPEATS) if MORE_REPEATS in codes else None,
-        LONGER_TRAINING in codes and record.training_length.source != "recipe",
+        LONGER_TRAINING in codes and source != "recipe" and not gets_pilots,
     )
 
 

@@ -1,7 +1,7 @@
 """A study's stored predictions, and every metric of them. Each run is measured once, and the figures kept."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -74,12 +74,13 @@ def analyse(study: Study, validity: Validity, progress: Progress = no_progress) 
     """Measures every scored run of a study, or reads its cached measures."""
     scored = [(run, result) for run, result in study.results() if not result.failure]
     runs = [(run, result) for run, result in scored if run.predictions_path.exists()]
+    tested = {case for run, _ in runs for case in run.test_cases}
+    grids = grids_in_one_unit(study, tested - validity.missing)
     # The reference is read from the arrays that the runs were scored against, which someone may have deleted.
-    prepare_cases(study, (case for run, _ in runs for case in run.test_cases), progress)
-    grids = grids_in_one_unit(study, {case for run, _ in runs for case in run.test_cases})
+    prepare_cases(study, grids, progress)
     grid = next(iter(grids.values()), Grid.of_picture((1, 1, 1)))
     # Lesions are binned by their volume.
-    lesion_labels = _lesion_labels(study) if grid.has_volume else ()
+    lesion_labels = _lesion_labels(study, grids) if grid.has_volume else ()
     measured = []
     for done, (run, result) in enumerate(runs):
         on_case = partial(progress, done, len(runs), "Measuring the predictions")
@@ -120,7 +121,7 @@ def _run_measures(
         if (measures.metrics, measures.lesion_labels) == (tuple(METRICS), lesion_labels):
             return measures
     cases = {}
-    for case in run.test_cases:
+    for case in (case for case in run.test_cases if case in grids):
         on_case()
         cases[case] = _measure(study, run, case, grids[case], lesion_labels)
     measures = RunMeasures(metrics=tuple(METRICS), lesion_labels=lesion_labels, cases=cases)
@@ -149,10 +150,10 @@ def _measure(
     )
 
 
-def _lesion_labels(study: Study) -> tuple[int, ...]:
+def _lesion_labels(study: Study, case_ids: Collection[str]) -> tuple[int, ...]:
     """The lesion labels' indices: named like lesions, or scattered in most of the first few test cases."""
     scattered: list[list[bool]] = [[] for _ in study.record.labels]
-    for case in study.record.split.scored[:_SAMPLED_CASES]:
+    for case in [case for case in study.record.split.scored if case in case_ids][:_SAMPLED_CASES]:
         if (prepared := study.prepared(case)).has_unknown_voxels:
             continue  # the gaps would scatter any structure
         reference, _ = prepared.truth()

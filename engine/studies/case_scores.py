@@ -86,7 +86,7 @@ def mean_score(study: Study, sums: CaseSums, label_index: int | None = None) -> 
 
 def _scored_grids(study: Study, *runs: Run) -> dict[str, Grid]:
     cases = set(study.record.split.scored).union(*(run.test_cases for run in runs))
-    return grids_in_one_unit(study, list(filter(study.project.has_case, cases)))
+    return grids_in_one_unit(study, cases)
 
 
 def _measured(study: Study, run: Run, case_id: str, grid: Grid) -> tuple[ScoreSum, ...]:

@@ -34,8 +34,8 @@ def study_grid(study: Study, case: Case) -> Grid:
 
 
 def grids_in_one_unit(study: Study, case_ids: Collection[str]) -> dict[str, Grid]:
-    """The grid of each case. Unless all of them have one unit of size, they count voxels instead."""
-    grids = {case: study_grid(study, study.project.case(case)) for case in case_ids}
+    """The grid of each case that is still there. Unless all have one unit of size, they count voxels."""
+    grids = {case.id: study_grid(study, case) for case in study.held_cases(case_ids)}
     if len({grid.size_unit for grid in grids.values()}) <= 1:
         return grids
     return {case: Grid.of_picture(grid.to_ras().shape_ijk) for case, grid in grids.items()}

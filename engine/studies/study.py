@@ -4,7 +4,7 @@ import hashlib
 import json
 import secrets
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from engine.core import UserError, damaged
-from engine.project import Project, Snapshot
+from engine.project import Case, Project, Snapshot
 from engine.storage import folder_name, is_locked, last_event, locked, move_path, read_intact, write_failure
 from engine.studies.folds import fewest_runs, largest_size
 from engine.studies.prepared import PreparedCase
@@ -252,6 +252,11 @@ class Study:
             tuple(values.index(value) + 1 for value in pinned.undrawn_labels),
         )
 
+    def held_cases(self, case_ids: Iterable[str]) -> Iterator[Case]:
+        """Those of these cases that the project still holds as the study pinned them."""
+        cases = map(self.project.case, filter(self.project.has_case, case_ids))
+        return (case for case in cases if self.record.cases[case.id].is_held_by(case))
+
     def progress(self) -> StudyProgress:
         """The study's current state, from its lock, its results and its progress log."""
         last = last_event(self.progress_path, StudyProgress)
@@ -261,7 +266,7 @@ class Study:
                 if last and last.state == "running"
                 else StudyProgress(state="running", activity="Starting")
             )
-        if self.is_finished:
+        if self.is_finished or self.record.trained_by:
             return StudyProgress(state="finished", activity="Finished", done_share=1)
         if last and last.state == "failed":
             return last_event(self.failure_path, StudyProgress) or last

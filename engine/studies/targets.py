@@ -12,7 +12,7 @@ from engine.studies.study import Study
 GOAL_FIELDS = {"metric", "target", "label_targets", "at", "at_hours", "minutes_per_case"}
 
 _TARGET = re.compile(
-    r"\s*(?:(?P<label>[^=]+?)\s*=)?\s*(?P<number>\d*\.?\d+)\s*(?P<unit>%|mm|px)?\s*(?:[,;]|$)"
+    r"\s*(?:(?P<label>[^=]+?)\s*=)??\s*(?P<number>\d*\.?\d+)\s*(?P<unit>%|mm|px)?\s*(?:[,;]|$)"
 )
 
 

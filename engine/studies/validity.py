@@ -66,7 +66,7 @@ class Validity:
             unapproved=frozenset(unchanged - usable.keys()),
             changed=frozenset(included - unchanged),
             regrouped=frozenset(case for case in groups if before[case] != now[case]),
-            has_older_training=record.training_revision != TRAINING_REVISION,
+            has_older_training=record.training_revision != TRAINING_REVISION and not record.trained_by,
         )
 
     @property

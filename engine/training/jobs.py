@@ -16,7 +16,7 @@ from engine.training.trainer import Diverged, Trainer
 from engine.training.weights import load_network
 
 _TRIAL_WARM_UP_STEPS = 4
-_TRIAL_S = 4.0
+_TRIAL_S = 1.5
 
 
 def list_devices(device_name: str) -> list[str]:

@@ -15,6 +15,7 @@ from engine.weights.catalogue import PRETRAINED_MODELS, WEIGHTS_FILE, PinnedFile
 
 FOLDER_VARIABLE = "SEGLADDER_WEIGHTS"
 WeightsState = Literal["installed", "not installed", "partly downloaded", "damaged"]
+WEIGHTS_MISSING = "weights-missing"
 
 
 def weights_folder() -> Path:
@@ -48,7 +49,7 @@ def missing_weights_notice(name: str) -> Notice:
     """Says what these weights would add, and how to get them."""
     model = pretrained_model(name)
     return Notice(
-        "weights-missing",
+        WEIGHTS_MISSING,
         f"{model.title} is {weights_state(name)}. It lets segladder {model.purpose}: "
         f"`segladder weights fetch {name}` downloads it ({disk_text(model.size_bytes)}, {model.licence}).",
     )

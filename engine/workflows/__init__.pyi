@@ -9,8 +9,11 @@ from .label_edits import remove_region as remove_region
 from .label_edits import rename_label as rename_label
 from .models import export_model as export_model
 from .models import model_warnings as model_warnings
+from .nnunet_ladder import LadderExport as LadderExport
+from .nnunet_ladder import export_nnunet_ladder as export_nnunet_ladder
+from .nnunet_results import import_nnunet_results as import_nnunet_results
+from .proposals import Estimator as Estimator
+from .proposals import full_length_s as full_length_s
 from .studies import MANY_UNFINISHED as MANY_UNFINISHED
-from .studies import Estimator as Estimator
-from .studies import full_length_s as full_length_s
 from .studies import study_for as study_for
 from .studies import study_warnings as study_warnings

@@ -1,13 +1,12 @@
 """From a request to a study that is ready to run."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from engine.core import Notice, Progress, UserError, duration_text, no_progress, some_of
 from engine.importing import find_unfinished_masks
 from engine.project import Project, Snapshot
-from engine.runner import Hardware, LocalPool, Pool, Trial, estimate_cost, pool_for, steps_within, time_trial
+from engine.runner import Pool, Trial, estimate_cost, steps_within, time_trial
 from engine.studies import (
-    DeviceKind,
     Extension,
     Study,
     StudyRequest,
@@ -20,15 +19,11 @@ from engine.studies import (
     left_out_notices,
     require_same_design,
     with_goal,
-    with_repeats,
 )
 
 # From this share of unfinished-looking masks on, a study asks before it starts.
 _MANY_UNFINISHED_SHARE = 0.1
 MANY_UNFINISHED = "many-unfinished-masks"
-_MOST_PROPOSED_REPEATS = 3
-# Without a time limit, repeats are added only while the study stays within this.
-_PATIENCE_S = 3600
 
 
 def study_for(
@@ -59,6 +54,8 @@ def study_for(
             study = extended(study)
     study = with_goal(study, request)
     pool.check_devices()
+    if study.record.trained_by:
+        return study
     if request.time_limit_minutes and not study.is_finished and (study.is_stored or not request.steps):
         study = within_time_limit(study, time_trial(study, pool, progress), request.time_limit_minutes)
     return study
@@ -128,50 +125,3 @@ def within_time_limit(study: Study, trial: Trial, minutes: float) -> Study:
         "runs cannot be shortened, since one curve has one training length. Allow more time, or start a "
         "new study."
     )
-
-
-@dataclass(slots=True)
-class Estimator:
-    """Says what studies would cost here. It remembers its timed trials, so a changed size answers at once."""
-
-    _trials: dict[tuple[str, Hardware], Trial] = field(default_factory=dict)
-    _device_kinds: dict[Hardware, DeviceKind] = field(default_factory=dict)
-
-    def trial(self, study: Study, hardware: Hardware, progress: Progress = no_progress) -> Trial:
-        """The timed trial of a study's plan on this hardware, run only the first time."""
-        if hardware.is_cluster:  # asking it would mean a wait in its queue, before anything is decided
-            hardware = Hardware()
-        key = study.record.plan.model_dump_json(exclude={"steps", "training_range"}), hardware
-        if key not in self._trials:
-            with LocalPool(hardware) as pool:
-                self._trials[key] = time_trial(study, pool, progress)
-        return self._trials[key]
-
-    def propose(
-        self, project: Project, request: StudyRequest, hardware: Hardware, progress: Progress = no_progress
-    ) -> Study:
-        """A new study within the time limit. Unless the request names its repeats, it gets those that fit."""
-        study = design_study(project, request, progress, device=lambda: self._device_kind(hardware))
-        trial, minutes = self.trial(study, hardware, progress), request.time_limit_minutes
-        if request.repeats is None:
-            for repeats in range(2, _MOST_PROPOSED_REPEATS + 1):
-                repeated = with_repeats(study, repeats)
-                if estimate_cost(repeated, trial).seconds <= (60 * minutes if minutes else _PATIENCE_S):
-                    study = repeated
-        return within_time_limit(study, trial, minutes) if minutes and not request.steps else study
-
-    def _device_kind(self, hardware: Hardware) -> DeviceKind:
-        if hardware not in self._device_kinds:
-            with pool_for(hardware) as pool:
-                self._device_kinds[hardware] = pool.device_kind()
-        return self._device_kinds[hardware]
-
-
-def full_length_s(study: Study, trial: Trial) -> float | None:
-    """How long a new study would take at full length; None unless it is shortened."""
-    record = study.record
-    if study.is_stored or not (record.request.steps or record.max_steps):
-        return None
-    unlimited = study.changed(max_steps=None, request=record.request.model_copy(update={"steps": None}))
-    full = estimate_cost(unlimited.with_length_reset(), trial)
-    return full.seconds if full.seconds > estimate_cost(study, trial).seconds else None

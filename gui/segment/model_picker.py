@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QVBoxLayout
 from engine.core import Progress, texts
 from engine.inference import Model
 from engine.prediction import accuracy_text
-from engine.runner import study_model
+from engine.runner import model_runs, study_model
 from engine.studies import Study
 from engine.workflows import model_warnings
 from gui.common.file_choosers import ask_file
@@ -115,9 +115,7 @@ class ModelPicker(QFrame):
 
     def _list_choices(self) -> None:
         studies = reversed(Study.all(self._workspace.project))
-        trained = [
-            study.name for study in studies if any(not result.failure for _, result in study.intact_results())
-        ]
+        trained = [study.name for study in studies if model_runs(study, study.intact_results())]
         self._listed = [*trained, *self._files]
         self.choices.clear()
         self.choices.addItems([*(f"Study {name}" for name in trained), *(path.name for path in self._files)])

@@ -12,6 +12,7 @@ from engine.runner import MAX_WORKERS, Hardware
 from engine.studies import (
     ARCHITECTURES,
     CAPACITIES,
+    MAX_FOLDS,
     MAX_REPEATS,
     MAX_STEPS,
     RECIPE_NAMES,
@@ -21,6 +22,7 @@ from engine.studies import (
 from gui.common.theme import icon
 
 _AUTOMATIC = "Automatic"
+_STARTS = {"Whichever does better": "auto", "From scratch": "scratch", "Pretrained": "pretrained"}
 _CASE_LIST = "Automatic, or a file of ids"
 
 
@@ -33,6 +35,9 @@ class AdvancedPanel(QWidget):
         self._form.setContentsMargins(0, 0, 6, 0)
         self._form.setVerticalSpacing(4)
         self.name = self._text("Name", _AUTOMATIC)
+        self.start = self._choice("Start", (), None)
+        for title, start in _STARTS.items():
+            self.start.addItem(title, start)
         self.recipe = self._choice("Recipe", RECIPE_NAMES, None)
         self.network = self._choice("Network", ARCHITECTURES, "The recipe's")
         self.preprocessing = self._choice("Preprocessing", RECIPE_NAMES, "The recipe's")
@@ -44,10 +49,13 @@ class AdvancedPanel(QWidget):
         self.independent_subsets = self._switch("Draw each size's cases afresh", checked=False)
         self.steps = self._number("Steps a run", MAX_STEPS)
         self.steps.setSingleStep(100)
+        self.folds = self._number("Folds", MAX_FOLDS)
+        self.folds.setMinimum(1)  # which stands for automatic
         self.test_percent = self._number("Test share", 90)
         self.test_percent.setSuffix(" %")
         self.test_list = self._path("Test cases", _CASE_LIST, self._ask_file)
         self.pool_list = self._path("Training pool", _CASE_LIST, self._ask_file)
+        self.leave_sites_out = self._switch("Also leave each site out")
         self.seed = self._number("Seed", 1_000_000, "0")
         self.devices = self._text("Devices", "Automatic, or cpu, cuda:0")
         self.plan_for = self._choice("Network sized for", CAPACITIES, "These devices")
@@ -86,6 +94,9 @@ class AdvancedPanel(QWidget):
             "plan_for": self.plan_for.currentData(),
             "steps": self.steps.value() or None,
             "test_share": self.test_percent.value() / 100 or None,
+            "folds": self.folds.value() if self.folds.value() > 1 else None,
+            "start": self.start.currentData(),
+            "leave_sites_out": self.leave_sites_out.isChecked(),
             "seed": self.seed.value(),
         }
 

@@ -8,14 +8,17 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QLabel, QProgressBar, QVBo
 from engine.core import Progress, UserError
 from engine.runner import Hardware, launch_study
 from engine.studies import Study
+from engine.weights import FEATURE_WEIGHTS, WEIGHTS_MISSING
 from gui.common.messages import show_failure
 from gui.common.tasks import Task
-from gui.common.widgets import card, text_label
+from gui.common.weights_offer import offer_weights
+from gui.common.widgets import Banner, button, card, text_label
 from gui.common.workspace import Workspace
 from gui.wizard.preview import PREVIEW_ROWS, Preview
 
 Work = Callable[[Progress], Preview]
 _TYPING_PAUSE_MS = 400
+_WEIGHTS_OFFER = "With pretrained weights, a network often needs far fewer cases. They are not installed yet."
 
 
 class PreviewView(QWidget):
@@ -49,12 +52,18 @@ class PreviewView(QWidget):
         self.accept_unfinished = QCheckBox("These masks are as they should be: start anyway")
         self.accept_unfinished.hide()
         self.accept_unfinished.toggled.connect(lambda _: self.readiness_changed.emit(self.study is not None))
+        self.weights_banner = Banner()
+        self.weights_button = button(
+            "Get them…", lambda: offer_weights(self, FEATURE_WEIGHTS, lambda _: self.refresh()), "download"
+        )
+        self.weights_banner.row.addWidget(self.weights_button)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         for widget in (
             self._activity,
             self._bar,
             self.problem,
+            self.weights_banner,
             self._summary,
             self.warnings,
             self.accept_unfinished,
@@ -70,11 +79,11 @@ class PreviewView(QWidget):
             return None
         return preview.study
 
-    def refresh(self) -> None:
-        """Works out the preview again, after a pause in the typing."""
+    def refresh(self, at_once: bool = False) -> None:
+        """Works out the preview again, by default after a pause in the typing."""
         self._show(None, activity="Checking the cases…")
         self._stale = True
-        self._delay.start()
+        self._delay.start(0 if at_once else _TYPING_PAUSE_MS)
 
     def stop(self) -> None:
         self._delay.stop()
@@ -121,6 +130,9 @@ class PreviewView(QWidget):
     def _fail(self, error: Exception) -> None:
         if not self._stale:
             self._show(None, problem=str(error) if isinstance(error, UserError) else "Something went wrong.")
+            if isinstance(error, UserError) and error.notice.code == WEIGHTS_MISSING:
+                self._show(None)
+                self.weights_banner.say("A pretrained start needs its weights, which are not installed yet.")
         if not isinstance(error, UserError):
             show_failure(self, error)
 
@@ -132,6 +144,7 @@ class PreviewView(QWidget):
             label.setText(text)
             label.setVisible(bool(text))
         self._bar.setVisible(bool(activity))
+        self.weights_banner.say(_WEIGHTS_OFFER if preview and preview.lacks_weights else "")
         self._summary.setVisible(preview is not None)
         if preview:
             for key, text in preview.rows.items():

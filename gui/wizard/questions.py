@@ -1,36 +1,16 @@
-"""The wizard's two pages of questions. They ask only what a radiologist knows."""
+"""The wizard's first page, and the layout of a question. It asks only what a radiologist knows."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import (
-    QComboBox,
-    QDoubleSpinBox,
-    QListWidget,
-    QListWidgetItem,
-    QRadioButton,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QLabel, QListWidget, QListWidgetItem, QRadioButton, QVBoxLayout, QWidget
 
 from engine.core import cases_text
-from engine.project import Case, Snapshot
-from engine.studies import measured_minutes_per_case
+from engine.project import Label, Snapshot
 from gui.common.theme import icon
 from gui.common.widgets import text_label
-
-_TIME_LIMITS_MINUTES = {
-    "As long as it needs": None,
-    "10 minutes": 10,
-    "30 minutes": 30,
-    "1 hour": 60,
-    "2 hours": 120,
-    "4 hours": 240,
-    "Overnight (12 hours)": 720,
-    "A weekend (60 hours)": 3600,
-}
 
 
 class SubjectPage(QWidget):
@@ -45,7 +25,8 @@ class SubjectPage(QWidget):
         self._selected = tuple(case for case in selected_ids if case in usable_ids)
         drawn = Counter(value for case in labelled for value in case.versions[-1].voxels_by_label)
         self.structures = QListWidget()
-        for label in snapshot.labels_in(labelled):
+        self._labels = snapshot.labels_in(labelled)
+        for label in self._labels:
             item = QListWidgetItem(
                 icon("circle", label.colour), f"{label.name}  ·  in {cases_text(drawn[label.value])}"
             )
@@ -65,15 +46,15 @@ class SubjectPage(QWidget):
             f"Train only on those selected on the Cases screen ({len(self._selected)})"
         )
         self.chosen.setEnabled(len(self._selected) > 1)
-        layout = _page_layout(self)
-        _ask(
+        layout = page_layout(self)
+        add_question(
             layout,
             "Which structures should be segmented?",
             "Each gets its own curve and answer.",
             self.structures,
         )
-        hint = "Some patients are set aside for testing, and never trained on."
-        _ask(layout, "Which cases?", hint, self.every, self.approved, self.chosen)
+        hint = "A network is only ever tested on patients that it did not learn from."
+        add_question(layout, "Which cases?", hint, self.every, self.approved, self.chosen)
         layout.addStretch()
 
     @property
@@ -85,6 +66,10 @@ class SubjectPage(QWidget):
             if item.checkState() == Qt.CheckState.Checked
         )
 
+    @property
+    def labels(self) -> list[Label]:
+        return [label for label in self._labels if label.value in self.label_values]
+
     def answers(self) -> dict[str, Any]:
         """The choices, as fields of `StudyRequest`."""
         every_label = len(self.label_values) == self.structures.count()
@@ -95,52 +80,17 @@ class SubjectPage(QWidget):
         }
 
 
-class GoalPage(QWidget):
-    """The page that asks how good is good enough, and how long it may take."""
-
-    def __init__(self, cases: Iterable[Case]) -> None:
-        super().__init__()
-        self.target = QDoubleSpinBox(minimum=0.05, maximum=0.99, singleStep=0.01, value=0.85, prefix="Dice ")
-        self.time_limit = QComboBox()
-        for text, minutes in _TIME_LIMITS_MINUTES.items():
-            self.time_limit.addItem(text, minutes)
-        measured = measured_minutes_per_case(cases)
-        self.labelling = QDoubleSpinBox(maximum=1000, decimals=1, suffix=" minutes")
-        self.labelling.setSpecialValueText("I do not know")
-        self.labelling.setValue(measured or 0)
-        self.labelling.setEnabled(measured is None)
-        for field in (self.target, self.time_limit, self.labelling):
-            field.setFixedWidth(240)
-
-        layout = _page_layout(self)
-        hint = (
-            "Dice is the overlap with your masks, from 0 (none) to 1 (identical). "
-            "Aim no higher than two readers would agree with each other. You can move the target later."
-        )
-        _ask(layout, "How good is good enough?", hint, self.target)
-        hint = "A tight limit shortens training, which can make more cases look useless."
-        _ask(layout, "How long may the study take?", hint, self.time_limit)
-        hint = "As measured in the editor." if measured else "Turns the number of cases into hours of work."
-        _ask(layout, "How long does labelling one case take?", hint, self.labelling)
-        layout.addStretch()
-
-    def answers(self) -> dict[str, Any]:
-        """The choices, as fields of `StudyRequest`."""
-        return {
-            "target": round(self.target.value(), 2),
-            "time_limit_minutes": self.time_limit.currentData(),
-            "minutes_per_case": self.labelling.value() or None,
-        }
-
-
-def _page_layout(page: QWidget) -> QVBoxLayout:
+def page_layout(page: QWidget) -> QVBoxLayout:
     layout = QVBoxLayout(page)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(8)
     return layout
 
 
-def _ask(layout: QVBoxLayout, question: str, hint: str, *fields: QWidget) -> None:
-    for widget in (text_label(question, "answer"), text_label(hint, "muted", wrap=True), *fields):
+def add_question(layout: QVBoxLayout, question: str, hint: str, *fields: QWidget) -> QLabel:
+    """Adds a question with its fields, and gives the label of its hint."""
+    hint_label = text_label(hint, "muted", wrap=True)
+    for widget in (text_label(question, "answer"), hint_label, *fields):
         layout.addWidget(widget)
     layout.addSpacing(22)
+    return hint_label

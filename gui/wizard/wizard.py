@@ -22,9 +22,10 @@ from gui.common.theme import icon
 from gui.common.widgets import button, empty_state, text_label
 from gui.common.workspace import Workspace
 from gui.wizard.advanced import AdvancedPanel
+from gui.wizard.goal_page import GoalPage
 from gui.wizard.preview import Preview, preview_of
 from gui.wizard.preview_view import PreviewView, Work
-from gui.wizard.questions import GoalPage, SubjectPage
+from gui.wizard.questions import SubjectPage
 
 _STEP_TITLES = ("Structures and cases", "Target and time", "Check and start")
 
@@ -93,6 +94,7 @@ class StudyWizard(QDialog):
         for page in (self.subject, self.goal, last_page):
             self._pages.addWidget(page)
         self._update_buttons()
+        self.review.refresh()  # the slow part is done while the user reads the questions
 
     @property
     def _on_last_page(self) -> bool:
@@ -103,8 +105,9 @@ class StudyWizard(QDialog):
             self.review.start_study(self.advanced.hardware)
             return
         self._pages.setCurrentIndex(self._pages.currentIndex() + pages)
-        if self._on_last_page:
-            self.review.refresh()
+        if pages > 0:
+            self.goal.set_labels(self.subject.labels)
+            self.review.refresh(at_once=True)
         self._update_buttons()
 
     def _update_buttons(self) -> None:

@@ -73,6 +73,7 @@ def test_the_wizard_starts_a_study_that_can_then_be_extended(qtbot, window, tmp_
     wizard.advanced.sizes.setText("2, 4")
     wizard.advanced.steps.setValue(10)
     wizard.advanced.repeats.setValue(1)
+    wizard.advanced.test_percent.setValue(20)
     with qtbot.waitSignal(wizard.accepted, timeout=PATIENCE_MS):
         click_when_enabled(qtbot, wizard.next_button)
     assert window.view.curve.isVisible()
@@ -82,6 +83,9 @@ def test_the_wizard_starts_a_study_that_can_then_be_extended(qtbot, window, tmp_
 
     add_blob(project, 77)
     extension = window.view.open_extension(study.name)
+    qtbot.waitUntil(extension.longer_box.isChecked)  # as the notes on ten steps advise
+    extension.longer_box.click()
+    extension.sizes.clear()
     with qtbot.waitSignal(extension.accepted, timeout=PATIENCE_MS):
         click_when_enabled(qtbot, extension.start_button)
     qtbot.waitUntil(lambda: len(Study.open(project).results()) == 3, timeout=PATIENCE_MS)
