@@ -49,6 +49,7 @@ def weights_cache():
 def real_weights(weights_cache, monkeypatch):
     """Installs the real pretrained models for this test and the processes that it starts."""
     monkeypatch.setenv("SEGLADDER_WEIGHTS", str(weights_cache))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(weights_cache.parent))  # for what is converted from them
     return weights_cache
 
 

@@ -8,12 +8,15 @@ from .goal import Goal as Goal
 from .goal import labelling_goal as labelling_goal
 from .label_quality import review_masks as review_masks
 from .predictions import Prediction as Prediction
+from .prompt_network import open_prompt_network as open_prompt_network
 from .prompts import accept_draft as accept_draft
 from .prompts import apply_correction as apply_correction
-from .prompts import correct_by_clicks as correct_by_clicks
+from .prompts import correct_by_prompts as correct_by_prompts
 from .review_queue import ReviewEntry as ReviewEntry
 from .review_queue import ReviewQueue as ReviewQueue
 from .second_reader import SAMPLE_SIZE as SAMPLE_SIZE
 from .second_reader import SecondReading as SecondReading
 from .second_reader import draw_sample as draw_sample
 from .second_reader import read_twice as read_twice
+from .typed_prompts import TypedPrompts as TypedPrompts
+from .typed_prompts import typed_window as typed_window

@@ -103,14 +103,14 @@ class Assistance:
         case = self._project.case(case_id)
         return resample_mask(from_zyx(labels, study_grid(study, case)), case.grid)
 
-    def apply(self, session: EditSession, edit: Edit) -> Box | None:
+    def apply(self, session: EditSession, edit: Edit, is_prompt: bool = False) -> Box | None:
         """Applies an edit that rests on a prediction, as `MaskEditor.apply` does, and records the help.
 
         The record comes before the edit is finished, so not even strokes recovered after a crash lack it.
         """
         editor = session.editor
         given = _help_in(editor, edit)
-        if box := editor.apply(edit):
+        if box := session.apply_prompt(edit) if is_prompt else editor.apply(edit):
             try:
                 self._record(session.case.id, given)
             except UserError:

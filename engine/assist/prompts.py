@@ -1,4 +1,4 @@
-"""Changes to a stored mask from typed choices: a draft or a part of it, and clicks."""
+"""Changes to a stored mask from typed choices: a draft or a part of it, and prompts."""
 
 from collections.abc import Collection, Sequence
 
@@ -6,14 +6,14 @@ import numpy as np
 
 from engine.assist.assistance import Assistance
 from engine.assist.predictions import Prediction
-from engine.core import UserError
-from engine.editing import Correction, Stroke, Voxel, accept_labels, accept_slices, column_and_row, contains
-from engine.imaging import COLOUR_CHANNELS, Box, Scan, Volume
+from engine.assist.prompt_network import PromptNetwork
+from engine.assist.typed_prompts import TypedPrompts, scan_for_prompt
+from engine.core import Progress, UserError, no_progress
+from engine.editing import Correction, LabelOutline, accept_labels, accept_slices
+from engine.imaging import Box
 from engine.project import Case, EditSession, Project, drawable_values, edit_stored_mask
 
 _AXIAL = 2
-# A structure that clicks make this many times as large is theirs, whatever dot it began with.
-_FROM_NOTHING_FACTOR = 10
 
 
 def accept_draft(
@@ -41,57 +41,40 @@ def accept_draft(
         return session.case
 
 
-def correct_by_clicks(
+def correct_by_prompts(
     project: Project,
     case_id: str,
-    label: int | None,
-    clicks: Sequence[tuple[Sequence[int], bool]],
+    typed: TypedPrompts,
     prediction: Prediction | None,
+    network: PromptNetwork | None,
+    progress: Progress = no_progress,
 ) -> Case:
-    """Corrects a label, by default the first, and saves the result as a version.
-
-    A click is three slice numbers or a picture's column and row, from 1, and whether it lies inside.
-    """
+    """Outlines or corrects a label, by default the first, and saves the result as a version."""
+    label = typed.label
     if label is None:
         label = next((each.value for each in project.info.labels if not each.is_union), 1)
     with edit_stored_mask(project, case_id, label) as session:
+        try:
+            prompts = typed.on(session.grid)
+        except UserError as error:
+            raise UserError(str(error), case=case_id) from error
+        scan = scan_for_prompt(project, session.case, prompts[0], typed.channel, typed.window)
         parts = session.editor.nesting.get(label, ())
         opinion = prediction.opinion_of(label, parts) if prediction else None
-        scan = _first_image(project, session.case).to_ras().voxels
-        correction = Correction(session.editor, label, scan, session.grid.spacing_ijk_mm, opinion, parts)
-        for numbers, inside in clicks:
-            correction.add(Stroke(np.array([_voxel_at(numbers, session)]), inside))
+        correction = Correction(
+            LabelOutline(session.editor, label, parts), scan, opinion, network, typed.slice_only
+        )
+        for prompt in prompts:
+            correction.add(prompt, progress)
         if apply_correction(Assistance(project), session, correction):
             session.save("Corrected by clicks")
         return session.case
 
 
 def apply_correction(assistance: Assistance, session: EditSession, correction: Correction) -> Box | None:
-    """Applies clicks, as `MaskEditor.apply` does. A structure that they made from nothing needs approval."""
-    editor, label = session.editor, correction.label
-    if (edit := correction.edit()) is None:
+    """Applies prompts, as `MaskEditor.apply` does. A structure that they made from nothing needs approval."""
+    if (edit := correction.outline.edit()) is None:
         return None
-    before = editor.voxels_by_label.get(label, 0)
-    box = assistance.apply(session, edit) if correction.opinion else editor.apply(edit)
-    if editor.voxels_by_label.get(label, 0) > _FROM_NOTHING_FACTOR * before:
-        session.note_prompted(label)
-    return box
-
-
-def _first_image(project: Project, case: Case) -> Volume:
-    """The first channel, or a colour picture's brightness."""
-    if case.channel_names[:3] != COLOUR_CHANNELS:
-        return project.load_channel(case, 0)
-    colours = tuple(project.load_channels(case, COLOUR_CHANNELS, aligned=True))
-    return Scan(colours, is_colour=True).as_grey().volumes[0]
-
-
-def _voxel_at(numbers: Sequence[int], session: EditSession) -> Voxel:
-    shape, voxel = session.grid.shape_ijk, tuple(number - 1 for number in numbers)
-    choices = f"three slice numbers, from 1,1,1 to {','.join(map(str, shape))}"
-    if session.grid.is_picture:
-        choices = f"a column and a row, from 1,1 to {shape[0]},{shape[1]}"
-        voxel = (*column_and_row(tuple(numbers), shape), *(voxel[2:] or [0])) if len(numbers) > 1 else ()
-    if len(voxel) != len(shape) or not contains(shape, voxel):
-        raise UserError(f"has no point {','.join(map(str, numbers))}. Give {choices}.", case=session.case.id)
-    return voxel
+    return (
+        assistance.apply(session, edit, is_prompt=True) if correction.opinion else session.apply_prompt(edit)
+    )

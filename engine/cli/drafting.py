@@ -1,7 +1,8 @@
 """Commands that change masks with a model's help: draft and click."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -107,12 +108,17 @@ def click(
     *,
     inside: Annotated[list[str] | None, Parameter(consume_multiple=False)] = None,
     outside: Annotated[list[str] | None, Parameter(consume_multiple=False)] = None,
+    box: Annotated[list[str] | None, Parameter(consume_multiple=False)] = None,
     label: int | None = None,
+    plane: Literal["axial", "coronal", "sagittal"] | None = None,
+    slice_only: bool = False,
+    channel: str = "",
+    window: str | None = None,
     image_only: bool = False,
     include_test: bool = False,
     json: bool = False,
 ) -> None:
-    """Correct a label, or begin one, from points inside and outside it. The result is a new version.
+    """Outline or correct a label from boxes around it, and points inside and outside it, as a new version.
 
     Parameters
     ----------
@@ -125,27 +131,56 @@ def click(
         In a picture, its column and row from the top left: 120,85. May be repeated.
     outside
         A point that is not in it. May be repeated.
+    box
+        Two opposite corners of a box around it, numbered likewise: 10,20,5,40,60,18. A box on one slice
+        outlines that slice; with several, the slices between them are filled. May be repeated.
     label
         The label's value. By default, the project's first.
+    plane
+        The plane in which the points are looked at. By default, a flat box's, or the scan's own.
+    slice_only
+        Change only the slices that the prompts lie on.
+    channel
+        The channel to look at. By default, the first.
+    window
+        The window's width and level, such as 350,40. By default, one that suits the structure.
     image_only
-        Use no model, even if the project has one.
+        Use none of the project's models. Pretrained weights are still used.
     include_test
         Use the model on a test case too. Its mask is then marked, and the report counts it.
     json
         Print one JSON object.
     """
-    from engine.assist import RESERVED, Assistance, correct_by_clicks
+    from engine.assist import (
+        RESERVED,
+        Assistance,
+        TypedPrompts,
+        correct_by_prompts,
+        open_prompt_network,
+        typed_window,
+    )
     from engine.editing import column_size_text
     from engine.project import Project, is_unapproved_draft, label_sizes
     from engine.studies import whole_numbers
+    from engine.weights import PROMPT_WEIGHTS, missing_weights_notice
 
-    clicks = [
-        (whole_numbers(text, option) or (), option == "--inside")
-        for option, texts in (("--inside", inside), ("--outside", outside))
-        for text in texts or ()
-    ]
-    if not clicks:
-        raise UserError("There is nothing to correct from. Give --inside or --outside, such as 18,25,12.")
+    def numbers(texts: list[str] | None, option: str) -> list[Sequence[int]]:
+        return [whole_numbers(text, option) or () for text in texts or ()]
+
+    if not (box or inside or outside):
+        raise UserError(
+            "There is nothing to correct from. Give --inside or --outside, such as 18,25,12, or --box."
+        )
+    typed = TypedPrompts(
+        numbers(box, "--box"),
+        numbers(inside, "--inside"),
+        numbers(outside, "--outside"),
+        label,
+        plane,
+        slice_only,
+        channel,
+        typed_window(window) if window else None,
+    )
     opened = Project.open(project)
     case, assistance, prediction = opened.case(case_id), Assistance(opened), None
     if not image_only and assistance.has_model:
@@ -156,7 +191,11 @@ def click(
             note(f"No model was used. {case.id} {outcome.text}")
         else:
             raise UserError(str(outcome))
-    case = correct_by_clicks(opened, case_id, label, clicks, prediction)
+    with terminal_progress() as progress:
+        network = open_prompt_network(progress)
+        case = correct_by_prompts(opened, case_id, typed, prediction, network, progress)
+    if network is None:
+        note(str(missing_weights_notice(PROMPT_WEIGHTS)))
     labels = opened.info.labels
     if is_unapproved_draft(case):
         note("Studies use this mask only once someone has approved it.")

@@ -20,11 +20,13 @@ def interpolate(mask: Labels, label: int, spacing_mm: Sequence[float], axis: int
     in_plane_mm = [spacing for other, spacing in enumerate(spacing_mm) if other != axis]
     for first, last in itertools.pairwise(np.flatnonzero(slices.any(axis=(1, 2))).tolist()):
         if last - first > 1:
-            slices[first + 1 : last] = list(_between(slices[first], slices[last], last - first, in_plane_mm))
+            slices[first + 1 : last] = list(
+                shapes_between(slices[first], slices[last], last - first, in_plane_mm)
+            )
     return Edit(box, filled, label)
 
 
-def _between(first: Region, last: Region, steps: int, spacing_mm: Sequence[float]) -> Iterator[Region]:
+def shapes_between(first: Region, last: Region, steps: int, spacing_mm: Sequence[float]) -> Iterator[Region]:
     """Blends the two outlines' signed distances."""
     from scipy import ndimage
 
@@ -34,7 +36,7 @@ def _between(first: Region, last: Region, steps: int, spacing_mm: Sequence[float
     if single:
         travel = np.subtract(ndimage.center_of_mass(last), ndimage.center_of_mass(first))
     rim = int(abs(travel).max()) + 2  # the distances must be right wherever a shift reads them
-    depths = [_depth_mm(np.pad(shape, rim), spacing_mm) for shape in (first, last)]
+    depths = [signed_depth_mm(np.pad(shape, rim), spacing_mm) for shape in (first, last)]
     for step in range(1, steps):
         share = step / steps
         leaving = ndimage.shift(depths[0], share * travel, order=1)
@@ -42,7 +44,7 @@ def _between(first: Region, last: Region, steps: int, spacing_mm: Sequence[float
         yield ((1 - share) * leaving + share * arriving > 0)[rim:-rim, rim:-rim]
 
 
-def _depth_mm(shape: Region, spacing_mm: Sequence[float]) -> NDArray[Any]:
+def signed_depth_mm(shape: Region, spacing_mm: Sequence[float]) -> NDArray[Any]:
     """The signed distance to the outline, positive inside."""
     from scipy.ndimage import distance_transform_edt
 

@@ -1,5 +1,6 @@
 """Every n-th voxel of a box, so that work around a click costs the same at any voxel size."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -32,18 +33,40 @@ class Lattice:
         shape: Sequence[int],
         spacing_mm: Sequence[float],
         most_cells: int,
+        flat_axis: int | None = None,
     ) -> Self:
-        """The finest lattice of at most `most_cells` that reaches `reach_mm` around these voxels."""
-        box = padded(box_around(voxels), np.ceil(reach_mm / np.array(spacing_mm)).astype(int).tolist(), shape)
-        strides = np.ones(3, np.intp)
-        while np.prod(np.ceil(shape_of(box) / strides)) > most_cells:
-            strides[np.argmin(strides * spacing_mm)] += 1
+        """The finest lattice of at most `most_cells` that reaches `reach_mm` around these voxels.
+
+        It does not reach along `flat_axis`.
+        """
+        margins = [0 if axis == flat_axis else math.ceil(reach_mm / mm) for axis, mm in enumerate(spacing_mm)]
+        whole = cls.over(padded(box_around(voxels), margins, shape), spacing_mm, most_cells)
         # The first voxel lies on the lattice, so that a click on something tiny is not stepped over.
         box = tuple(
             slice(int(side.start + (first - side.start) % stride), side.stop)
-            for side, first, stride in zip(box, voxels[0], strides, strict=True)
+            for side, first, stride in zip(whole.box, voxels[0], whole.strides, strict=True)
         )
+        return cls(box, whole.strides, whole.cell_mm)
+
+    @classmethod
+    def over(cls, box: Box, spacing_mm: Sequence[float], most_cells: int) -> Self:
+        """The finest lattice of at most `most_cells` that covers the box."""
+        strides = np.ones(3, np.intp)
+        while np.prod(np.ceil(shape_of(box) / strides)) > most_cells:
+            strides[np.argmin(strides * spacing_mm)] += 1
         return cls(box, strides, strides.astype(np.float64) * spacing_mm)
+
+    @property
+    def positions(self) -> tuple[NDArray[np.intp], ...]:
+        """The cells' voxel indices along each axis, shaped to broadcast against each other."""
+        return np.ix_(*(np.arange(side.start, side.stop, side.step) for side in self.index))
+
+    def voxel_box(self, cells: Box) -> Box:
+        """The scan's voxels from the first of these cells to the last."""
+        return tuple(
+            slice(int(own.start + side.start * stride), int(own.start + (side.stop - 1) * stride + 1))
+            for side, own, stride in zip(cells, self.box, self.strides, strict=True)
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:

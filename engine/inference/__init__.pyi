@@ -13,6 +13,7 @@ from .plausibility import MaskGeometry as MaskGeometry
 from .plausibility import UsualMasks as UsualMasks
 from .sessions import has_cuda_build as has_cuda_build
 from .sessions import inference_failure as inference_failure
+from .sessions import OnnxSession as OnnxSession
 from .tiling import Network as Network
 from .tiling import Sizes as Sizes
 from .tiling import TestTimeAugmentation as TestTimeAugmentation

@@ -1,17 +1,19 @@
 """Writes SAM 2.1's image encoder and prompt decoder as ONNX, so that prompts need no torch."""
 
 import json
+import logging
 import os
 import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
 
+import onnx
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from engine.storage import write_bytes
+from engine.storage import CHECKSUM_PLACEHOLDER, with_checksum, write_bytes
 
 _OPSET = 17
 _IMAGENET_MEAN, _IMAGENET_SD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
@@ -68,6 +70,7 @@ class _PromptDecoder(nn.Module):
 def write_prompt_network(weights: Path, side_px: int, encoder_path: Path, decoder_path: Path) -> None:
     """Exports both halves for pictures of this size. The encoder's matrices become 8-bit, for speed."""
     os.environ |= {"HF_HUB_OFFLINE": "1", "ORT_DISABLE_TELEMETRY": "1"}
+    logging.disable(logging.WARNING)  # the quantiser gives advice
     from onnxruntime.quantization import QuantType, quantize_dynamic
     from transformers import Sam2Config, Sam2Model
 
@@ -88,13 +91,13 @@ def write_prompt_network(weights: Path, side_px: int, encoder_path: Path, decode
         exact, quick = Path(name, "exact.onnx"), Path(name, "quick.onnx")
         features = dict(zip(_FEATURES, encoder(picture), strict=True))
         _export(_PromptDecoder(sam), features | prompt, ["masks", "qualities"], exact)
-        write_bytes(decoder_path, exact.read_bytes())
+        _write_with_checksum(onnx.load(exact), decoder_path)
         _export(encoder, {"picture": picture}, _FEATURES, exact)
         # Seven bits of range, since processors without VNNI saturate on eight.
         quantize_dynamic(
             exact, quick, ["MatMul"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8
         )
-        write_bytes(encoder_path, quick.read_bytes())
+        _write_with_checksum(onnx.load(quick), encoder_path)
 
 
 def _export(network: nn.Module, inputs: dict[str, Tensor], outputs: list[str], path: Path) -> None:
@@ -108,3 +111,8 @@ def _export(network: nn.Module, inputs: dict[str, Tensor], outputs: list[str], p
         output_names=outputs,
         dynamic_axes={name: {0: "count"} for name in ("points", "kinds") if name in inputs},
     )
+
+
+def _write_with_checksum(model: onnx.ModelProto, path: Path) -> None:
+    onnx.helper.set_model_props(model, {"seal": json.dumps(CHECKSUM_PLACEHOLDER)})
+    write_bytes(path, with_checksum(model.SerializeToString()))

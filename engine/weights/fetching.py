@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from engine.core import Progress, UserError, disk_text, no_progress
-from engine.storage import locked, write_failure
+from engine.storage import locked, move_path, remove_file, write_failure
 from engine.weights.catalogue import WEIGHTS_FILE, PinnedFile, PretrainedModel, pretrained_model
 from engine.weights.folder import is_copy_of, lacking_files, partial_path, weights_folder
 
@@ -32,13 +32,13 @@ def _fetch_file(model: PretrainedModel, file: PinnedFile, path: Path, progress: 
     if _size_bytes(partial) < file.size_bytes:
         _download_rest(model, file, partial, progress)
     if not is_copy_of(partial, file):
-        partial.unlink(missing_ok=True)
+        remove_file(partial)
         raise UserError(
             f"{model.title}'s {file.name} does not match its checksum, and was thrown away. Fetch it again. "
             f"If that fails too, a proxy may be changing the download. {_OFFLINE_REMEDY}",
             code="weights-damaged",
         )
-    partial.replace(path)
+    move_path(partial, path)
 
 
 def _download_rest(model: PretrainedModel, file: PinnedFile, partial: Path, progress: Progress) -> None:

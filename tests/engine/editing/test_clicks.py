@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from engine.editing.accepting import accept_labels, accept_region, accept_slices
-from engine.editing.clicks import Correction, Stroke
 from engine.editing.editor import MaskEditor
+from engine.editing.prompts.correction import Correction
+from engine.editing.prompts.inputs import Stroke
 
 
 def ball(shape, spacing_mm, radius_mm, offset_mm=0):

@@ -7,9 +7,10 @@ from engine.assist.label_quality import features_of_what_was_drawn
 from engine.assist.predictions import Prediction
 from engine.assist.prompts import apply_correction
 from engine.editing.cleanups import CLEANUPS
-from engine.editing.clicks import Correction, Stroke
 from engine.editing.editor import MaskEditor
 from engine.editing.edits import Edit
+from engine.editing.prompts.correction import Correction
+from engine.editing.prompts.inputs import Stroke
 from engine.imaging.grid import Grid
 from engine.imaging.volume import Volume
 from engine.project.records import Label

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.editing.lattice import Lattice, ScalarField
+from engine.editing.prompts.inputs import ShownScan, log_odds_of
 from engine.imaging import Region
 
 # Log-odds for each cue: a logistic fit to simulated clicks on a network's drafts of two organs.
@@ -24,8 +25,9 @@ _WEIGHTS = {
 }
 _THICK_SLICE_RATIO = 2
 _CLEAR_CONTRAST_SD = 3
-_SUREST = 0.998
 _MOST_CORRECTED = 0.4
+
+Cues = dict[str, ScalarField | float]
 
 
 class Surroundings(NamedTuple):
@@ -35,35 +37,46 @@ class Surroundings(NamedTuple):
     clicked: tuple[NDArray[np.intp], ...]
     distance_mm: ScalarField  # from the stroke
     open_to_change: Region  # on the same side of the outline as the stroke
-    image: ScalarField
+    depths_mm: ScalarField  # from the outline, on that side
+    scan: ShownScan
     probability: ScalarField | None  # a model's, for the side that the stroke asks for
     radius_mm: float  # of the structure
+
+    @property
+    def finest_mm(self) -> float:
+        return float(self.lattice.cell_mm.min())
+
+    @property
+    def depth_mm(self) -> float:
+        """The stroke's distance from the outline."""
+        return max(float(self.depths_mm[self.clicked].max()), self.finest_mm)
+
+    @property
+    def on_the_way(self) -> ScalarField:
+        """Positive along the shortest way from the stroke to the outline."""
+        return (self.depth_mm + self.finest_mm - self.distance_mm - self.depths_mm) / self.finest_mm
 
 
 def odds_of_error(around: Surroundings) -> ScalarField:
     """For each cell, the log-odds that it is wrong in the same way as the stroke's voxels."""
-    from scipy.ndimage import distance_transform_edt
-
-    cell_mm = around.lattice.cell_mm
-    if around.open_to_change.all():
-        depths_mm = np.full_like(around.distance_mm, around.radius_mm)
-    else:
-        depths_mm = distance_transform_edt(around.open_to_change, cell_mm).astype(np.float32)
-    depth_mm = float(max(depths_mm[around.clicked].max(), cell_mm.min()))
-    cues = _cues(around, depths_mm, depth_mm)
+    cues = outline_cues(around) | {
+        "facing": _facing(around),
+        "own_slice": _own_slice(around),
+        "likeness": _likeness(around),
+    }
     odds = sum(weight * cues[name] for name, weight in _WEIGHTS.items())
     # Whatever the cues say, the way from the stroke to the outline is wrong.
-    on_the_way = depth_mm + cell_mm.min() - around.distance_mm - depths_mm
-    return np.maximum(odds, 4 * on_the_way / cell_mm.min()).astype(np.float32)
+    return np.maximum(odds, 4 * around.on_the_way).astype(np.float32)
 
 
-def _cues(around: Surroundings, depths_mm: ScalarField, depth_mm: float) -> dict[str, ScalarField | float]:
-    finest_mm = float(around.lattice.cell_mm.min())
+def outline_cues(around: Surroundings) -> Cues:
+    """The cues from the outline's shape and from the project's model."""
+    depths_mm, depth_mm, finest_mm = around.depths_mm, around.depth_mm, around.finest_mm
     unit_mm = depth_mm + finest_mm
     distance, depth = around.distance_mm / unit_mm, depths_mm / unit_mm
-    across = 1 - _mean_nearby(around.open_to_change, 3 * finest_mm, around)
+    across = 1 - mean_nearby(around.open_to_change, 3 * finest_mm, around)
     probability = (
-        across if around.probability is None else _mean_nearby(around.probability, 3 * finest_mm, around)
+        across if around.probability is None else mean_nearby(around.probability, 3 * finest_mm, around)
     )
     return {
         "constant": 1,
@@ -75,27 +88,24 @@ def _cues(around: Surroundings, depths_mm: ScalarField, depth_mm: float) -> dict
         "dent": depth * across,
         # Beside a place where the outline has already been moved off the model's, it tends to need more.
         "corrected": depth * np.clip(across - probability, -_MOST_CORRECTED, _MOST_CORRECTED),
-        "facing": _facing(around, depths_mm),
-        "own_slice": _own_slice(around),
         # A deep click shows that the model was wrong about more than the last voxel.
         "model": _model_log_odds(around) * finest_mm / depth_mm,
-        "likeness": _likeness(around),
     }
 
 
-def _mean_nearby(values: ScalarField | Region, reach_mm: float, around: Surroundings) -> ScalarField:
+def mean_nearby(values: ScalarField | Region, reach_mm: float, around: Surroundings) -> ScalarField:
     from scipy.ndimage import uniform_filter
 
     widths = 2 * np.rint(reach_mm / around.lattice.cell_mm).astype(int) + 1
     return uniform_filter(values.astype(np.float32), widths)
 
 
-def _facing(around: Surroundings, depths_mm: ScalarField) -> ScalarField:
+def _facing(around: Surroundings) -> ScalarField:
     """1 where the outline faces the way it does at the stroke, and -1 on the structure's far side."""
     from scipy.ndimage import correlate1d
 
     cell_mm = around.lattice.cell_mm
-    smooth = _mean_nearby(depths_mm, 3 * cell_mm.min(), around)
+    smooth = mean_nearby(around.depths_mm, 3 * cell_mm.min(), around)
     normals = np.stack([correlate1d(smooth, [-1 / mm, 0, 1 / mm], axis) for axis, mm in enumerate(cell_mm)])
     normals /= np.linalg.norm(normals, axis=0) + 1e-6
     return np.tensordot(np.moveaxis(normals, 0, -1)[around.clicked], normals, axes=1).max(axis=0)
@@ -119,8 +129,7 @@ def _model_log_odds(around: Surroundings) -> ScalarField | float:
     """
     if around.probability is None:
         return -4
-    probability = np.clip(around.probability, 1 - _SUREST, 0.5)
-    return np.log(probability / (1 - probability))
+    return np.minimum(log_odds_of(around.probability), 0)
 
 
 def _likeness(around: Surroundings) -> ScalarField | float:
@@ -128,7 +137,8 @@ def _likeness(around: Surroundings) -> ScalarField | float:
 
     It counts only where the two are clearly apart, so an outline snaps to a real edge and not to texture.
     """
-    image, side = around.image, around.image[around.open_to_change]
+    image = around.lattice.smoothed(around.scan.grey)
+    side = image[around.open_to_change]
     if not side.size:
         return 0
     clicked, usual = np.median(image[around.clicked]), np.median(side)

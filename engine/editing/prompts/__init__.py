@@ -1,0 +1,1 @@
+"""Outlines from clicks, scribbles and boxes, with a pretrained network or without one."""
