@@ -45,11 +45,30 @@ def weights_cache():
     return folder / "weights"
 
 
+@pytest.fixture(scope="session")
+def prompt_network(weights_cache):
+    from engine.assist.prompt_network import open_prompt_network
+
+    with pytest.MonkeyPatch.context() as patch:
+        _install(weights_cache, patch)
+        return open_prompt_network()
+
+
+@pytest.fixture(params=["edges", pytest.param("pretrained", marks=pytest.mark.slow)])
+def either_network(request):
+    """Runs a test of prompts without the pretrained network, and with it."""
+    return request.getfixturevalue("prompt_network") if request.param == "pretrained" else None
+
+
+def _install(weights, patch):
+    patch.setenv("SEGLADDER_WEIGHTS", str(weights))
+    patch.setenv("XDG_CACHE_HOME", str(weights.parent))  # for what is converted from them
+
+
 @pytest.fixture
 def real_weights(weights_cache, monkeypatch):
     """Installs the real pretrained models for this test and the processes that it starts."""
-    monkeypatch.setenv("SEGLADDER_WEIGHTS", str(weights_cache))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(weights_cache.parent))  # for what is converted from them
+    _install(weights_cache, monkeypatch)
     return weights_cache
 
 

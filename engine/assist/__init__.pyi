@@ -8,6 +8,7 @@ from .goal import Goal as Goal
 from .goal import labelling_goal as labelling_goal
 from .label_quality import review_masks as review_masks
 from .predictions import Prediction as Prediction
+from .prompt_network import PromptNetwork as PromptNetwork
 from .prompt_network import open_prompt_network as open_prompt_network
 from .prompts import accept_draft as accept_draft
 from .prompts import apply_correction as apply_correction

@@ -15,6 +15,7 @@ from .edits import Voxel as Voxel
 from .edits import bounds as bounds
 from .edits import box_around as box_around
 from .edits import contains as contains
+from .edits import intersection as intersection
 from .edits import is_among as is_among
 from .edits import nearest_voxel as nearest_voxel
 from .edits import padded as padded
@@ -22,6 +23,7 @@ from .edits import shape_of as shape_of
 from .edits import slice_box as slice_box
 from .edits import union as union
 from .edits import whole as whole
+from .edits import with_side as with_side
 from .edits import written_in as written_in
 from .interpolation import interpolate as interpolate
 from .interpolation import signed_depth_mm as signed_depth_mm

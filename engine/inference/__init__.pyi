@@ -11,9 +11,9 @@ from .out_of_distribution import TrainingRange as TrainingRange
 from .plausibility import LEAST_MASKS as LEAST_MASKS
 from .plausibility import MaskGeometry as MaskGeometry
 from .plausibility import UsualMasks as UsualMasks
+from .sessions import OnnxSession as OnnxSession
 from .sessions import has_cuda_build as has_cuda_build
 from .sessions import inference_failure as inference_failure
-from .sessions import OnnxSession as OnnxSession
 from .tiling import Network as Network
 from .tiling import Sizes as Sizes
 from .tiling import TestTimeAugmentation as TestTimeAugmentation

@@ -13,8 +13,8 @@ from .display import DisplaySettings as DisplaySettings
 from .display import SavedWindow as SavedWindow
 from .display import display_path as display_path
 from .images import LabelStatistics as LabelStatistics
-from .images import measure_cases as measure_cases
 from .images import load_image as load_image
+from .images import measure_cases as measure_cases
 from .images import measure_labels as measure_labels
 from .images import statistics_table as statistics_table
 from .integrity import mask_is_intact as mask_is_intact

@@ -41,5 +41,4 @@ from .windows import PROJECT_PATH_ROOM as PROJECT_PATH_ROOM
 from .windows import long_path as long_path
 from .windows import move_path as move_path
 from .windows import patiently as patiently
-from .windows import move_path as move_path
 from .windows import remove_file as remove_file

@@ -1,7 +1,7 @@
 from .catalogue import FEATURE_WEIGHTS as FEATURE_WEIGHTS
 from .catalogue import PRETRAINED_MODELS as PRETRAINED_MODELS
-from .catalogue import PretrainedModel as PretrainedModel
 from .catalogue import PROMPT_WEIGHTS as PROMPT_WEIGHTS
+from .catalogue import PretrainedModel as PretrainedModel
 from .catalogue import pretrained_model as pretrained_model
 from .fetching import fetch_weights as fetch_weights
 from .folder import WEIGHTS_MISSING as WEIGHTS_MISSING

@@ -1,7 +1,7 @@
 """Outlines or corrects one label from prompts. Nothing here changes the mask: it ends in one `Edit`."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -75,6 +75,10 @@ class Correction:
 
     def remove_last(self) -> None:
         del self._steps[-1:]
+
+    def copied(self, scan: ShownScan, network: SliceModel | None) -> Self:
+        """A copy to try prompts on, while this one goes on."""
+        return replace(self, scan=scan, network=network, _steps=list(self._steps))
 
     def on_its_slice(self, prompt: Prompt) -> LabelOutline:
         """What a prompt would give on its own slice, which is quick to work out."""

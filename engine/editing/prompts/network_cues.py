@@ -10,26 +10,26 @@ from engine.editing.prompts.likeness import levels_on, likelihood_ratio
 # Log-odds for each cue, for a stroke that stays on its slice and for one that is carried to the neighbours.
 # `python -m tests.benchmarks.prompt_weights` fits them.
 WEIGHTS = {
-    "constant": (0.2, 0.9),
-    "nearness": (1.7, 2.6),
-    "breadth": (-3.9, 0),
-    "depth": (-2.4, -3.8),
-    "dent": (2.4, 2.0),
-    "vicinity": (1.1, 1.0),
-    "ball": (1.8, 0),
-    "way": (-0.2, 0),
-    "shallow": (-1.6, 0),
-    "deep": (0, -2.2),
-    "inside": (0, -0.5),
-    "same_slice": (0, 0.5),
-    "answer": (0.5, 0),
-    "answer_to_guess": (0, 0.2),
-    "turned": (0, 1.0),
-    "similar": (0.8, 0),
-    "sides": (0.1, 0.5),
-    "core": (1.1, 0.3),
-    "opinion": (0.1, 0.1),
-    "opinion_here": (0.15, 0.15),
+    "constant": (-0.11, 0.47),
+    "nearness": (1.76, 2.05),
+    "breadth": (-2.4, -0.15),
+    "depth": (-2.08, -3.48),
+    "dent": (2.52, 0.89),
+    "vicinity": (0.92, 1.19),
+    "ball": (1.41, 1.2),
+    "way": (-0.18, -0.18),
+    "shallow": (-1.53, -0.37),
+    "deep": (0.39, -0.77),
+    "inside": (0.21, -0.48),
+    "same_slice": (-0.11, 0.51),
+    "answer": (0.49, 0.11),
+    "answer_to_guess": (-0.05, 0.1),
+    "turned": (0.2, 0.71),
+    "similar": (0.77, -0.17),
+    "sides": (0.21, 0.42),
+    "core": (0.76, 0.91),
+    "opinion": (0.09, 0.09),
+    "opinion_here": (0.16, 0.16),
 }
 
 
@@ -38,7 +38,9 @@ def odds_with_network(
 ) -> ScalarField:
     """For each cell, the log-odds that it is wrong in the same way as the stroke's voxels."""
     cues, is_carried = network_cues(around, stroke, answer, is_guess), around.lattice.shape[stroke.axis] > 1
-    return np.asarray(sum(weights[int(is_carried)] * cues[name] for name, weights in WEIGHTS.items()), np.float32)
+    return np.asarray(
+        sum(weights[int(is_carried)] * cues[name] for name, weights in WEIGHTS.items()), np.float32
+    )
 
 
 def network_cues(around: Surroundings, stroke: Stroke, answer: SliceAnswer, is_guess: bool) -> Cues:

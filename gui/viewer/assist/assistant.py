@@ -1,7 +1,5 @@
 """Shows a model's prediction for the open case as a layer: a draft, or what the review found suspect."""
 
-from importlib import import_module
-
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
@@ -13,9 +11,10 @@ from engine.project import is_excluded, why_unusable
 from gui.common import theme
 from gui.common.tasks import Task
 from gui.common.workspace import Workspace
+from gui.viewer.assist.network_loader import NetworkLoader
 from gui.viewer.editing import Editing
 from gui.viewer.views.overlays import Overlay, comparison_overlays, outline_overlay
-from gui.viewer.views.state import starting_voxel
+from gui.viewer.views.state import Tool, starting_voxel
 
 _UNSURE_BELOW = 0.8
 _UNSURE_OPACITY = 0.45
@@ -30,10 +29,11 @@ class Assistant(QObject):
         self.suggestion = Suggestion()
         self.draft_shown = False
         self.unsure_shown = True
-        self.slice_only = False  # for prompts
+        self.prompt_network = NetworkLoader(owner)
+        self.prompt_tool: Tool | None = None  # while one is chosen
         self.remark = ""  # what is going on, or why there is no draft
         self._editing = editing
-        self._owner = owner
+        self.owner = owner
         self.assistance = Assistance(workspace.project)
         self._task: Task | None = None
         self._reviewing = False
@@ -42,8 +42,8 @@ class Assistant(QObject):
         editing.labels.changed.connect(self._show)
         editing.tool_begun.connect(self.adopt_draft)
         editing.step_made.connect(self._follow_mask)
-        # Imported ahead, since the first click to correct would otherwise wait for it.
-        Task(owner, lambda _: import_module("scipy.ndimage"))
+        editing.state.changed.connect(self._follow_tool)
+        self.prompt_network.changed.connect(self.changed)
 
     @property
     def prediction(self) -> Prediction | None:
@@ -95,7 +95,12 @@ class Assistant(QObject):
         self._show()
 
     def keep_prompts_to_slice(self, slice_only: bool) -> None:
-        self.slice_only = slice_only
+        if self.prompt_tool:
+            self.prompt_tool.in_3d = not slice_only
+
+    def begin_prompting(self, tool: Tool) -> None:
+        self.prompt_tool = tool
+        self.prompt_network.load()
         self.changed.emit()
 
     def perform(self, edit: Edit | None, if_unchanged: str) -> None:
@@ -118,14 +123,12 @@ class Assistant(QObject):
             lacking = asked and not (suggestion.prediction or suggestion.withheld)
             say("There is no model to draft with yet. Run a study first." if lacking else "")
             if next_id := self._next_id:  # a failure is reported if that case is opened
-                Task(
-                    self._owner, lambda progress: assistance.prepare(next_id, progress), None, lambda _: None
-                )
+                Task(self.owner, lambda progress: assistance.prepare(next_id, progress), None, lambda _: None)
 
         if self._task:
             self._task.cancel()
         self._task = task = Task(
-            self._owner,
+            self.owner,
             lambda progress: assistance.suggest(case, reviewing, include_test, progress),
             arrive,
             lambda error: say(f"No draft: {error}"),
@@ -143,6 +146,11 @@ class Assistant(QObject):
             state.move_cursor(self.suggestion.entry.voxel)
         elif self.prediction and session.case.mask is None:
             state.move_cursor(starting_voxel(self.prediction.labels))
+
+    def _follow_tool(self) -> None:
+        if self.prompt_tool not in (None, self._editing.state.tool):
+            self.prompt_tool = None
+            self.changed.emit()
 
     def _follow_mask(self) -> None:
         if self.draft_is_the_mask != self._shown_as_mask:

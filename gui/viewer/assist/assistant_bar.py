@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QToolButton
+from PySide6.QtWidgets import QFrame, QHBoxLayout
 
-from gui.common.widgets import action_button, button, text_label
+from gui.common.widgets import action_button, button, framed_button, text_label
 from gui.viewer.assist.assistant import Assistant
 
 _ACCEPT_TEXTS = {"accept_all": "All", "accept_label": "Label", "accept_slice": "Slice", "region": "Region"}
@@ -22,23 +22,21 @@ class AssistantBar(QFrame):
         self.label = text_label(wrap=True)
         self.reveal_button = button("Show it anyway", assistant.show_despite_test)
         self.reveal_button.setToolTip("If you then change this mask, it is marked, and the report counts it")
-        self.reveal_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._accept_widgets = [text_label("Accept:", "muted"), *map(self._text_button, _ACCEPT_TEXTS)]
+        self.weights_button = button("Get SAM 2.1…", assistant.prompt_network.offer)
+        for each in (self.reveal_button, self.weights_button):
+            each.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._accept_widgets = [
+            text_label("Accept:", "muted"),
+            *(framed_button(actions[name], text) for name, text in _ACCEPT_TEXTS.items()),
+        ]
         self._unsure = action_button(actions["unsure"])
         layout = QHBoxLayout(self)
         layout.setContentsMargins(10, 3, 6, 3)
         layout.addWidget(self.label, 1)
-        for widget in (self.reveal_button, *self._accept_widgets, self._unsure):
+        for widget in (self.weights_button, self.reveal_button, *self._accept_widgets, self._unsure):
             layout.addWidget(widget)
         assistant.changed.connect(self._follow)
         self._follow()
-
-    def _text_button(self, name: str) -> QToolButton:
-        self._actions[name].setIconText(_ACCEPT_TEXTS[name])
-        widget = action_button(self._actions[name])
-        widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
-        widget.setProperty("role", "framed")
-        return widget
 
     def _follow(self) -> None:
         assistant, suggestion = self._assistant, self._assistant.suggestion
@@ -54,6 +52,9 @@ class AssistantBar(QFrame):
             parts.append(f"White: the draft by {suggestion.source}.")
             parts.append("Editing or approving takes all of it." if assistant.draft_is_the_mask else "")
             parts.append("Amber: where it is unsure." if assistant.unsure_shown else "")
+        if assistant.prompt_tool:
+            parts.append(assistant.prompt_network.remark)
+        self.weights_button.setVisible(bool(assistant.prompt_tool) and assistant.prompt_network.is_missing)
         self.label.setText("  ".join(filter(None, parts)))
         self.reveal_button.setVisible(suggestion.withheld)
         self._unsure.setVisible(shown and not suggestion.entry)

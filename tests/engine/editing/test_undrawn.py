@@ -11,6 +11,7 @@ from engine.editing.editor import MaskEditor
 from engine.editing.edits import Edit
 from engine.editing.prompts.correction import Correction
 from engine.editing.prompts.inputs import Stroke
+from engine.editing.prompts.outline import LabelOutline
 from engine.imaging.grid import Grid
 from engine.imaging.volume import Volume
 from engine.project.records import Label
@@ -18,6 +19,7 @@ from engine.project.review_state import set_state
 from engine.project.session import EditSession, settle_case
 from tests.cohorts import add_blob, blob_case, blob_project, is_ground_truth
 from tests.engine.editing.projects import stored
+from tests.engine.editing.prompting import shown
 
 UNKNOWN = 9
 GRID = Grid.from_spacing((20, 20, 9), (1, 1, 1))
@@ -99,7 +101,7 @@ def test_mark_declares_slices_and_structures_and_cases_shows_them(tmp_path, cli)
 
 def click(session, label):
     session.claim()
-    correction = Correction(session.editor, label, blob_case(0)[0], (1, 1, 1))
+    correction = Correction(LabelOutline(session.editor, label), shown(blob_case(0)[0]))
     correction.add(Stroke(np.array([(0, 0, 0)] if label != 5 else [(6, 6, 6)]), inside=True))
     apply_correction(None, session, correction)
     session.editor.finish()

@@ -93,7 +93,7 @@ def test_a_test_cases_prediction_leaves_the_screen_when_editing_begins(qtbot, pr
     assert project.case("case33").mask.model_help == "hint"
 
 
-def test_clicks_are_previewed_then_land_as_one_step(project, open_viewer):
+def test_clicks_are_previewed_then_land_as_one_step(qtbot, project, open_viewer):
     whole = (truth("case02") > 0).astype(np.uint8)
     x, y, z = middle_of("case02")
     bitten = whole.copy()
@@ -108,8 +108,8 @@ def test_clicks_are_previewed_then_land_as_one_step(project, open_viewer):
     keys(screen, "Backspace")
     drag_voxels(view, (x + 3, y - 2, z), (x + 3, y + 3, z))
     drag_voxels(view, (x + 6, y, z), button=RIGHT)
+    qtbot.waitUntil(lambda: len(screen.state.overlays) == 2 and not screen.state.tool.prompter.is_busy)
     assert np.array_equal(mask, bitten)
-    assert len(screen.state.overlays) == 2
     keys(screen, "Return")
     assert (mask != whole).sum() < 0.6 * (bitten != whole).sum()
     assert mask[x + 3, y - 2 : y + 4, z].all()

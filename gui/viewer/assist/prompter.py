@@ -1,0 +1,186 @@
+"""Works out prompts in the background, shows their result as a preview, and makes it one undo step."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+
+import numpy as np
+from PySide6.QtCore import QObject, Qt, Signal
+
+from engine.assist import apply_correction
+from engine.core import Cancelled
+from engine.editing import BoxPrompt, Correction, LabelOutline, Prompt, ShownScan, slice_box, union
+from engine.imaging import Box, Labels, Region
+from gui.viewer.assist.assistant import Assistant
+from gui.viewer.editing import PROTECTED_HINT, Editing
+from gui.viewer.views.overlays import DIFFERENCE_COLOUR, GAIN_COLOUR, Overlay
+from gui.viewer.views.state import ViewState
+
+_GAINED, _LOST = 1, 2
+_PREVIEW_OPACITY = 0.25
+_PATIENCE_S = 0.2
+
+
+class Prompter(QObject):
+    _reported = Signal(object, object)  # a correction, and what to do on the GUI thread if it is still open
+
+    def __init__(self, editing: Editing, assistant: Assistant) -> None:
+        super().__init__(editing)
+        self.prompts: list[Prompt] = []  # with those that are still being worked out
+        self._editing = editing
+        self._assistant = assistant
+        self._correction: Correction | None = None
+        self._dropped = threading.Event()
+        self._worker = ThreadPoolExecutor(1)
+        self._jobs: list[Future[None]] = []
+        self._accepting = False  # Enter came before the last answer
+        self._reported.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        # Any other edit makes the preview outdated.
+        editing.step_made.connect(self.drop)
+
+    @property
+    def is_busy(self) -> bool:
+        return not all(job.done() for job in self._jobs)
+
+    def ready_for_prompt(self) -> bool:
+        """Settles what belongs to another label or was accepted. False: the user was told why not."""
+        if self._accepting or (
+            self._correction and self._correction.start.label != self._editing.labels.active
+        ):
+            self.apply()
+        return self._editing.begin()
+
+    def trial(self) -> Correction:
+        """A copy of the active label's correction, on the picture as it is shown now."""
+        editing, correction, scan = self._editing, self._correction, shown_scan(self._editing.state)
+        label, prediction = editing.labels.active, self._assistant.prediction
+        network = self._assistant.prompt_network.network
+        if correction and correction.start.label == label:
+            return correction.copied(scan, network)
+        parts = editing.labels.by_value[label].includes
+        opinion = prediction.opinion_of(label, parts) if prediction else None
+        return Correction(LabelOutline(editing.editor, label, parts), scan, opinion, network)
+
+    def add(self, prompt: Prompt, in_3d: bool) -> None:
+        correction = self._correction = self._correction or self.trial()
+        scan, dropped = shown_scan(self._editing.state), self._dropped
+        self.prompts.append(prompt)
+
+        def progress(done: int, total: int, activity: str) -> None:
+            if dropped.is_set():
+                raise Cancelled
+            if total != 1:
+                self._report(correction, lambda: self._editing.noticed.emit("Outlining the other slices…"))
+
+        def work() -> None:
+            correction.scan, correction.slice_only = scan, not in_3d
+            correction.network = self._assistant.prompt_network.awaited()
+            if in_3d and _may_take_long(prompt, correction):
+                first = correction.on_its_slice(prompt)
+                self._report(correction, lambda: self._show(first))
+            correction.add(prompt, progress)
+
+        self._submit(correction, work)
+
+    def step_back(self) -> None:
+        if len(self.prompts) < 2 or self._correction is None:
+            self.drop()
+        else:
+            self.prompts.pop()
+            self._submit(self._correction, self._correction.remove_last)
+
+    def accept(self) -> None:
+        """Applies the result at once, or as soon as it has been worked out."""
+        self._accepting = bool(wait(self._jobs, _PATIENCE_S).not_done)
+        if not self._accepting:
+            self.apply()
+
+    def apply(self) -> None:
+        """Applies the result now, waiting for it if need be."""
+        editing, correction = self._editing, self._correction
+        wait(self._jobs)
+        self.drop()
+        if correction and editing.begin(needs_label=False):
+            assistance = self._assistant.assistance
+            editing.perform(
+                correction.outline.edit(),
+                PROTECTED_HINT if editing.editor.locked else "The prompts changed nothing.",
+                lambda session, _: apply_correction(assistance, session, correction),
+            )
+
+    def drop(self) -> bool:
+        """Forgets the prompts, and says whether there were any."""
+        if self._correction is None:
+            return False
+        self._dropped.set()
+        self._correction, self._dropped, self._accepting = None, threading.Event(), False
+        self.prompts, self._jobs = [], []
+        self._editing.state.set_overlay("prompts")
+        return True
+
+    def _submit(self, correction: Correction, work: Callable[[], None]) -> None:
+        job = self._worker.submit(work)
+        self._jobs.append(job)
+        job.add_done_callback(lambda _: self._report(correction, lambda: self._end(job, correction)))
+
+    def _report(self, correction: Correction, then: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # the viewer was closed meanwhile
+            self._reported.emit(correction, then)
+
+    def _deliver(self, correction: Correction, then: Callable[[], object]) -> None:
+        if correction is self._correction:
+            then()
+
+    def _end(self, job: Future[None], correction: Correction) -> None:
+        if error := job.exception():
+            self._editing.failed.emit(error)
+        self._show(correction.outline)
+        if job is self._jobs[-1]:
+            self.prompts = correction.prompts
+            self._editing.noticed.emit(_extent_text(correction.outline, self._editing.state))
+            if self._accepting:
+                self.apply()
+
+    def _show(self, outline: LabelOutline) -> None:
+        self._editing.state.set_overlay(
+            "prompts", changes_overlay(outline.drawn_in, outline, _PREVIEW_OPACITY)
+        )
+
+
+def shown_scan(state: ViewState) -> ShownScan:
+    channel = state.channel
+    return ShownScan(
+        channel.voxels, channel.planes, state.grid.spacing_ijk_mm, state.windows[state.channel_index]
+    )
+
+
+def changes_overlay(before_in: Callable[[Box], Region], after: LabelOutline, opacity: float) -> Overlay:
+    """An overlay of what a label gains and loses."""
+
+    def changes(box: Box) -> Labels:
+        old, new = before_in(box), after.region_in(box)
+        return ((new & ~old) * _GAINED + (old & ~new) * _LOST).astype(np.uint8)
+
+    return Overlay.coloured(changes, {_GAINED: GAIN_COLOUR, _LOST: DIFFERENCE_COLOUR}, opacity)
+
+
+def _may_take_long(prompt: Prompt, correction: Correction) -> bool:
+    """Whether the prompt may outline many slices, so that its own is worth showing first."""
+    shape = correction.start.shape
+    if correction.network is None or min(shape) == 1:
+        return False
+    return isinstance(prompt, BoxPrompt) or not (
+        correction.outline.region_in(slice_box(shape, prompt.axis, int(prompt.voxels[0, prompt.axis]))).any()
+    )
+
+
+def _extent_text(outline: LabelOutline, state: ViewState) -> str:
+    """How far the preview reaches, since most of it may lie on slices that are not shown."""
+    if not outline.turns or state.is_one_slice:
+        return ""
+    plane = state.active_plane
+    side = union(turn.box for turn in outline.turns)[plane.normal]
+    first, last = side.start + 1, side.stop
+    slices = f"slice {first}" if first == last else f"slices {first} to {last}"
+    return f"The preview changes {plane.name.lower()} {slices}. Enter accepts"

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+
+from engine.core.errors import Cancelled
+from engine.editing.edits import bounds, padded, with_side
+from engine.editing.prompts.inputs import BoxPrompt, Stroke
+from tests.engine.assist.modelled import dice
+from tests.engine.editing.prompting import ball, click, correction_of, result, shown
+
+SHAPE, SPACING_MM = (64, 56, 15), (1, 1, 3)
+# Lopsided, so that a mirrored or turned answer would miss it.
+ORGAN = ball(SHAPE, SPACING_MM, 14, -8) | np.roll(ball(SHAPE, SPACING_MM, 9, 6), 8, axis=1)
+BLANK = np.zeros(SHAPE)
+
+
+def flat_box(truth, number, axis=2):
+    """A box that is a voxel too large all round."""
+    box = padded(bounds(truth.take([number], axis)), (1, 1, 1), truth.shape)
+    return BoxPrompt(with_side(box, axis, number, number + 1), axis)
+
+
+def slices_of(region, axis=2):
+    return np.unique(np.nonzero(region)[axis]).tolist()
+
+
+@pytest.mark.parametrize(("axis", "number"), [(2, 7), (1, 33), (0, 26)])
+def test_a_box_outlines_its_slice_in_any_plane_and_clicks_stay_there(either_network, axis, number):
+    correction = correction_of(BLANK, ORGAN, SPACING_MM, network=either_network)
+    correction.add(flat_box(ORGAN, number, axis))
+    correction.add(Stroke(np.array([np.insert([1, 1], axis, number)]), False, axis))
+    found = result(correction)
+    assert slices_of(found, axis) == [number]
+    assert dice(found.take(number, axis), ORGAN.take(number, axis)) > 0.93
+
+
+@pytest.mark.parametrize(
+    ("boxes", "least_dice"),
+    [
+        ([BoxPrompt(bounds(ORGAN), None)], 0.9),
+        ([flat_box(ORGAN, number) for number in (3, 11, 7)], 0.9),
+        ([flat_box(ORGAN, 7), flat_box(ORGAN, 28, axis=1)], 0.9),
+    ],
+    ids=["3D box", "three slices", "two planes"],
+)
+def test_a_whole_structure(either_network, boxes, least_dice):
+    correction = correction_of(BLANK, ORGAN, SPACING_MM, network=either_network)
+    for box in boxes:
+        correction.add(box)
+    assert dice(result(correction), ORGAN) > least_dice
+
+
+def test_boxes_are_not_joined_if_they_lie_apart_or_are_kept_to_their_slices():
+    two = ball(SHAPE, (1, 1, 0), 8, -18), ball(SHAPE, (1, 1, 0), 8, 18)
+    for second, slice_only in ((1, False), (0, True)):
+        correction = correction_of(BLANK, two[0] | two[1])
+        correction.slice_only = slice_only
+        correction.add(flat_box(two[0], 3))
+        correction.add(flat_box(two[second], 9))
+        assert slices_of(result(correction)) == [3, 9]
+
+
+def test_a_box_on_a_draft_corrects_its_slice_and_less_so_the_neighbours(either_network):
+    shape = (64, 56, 41)
+    truth, draft, other = (
+        ball(shape, (1, 1, 0), 12),
+        ball(shape, (1, 1, 0), 16),
+        ball(shape, (1, 1, 0), 3, 27),
+    )
+    correction = correction_of(draft | other, truth, network=either_network)
+    correction.add(flat_box(truth, 20))
+    found = result(correction)
+    errors = ((found & ~other) ^ truth).sum(axis=(0, 1)) / (draft ^ truth).sum(axis=(0, 1))
+    assert errors[20] < 0.15 and errors[22] < 0.6 and errors[0] == errors[40] == 1
+    assert found[other].all()
+
+
+def test_a_box_spares_a_label_that_it_encloses_and_takes_from_one_that_it_lies_in(either_network):
+    shape = (64, 64, 1)
+    cell, nucleus = ball(shape, (1, 1, 1), 22), ball(shape, (1, 1, 1), 10)
+    for drawn, boxed, expected in ((nucleus, cell, cell & ~nucleus), (cell, nucleus, nucleus)):
+        correction = correction_of(2 * drawn, 0.8 * cell + nucleus, network=either_network)
+        correction.add(flat_box(boxed, 0))
+        assert dice(result(correction), expected) > 0.93
+
+
+@pytest.mark.slow
+def test_a_click_on_the_wrong_part_removes_it(prompt_network):
+    shape = (64, 64, 1)
+    disc, hole = ball(shape, (1, 1, 1), 22), ball(shape, (1, 1, 1), 12)
+    correction = correction_of(disc, disc & ~hole, network=prompt_network)
+    click(correction, (32, 32, 0), inside=False)
+    assert dice(result(correction), disc & ~hole) > 0.9
+
+
+@pytest.mark.parametrize(
+    "sides", [(0, 9, 0, 9, 0, 9), (4, 5, 4, 5, 4, 5), (0, 1, 0, 9, 8, 9), (7, 9, 7, 9, 7, 9)]
+)
+def test_any_box_on_a_flat_image_gives_something_within_it(either_network, sides):
+    correction = correction_of(np.zeros((9, 9, 9)), np.zeros((9, 9, 9)), network=either_network)
+    correction.scan = shown(np.zeros((9, 9, 9), np.int16))
+    box = tuple(map(slice, sides[::2], sides[1::2]))
+    correction.add(BoxPrompt(box, 2 if sides[5] - sides[4] == 1 else None))
+    found = result(correction)
+    assert 0 < found[box].sum() == found.sum()
+
+
+def test_a_stopped_or_removed_prompt_leaves_those_before_it():
+    def stop(done, total, activity):
+        if total > 1:
+            raise Cancelled
+
+    correction = correction_of(BLANK, ORGAN, SPACING_MM)
+    correction.add(flat_box(ORGAN, 4))
+    with pytest.raises(Cancelled):
+        correction.add(flat_box(ORGAN, 10), stop)
+    correction.add(flat_box(ORGAN, 7))
+    correction.remove_last()
+    assert slices_of(result(correction)) == [4]
