@@ -10,7 +10,7 @@ from engine.cli.output import note, print_json, print_table
 from engine.core import UserError, some_of
 
 if TYPE_CHECKING:
-    from engine.curves import Answer, Backtest, Ladder, Measure, Stock
+    from engine.curves import Answer, Backtest, Ladder, Measure
 
 
 def fit(
@@ -72,6 +72,7 @@ def fit(
         headline,
         outlook_sentence,
         read_curves,
+        table_stock,
     )
 
     asked = None if at is None else _sizes(at)
@@ -104,7 +105,7 @@ def fit(
     series = []
     for ladder, result in zip(table.ladders, answers, strict=True):
         later = None if up_to is None else backtest_up_to(ladder, up_to, method)
-        stock = _stock(result.ladder, minutes_per_case)
+        stock = table_stock(result.ladder, minutes_per_case)
         bought = [size] if hours and (size := stock.size_after(hours)) else []
         sizes = [*(asked or ()), *bought] or _default_sizes(ladder, up_to)
         bill = bill_of([result], stock) if minutes_per_case else None
@@ -141,14 +142,6 @@ def _check_options(
     if lower_is_better and (method != "auto" or share_above):
         option = "--share-above" if share_above else f"--method {method}"
         raise UserError(f"{option} is for scores from 0 to 1. Leave it out with --lower-is-better.")
-
-
-def _stock(ladder: "Ladder", minutes_per_case: float | None) -> "Stock":
-    """A table's labelled cases are taken to be its largest size and its test cases."""
-    from engine.curves import Stock
-
-    pool = ladder.points[-1].size if ladder.points else 0
-    return Stock(pool + ladder.test_cases, pool, minutes_per_case)
 
 
 def _targets(text: str | None, lower_is_better: bool) -> tuple[float | None, dict[str, float]]:

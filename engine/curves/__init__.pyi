@@ -4,10 +4,12 @@ from .answer import answer_from as answer_from
 from .backtest import Backtest as Backtest
 from .backtest import backtest_first as backtest_first
 from .backtest import backtest_up_to as backtest_up_to
+from .bill import Bill as Bill
 from .bill import Stock as Stock
 from .bill import bill_of as bill_of
 from .bill import bill_summary as bill_summary
 from .bill import outlook_sentence as outlook_sentence
+from .bill import table_stock as table_stock
 from .caveats import STANDING_LIMITS as STANDING_LIMITS
 from .comparing import Difference as Difference
 from .comparing import Gap as Gap
@@ -28,7 +30,9 @@ from .notes import MORE_REPEATS as MORE_REPEATS
 from .notes import MORE_SIZES as MORE_SIZES
 from .notes import by_weight as by_weight
 from .structures import hardest as hardest
+from .structures import hardest_title as hardest_title
 from .structures import headline as headline
+from .structures import headline_notes as headline_notes
 from .summary import answer_summary as answer_summary
 from .summary import backtest_summary as backtest_summary
 from .summary import predicted_scores as predicted_scores

@@ -95,7 +95,7 @@ def answer_from(
     elif required.size is None:
         sentence = wording.unsized_sentence(curve, target, required, odds, converged)
     else:
-        sentence = wording.sized_sentence(curve, target, required, required.size, converged)
+        sentence = wording.sized_sentence(curve, target, required, required.size)
 
     backtest = own_backtest(ladder, method)
     notes += caveats.curve_notes(curve, required, backtest)

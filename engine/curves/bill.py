@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from engine.core import cases_text, counted, duration_text
 from engine.curves.answer import Answer
 from engine.curves.curve import HORIZON
+from engine.curves.ladder import Ladder
 from engine.curves.summary import predicted_scores
 from engine.curves.wording import interval_text, odds_text
 
@@ -48,6 +49,12 @@ class Bill:
     hours_low: float | None = None
     hours_high: float | None = None
     sentence: str | None = None
+
+
+def table_stock(ladder: Ladder, minutes_per_case: float | None = None) -> Stock:
+    """A table's labelled cases, which are taken to be its largest size and its test cases."""
+    pool = ladder.points[-1].size if ladder.points else 0
+    return Stock(pool + ladder.test_cases, pool, minutes_per_case)
 
 
 def bill_of(answers: Sequence[Answer], stock: Stock) -> Bill:
@@ -144,7 +151,8 @@ def _hours_sentence(stock: Stock, hours: float | None, low: float | None, high: 
     if high is None:
         spread = f" (at least {least}, with no upper bound)" if low else " (with no upper bound)"
     else:
-        spread = "" if low == high else f" ({least} to {duration_text(3600 * high)})"
+        start = "up" if low == hours else least
+        spread = "" if low == high else f" ({start} to {duration_text(3600 * high)})"
     source = "as measured in the editor" if stock.minutes_are_measured else "your figure"
     pace = f"{stock.minutes_per_case:.3g} minutes a case ({source})"
     return f" At {pace}, that is about {duration_text(3600 * hours)}{spread}."

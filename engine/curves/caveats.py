@@ -107,6 +107,12 @@ def curve_notes(curve: Curve, required: Required, backtest: Backtest | None) -> 
         )
         if curve.score([HORIZON * curve.largest])[0] > 1:
             yield Notice("paper-fit", "This formula rises past a score of 1, which no model can.")
+    elif curve.rests_on_means and not ladder.test_patients and required.verdict == "reachable":
+        yield Notice(
+            "means-only",
+            "From means alone the forecast is too hopeful for a curve that is about to level off. A row for "
+            "each test case, with each run's training score, lets it see that coming.",
+        )
     if ladder.own_test_set or not ladder.test_patients:
         yield Notice(
             "own-test-set", "Ranges hold for these test cases. Other patients would shift the whole curve."

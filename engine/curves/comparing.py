@@ -126,7 +126,7 @@ def _shared_patients(first: Ladder, second: Ladder, ranks: Sequence[list[int]]) 
     _, *columns = np.intersect1d(
         np.array(first.patients, str), np.array(second.patients, str), return_indices=True
     )
-    cells = [np.ix_(rows, each) for rows, each in zip(ranks, columns, strict=True)]
+    cells = [np.ix_(np.array(rows), each) for rows, each in zip(ranks, columns, strict=True)]
     sides = list(zip((first.by_patient, second.by_patient), cells, strict=True))
     in_both = np.logical_and(*(side.weights[cell] > 0 for side, cell in sides))
     if in_both.sum(axis=1).min() < max(_FEWEST_SHARED, min(first.test_patients, second.test_patients) / 2):

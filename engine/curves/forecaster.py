@@ -22,6 +22,8 @@ FAILURE_VARIANCE_RATIO = 400
 _KEPT_SHAPES = 1500
 # Below the smallest size training may fail outright, so the trend there is only a rough guide.
 _BACKWARD_GAIN_ERROR = 0.5
+# A true curve is smooth, so between two measured sizes it strays less than a random walk would.
+_BETWEEN_SIZES_WANDER = 0.2
 # Level, slope and decay.
 _CURVE_FREEDOM = 3
 _DOUBLING = math.log(2)
@@ -192,7 +194,8 @@ class Forecast(Curve):
         share = (shapes.trend(inside[:, None]) - knot_trends[left]) / step_gain
         means = (1 - share) * posterior.means[left] + share * posterior.means[left + 1]
         variances = (1 - share) * posterior.variances[left] + share * posterior.variances[left + 1]
-        variances += share * (1 - share) * shapes.wander_variance(step_gain, np.diff(knots)[left, None])
+        wander = shapes.wander_variance(step_gain, np.diff(knots)[left, None])
+        variances += _BETWEEN_SIZES_WANDER * share * (1 - share) * wander
 
         if (beyond := positions > 0).any():
             gain = shapes.future_gain(positions[beyond, None])

@@ -16,6 +16,7 @@ _ANY_OTHER = ""
 _HEAVIEST_FIRST = (
     "falling-curve",
     "failed-run",
+    "unscored",
     LONGER_TRAINING,
     LEARNER_LIMIT,
     "above-raters",
@@ -33,6 +34,7 @@ _HEAVIEST_FIRST = (
     "picked-cases",
     "healthy-cases",
     "raters",
+    "means-only",
     "own-test-set",
 )
 

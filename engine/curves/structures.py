@@ -1,8 +1,13 @@
 """Which of several structures sets the number of cases, and the one sentence that says so."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from engine.core import Notice, listed
 from engine.curves.answer import Answer
+from engine.curves.notes import by_weight
+
+_GRAVE_CODES = {"falling-curve", "failed-run", "above-raters", "few-test-patients"}
 
 
 def hardest(answers: Sequence[Answer]) -> int:
@@ -19,7 +24,35 @@ def headline(answers: Sequence[Answer]) -> str:
     if len(answers) == 1 or not answer.ladder.points:
         return answer.sentence
     start, rest = answer.sentence.split(" ", 1)
-    return f"For {answer.ladder.name}, the hardest structure, {start.lower()} {rest}"
+    return f"For {hardest_title(answers)}, {start.lower()} {rest}"
+
+
+def hardest_title(answers: Sequence[Answer]) -> str:
+    """The hardest structure's name, and what it was compared with: "Core, the hardest structure"."""
+    answer = answers[hardest(answers)]
+    rivals = [
+        each for each in answers if each.ladder.points and (each.target is None) == (answer.target is None)
+    ]
+    if len(rivals) < 2:
+        return answer.ladder.name
+    among = "" if len(rivals) == len(answers) else " of those answered"
+    return f"{answer.ladder.name}, the hardest structure{among}"
+
+
+def headline_notes(answers: Sequence[Answer]) -> tuple[Notice, ...]:
+    """The caveats of the hardest structure, and those of the others that could overturn the headline."""
+    answer = answers[hardest(answers)]
+    notes, codes = list(answer.notes), {note.code for note in answer.notes}
+    for other in answers:
+        grave = (note for note in other.notes if note.code in _GRAVE_CODES - codes)
+        notes += [replace(note, text=f"{other.ladder.name}: {note.text}") for note in grave]
+    if answer.ladder.points and (
+        unscored := [each.ladder.name for each in answers if not each.ladder.points]
+    ):
+        notes.append(
+            Notice("unscored", f"The answer does not cover {listed(unscored)}, for lack of a score.")
+        )
+    return by_weight(notes)
 
 
 def _hardness(answer: Answer) -> tuple[bool, bool, bool, float, float]:

@@ -56,17 +56,16 @@ def untargeted_sentence(curve: Curve) -> str:
     )
 
 
-def sized_sentence(curve: Curve, target: float, required: Required, size: int, converged: bool) -> str:
+def sized_sentence(curve: Curve, target: float, required: Required, size: int) -> str:
     """The answer for a target that `size` training cases reach."""
     measure, last = curve.ladder.measure, curve.ladder.usable[-1]
     goal, spread = measure.goal(target), range_text(curve, required.low, required.high)
     chance = f"{curve.planning_odds:.0%} odds"
     if required.verdict == "reachable":
-        doubt = "" if converged else f", though {TRAINING_LIMITED}"
         if curve.method != "auto":
-            return f"The fitted curve reaches {goal} at {cases_text(size)}{spread}{doubt}."
-        if measure.meets(last.score, target):
-            doubt += f"; {last.size:,} met it here, but too narrowly to count on"
+            return f"The fitted curve reaches {goal} at {cases_text(size)}{spread}."
+        is_met = measure.meets(last.score, target)
+        doubt = f"; {last.size:,} met it here, but too narrowly to count on" if is_met else ""
         return f"Plan on {cases_text(size)} for {chance} of reaching {goal}{spread}{doubt}."
     doubt = ""
     if not measure.meets(last.score, target):
@@ -94,11 +93,11 @@ def unsized_sentence(curve: Curve, target: float, required: Required, odds: Size
         return f"It is too early to tell how many cases {goal} needs: {TRAINING_LIMITED}."
     if not curve.has_interval:
         return f"It is too early to tell: the fitted curve stays below {goal}, but it rests on three sizes."
-    reach = f"{horizon}, {HORIZON} times today's {curve.largest:,}"
+    reach = f"{horizon}, {HORIZON} times the largest size"
     chance = odds_text(odds.at_horizon)
     if required.verdict == "out_of_reach":
         return f"Reaching {goal} is unlikely within {reach}: the odds are {chance}."
-    return f"It is too early to tell: the odds of reaching {goal} within {reach}, are {chance}."
+    return f"It is too early to tell: the odds of {goal} are only {chance} with {reach}."
 
 
 def plateau_sentence(curve: Curve, plateau: Plateau) -> str:

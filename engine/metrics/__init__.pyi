@@ -15,6 +15,7 @@ from .table import compare_masks as compare_masks
 from .table import pooled as pooled
 from .table import unscored as unscored
 from .targets import NO_SCORE as NO_SCORE
+from .targets import TARGET_METRICS as TARGET_METRICS
 from .targets import ScoreSum as ScoreSum
 from .targets import one_score as one_score
 from .targets import target_metric as target_metric

@@ -9,6 +9,7 @@ from .style import WIDTH_IN as WIDTH_IN
 from .style import figure_bytes as figure_bytes
 from .traces import Trace as Trace
 from .traces import score_limits as score_limits
+from .traces import site_traces as site_traces
 from .traces import size_limits as size_limits
 from .traces import size_ticks as size_ticks
 from .traces import trace_of as trace_of

@@ -3,21 +3,45 @@
 import platform
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from importlib.metadata import PackageNotFoundError, version
 
-from engine.core import counted, duration_text, listed, texts
-from engine.curves import METHOD_TITLES, Answer, bill_of, fit_curve
-from engine.project import Case, Snapshot
+from engine.core import Notice, cases_text, counted, duration_text, texts
+from engine.curves import (
+    METHOD_TITLES,
+    Answer,
+    Stock,
+    bill_of,
+    fit_curve,
+    hardest,
+    headline,
+    headline_notes,
+    outlook_sentence,
+)
+from engine.project import Snapshot
 from engine.report import figures, style
 from engine.report.document import Block, Bullets, Document, Paragraph, Picture, Section, Table
 from engine.report.limits import NOT_A_DEVICE, limits_section, report_warnings
 from engine.report.methods import methods_paragraph
-from engine.report.scores import SizeScores, scores_by_size
-from engine.report.traces import Trace, trace_of
-from engine.studies import Results, Study, Validity, stock_of, study_answers, training_length_sentence
+from engine.report.size_tables import size_tables
+from engine.report.traces import Trace, site_traces, trace_of
+from engine.studies import (
+    Results,
+    SiteResult,
+    Study,
+    Validity,
+    outlook_sizes,
+    site_results,
+    split_sentence,
+    start_sentence,
+    stock_of,
+    study_answers,
+    training_length_sentence,
+)
 
 _PANELS_PER_FIGURE = 6
+_MOST_SITES_DRAWN = 8
 _LIBRARIES = {"torch": "PyTorch", "numpy": "NumPy", "scipy": "SciPy"}
 
 
@@ -25,21 +49,25 @@ def compose(
     study: Study, snapshot: Snapshot, results: Results, plateau_gain: float, analyses: Sequence[Section]
 ) -> Document:
     """The whole report of a study, with `analyses` as its last sections."""
-    record, cases, validity = study.record, list(snapshot.cases.values()), study.validity(snapshot)
-    answers = study_answers(study, results, record.target, plateau_gain=plateau_gain)
+    record, validity = study.record, study.validity(snapshot)
+    answers = study_answers(study, results, plateau_gain=plateau_gain)
     colours = [style.ACCENT, *(style.on_paper(label.colour) for label in record.labels)]
-    mean, *structures = (
+    traces = [
         trace_of(each, each.ladder.name, colour) for each, colour in zip(answers, colours, strict=False)
-    )
+    ]
+    by_label = answers[-len(record.labels) :]
+    main = traces[hardest(by_label) - len(by_label)]
     warnings = list(report_warnings(study, validity, results))
+    stock = stock_of(study, snapshot.cases.values())
     sections = [
-        Section("Answer", [*warnings, *_answer(study, mean, structures, cases)]),
-        Section("Each structure", list(_structures(mean.answer, structures))),
-        Section("How far to trust it", list(_checks(study, mean))),
-        Section("Results by size", list(_size_tables(study, results, answers))),
-        Section("Data and split", list(_data(study, validity, mean.answer))),
-        Section("Methods", [Paragraph(methods_paragraph(study, validity, results, mean.answer), "quotable")]),
-        limits_section(study, warnings),
+        Section("Answer", [*warnings, *_answer(study, main, by_label, stock)]),
+        Section("Each structure", list(_structures(traces, headline_notes(by_label)))),
+        Section("Each site", list(_sites(traces[0], site_results(study, results)))),
+        Section("How far to trust it", list(_checks(study, main))),
+        Section("Results by size", list(size_tables(study, results, answers))),
+        Section("Data and split", list(_data(study, validity))),
+        Section("Methods", [Paragraph(methods_paragraph(study, validity, results, by_label), "quotable")]),
+        limits_section(warnings),
         Section("Versions and seed", [_versions(study, results)]),
         *analyses,
     ]
@@ -52,53 +80,79 @@ def compose(
     )
 
 
-def _answer(study: Study, mean: Trace, structures: Sequence[Trace], cases: Sequence[Case]) -> Iterator[Block]:
-    answer = mean.answer
-    yield Paragraph(answer.sentence, "answer", "Mean of the structures" if structures else mean.name)
-    for each in structures:
-        yield Paragraph(each.answer.sentence, lead=f"{each.name}.")
-    caption = "Mean Dice against the number of training cases."
-    if mean.forecast:
+def _answer(study: Study, main: Trace, by_label: Sequence[Answer], stock: Stock) -> Iterator[Block]:
+    answer = main.answer
+    yield Paragraph(headline(by_label), "answer")
+    if notes := headline_notes(by_label):
+        yield Bullets(texts(notes))
+    caption = f"{main.name}: {main.measure.name} against the number of training cases."
+    if main.forecast:
+        caption += " The dashed line on grey is extrapolated."
+    if main.fitted and answer.ladder.covers_patients:
+        caption += " The band includes the choice of test patients, of training cases and of seeds."
+    if main.required_span:
         caption += (
-            " The dashed line on grey is extrapolated. The band includes the test set's sampling error."
+            " The diamond is the size that gives 80% odds, so it lies past the point where the curve meets "
+            "the target. The bar is its range; an arrow is an open end."
         )
-    if mean.required_span:
-        caption += " The bar on the target line is the range of the required size; an arrow is an open end."
-    yield Picture("curve", figures.curve_figure(mean), caption)
+    yield Picture("curve", figures.curve_figure(main), caption)
     for lead, sentence in (
+        ("The whole bill.", bill_of(by_label, stock).sentence),
+        *(("As you asked.", outlook_sentence(answer, size)) for size in outlook_sizes(study.record, stock)),
         ("Next doubling.", answer.doubling_sentence),
-        ("Labelling time.", bill_of([answer], stock_of(study, cases)).sentence),
         ("Plateau.", answer.plateau_sentence),
     ):
         if sentence:
             yield Paragraph(sentence, lead=lead)
 
 
-def _structures(mean: Answer, structures: Sequence[Trace]) -> Iterator[Block]:
-    for number, start in enumerate(range(0, len(structures), _PANELS_PER_FIGURE), start=1):
-        shown = structures[start : start + _PANELS_PER_FIGURE]
-        caption = f"The curves of {listed(each.name for each in shown)}, drawn as in the first figure."
-        yield Picture(f"structures-{number}", figures.structures_figure(shown), caption)
-    for each in structures:
-        answer = each.answer
-        own_notes = [note.text for note in answer.notes if note not in mean.notes]
-        if remarks := " ".join(filter(None, (answer.doubling_sentence, answer.plateau_sentence, *own_notes))):
-            yield Paragraph(remarks, lead=f"{each.name}.")
+def _structures(traces: Sequence[Trace], said: Sequence[Notice]) -> Iterator[Block]:
+    """The curves and answers of several structures and their mean, without the notes that were `said`."""
+    if len(traces) == 1:
+        return
+    mean, *structures = traces
+    ordered = [*structures, replace(mean, name="Mean of the structures")]
+    for number, start in enumerate(range(0, len(ordered), _PANELS_PER_FIGURE), start=1):
+        shown = ordered[start : start + _PANELS_PER_FIGURE]
+        yield Picture(
+            f"structures-{number}", figures.structures_figure(shown), "Drawn as the first figure is."
+        )
+    for each in ordered:
+        own_notes = texts(note for note in each.answer.notes if note.code not in {one.code for one in said})
+        yield Paragraph(" ".join([each.answer.sentence, *own_notes]), lead=f"{each.name}.")
 
 
-def _checks(study: Study, mean: Trace) -> Iterator[Block]:
-    answer = mean.answer
-    if answer.notes:
-        yield Bullets(texts(answer.notes))
+def _sites(mean: Trace, sites: Sequence[SiteResult]) -> Iterator[Block]:
+    if not sites or not mean.answer.ladder.usable:
+        return
+    caption = "The same networks, scored on each site's test patients alone."
+    if len(sites) > _MOST_SITES_DRAWN:
+        caption += f" The {_MOST_SITES_DRAWN} largest sites are drawn."
+    yield Picture("sites", figures.sites_figure(mean, site_traces(sites[:_MOST_SITES_DRAWN])), caption)
+    yield Bullets([site.sentence for site in sites])
+
+
+def _checks(study: Study, main: Trace) -> Iterator[Block]:
+    answer = main.answer
+    if start := start_sentence(study.record):
+        yield Paragraph(start, lead="Start.")
     yield Paragraph(training_length_sentence(study.record), lead="Training length.")
+    if answer.ladder.usable and (own := (last := answer.ladder.usable[-1]).train_score) is not None:
+        text = (
+            f"With {cases_text(last.size)}, the {main.measure.name} of {main.name} was "
+            f"{main.measure.text(own)} on the network's own training cases and "
+            f"{main.measure.text(last.score)} on the test cases. More cases can close only part of such a "
+            f"gap."
+        )
+        yield Paragraph(text, lead="Room to improve.")
     if answer.backtest:
         yield Paragraph(answer.backtest_sentence or "", lead="Forecast check.")
         caption = (
             f"The larger sizes, forecast from those up to {answer.backtest.curve.largest:,} alone. Bars are "
             "the forecast's 90% interval and, where runs were repeated, the 95% interval of their mean."
         )
-        yield Picture("forecast-check", figures.backtest_figure(mean, answer.backtest), caption)
-    if answer.curve:
+        yield Picture("forecast-check", figures.backtest_figure(main, answer.backtest), caption)
+    if answer.curve and main.measure.higher_is_better:
         sizes = [times * answer.curve.largest for times in (2, 8)]
         rows = [
             [
@@ -115,68 +169,33 @@ def _checks(study: Study, mean: Trace) -> Iterator[Block]:
             "The published formulas, for comparison. RMSE is on the fitted sizes and says little about "
             "forecast error. The answer uses the calibrated forecast."
         )
-        header = ["Fit", "Formula", "Parameters", "RMSE", *(f"Dice at {size:,}" for size in sizes)]
+        header = ["Fit", "Formula", "Parameters", "RMSE", *(f"At {size:,} cases" for size in sizes)]
         yield Table(header, rows, caption, text_columns=3)
 
 
-def _size_tables(study: Study, results: Results, answers: Sequence[Answer]) -> Iterator[Block]:
-    yield Paragraph(
-        "The SD over cases says how much one model's Dice differs from scan to scan. The SD over repeats "
-        "says how much the mean changes with another seed and another draw of training cases; at the full "
-        "pool only the seed differs, so there it is too small. The standard error says how much the mean "
-        "would change with other test patients; more repeats do not shrink it."
-    )
-    header = ["Training cases", "Runs", "Cases scored", "Mean Dice", "SD over cases", "SD over repeats"]
-    for label_index, answer in zip([None, *range(len(study.record.labels))], answers, strict=False):
-        rows = [
-            [
-                f"{row.size:,}{_size_remark(row, answer)}",
-                str(row.runs),
-                f"{row.cases:,}",
-                *map(_score, (row.mean, row.case_sd, row.repeat_sd, row.standard_error)),
-            ]
-            for row in scores_by_size(study, results, label_index)
-        ]
-        caption = (
-            "Mean of the structures." if label_index is None and answers[1:] else f"{answer.ladder.name}."
-        )
-        if label_index is not None or not answers[1:]:
-            empty = sum(
-                row[label_index or 0].dice is None for _, each in results for row in each.overlaps.values()
-            )
-            if empty:
-                caption += f" Left out over all runs, with mask and prediction both empty: {empty:,}."
-        yield Table([*header, "Standard error"], rows, caption)
-
-
-def _size_remark(row: SizeScores, answer: Answer) -> str:
-    if row.chosen:
-        return " (picked by a model)"
-    return " (collapsed)" if row.size in answer.collapsed_sizes else ""
-
-
-def _data(study: Study, validity: Validity, mean: Answer) -> Iterator[Block]:
+def _data(study: Study, validity: Validity) -> Iterator[Block]:
     record, split = study.record, study.record.split
     sides = {
-        "Training pool": split.pool,
+        **{f"Fold {number}": fold for number, fold in enumerate(split.folds, start=1)},
+        "Trained on only" if split.folds else "Training pool": set(split.pool).difference(*split.folds),
         "Validation": split.validation,
         "Test": split.test,
         "All labelled": tuple(record.cases),
     }
     rows = [
-        [name, f"{len(cases):,}", f"{record.patient_count(cases):,}"]
+        [
+            name,
+            f"{len(cases):,}",
+            f"{record.patient_count(cases):,}",
+            f"{sum(record.cases[case].assisted for case in cases):,}",
+        ]
         for name, cases in sides.items()
         if cases
     ]
     overlap = "Some patients are on both sides." if validity.leaked else "No patient is in two sets."
-    caption = f"{overlap} Copies of one scan count as one patient."
-    yield Table(["Set", "Cases", "Patients"], rows, caption)
-    apart = len(split.test) + len(split.validation)
-    kinds = "test and validation case" if split.validation else "test case"
-    bill = f"Sizes count training cases only. Add the {counted(apart, kinds)}"
-    if size := mean.required.size:
-        bill += f": {size:,} for training means {size + apart:,} labelled cases in all"
-    yield Paragraph(f"{bill}.", lead="The labelling bill.")
+    caption = f"{overlap} Copies of one scan count as one patient. A model helped to draw an assisted mask."
+    yield Paragraph(split_sentence(record))
+    yield Table(["Set", "Cases", "Patients", "Assisted masks"], rows, caption)
 
 
 def _versions(study: Study, results: Results) -> Table:
@@ -188,7 +207,7 @@ def _versions(study: Study, results: Results) -> Table:
     seconds = sum(result.seconds for _, result in results)
     rows = [
         ["Study made", f"{record.created:%Y-%m-%d}, with segladder {record.segladder_version}"],
-        ["Recipe", record.recipe.name],
+        ["Trained by", record.trained_by] if record.trained_by else ["Recipe", record.recipe.name],
         [
             "Training code",
             f"revision {record.training_revision}" if record.training_revision else "not recorded",
@@ -205,7 +224,3 @@ def _versions(study: Study, results: Results) -> Table:
 
 def _parameters(values: dict[str, float]) -> str:
     return ", ".join(f"{name}\N{NBSP}=\N{NBSP}{value:.3g}" for name, value in values.items())
-
-
-def _score(value: float | None) -> str:
-    return "–" if value is None else f"{value:.3f}"

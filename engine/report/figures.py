@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from engine.core import UserError
-from engine.curves import Backtest, score_text
+from engine.curves import Backtest, hardest, headline
 from engine.report import style
 from engine.report.traces import Trace, score_limits, size_limits, size_ticks, trace_of
 from engine.storage import OutputWriter
@@ -18,17 +18,17 @@ from engine.studies import Study, study_answers
 
 _SENTENCE_WIDTH = 82
 _SIZE_AXIS = "Training cases"
-_SCORE_AXIS = "Mean Dice on the test cases"
 
 
 def save_curve_picture(study: Study, path: Path, overwrite: bool = False) -> None:
-    """Writes the mean curve under its answer, as PNG or SVG."""
+    """Writes the hardest structure's curve under its answer, as PNG or SVG."""
     kind = path.suffix.lower().removeprefix(".")
     if kind not in ("png", "svg"):
         raise UserError("a picture's file name must end in .png or .svg.", path=path)
-    answer = study_answers(study, study.results(), study.record.target)[0]
+    answers = study_answers(study, study.results())[-len(study.record.labels) :]
+    answer = answers[hardest(answers)]
     figure = curve_figure(trace_of(answer, answer.ladder.name, style.ACCENT), height_in=4.3)
-    sentence = style.literal(textwrap.fill(answer.sentence, _SENTENCE_WIDTH))
+    sentence = style.literal(textwrap.fill(headline(answers), _SENTENCE_WIDTH))
     figure.suptitle(sentence, x=0.01, ha="left", fontsize=9.5, fontweight="bold", color=style.INK)
     OutputWriter(path.parent, [path], str(study.record.created), overwrite=overwrite).write_bytes(
         path, style.figure_bytes(figure, kind)
@@ -39,7 +39,7 @@ def curve_figure(trace: Trace, height_in: float = 3.8) -> Figure:
     """One learning curve with its points, forecast and target."""
     figure, (axes,) = style.new_figure(height_in)
     _draw_answer(axes, trace, most_ticks=14)
-    style.label_axes(axes, _SIZE_AXIS, _SCORE_AXIS)
+    style.label_axes(axes, _SIZE_AXIS, _score_axis(trace))
     if trace.trained_sizes:  # below the plot, where it can hide no point and no target
         figure.legend(loc="outside lower center", ncols=3, fontsize=style.FONT_PT - 1, frameon=False)
     return figure
@@ -51,9 +51,24 @@ def structures_figure(traces: Sequence[Trace]) -> Figure:
     figure, panels = style.new_figure(2.3 * rows, rows, 2)
     for axes, trace in zip(panels, traces, strict=False):
         _draw_answer(axes, trace, most_ticks=7)
-        style.label_axes(axes, _SIZE_AXIS, "Dice", trace.short_name)
+        style.label_axes(axes, _SIZE_AXIS, textwrap.fill(trace.measure.title, 26), trace.short_name)
     for axes in panels[len(traces) :]:
         axes.set_visible(False)
+    return figure
+
+
+def sites_figure(whole: Trace, sites: Sequence[Trace]) -> Figure:
+    """Each site's measured scores, beside those of all test cases together."""
+    figure, (axes,) = style.new_figure(3.0)
+    for trace in (whole, *sites):
+        ladder = trace.answer.ladder
+        ink, width = (style.INK, 2) if trace is whole else (style.on_paper(trace.colour), 1.2)
+        name = "All sites" if trace is whole else style.literal(f"Site {trace.short_name}")
+        axes.plot(ladder.usable_sizes, ladder.usable_scores, "o-", color=ink, lw=width, ms=4, label=name)
+    sizes = list(whole.trained_sizes)
+    style.size_axis(axes, size_ticks(sizes, (min(sizes) / 1.25, max(sizes) * 1.25), 14))
+    style.label_axes(axes, "Training cases, from all sites", _score_axis(whole))
+    figure.legend(loc="outside right upper", fontsize=style.FONT_PT - 1, frameon=False)
     return figure
 
 
@@ -77,9 +92,13 @@ def backtest_figure(trace: Trace, backtest: Backtest) -> Figure:
             axes.plot(size, score, marker, color=colour, markerfacecolor="white", markersize=5, label=label)
     sizes += [each.observed.size for each in hidden]
     style.size_axis(axes, size_ticks(sizes, (sizes[0], sizes[-1]), 14))
-    style.label_axes(axes, _SIZE_AXIS, _SCORE_AXIS)
+    style.label_axes(axes, _SIZE_AXIS, _score_axis(trace))
     style.add_legend(axes)
     return figure
+
+
+def _score_axis(trace: Trace) -> str:
+    return textwrap.fill(f"{trace.measure.title} on the test cases", 40)
 
 
 def _draw_answer(axes: Axes, trace: Trace, most_ticks: int) -> None:
@@ -146,7 +165,9 @@ def _draw_target(axes: Axes, trace: Trace, limits: tuple[float, float]) -> None:
     target, size = trace.answer.target, trace.answer.required.size
     if target is None:
         return
-    axes.axhline(target, color=style.TARGET, linewidth=0.9, label=f"Target {score_text(target)}")
+    axes.axhline(
+        target, color=style.TARGET, linewidth=0.9, label=f"Target {trace.measure.target_text(target)}"
+    )
     if (span := trace.required_span) and trace.answer.curve:
         name = f"Cases needed, {trace.answer.curve.level:.0%} range"
         axes.hlines(target, span.low, span.high, color=style.TARGET, linewidth=5, alpha=0.4, label=name)
@@ -157,5 +178,6 @@ def _draw_target(axes: Axes, trace: Trace, limits: tuple[float, float]) -> None:
         axes.plot(size, target, "D", color=style.TARGET, markeredgecolor="white", markersize=7, zorder=5)
         position = math.log(size / limits[0]) / math.log(limits[1] / limits[0])
         side = "right" if position > 0.75 else "left"
-        label = axes.annotate(trace.required_text, (size, target), (0, -15), textcoords="offset points")
+        offset = (0, -15 if trace.measure.higher_is_better else 8)  # on the side that the curve has left
+        label = axes.annotate(trace.required_text, (size, target), offset, textcoords="offset points")
         label.set(ha=side, color=style.TARGET, fontsize=style.FONT_PT, fontweight="bold")

@@ -20,7 +20,9 @@ def report_warnings(study: Study, validity: Validity, results: Results) -> Itera
         text = f"Only {len(results)} of {len(study.runs)} runs have ended, so the answer may still change."
         yield Paragraph(text, "warning", "Unfinished.")
     source = record.training_length.source if record.training_length else None
-    if source != "recipe" and not is_converged(record):
+    # The answer's own notes say when convergence was not shown; a box is for what the user may not expect.
+    is_cut = source == "time_limit" or (record.plan.training.prescribes_length and source != "recipe")
+    if is_cut and not record.trained_by and not is_converged(record):
         prescribed = record.plan.training.prescribes_length
         text = f"{training_length_sentence(record)} So {TRAINING_LIMITED}."
         if prescribed:
@@ -34,12 +36,12 @@ def report_warnings(study: Study, validity: Validity, results: Results) -> Itera
         yield Paragraph(text, "warning", "No fixed test set.")
 
 
-def limits_section(study: Study, warnings: Sequence[Paragraph]) -> Section:
+def limits_section(warnings: Sequence[Paragraph]) -> Section:
     entries = [
         f"{NOT_A_DEVICE} Neither this report nor the study's models may guide a patient's care.",
         *STANDING_LIMITS,
-        f"The recipe was “{study.record.recipe.name}”. Another network, or longer training, may score higher "
-        "and need another number of cases.",
+        "Another network, another start or longer training may score higher and need another number of "
+        "cases.",
         "Scores measure agreement with the study's masks, errors in those masks included.",
         *(f"{warning.lead} {warning.text}" for warning in warnings),
     ]

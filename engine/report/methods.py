@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from engine.core import cases_text, counted, listed
-from engine.curves import HORIZON, Answer, range_text, score_text
-from engine.studies import Results, Study, StudyRecord, Validity, is_converged, steps_for_size
+from engine.curves import HORIZON, Answer, hardest, hardest_title, range_text
+from engine.studies import Results, Study, StudyRecord, Validity, is_converged, measure_of, steps_for_size
 
 _OPTIMISERS = {
     "muon": "Muon (Adam for the output layer and one-dimensional parameters)",
@@ -17,16 +17,13 @@ _LOSSES = {
 }
 
 
-def methods_paragraph(study: Study, validity: Validity, results: Results, mean: Answer) -> str:
+def methods_paragraph(study: Study, validity: Validity, results: Results, by_label: Sequence[Answer]) -> str:
     record = study.record
-    parts = (
-        _design(study, validity, results),
-        _preprocessing(record),
-        _training(record),
-        _length(record, results),
-        _scoring(record),
-        _forecast(mean),
+    # Another program's runs owe nothing to this study's plan.
+    training = (
+        () if record.trained_by else (_preprocessing(record), _training(record), _length(record, results))
     )
+    parts = (_design(study, validity, results), *training, _scoring(study), _forecast(by_label))
     return " ".join(sentence for part in parts for sentence in part)
 
 
@@ -41,7 +38,7 @@ def _design(study: Study, validity: Validity, results: Results) -> Iterator[str]
         f"was estimated from a learning curve, with segladder {record.segladder_version}."
     )
     sides = {
-        "a training pool": split.pool,
+        f"{len(split.folds)} folds for cross-validation" if split.folds else "a training pool": split.pool,
         "a validation set": split.validation,
         "a test set" if record.scored_on_remaining else "a fixed test set": split.test,
     }
@@ -53,10 +50,20 @@ def _design(study: Study, validity: Validity, results: Results) -> Iterator[str]
             f"{counted(leaked, 'scored case')}."
         )
     sizes, repeats = listed(f"{size:,}" for size in record.sizes), len(record.orders)
-    kind = "independent" if record.request.independent_subsets else "nested"
-    subsets = f"{kind} random subsets of {sizes}" if len(record.sizes) > 1 else f"a random subset of {sizes}"
-    again = f"in each of {repeats} repeats, drawn afresh each time" if repeats > 1 else "once"
-    yield f"A network was trained from scratch on {subsets} cases, {again} (seed {record.seed})."
+    kind = "" if split.folds else "independent " if record.request.independent_subsets else "nested "
+    subsets = f"{kind}random subsets of {sizes}" if len(record.sizes) > 1 else f"a random subset of {sizes}"
+    again = f"in each of {repeats} repeats, drawn afresh each time" if repeats > 1 else "in one repeat"
+    start = "from scratch" if record.start == "scratch" else "on pretrained features"
+    how = f"by {record.trained_by}" if record.trained_by else start
+    yield f"Networks were trained {how} on {subsets} cases, {again} (seed {record.seed})."
+    if record.start_pilots and not record.trained_by:
+        yield (
+            "That start was chosen by pilot runs on cases held out of training, which compared pretrained "
+            "features with training from scratch."
+        )
+    if split.folds:
+        together = "; the smaller sizes held out several folds at once" if record.runs_per_size else ""
+        yield f"At each size, every fold was held out once{together}."
     if not all(map(study.is_random_draw, study.runs)):
         picked = counted(len(record.chosen_by_model), "case")
         yield f"A model had picked {picked} for labelling; runs that used them were left out of the fit."
@@ -99,9 +106,10 @@ def _training(record: StudyRecord) -> Iterator[str]:
     depth = z + 2 * plan.tiling.context_slices
     patch = f"{x} × {y} × {depth} voxels" if depth > 1 else f"{x} × {y} pixels"
     yield (
-        f"One plan, derived from the training pool, served every size: {plan.architecture.methods_text} "
-        f"(feature widths {', '.join(map(str, plan.network.widths))}), with patches of "
-        f"{patch} in batches of {training.batch_size}."
+        f"One plan, derived from the {'cohort' if record.split.folds else 'training pool'}, served every "
+        f"size: {plan.architecture.methods_text} (feature widths "
+        f"{', '.join(map(str, plan.network.widths))}), with patches of {patch} in batches of "
+        f"{training.batch_size}."
     )
     if plan.network.local_normalisation_cells:
         yield "The network first normalised its input by the local mean and standard deviation."
@@ -142,31 +150,43 @@ def _length(record: StudyRecord, results: Results) -> Iterator[str]:
             "so training length grew with the size."
         )
         return
-    if training_length.source != "probe":
-        verdict = "convergence was not checked"
-    else:
-        verdict = "a pilot run on cases held out of the training pool found that doubling from half as many "
-        verdict += "brought no clear gain" if training_length.converged else "did not yet show convergence"
+    verdict = "convergence was not checked"
+    if training_length.source == "probe":
+        was_longer = training_length.pilots[-1].steps > training_length.steps
+        change = "twice as many" if was_longer else "doubling from half as many"
+        outcome = "brought no clear gain" if training_length.converged else "did not show convergence"
+        verdict = f"in a pilot run on cases held out of training, {change} {outcome}"
         if training_length.converged and not is_converged(record):
             verdict += f", but it covered only sizes up to {training_length.checked_size:,}"
     instead = ", in place of the recipe's own length" if record.plan.training.prescribes_length else ""
     yield f"Every run had {training_length.steps:,} steps{instead}; {verdict}."
 
 
-def _scoring(record: StudyRecord) -> Iterator[str]:
-    if single := record.plan.preprocessing.single_component_classes:
+def _scoring(study: Study) -> Iterator[str]:
+    record = study.record
+    if not record.trained_by and (single := record.plan.preprocessing.single_component_classes):
         names = listed(record.labels[index - 1].name for index in single)
         yield f"Connected components under a tenth the size of the largest were removed from {names}."
-    scored = "the test set, which was never used to train, stop or select a model"
-    if record.scored_on_remaining:
+    scored = "the test set"
+    if record.split.folds:
+        scored = "the patients held out from it, and the scores of all folds were pooled"
+        if not record.trained_by:
+            scored += ". The plan and any pilot runs drew on the same cohort"
+    elif record.scored_on_remaining:
         scored = "the test set and every patient of the pool that it had not been trained on, so the scored "
         scored += "cases differed between sizes"
+    elif not record.trained_by:
+        scored += ", which was never used to train, stop or select a model"
     yield f"Each network was scored on {scored}."
     means = "over structures and then over cases" if len(record.labels) > 1 else "over cases"
     yield (
         f"The Dice coefficient was computed on each scan's own grid and averaged {means}; a structure "
         "that was absent from both the reference and the prediction was left out."
     )
+    if record.metric != "dice":
+        yield f"The learning curve was of the {measure_of(study).name}."
+    if any(map(study.result_of, study.site_runs)):
+        yield "For each larger site, one more network was trained without that site and scored on it."
     for label in record.labels:
         if inside := [other.name for other in record.labels if other.value in label.includes]:
             yield f"{label.name} was trained and scored as a region that includes {listed(inside)}."
@@ -177,28 +197,34 @@ def _scoring(record: StudyRecord) -> Iterator[str]:
         )
 
 
-def _forecast(mean: Answer) -> Iterator[str]:
-    curve, required = mean.curve, mean.required
+def _forecast(by_label: Sequence[Answer]) -> Iterator[str]:
+    answer = by_label[hardest(by_label)]
+    curve, required, ladder = answer.curve, answer.required, answer.ladder
+    which = f" for {ladder.name}" if len(by_label) > 1 else ""
     if curve is None:
-        yield "Too few sizes had a usable score to fit a curve."
+        yield f"Too few sizes had a usable score to fit a curve{which}."
         return
-    if collapsed := mean.collapsed_sizes:
-        yield f"Training collapsed at size {listed(map(str, collapsed))}, which was left out of the fit."
-    sampling = (
-        f"its {curve.level:.0%} ranges include the sampling error of the test patients (bootstrap)"
-        if mean.ladder.test_patients > 1
-        else "one test patient gave no estimate of the test set's sampling error"
-    )
+    if collapsed := answer.collapsed_sizes:
+        yield f"Training collapsed at size {listed(map(str, collapsed))}{which}, which the fit left out."
+    evidence = ""
+    if not curve.rests_on_means:
+        evidence = ", with a prior on the slope from how far patients' scores moved between sizes"
+        if ladder.usable[-1].train_score is not None:
+            evidence += " and from the gap between training and test scores"
     yield (
-        "The mean score at each size was fitted by a Bayesian average over rising curves of fading slope, "
-        f"extrapolated to at most {HORIZON} times the largest size; {sampling}."
+        f"The score at each size was fitted by a Bayesian average over rising curves of fading "
+        f"slope{evidence}, and extrapolated to at most {HORIZON} times the largest size."
     )
-    if mean.target is None or required.size is None:
-        return
-    goal = f"a mean Dice of {score_text(mean.target)}"
-    size = cases_text(required.size) + range_text(curve, required.low, required.high)
-    if required.verdict != "reached":
-        yield f"The smallest training set with an {curve.planning_odds:.0%} chance of {goal} was {size}."
+    if ladder.covers_patients:
+        yield f"Its {curve.level:.0%} ranges include the noise between runs and the choice of test patients."
     else:
+        yield "One test patient gave no estimate of the test set's sampling error."
+    if len(by_label) > 1:
+        yield f"Each structure had its own curve, and the answer is that of {hardest_title(by_label)}."
+    if answer.target is not None and required.size is not None:
         bound = "at most " if required.size == curve.smallest else ""
-        yield f"The fitted curve reached {goal} with {bound}{size}."
+        yield (
+            f"The smallest training set with an {curve.planning_odds:.0%} chance of "
+            f"{ladder.measure.goal(answer.target)}{which} was {bound}{cases_text(required.size)}"
+            f"{range_text(curve, required.low, required.high)}."
+        )

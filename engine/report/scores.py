@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from engine.studies import Results, Study
+from engine.metrics import mean_of_defined
+from engine.studies import Results, Study, pooled_results
 
 CASE_COLUMNS = (
     "size",
@@ -19,6 +20,7 @@ CASE_COLUMNS = (
     "truth_voxels",
     "predicted_voxels",
     "shared_voxels",
+    "train_score",
 )
 
 
@@ -33,18 +35,28 @@ class SizeScores:
     case_sd: float | None = None
     repeat_sd: float | None = None
     standard_error: float | None = None
+    train_dice: float | None = None  # of the networks on their own training cases
     # Of runs on cases that a model picked, which are never averaged with random draws.
     chosen: bool = False
 
 
 def scores_by_size(study: Study, results: Results, label_index: int | None) -> list[SizeScores]:
-    """A row for each size, for one label or the mean. Runs on a model's picks get rows of their own."""
+    """A row for each size, for one label or the mean. Runs on a model's picks get rows of their own.
+
+    The folds of a repeat count as one run.
+    """
     rows = defaultdict(list)
-    for run, result in results:
-        rows[run.size, not study.is_random_draw(run)].append(result.case_dice(label_index))
+    for each in pooled_results(study, results):
+        rows[each.size, not all(map(study.is_random_draw, each.runs))].append(each)
     return [
-        replace(_size_scores(size, runs, study.groups), chosen=chosen)
-        for (size, chosen), runs in sorted(rows.items())
+        replace(
+            _size_scores(size, [each.result.case_dice(label_index) for each in repeats], study.groups),
+            train_dice=mean_of_defined(
+                part.on_training_cases.dice(label_index) for each in repeats for _, part in each.parts
+            ),
+            chosen=chosen,
+        )
+        for (size, chosen), repeats in sorted(rows.items())
     ]
 
 
@@ -55,11 +67,12 @@ def case_rows(study: Study, results: Results) -> Iterator[tuple[object, ...]]:
     patients = dict.fromkeys(study.groups[case] for case in scored)
     patient_numbers = {patient: number for number, patient in enumerate(patients, start=1)}
     for run, result in results:
+        train_scores = [result.on_training_cases.dice(index) for index in range(len(study.record.labels))]
         for case, overlaps in sorted(result.overlaps.items()):
             who = case_numbers[case], patient_numbers[study.groups[case]]
-            for label, overlap in zip(study.record.labels, overlaps, strict=True):
-                dice = None if overlap.dice is None else round(overlap.dice, 6)
-                yield run.size, run.repeat, *who, label.value, label.name, dice, *overlap
+            for label, overlap, train_score in zip(study.record.labels, overlaps, train_scores, strict=True):
+                dice, own = (None if each is None else round(each, 6) for each in (overlap.dice, train_score))
+                yield run.size, run.repeat, *who, label.value, label.name, dice, *overlap, own
 
 
 def _size_scores(size: int, runs: Sequence[dict[str, float]], groups: Mapping[str, str]) -> SizeScores:

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.core import cases_text
-from engine.curves import HORIZON, Answer, Band, Curve
-from engine.studies import StudyAnswer
+from engine.curves import HORIZON, Answer, Band, Curve, Measure
+from engine.studies import SiteResult, StudyAnswer
 
 _FITTED_STEPS = 33
 _FORECAST_STEPS = 17
 _MIN_REACH = 4
+_SITE_COLOURS = ("#f27cff", "#2ee6d6", "#b6e34b", "#ff8a65", "#ffd54f", "#b39ddb", "#90a4ae", "#f48fb1")
 _MAX_NAME_LETTERS = 32
 # A tighter axis would make noise look like a trend.
 _MIN_SCORE_SPAN = 0.05
@@ -40,6 +42,12 @@ class Trace:
     answer: Answer
     fitted: Band | None = None
     forecast: Band | None = None
+    remark: str = ""
+    """What is said of it beside another curve, in place of its answer."""
+
+    @property
+    def measure(self) -> Measure:
+        return self.answer.ladder.measure
 
     @property
     def short_name(self) -> str:
@@ -52,7 +60,7 @@ class Trace:
         return [
             (int(size), float(score))
             for size, score in zip(ladder.sizes, ladder.scores, strict=True)
-            if not math.isnan(score) and size not in ladder.collapsed_sizes
+            if math.isfinite(score) and size not in ladder.collapsed_sizes
         ]
 
     @property
@@ -82,9 +90,7 @@ class Trace:
         if curve is None or required.size is None or not curve.has_interval:
             return None
         low, high = required.low, required.high
-        return SizeSpan(
-            low or curve.smallest, high or HORIZON * curve.largest, low in (None, curve.largest), high is None
-        )
+        return SizeSpan(low or curve.smallest, high or HORIZON * curve.largest, low is None, high is None)
 
     @property
     def required_text(self) -> str:
@@ -105,6 +111,14 @@ def trace_of(answer: Answer, name: str, colour: str, curve: Curve | None = None)
     if curve.ladder.is_falling:
         return Trace(name, colour, answer, fitted)
     return Trace(name, colour, answer, fitted, curve.band(np.geomspace(curve.largest, end, _FORECAST_STEPS)))
+
+
+def site_traces(sites: Sequence[SiteResult]) -> list[Trace]:
+    """Each site's measured curve. A site has too few patients for a forecast or a band to be of use."""
+    return [
+        Trace(site.name, colour, site.answer, remark=site.sentence)
+        for site, colour in zip(sites, cycle(_SITE_COLOURS))
+    ]
 
 
 def size_limits(traces: Sequence[Trace], planned: Sequence[int] = ()) -> tuple[float, float]:
@@ -136,6 +150,10 @@ def score_limits(traces: Sequence[Trace], target: float | None, largest_size: fl
         if band := trace.forecast:
             edges = (edge for edge in (band.low, band.score, band.high) if edge is not None)
             scores += [float(np.interp(largest_size, band.sizes, edge)) for edge in edges]
+    if not traces[0].measure.higher_is_better:
+        # The band of a small error can run to many times it, which would flatten the curve.
+        measured = max(score for trace in traces for _, score in (*trace.runs, *trace.chosen_runs))
+        return 0, 1.12 * max(min(max(scores), 2 * measured), target or 0, 0.01)
     low, high = max(0.0, min(scores)), min(1.0, max(scores))
     margin = max(0.1 * (high - low), (_MIN_SCORE_SPAN - (high - low)) / 2)
     return max(-0.02, low - 1.4 * margin), min(1.02, high + margin)

@@ -5,6 +5,7 @@ from .analysis import MeasuredRun as MeasuredRun
 from .analysis import analyse as analyse
 from .analysis import lesion_answers as lesion_answers
 from .architectures import ARCHITECTURES as ARCHITECTURES
+from .case_scores import measure_of as measure_of
 from .comparison import StudyComparison as StudyComparison
 from .comparison import compare_studies as compare_studies
 from .design import assemble_study as assemble_study
@@ -34,6 +35,7 @@ from .pilots import pilot_run as pilot_run
 from .pilots import with_length_found as with_length_found
 from .pilots import with_start_chosen as with_start_chosen
 from .plan import Plan as Plan
+from .pooling import PooledResult as PooledResult
 from .pooling import Results as Results
 from .pooling import pooled_results as pooled_results
 from .predictions import load_predicted_classes as load_predicted_classes
@@ -74,6 +76,7 @@ from .study import delete_study as delete_study
 from .study import read_study as read_study
 from .subsets import Subset as Subset
 from .subsets import ladder_subsets as ladder_subsets
+from .subsets import scored_by_site as scored_by_site
 from .summary import measured_minutes_per_case as measured_minutes_per_case
 from .summary import outlook_sizes as outlook_sizes
 from .summary import precision_sentence as precision_sentence

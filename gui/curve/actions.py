@@ -31,7 +31,7 @@ class StudyActions(QWidget):
         self.pause.setToolTip("Stops training. Finished runs are kept, and Resume goes on from here.")
         self.resume = button("Resume", self._resume, "play", primary=True)
         self.extend = button("Extend…", self.ask_extension, "stairs-up")
-        self.extend.setToolTip("More sizes, repeats or newly labelled cases, on the same test set.")
+        self.extend.setToolTip("More sizes, more repeats, longer training, or newly labelled cases.")
         self.export = button("Export model…", self._ask_model_path, "export-variant")
         self.report = button("Report…", self._ask_report_path, "file-document-outline")
         self.delete = button("", self._ask_deletion, "trash-can-outline")
@@ -46,13 +46,14 @@ class StudyActions(QWidget):
         self._shown = shown
         state = shown.progress.state if shown.progress else "finished"
         results = shown.results[shown.study.name] if shown.study else ()
+        has_models = bool(shown.study and not shown.study.record.trained_by)
         self.pause.setVisible(state == "running")
         self.resume.setVisible(state in ("paused", "failed"))
         for widget, possible in (
             (self.pause, True),
             (self.resume, self.delete not in self._tasks),
-            (self.extend, state != "running"),
-            (self.export, any(not result.failure for _, result in results)),
+            (self.extend, state != "running" and has_models),
+            (self.export, has_models and any(not result.failure for _, result in results)),
             (self.report, bool(results)),
             (self.delete, state != "running" and not self._tasks),
         ):
@@ -108,7 +109,7 @@ class StudyActions(QWidget):
             self._run(self.resume, "Resuming…", lambda _: launch_study(study), "")
 
     def _ask_model_path(self) -> None:
-        self._ask_path("Export the model of the largest size", {"ONNX model": "onnx"}, self.export_to)
+        self._ask_path("Export the study's model", {"ONNX model": "onnx"}, self.export_to)
 
     def _ask_report_path(self) -> None:
         self._ask_path("Save the report", {"PDF": "pdf", "Web page": "html"}, self.report_to)

@@ -33,13 +33,13 @@ class AnswerPanel(QWidget):
         for widget in (self.subject, self.answer, self._list):
             layout.addWidget(widget)
 
-    def show_fit(self, fit: FitResults | None, subject: str = "") -> None:
-        self.subject.setText(subject)
+    def show_fit(self, fit: FitResults | None) -> None:
+        self.subject.setText(fit.subject if fit else "")
         self.answer.setText(fit.traces[0].answer.sentence if fit else "")
         others = fit.others if fit else []
         rows = (
             f"<tr><td style='white-space: pre; color: {TEXT}'>{_mark('●', each.colour)} "
-            f"{escape(each.short_name)}  </td><td>{escape(each.answer.sentence)}</td></tr>"
+            f"{escape(each.short_name)}  </td><td>{escape(each.remark or each.answer.sentence)}</td></tr>"
             for each in others
             if each.answer.ladder.points
         )

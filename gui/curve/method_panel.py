@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QHeaderView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
-from engine.curves import METHOD_TITLES, MIN_SIZES, Backtest, Curve, Ladder
+from engine.curves import METHOD_TITLES, MIN_SIZES, Backtest, Curve, Ladder, Measure
 from gui.common.widgets import text_label
 from gui.curve.fit_results import FitResults
 
@@ -45,6 +45,8 @@ class MethodPanel(QWidget):
         answer, holdout = fit.traces[0].answer, fit.holdout
         curve = holdout.curve if holdout else answer.curve
         self.parameters.setText(_parameters(curve) if curve else f"A fit needs {MIN_SIZES} usable sizes.")
+        # The papers' formulas are for scores from 0 to 1.
+        self.method.setEnabled(answer.ladder.measure.higher_is_better)
         self._offer_first_sizes(answer.ladder)
         self.comparisons.clear()
         self.comparisons.setVisible(holdout is not None)
@@ -79,10 +81,11 @@ class MethodPanel(QWidget):
             f"Error on the hidden sizes: mean {holdout.mean_error:.3f}, RMSE {holdout.rmse:.3f}. "
             "The answer above the plot still uses all sizes."
         )
+        measure = holdout.curve.ladder.measure
         for each in holdout.comparisons:
             observed = each.observed
-            predicted = _with_interval(each.predicted, each.low, each.high)
-            measured = _with_interval(observed.score, *(observed.interval or (None, None)))
+            predicted = _with_interval(measure, each.predicted, each.low, each.high)
+            measured = _with_interval(measure, observed.score, *(observed.interval or (None, None)))
             self.comparisons.addTopLevelItem(QTreeWidgetItem([f"{observed.size:,}", predicted, measured]))
 
 
@@ -93,5 +96,8 @@ def _parameters(curve: Curve) -> str:
     )
 
 
-def _with_interval(score: float, low: float | None, high: float | None) -> str:
-    return f"{score:.3f}\n" + ("no interval" if low is None else f"{low:.3f} to {high:.3f}")
+def _with_interval(measure: Measure, score: float, low: float | None, high: float | None) -> str:
+    span = (
+        "no interval" if low is None or high is None else f"{measure.number(low)} to {measure.number(high)}"
+    )
+    return f"{measure.number(score)}\n{span}"

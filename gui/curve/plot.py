@@ -2,25 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike, NDArray
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor
 
 from engine.core import cases_text
-from engine.curves import Backtest, score_text
+from engine.curves import Backtest, Measure
 from engine.report import Trace, score_limits, size_limits, size_ticks
 from gui.common.theme import BORDER, DISABLED, ERROR, MUTED, PANEL, TEXT, WARNING
 from gui.common.widgets import plain_tooltip
 from gui.curve.fit_results import FitResults
 
-TARGET_LIMITS = (0.01, 0.999)
 _TARGET_STEP = 0.001
 _FLOOR_SHARE = 0.03
 _MOST_TICKS = 16
+
+
+def target_limits(measure: Measure) -> tuple[float, float]:
+    return 0.01, 0.999 if measure.higher_is_better else 99_999
 
 
 class CurvePlot(pg.PlotWidget):
@@ -33,6 +37,7 @@ class CurvePlot(pg.PlotWidget):
         super().__init__(background=PANEL, enableMenu=False)
         self._fit: FitResults | None = None
         self._target: float | None = None
+        self._measure = Measure()
         self._logarithmic = True
         self._drawn: list[Any] = []
         self._scores = (0.0, 1.0)
@@ -49,9 +54,7 @@ class CurvePlot(pg.PlotWidget):
             axis.setZValue(-100)
         self.setLabel("bottom", "Training cases", color=MUTED)
 
-        self.target_line = pg.InfiniteLine(
-            angle=0, movable=True, bounds=TARGET_LIMITS, hoverPen=pg.mkPen(WARNING, width=3)
-        )
+        self.target_line = pg.InfiniteLine(angle=0, movable=True, hoverPen=pg.mkPen(WARNING, width=3))
         self.target_line.setCursor(Qt.CursorShape.SizeVerCursor)
         self.target_line.setZValue(5)
         self._target_label = pg.InfLineLabel(self.target_line)
@@ -65,13 +68,19 @@ class CurvePlot(pg.PlotWidget):
         self._logarithmic = logarithmic
         self.show_fit(self._fit)
 
+    def set_measure(self, measure: Measure, title: str) -> None:
+        self._measure = measure
+        with QSignalBlocker(self.target_line):
+            self.target_line.setBounds(target_limits(measure))
+        self.setLabel("left", escape(title), color=MUTED)
+
     def set_target(self, target: float | None) -> None:
         self._target = target
         colour = DISABLED if target is None else WARNING
         self.target_line.setPen(pg.mkPen(colour, width=1))
         self._target_label.setColor(MUTED if target is None else WARNING)
         self._target_label.setFormat(
-            "↕ Drag to set a target" if target is None else f"↕ Target {score_text(target)}"
+            "↕ Drag to set a target" if target is None else f"↕ Target {self._measure.target_text(target)}"
         )
         if not self.target_line.moving:
             self.target_line.setValue(self._height(0.9) if target is None else target)
@@ -117,6 +126,13 @@ class CurvePlot(pg.PlotWidget):
         self.setYRange(*self._scores, padding=0)
 
     def _draw_curve(self, trace: Trace, in_focus: bool) -> None:
+        if trace.fitted is None and not in_focus:  # without a fit, a line joins its points
+            ladder, pen = trace.answer.ladder, pg.mkPen(trace.colour, width=1.2)
+            self._add(
+                pg.PlotCurveItem(
+                    self.x_of(ladder.usable_sizes), ladder.usable_scores, pen=pen, antialias=True
+                )
+            )
         for band, dashes, alpha in (
             (trace.fitted, Qt.PenStyle.SolidLine, 64),
             (trace.forecast, Qt.PenStyle.DashLine, 34),
@@ -147,15 +163,16 @@ class CurvePlot(pg.PlotWidget):
                 self._draw_bar(point.size, point.score - spread, point.score + spread, _faded(colour, 200))
         if len(trace.runs) > len(ladder.usable):
             runs = [
-                (size, score, f"One run with {cases_text(size)}: {score:.3f}") for size, score in trace.runs
+                (size, score, f"One run with {cases_text(size)}: {trace.measure.text(score)}")
+                for size, score in trace.runs
             ]
             self._scatter(runs, in_focus, size=5, brush=_faded(colour, 170), pen=None)
         means = [
             (
                 point.size,
                 point.score,
-                f"{trace.name}, {cases_text(point.size)}: {point.score:.3f}"
-                + (f" ± {spread:.3f} (SD)" if spread else "")
+                f"{trace.name}, {cases_text(point.size)}: {trace.measure.text(point.score)}"
+                + (f" ± {trace.measure.number(spread)} (SD)" if spread else "")
                 + (f" over {point.runs} runs" if point.runs > 1 else ""),
             )
             for point, spread in zip(ladder.usable, spreads, strict=True)
@@ -163,14 +180,17 @@ class CurvePlot(pg.PlotWidget):
         self._scatter(
             means, in_focus, size=11 if in_focus else 8, brush=colour, pen=pg.mkPen(PANEL, width=1.5)
         )
-        chosen = [(*run, f"On cases that a model picked: {run[1]:.3f}") for run in trace.chosen_runs]
+        chosen = [
+            (*run, f"On cases that a model picked: {trace.measure.text(run[1])}") for run in trace.chosen_runs
+        ]
         self._scatter(chosen, in_focus, symbol="s", size=10, brush=None, pen=pg.mkPen(colour, width=1.5))
         if in_focus:
             collapsed = [
                 (
                     point.size,
                     math.nan,
-                    f"Collapsed: {cases_text(point.size)} scored {point.score:.3f}. Not fitted.",
+                    f"Collapsed: {cases_text(point.size)} scored {trace.measure.text(point.score)}. Not "
+                    f"fitted.",
                 )
                 for point in ladder.points
                 if point.collapsed
@@ -206,7 +226,7 @@ class CurvePlot(pg.PlotWidget):
         x = float(self.x_of(size))
         anchor = (
             0.0 if x < left + 0.1 * (right - left) else 1.0 if x > right - 0.1 * (right - left) else 0.5,
-            -0.4,
+            -0.4 if trace.measure.higher_is_better else 1.4,  # on the side that the curve has left
         )
         if x < left + 0.2 * (right - left):
             self._place_target_label(at_right=True)
@@ -226,7 +246,11 @@ class CurvePlot(pg.PlotWidget):
             if each.low is not None and each.high is not None:
                 self._draw_bar(size / 1.04, each.low, each.high, QColor(WARNING))
             spots.append(
-                (size / 1.04, each.predicted, f"Predicted for {cases_text(size)}: {each.predicted:.3f}")
+                (
+                    size / 1.04,
+                    each.predicted,
+                    f"Predicted for {cases_text(size)}: {self._measure.text(each.predicted)}",
+                )
             )
         self._scatter(spots, False, symbol="d", size=13, brush=WARNING, pen=PANEL)
 
@@ -271,8 +295,11 @@ class CurvePlot(pg.PlotWidget):
 
     def _dragged_target(self) -> float:
         # Round numbers are easier to hit where the axis is long.
-        step = _TARGET_STEP * (5 if self._scores[1] - self._scores[0] > 0.15 else 1)
-        return min(TARGET_LIMITS[1], round(round(self.target_line.value() / step) * step, 3))
+        span, (low, high) = self._scores[1] - self._scores[0], target_limits(self._measure)
+        step = _TARGET_STEP * (5 if span > 0.15 else 1)
+        if not self._measure.higher_is_better:
+            step = max(low, 10 ** math.floor(math.log10(span / 20)))
+        return min(max(round(round(self.target_line.value() / step) * step, 3), low), high)
 
 
 def _faded(colour: str, alpha: int) -> QColor:

@@ -1,5 +1,6 @@
 """The Curve screen: a study's answer, live."""
 
+import math
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,9 @@ from PySide6.QtWidgets import (
 )
 
 from engine.core import UserError
-from engine.studies import Study, set_target
+from engine.curves import Measure
+from engine.metrics import TARGET_METRICS, target_metric
+from engine.studies import Study, StudyRequest, scored_by_site, with_goal
 from gui.common.file_choosers import ask_file
 from gui.common.messages import show_failure
 from gui.common.tasks import Latest
@@ -25,7 +28,7 @@ from gui.common.widgets import Banner, button, empty_state, text_label
 from gui.common.workspace import Workspace
 from gui.curve.actions import StudyActions
 from gui.curve.analyses import AnalysesPage
-from gui.curve.fit_results import fit_study, series_names
+from gui.curve.fit_results import fit_study, label_targets, series_names
 from gui.curve.status import StudyStatus
 from gui.curve.table_window import TABLE_KINDS, TableWindow
 from gui.curve.view import CurveView
@@ -33,6 +36,7 @@ from gui.curve.watching import StudiesState, read_studies, same_curves
 from gui.curve.worst_cases import WorstCases
 
 _POLL_MS = 700
+_USUAL_SHARE = "dice-above-0.8"
 
 
 class CurveScreen(QWidget):
@@ -45,7 +49,7 @@ class CurveScreen(QWidget):
         self._case_changes = self._case_changes_read = 0
         self._reads = Latest(self, self._show_state, self._show_trouble)
 
-        self.view = CurveView("Dice on the test cases", "Draw all structures")
+        self.view = CurveView("{} on the test cases", "All structures")
         self.worst = WorstCases(workspace)
         self.analyses = AnalysesPage(workspace)
         self.study_actions = StudyActions(workspace, self.view.summary.gain.value)
@@ -55,6 +59,10 @@ class CurveScreen(QWidget):
         self.studies.setMinimumWidth(170)
         self.studies.setMaximumWidth(260)
         self.studies.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.metrics = QComboBox()
+        self.metrics.setToolTip("What the curve and the target measure. No run is trained again.")
+        self.metrics.setMaximumWidth(190)
+        self.metrics.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.compare = QPushButton("Compare with")
         self.compare_menu = QMenu(self.compare)
         self.compare.setMenu(self.compare_menu)
@@ -63,8 +71,13 @@ class CurveScreen(QWidget):
 
         self.studies.activated.connect(lambda index: self.show_study(self.studies.itemData(index)))
         self.study_actions.acted.connect(self._refresh)
-        self.view.target_chosen.connect(self._store_target)
-        self.view.series.currentIndexChanged.connect(self._list_worst)
+        self.metrics.activated.connect(lambda index: self._store_metric(self.metrics.itemData(index)))
+        self.view.targets_chosen.connect(self._store_targets)
+        self.view.summary.planner.minutes_chosen.connect(
+            lambda minutes: self._store(minutes_per_case=minutes or None)
+        )
+        self.view.summary.extension_requested.connect(self.study_actions.ask_extension)
+        self.view.focus_changed.connect(self._list_worst)
         self.view.plot.point_clicked.connect(self._show_point)
         workspace.study_requested.connect(self.show_study)
         workspace.studies_changed.connect(self._refresh)
@@ -133,6 +146,7 @@ class CurveScreen(QWidget):
         self.trouble.say(now.trouble)
         self._pages.setCurrentWidget(self._filled if study else self._blank)
         self.study_actions.show_state(now)
+        self.view.summary.offer_extension(self.study_actions.extend.isEnabled())
         self.status.show_state(now)
         if study is None:
             self.view.start_over(())
@@ -150,10 +164,15 @@ class CurveScreen(QWidget):
         """Sets the series, the target and the lists of studies, for a study that is new or has changed."""
         record, names = study.record, [each.name for each in reversed(self._shown.studies)]
         is_other = before is None or before.record.created != record.created or before.name != study.name
-        if is_other:
-            self.view.start_over(series_names(study))
-        if is_other or (before and before.record.target != record.target):
-            self.view.set_target(record.target)
+        if is_other or (before and before.record.metric != record.metric):
+            is_other = True
+            self.view.start_over(series_names(study), has_mean=len(record.labels) > 1)
+            size, hours = (next(iter(asked), None) for asked in (record.at, record.at_hours))
+            self.view.summary.planner.set_question(record.minutes_per_case, size, hours)
+            self._list_metrics(record.metric)
+        if is_other or (before and _targets(before) != _targets(study)):
+            self.view.set_targets(*_targets(study))
+        self.view.draw_sites.setVisible(bool(scored_by_site(record)))
         self.studies.clear()
         for name in names:
             self.studies.addItem(name, name)
@@ -168,28 +187,50 @@ class CurveScreen(QWidget):
                 action.setChecked(name in self._overlaid)
                 action.toggled.connect(partial(self._overlay, name))
 
+    def _list_metrics(self, chosen: str) -> None:
+        self.metrics.clear()
+        for key in dict.fromkeys([*TARGET_METRICS, _USUAL_SHARE, chosen]):
+            self.metrics.addItem(Measure(target_metric(key).name).title, key)
+        self.metrics.setCurrentIndex(self.metrics.findData(chosen))
+
     def _overlay(self, name: str, shown: bool) -> None:
         self._overlaid = self._overlaid | {name} if shown else self._overlaid - {name}
         self._refresh()
 
     def _list_worst(self) -> None:
         if study := self.study:
-            focus = self.view.choices.focus
+            focus = self.view.series.currentIndex()
             self.worst.show_results(
                 study,
                 self._shown.results[study.name],
-                focus - 1 if focus else None,
+                focus - 1 if focus > 0 else None,
                 self._shown.validity.withdrawn,
             )
 
     def _show_point(self, size: int, score: float) -> None:
-        self.worst.choose(size, score)
+        # The list is by Dice, so a point of another metric opens the size's worst run.
+        self.worst.choose(size, score if self.metrics.currentData() == "dice" else math.nan)
         self.view.sidebar.setCurrentWidget(self.worst)
 
-    def _store_target(self, target: float) -> None:
+    def _store_targets(self) -> None:
+        if study := self.study:
+            choices = self.view.choices
+            self._store(target=choices.target, label_targets=label_targets(study, choices))
+
+    def _store_metric(self, key: str) -> None:
+        if (study := self.study) and key != study.record.metric:
+            try:
+                record = with_goal(study, StudyRequest(metric=key)).record
+            except UserError as error:
+                self._list_metrics(study.record.metric)
+                show_failure(self, error)
+                return
+            self._store(metric=record.metric, target=record.target, label_targets=record.label_targets)
+
+    def _store(self, **fields: object) -> None:
         try:
             if self.study:
-                set_target(self.study, target)
+                self.study.update(**fields)
         except UserError as error:
             show_failure(self, error)
         self._refresh()
@@ -208,12 +249,13 @@ class CurveScreen(QWidget):
             button("Fit a table of scores…", self._ask_table, "table"),
         )
         self.view.sidebar.insertTab(1, self.worst, "Worst cases")
-        self.view.controls.insertWidget(self.view.controls.count() - 1, self.compare)
+        self.view.controls.insertWidget(1, self.metrics)
         self.tabs.addTab(self.view, "Learning curve")
         self.tabs.addTab(self.analyses, "Analyses")
         bar = QHBoxLayout()
         bar.addWidget(text_label("Study", "muted"))
         bar.addWidget(self.studies)
+        bar.addWidget(self.compare)
         bar.addWidget(button("New study…", new_study, "plus"))
         bar.addStretch()
         bar.addWidget(self.study_actions)
@@ -229,3 +271,14 @@ class CurveScreen(QWidget):
         layout = QVBoxLayout(self)
         layout.addWidget(self.trouble)
         layout.addLayout(self._pages, 1)
+
+
+def _targets(study: Study) -> tuple[float | None, dict[int, float]]:
+    """A study's target for all series, and the own targets of single ones by their place in the list."""
+    record = study.record
+    if len(record.labels) == 1:
+        return record.target_of(0), {}
+    places = enumerate(record.label_values, start=1)
+    return record.target, {
+        place: record.label_targets[value] for place, value in places if value in record.label_targets
+    }

@@ -38,7 +38,8 @@ class StudyStatus(QWidget):
             return
         record, results = study.record, shown.results[study.name]
         running, unfinished = progress.state == "running", progress.state != "finished"
-        runs = f"{len(results)} of {len(record.sizes) * len(record.orders)} runs finished"
+        ended = sum(run.result_path.exists() for run in study.all_runs) if unfinished else 0
+        runs = f"{ended} of {len(study.subsets)} runs finished"
         stopped = "Stopped" if progress.state == "failed" else progress.activity
         self.activity.setText(
             progress.activity if running else f"{stopped}: {runs}. The answer may still change."
@@ -64,7 +65,7 @@ class StudyStatus(QWidget):
             self.failure.say(f"The study stopped: {progress.activity[-_MAX_CAUSE_LETTERS:]}")
         elif failed:
             (run, cause), more = failed[0], f" {len(failed) - 1} more failed too." if failed[1:] else ""
-            self.failure.say(f"Size {run.size}, repeat {run.repeat} failed: {cause}{more}")
+            self.failure.say(f"{run.title} failed: {cause}{more}")
         else:
             self.failure.say("")
         changes = " ".join(texts(shown.validity.notices()))

@@ -26,12 +26,16 @@ class TableWindow(QWidget):
         self._reads = Latest(self, self._show_table, self._show_failure)
         self._title = text_label(role="title")
         self.remarks = Banner()
-        self.view = CurveView("Score", "Draw all series")
+        self.view = CurveView("{}", "All series")
         self.stopped_early = QCheckBox("Training was stopped early")
         self.stopped_early.setToolTip("Then a flat curve proves nothing, so no plateau is named.")
         self.stopped_early.toggled.connect(self._fit)
+        self.lower_is_better = QCheckBox("Lower is better")
+        self.lower_is_better.setToolTip("The table holds an error, such as HD95 or volume error.")
+        self.lower_is_better.toggled.connect(self._reread)
         bar = QHBoxLayout()
         bar.addWidget(self._title, 1)
+        bar.addWidget(self.lower_is_better)
         bar.addWidget(self.stopped_early)
         bar.addWidget(button("Open another table…", self._ask_table, "table"))
         layout = QVBoxLayout(self)
@@ -43,13 +47,19 @@ class TableWindow(QWidget):
         self.open(path)
 
     def open(self, path: Path) -> None:
+        self._path = path
         self.setWindowTitle(f"{path.name} – segladder")
         self._title.setText(path.name)
         self._table = CurveTable((), ())
         self.view.start_over(())
         self.view.hide()
+        self.remarks.say("")
         self._reads.drop()
-        self._reads.request(partial(read_curves, path))
+        self._reads.request(partial(read_curves, path, self.lower_is_better.isChecked()))
+
+    def _reread(self) -> None:
+        self.open(self._path)
+        self.view.set_targets(None, {})
 
     def _ask_table(self) -> None:
         ask_file(self, "A table of sizes and scores", TABLE_KINDS, lambda paths: self.open(paths[0]))

@@ -1,8 +1,8 @@
 """An answer, its plot and its controls: what a study and a user's table have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -13,63 +13,74 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from engine.curves import Measure
 from gui.common.tasks import Latest
-from gui.common.theme import MUTED
 from gui.common.widgets import card, text_label
 from gui.curve.answers import AnswerPanel, key_html, rich_label, scrolling
 from gui.curve.fit_results import Choices, FitResults
 from gui.curve.method_panel import MethodPanel
-from gui.curve.plot import TARGET_LIMITS, CurvePlot
+from gui.curve.plot import CurvePlot, target_limits
 from gui.curve.summary_panel import SummaryPanel
 
 _SIDEBAR_WIDTH_PX = 330
 
 
 class CurveView(QWidget):
-    target_chosen = Signal(float)
+    targets_chosen = Signal()
+    focus_changed = Signal()
 
     def __init__(self, score_name: str, all_series_name: str) -> None:
+        """`score_name` titles the axis, with {} for the measure."""
         super().__init__()
         self.fit: FitResults | None = None
+        self._score_name = score_name
         self._source: Callable[[Choices], FitResults] | None = None
         self._fits = Latest(self, self._show_fit)
+        self._measure = Measure()
+        self._common_target: float | None = None
+        self._own_targets: dict[int, float] = {}
+        self._focus: int | None = None  # None until the user picks a series
+        self._has_mean = False  # whether the first series is the mean of the others
         self.answers, self.plot, self.key = AnswerPanel(), CurvePlot(), rich_label()
         self.summary, self.methods = SummaryPanel(), MethodPanel()
-        self.plot.setLabel("left", score_name, color=MUTED)
 
-        self.target = QDoubleSpinBox(decimals=3, maximum=TARGET_LIMITS[1], singleStep=0.005)
+        self.target = QDoubleSpinBox()
         self.target.setSpecialValueText("none")
         self.target.setKeyboardTracking(False)
-        self.target.setToolTip("The score that is good enough. You can also drag the line in the plot.")
+        self.target.setToolTip("The result that is good enough. You can also drag the line in the plot.")
+        self.own_target = QCheckBox("Only for")
+        self.own_target.setToolTip("Gives this curve a target of its own. Otherwise the target is for all.")
         self.series = QComboBox()
-        self.series.setMaximumWidth(240)
+        self.series.setMaximumWidth(200)
         self.series.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.draw_all = QCheckBox(all_series_name)
+        self.draw_all, self.draw_sites = QCheckBox(all_series_name), QCheckBox("Sites")
+        self.draw_sites.setToolTip("Draws each site's test patients apart, for the mean of the structures.")
+        self.draw_sites.hide()
         self.logarithmic = QCheckBox("Log axis")
         self.logarithmic.setChecked(True)
         self.sidebar = QTabWidget(documentMode=True)
         self.sidebar.setFixedWidth(_SIDEBAR_WIDTH_PX)
         self._lay_out()
-        self._target: float | None = None
+        self._set_measure(self._measure)
 
         self.target.valueChanged.connect(self._type_target)
+        self.own_target.clicked.connect(self._toggle_own_target)
         self.plot.target_dragged.connect(self._drag_target)
         self.plot.target_dropped.connect(self._choose_target)
         self.logarithmic.toggled.connect(self.plot.set_logarithmic)
-        for signal in (
-            self.series.currentIndexChanged,
-            self.draw_all.toggled,
-            self.methods.changed,
-            self.summary.plateau_gain_changed,
-        ):
+        self.series.currentIndexChanged.connect(self._choose_series)
+        self.draw_sites.clicked.connect(self._toggle_sites)
+        for signal in (self.draw_all.toggled, self.methods.changed, self.summary.plateau_gain_changed):
             signal.connect(self.refit)
 
     @property
     def choices(self) -> Choices:
         return Choices(
-            target=self._target,
-            focus=max(0, self.series.currentIndex()),
+            target=self._common_target,
+            own_targets=dict(self._own_targets),
+            focus=self._focus,
             draw_all=self.draw_all.isChecked(),
+            draw_sites=self.draw_sites.isChecked(),
             method=self.methods.method.currentData(),
             plateau_gain=self.summary.gain.value(),
             first_sizes=self.methods.first_sizes.currentData(),
@@ -79,14 +90,17 @@ class CurveView(QWidget):
     def is_fitting(self) -> bool:
         return self._fits.is_busy
 
-    def start_over(self, series_names: Sequence[str]) -> None:
+    def start_over(self, series_names: Sequence[str], has_mean: bool = False) -> None:
         """Clears the view for another study or table: nothing of the last one may stay on show."""
-        self._source = self.fit = None
+        self._source = self.fit = self._focus = None
+        self._own_targets, self._has_mean = {}, has_mean
         self._fits.drop()
-        self.series.clear()
-        self.series.addItems(series_names)
+        with QSignalBlocker(self.series):
+            self.series.clear()
+            self.series.addItems(series_names)
         self.methods.clear_first_sizes()
-        for widget in (self.series, self.draw_all):
+        self.draw_sites.setChecked(False)
+        for widget in (self.own_target, self.series, self.draw_all):
             widget.setVisible(len(series_names) > 1)
         self.answers.show_fit(None)
         self.plot.show_fit(None)
@@ -97,12 +111,11 @@ class CurveView(QWidget):
         self._source = source
         self.refit()
 
-    def set_target(self, target: float | None) -> None:
-        changed, self._target = target != self._target, target
-        self.target.blockSignals(True)
-        self.target.setValue(target or 0)
-        self.target.blockSignals(False)
-        self.plot.set_target(target)
+    def set_targets(self, common: float | None, own: Mapping[int, float]) -> None:
+        """Sets the target of all series, and those that single ones have instead."""
+        changed = (common, own) != (self._common_target, self._own_targets)
+        self._common_target, self._own_targets = common, dict(own)
+        self._show_target(own.get(self.series.currentIndex(), common))
         if changed:
             self.refit()
 
@@ -111,26 +124,85 @@ class CurveView(QWidget):
             choices = self.choices
             self._fits.request(lambda: source(choices))
 
-    def _type_target(self, target: float) -> None:
+    def _choose_series(self, index: int) -> None:
+        self._focus = index
+        self.draw_sites.setChecked(self.draw_sites.isChecked() and not index)
+        self.focus_changed.emit()
+        self.refit()
+
+    def _toggle_sites(self, shown: bool) -> None:
+        if shown:
+            self._focus = 0
+        self.refit()
+
+    def _toggle_own_target(self, is_own: bool) -> None:
+        self._focus = index = self.series.currentIndex()
+        own = {other: target for other, target in self._own_targets.items() if other != index}
+        if is_own:
+            own[index] = self._common_target or self._first_target()
+        self.set_targets(self._common_target, own)
+        self.targets_chosen.emit()
+
+    def _first_target(self) -> float:
+        """A target to start from: near the curve's end."""
         points = self.fit.traces[0].answer.ladder.points if self.fit else ()
-        if self._target is None and target == self.target.singleStep() and points:
-            target = round(points[-1].score, 2)  # the first step up from "none" starts near the curve
-        self._choose_target(min(max(target, TARGET_LIMITS[0]), TARGET_LIMITS[1]))
+        low, high = target_limits(self._measure)
+        return min(max(float(f"{points[-1].score:.2g}") if points else 0.8, low), high)
+
+    def _type_target(self, target: float) -> None:
+        was_unset = self._common_target is None and not self.own_target.isChecked()
+        if was_unset and target == self.target.singleStep():  # the first step up from "none"
+            target = self._first_target()
+        self._choose_target(max(target, target_limits(self._measure)[0]))
+
+    def _move_target(self, target: float) -> None:
+        index = self.series.currentIndex()
+        if index in self._own_targets:
+            self._focus = index
+            self.set_targets(self._common_target, self._own_targets | {index: target})
+        else:
+            # The mean's target follows from those of the structures, so setting it sets them all.
+            self.set_targets(target, {} if self._has_mean and not index else self._own_targets)
 
     def _drag_target(self, target: float) -> None:
         self.answers.hold_height(True)
-        self.set_target(target)
+        self._move_target(target)
 
     def _choose_target(self, target: float) -> None:
         self.answers.hold_height(False)
-        self.set_target(target)
+        self._move_target(target)
         if self.fit:
             self._show_fit(self.fit)
-        self.target_chosen.emit(target)
+        self.targets_chosen.emit()
+
+    def _show_target(self, target: float | None) -> None:
+        with QSignalBlocker(self.target):
+            self.target.setValue(target or 0)
+        index = self.series.currentIndex()
+        self.own_target.setChecked(index in self._own_targets)
+        self.own_target.setEnabled(bool(index) or not self._has_mean)
+        self.plot.set_target(target)
+
+    def _set_measure(self, measure: Measure) -> None:
+        self._measure, is_score = measure, measure.higher_is_better
+        with QSignalBlocker(self.target):
+            self.target.setDecimals(3 if is_score else 2)
+            self.target.setMaximum(target_limits(measure)[1])
+            self.target.setSingleStep(0.005 if is_score else 0.1)
+        self.plot.set_measure(measure, self._score_name.format(measure.title))
 
     def _show_fit(self, fit: FitResults) -> None:
-        self.fit = fit
-        self.answers.show_fit(fit, self.series.currentText())
+        self.fit, focus = fit, fit.traces[0]
+        if focus.measure != self._measure:
+            self._set_measure(focus.measure)
+        # An older fit must not undo what the user has chosen since.
+        if fit.choices == self.choices:
+            if fit.focus != self.series.currentIndex():
+                with QSignalBlocker(self.series):
+                    self.series.setCurrentIndex(fit.focus)
+                self.focus_changed.emit()
+            self._show_target(focus.answer.target)
+        self.answers.show_fit(fit)
         self.plot.show_fit(fit)
         if not self.plot.target_line.moving:
             self.key.setText(key_html(fit))
@@ -140,10 +212,11 @@ class CurveView(QWidget):
     def _lay_out(self) -> None:
         self.controls = QHBoxLayout()
         self.controls.setSpacing(10)
-        for widget in (text_label("Target"), self.target, self.series, self.draw_all):
+        for widget in (text_label("Target"), self.target, self.own_target, self.series):
             self.controls.addWidget(widget)
         self.controls.addStretch()
-        self.controls.addWidget(self.logarithmic)
+        for widget in (self.draw_all, self.draw_sites, self.logarithmic):
+            self.controls.addWidget(widget)
         plot_card = card()
         inside = QVBoxLayout(plot_card)
         inside.setSpacing(2)

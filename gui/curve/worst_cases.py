@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QComboBox, QHeaderView, QTreeWidget, QTreeWidgetIt
 
 from engine.assist import Assistance
 from engine.core import cases_text
-from engine.studies import Results, Study
+from engine.studies import PooledResult, Results, Study, pooled_results
 from gui.common.widgets import button, text_label
 from gui.common.workspace import CaseRequest, Workspace
 
@@ -18,6 +18,7 @@ class WorstCases(QWidget):
         self._workspace = workspace
         self._study: Study | None = None
         self._results: Results = ()
+        self._points: list[PooledResult] = []  # by entry in `runs`; each holds all folds
         self._label: int | None = None
         self._withdrawn: frozenset[str] = frozenset()
         self._case_ids: tuple[str, ...] = ()  # by row
@@ -45,20 +46,20 @@ class WorstCases(QWidget):
         """Lists the study's runs. It stays on the chosen run; at first, on the largest size."""
         if results is self._results and (label_index, withdrawn) == (self._label, self._withdrawn):
             return
-        chosen = self._results[self.runs.currentIndex()][0] if self._results else None
+        chosen = self._points[self.runs.currentIndex()][:2] if self._points else None
         self._study, self._results, self._label = study, results, label_index
-        self._withdrawn = withdrawn
-        runs = [run for run, _ in results]
+        self._withdrawn, self._points = withdrawn, pooled_results(study, results)
+        keys = [(point.size, point.repeat) for point in self._points]
         self.runs.blockSignals(True)
         self.runs.clear()
-        for run, result in results:
+        for size, repeat, _, result in self._points:
             dice = result.dice(label_index)
             outcome = "failed" if result.failure else "no score" if dice is None else f"Dice {dice:.3f}"
-            self.runs.addItem(f"{cases_text(run.size)}, repeat {run.repeat}: {outcome}")
-        if runs:
-            keep = chosen in runs and self.isVisible()
+            self.runs.addItem(f"{cases_text(size)}, repeat {repeat}: {outcome}")
+        if keys:
+            keep = chosen in keys and self.isVisible()
             self.runs.setCurrentIndex(
-                runs.index(chosen if chosen and keep else max(runs, key=lambda run: run.size))
+                keys.index(chosen if chosen and keep else max(keys, key=lambda key: key[0]))
             )
         self.runs.blockSignals(False)
         self._list_cases()
@@ -67,20 +68,21 @@ class WorstCases(QWidget):
         """Selects the run of this size whose Dice is nearest to `score`; for NaN, the worst."""
 
         def distance(index: int) -> float:
-            dice = self._results[index][1].dice(self._label)
+            dice = self._points[index].result.dice(self._label)
             if math.isnan(score):
                 return -1 if dice is None else dice
             return math.inf if dice is None else abs(dice - score)
 
-        if of_size := [index for index, (run, _) in enumerate(self._results) if run.size == size]:
+        if of_size := [index for index, point in enumerate(self._points) if point.size == size]:
             self.runs.setCurrentIndex(min(of_size, key=distance))
 
     def _list_cases(self) -> None:
         self.cases.clear()
-        self.runs.setEnabled(bool(self._results))
+        self.runs.setEnabled(bool(self._points))
         remark, scores = "Each run's test cases are listed here once it has finished.", {}
-        if self._results:
-            run, result = self._results[self.runs.currentIndex()]
+        if self._points:
+            point = self._points[self.runs.currentIndex()]
+            run, result = point.runs[0], point.result
             scores = result.case_dice(self._label)
             remark = "Worst first. The viewer outlines the prediction against the mask."
             if empty := len(result.overlaps) - len(scores):
@@ -101,8 +103,10 @@ class WorstCases(QWidget):
 
     def _open(self) -> None:
         if self._study and (item := self.cases.currentItem()):
-            run = self._results[self.runs.currentIndex()][0]
             case_id = self._case_ids[self.cases.indexOfTopLevelItem(item)]
+            run = next(
+                run for run in self._points[self.runs.currentIndex()].runs if case_id in run.test_cases
+            )
             self._workspace.case_requested.emit(
                 CaseRequest(
                     case_id,

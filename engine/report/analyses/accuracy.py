@@ -6,7 +6,14 @@ import numpy as np
 
 from engine.metrics import METRICS, Metric, mean_of_defined, pooled
 from engine.report import style
-from engine.report.analyses.panels import SIZE_AXIS, legend_below, number, panel_grid, plot_by_size
+from engine.report.analyses.panels import (
+    SIZE_AXIS,
+    legend_below,
+    number,
+    panel_grid,
+    plot_by_size,
+    repeats_by_size,
+)
 from engine.report.document import Paragraph, Picture, Section, Table
 from engine.report.scores import scores_by_size
 from engine.studies import Analysis, MeasuredRun, healthy_cases
@@ -24,15 +31,15 @@ def accuracy_section(analysis: Analysis) -> Section:
 
 def false_positive_section(analysis: Analysis) -> Section:
     """For each structure that some test cases lack: how often it was predicted in them, by size."""
-    study, columns = analysis.study, {}
+    study, by_size, columns = analysis.study, repeats_by_size(analysis), {}
     for index, label in enumerate(study.record.labels):
         totals = [
             np.sum([healthy_cases(study, run.result, index) for run in runs], axis=0)
-            for runs in analysis.by_size.values()
+            for runs in by_size.values()
         ]
         if any(cases for cases, _ in totals):
             columns[label.name] = [f"{found:,} of {cases:,}" for cases, found in totals]
-    rows = [[f"{size:,}", *cells] for size, *cells in zip(analysis.by_size, *columns.values(), strict=True)]
+    rows = [[f"{size:,}", *cells] for size, *cells in zip(by_size, *columns.values(), strict=True)]
     caption = "Test cases that lack a structure but in which it was predicted, added up over the repeats."
     return Section(
         "False positives in healthy cases", [Table([SIZE_AXIS, *columns], rows, caption)] if columns else []
@@ -49,7 +56,7 @@ def _mean(runs: Sequence[MeasuredRun], label_index: int, key: str) -> float | No
 
 
 def _picture(analysis: Analysis) -> Picture:
-    by_size, labels = analysis.by_size, analysis.study.record.labels
+    by_size, labels = repeats_by_size(analysis), analysis.study.record.labels
     shown = {key: metric for key, metric in METRICS.items() if metric.better in ("higher", "lower")}
     figure, panels = panel_grid(len(shown), 2, 1.9)
     for axes, (key, metric) in zip(panels, shown.items(), strict=True):
@@ -65,7 +72,10 @@ def _picture(analysis: Analysis) -> Picture:
 
 def _table(analysis: Analysis, label_index: int) -> Table:
     results = [(each.run, each.result) for each in analysis.runs]
-    by_size, others = analysis.by_size, {key: metric for key, metric in _scores().items() if key != "dice"}
+    by_size, others = (
+        repeats_by_size(analysis),
+        {key: metric for key, metric in _scores().items() if key != "dice"},
+    )
     rows = [
         [
             f"{dice.size:,}",

@@ -11,7 +11,7 @@ from engine.imaging import bounding_box
 from engine.metrics import count_overlaps, mean_of_defined
 from engine.preprocessing import to_zyx
 from engine.report import style
-from engine.report.analyses.panels import number, panel_grid
+from engine.report.analyses.panels import number, panel_grid, repeats_by_size
 from engine.report.document import Picture, Section
 from engine.studies import Analysis, load_predicted_classes
 
@@ -24,7 +24,7 @@ _MARGIN_SHARE = 0.35
 
 
 def example_section(analysis: Analysis) -> Section:
-    study, runs = analysis.study, [repeats[0] for repeats in analysis.by_size.values()]
+    study, runs = analysis.study, [repeats[0] for repeats in repeats_by_size(analysis).values()]
     record, labels = study.record, study.record.labels
     dice = runs[-1].result.case_dice()
     shared = [
@@ -45,7 +45,9 @@ def example_section(analysis: Analysis) -> Section:
     plane = np.stack([to_zyx(channel)[z] for channel in channels], axis=-1).astype(np.float32)
     masks = {"Scan": np.zeros_like(reference[z]), "Truth": reference[z]}
     for each in runs:
-        predicted = load_predicted_classes(each.run, case)[z].copy()
+        folds = analysis.by_size[each.run.size]
+        run = next(fold.run for fold in folds if fold.run.repeat == each.run.repeat and case in fold.cases)
+        predicted = load_predicted_classes(run, case)[z].copy()
         drawn = (each for each in record.label_classes if each[0] not in prepared.undrawn_classes)
         overlaps = count_overlaps(predicted, reference[z], drawn, record.unknown_class)
         score = number(mean_of_defined(overlap.dice for overlap in overlaps), ".2f")

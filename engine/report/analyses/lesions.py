@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from engine.curves import Answer
 from engine.metrics import BIN_NAMES, LesionTally, add_tallies, mean_of_defined
 from engine.report import style
-from engine.report.analyses.panels import SIZE_AXIS, legend_below, number, panel_grid, plot_by_size, shades
+from engine.report.analyses.panels import (
+    SIZE_AXIS,
+    legend_below,
+    number,
+    panel_grid,
+    plot_by_size,
+    repeats_by_size,
+    shades,
+)
 from engine.report.document import Block, Paragraph, Picture, Section, Table
 from engine.report.figures import structures_figure
 from engine.report.traces import trace_of
@@ -40,7 +48,7 @@ def lesion_section(analysis: Analysis, label_index: int) -> Section:
             ]
             for run in runs
         ]
-        for size, runs in analysis.by_size.items()
+        for size, runs in repeats_by_size(analysis).items()
     }
     counts = [tally.true for tally in tallies[max(tallies)][0]]
     answers = lesion_answers(analysis, label_index)

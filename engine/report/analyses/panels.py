@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -12,8 +13,20 @@ from matplotlib.figure import Figure
 
 from engine.report import style
 from engine.report.traces import size_ticks
+from engine.studies import Analysis, MeasuredRun, pooled_results
 
 SIZE_AXIS = "Training cases"
+
+
+def repeats_by_size(analysis: Analysis) -> dict[int, list[MeasuredRun]]:
+    """Each size's repeats. The folds of a repeat are merged, and a repeat that lacks one is left out."""
+    cases = {each.run: each.cases for each in analysis.runs}
+    repeats = defaultdict(list)
+    for pooled in pooled_results(analysis.study, [(each.run, each.result) for each in analysis.runs]):
+        merged = {case: row for run in pooled.runs for case, row in cases[run].items()}
+        no_history = np.zeros((0, 2), np.float32)
+        repeats[pooled.size].append(MeasuredRun(pooled.runs[0], pooled.result, merged, no_history))
+    return dict(repeats)
 
 
 def panel_grid(count: int, columns: int, row_height_in: float) -> tuple[Figure, list[Axes]]:

@@ -6,7 +6,7 @@ from statistics import StatisticsError, correlation
 from engine.core import cases_text
 from engine.metrics import LabelScores, mean_of_defined
 from engine.report import style
-from engine.report.analyses.panels import number, panel_grid
+from engine.report.analyses.panels import number, panel_grid, repeats_by_size
 from engine.report.document import Picture, Section
 from engine.studies import Analysis, MeasuredRun
 
@@ -16,11 +16,11 @@ _MIN_CASES = 3
 
 
 def volume_section(analysis: Analysis) -> Section:
-    labels = analysis.study.record.labels
+    labels, by_size = analysis.study.record.labels, repeats_by_size(analysis)
     measured = (
         index
         for index in range(len(labels))
-        if all(_volumes_ml(run.scores(index))[0] for run in analysis.runs)
+        if all(_volumes_ml(run.scores(index))[0] for runs in by_size.values() for run in runs)
     )
     return Section(
         f"Predicted against true {analysis.size_word}", [_picture(analysis, index) for index in measured]
@@ -42,7 +42,7 @@ def volume_correlation(runs: Sequence[MeasuredRun], label_index: int) -> float |
 
 
 def _picture(analysis: Analysis, label_index: int) -> Picture:
-    label, by_size = analysis.study.record.labels[label_index], analysis.by_size
+    label, by_size = analysis.study.record.labels[label_index], repeats_by_size(analysis)
     columns = 3 if len(by_size) in (1, 2, 3, 5, 6, 9) else _COLUMNS
     figure, panels = panel_grid(len(by_size), columns, style.WIDTH_IN / columns * 0.85)
     for axes, (size, runs) in zip(panels, by_size.items(), strict=True):

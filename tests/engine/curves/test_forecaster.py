@@ -72,11 +72,13 @@ def test_one_failed_run_barely_moves_the_forecast():
 def test_the_test_sets_error_is_added_once_and_not_to_predictions():
     sizes, means = np.array([4, 8, 16, 32, 64, 128]), np.array([0.60, 0.677, 0.724, 0.753, 0.771, 0.782])
     each = means[:, None] + np.tile([-0.09, 0.09], 10)
-    study, table = Forecast(Ladder("", sizes, means, each, np.ones(20))), Forecast(Ladder("", sizes, means))
+    study, table = (Forecast(Ladder("", sizes, means, each, own_test_set=own)) for own in (False, True))
     _, low, high = study.band([128]).at(0)
     # 20 patients with an SD of 0.0923: Student's 90% interval is 1.729 standard errors each way.
     assert (high - low) / 2 == approx(1.729 * 0.0923 / np.sqrt(20), rel=0.08)
     assert study.predict([256]).at(0) == table.predict([256]).at(0)
+    assert study.predict([128], for_new_patients=True).at(0)[1] == approx(low, abs=0.003)
+    assert np.ptp(table.predict([128], for_new_patients=True).at(0)) < 0.02
     # A shift common to all sizes cancels out of a gain.
     assert study.doubling_gain([32]).at(0) == approx(table.doubling_gain([32]).at(0), abs=1e-5)
 

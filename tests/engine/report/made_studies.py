@@ -58,3 +58,22 @@ def write_result(run, score=None, failure=None):
 
     scored = {} if failure else {case: overlaps(rank) for rank, case in enumerate(run.test_cases)}
     RunResult(overlaps=scored, seconds=30, device="CPU", failure=failure).write(run.result_path)
+
+
+def made_folded_study(project, **asked):
+    """A cross-validated study of two sites. Site B scores 0.04 below A, and 0.1 less if it is left out."""
+    for number, case in enumerate(project.cases()):
+        site = "B" if number >= 24 else "A"
+        project.update_case(case.id, lambda each, site=site: each.model_copy(update={"site": site}))
+    asked = {"name": "Folded", "test_cases": None, "folds": 3, "repeats": 1, "sizes": (2, 4, 8, 16)} | asked
+    study = made_study(project, finished=False, **asked)
+    for run in (*study.runs, *study.site_runs):
+        overlaps = {}
+        for case in run.test_cases:
+            number = int(case[4:])
+            dice = true_score(run.size) + CASE_SHIFTS[number % 4] - (0.04 if number >= 24 else 0)
+            dice -= 0.1 if run.left_out_site == "B" else 0
+            overlaps[case] = tuple(Overlap(1000, 1000, round(1000 * (dice + each))) for each in LABEL_SHIFTS)
+        own = dict.fromkeys(run.train_cases, (Overlap(1000, 1000, 970),) * 2)
+        RunResult(overlaps=overlaps, training_overlaps=own, seconds=30, device="CPU").write(run.result_path)
+    return study

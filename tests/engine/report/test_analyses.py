@@ -66,7 +66,8 @@ def test_each_bin_has_its_own_required_size(study, blocks):
     answers = lesion_answers(analyse(study, Validity()), 1)
     np.testing.assert_allclose(answers[3].ladder.usable_scores, [2 / 6, 4 / 7, 6 / 8, 8 / 9])
     assert answers[3].required.verdict == "reached" and 3 <= answers[3].required.size <= 4
-    assert answers[1].required.size == 1
+    # These lesions are perfect at every size, but so few patients cannot prove it.
+    assert "too close to call" in answers[1].sentence
     assert rows(blocks, "The training cases needed")[6][1:] == [
         "0",
         "The test cases have no lesion of this volume.",

@@ -23,6 +23,7 @@ from engine.studies.study import Study
 from tests.engine.report.made_studies import (
     CASE_SHIFTS,
     SIZES,
+    made_folded_study,
     made_project,
     made_study,
     true_score,
@@ -36,7 +37,7 @@ MARKUP_NAMES = ("<script>x()</script> $a^$", '=1+1 #panic("x") *b*')
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     project = made_project(tmp_path_factory.mktemp("ward") / "project", MARKUP_NAMES)
-    return made_study(project, name="<i>First</i> #1", target=0.9)
+    return made_study(project, name="<i>First</i> #1", target=0.87, minutes_per_case=30)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +62,7 @@ def warnings_of(blocks):
 def test_the_three_spreads_are_kept_apart(study):
     row = scores_by_size(study, study.results(), None)[3]
     # The two test patients lie 0.006 below and above the mean, and the two repeats 0.002.
-    expected = (16, 2, 4, 0.85, statistics.stdev(CASE_SHIFTS), 0.002 * math.sqrt(2), 0.006, False)
+    expected = (16, 2, 4, 0.85, statistics.stdev(CASE_SHIFTS), 0.002 * math.sqrt(2), 0.006, None, False)
     assert astuple(row) == pytest.approx(expected)
 
 
@@ -108,14 +109,42 @@ def test_the_command_writes_a_pdf_with_users_text_as_typed(cli, study, tmp_path)
 def test_the_bill_and_the_methods_follow_the_stored_study(study):
     said = sections(study)
     assert warnings_of(said["Answer"]) == []
-    table, bill = said["Data and split"]
-    assert table.rows == [["Training pool", "32", "16"], ["Test", "4", "2"], ["All labelled", "36", "18"]]
-    needed = int(re.search(r"Plan on (\d+) cases", said["Answer"][0].text)[1])
-    assert f"{needed} for training means {needed + 4} labelled" in bill.text
+    rows = [row[:3] for row in said["Data and split"][1].rows]
+    assert rows == [["Training pool", "32", "16"], ["Test", "4", "2"], ["All labelled", "36", "18"]]
+    headline = said["Answer"][0].text
+    assert headline.startswith(f"For {MARKUP_NAMES[1]}, the hardest structure, plan on")
+    needed = int(re.search(r"plan on (\d+) cases", headline)[1])
+    bill = next(block.text for block in said["Answer"] if getattr(block, "lead", "") == "The whole bill.")
+    assert f"Beyond the 36 labelled cases, label {needed - 32} more for training" in bill and "hours" in bill
     methods = said["Methods"][0].text
     for fact in ("fixed test set (4 cases from 2 patients)", "2, 4, 8, 16 and 32", "400 steps", "Muon"):
         assert fact in methods
     assert f"was {needed} cases" in methods
+
+
+def test_a_folded_study_reports_its_folds_sites_and_training_scores(project):
+    said = sections(made_folded_study(project))
+    assert [row[:2] for row in said["Data and split"][1].rows[:3]] == [[f"Fold {n}", "12"] for n in (1, 2, 3)]
+    methods = said["Methods"][0].text
+    assert (
+        "3 folds for cross-validation" in methods and "from scratch" in methods and "test set" not in methods
+    )
+    assert "Left out of training: -0.100" in said["Each site"][1].entries[1]
+    # A third of the cases score 0.04 lower, and every case counts once however the folds are cut.
+    assert said["Results by size"][1].rows[-1][:4] == ["16", "1", "36", f"{0.85 - 0.04 / 3:.3f}"]
+    assert said["Results by size"][1].rows[-1][-1] == "0.970"
+
+
+def test_a_report_on_an_error_says_nothing_of_scores_from_0_to_1(study):
+    said = sections(study.changed(metric="volume-error", target=5))
+    assert "a volume error of at most 5%" in said["Answer"][0].text
+    assert said["Results by size"][0].caption.startswith("Volume error (%)")
+    assert not any(isinstance(block, Table) for block in said["How far to trust it"])
+
+
+def test_fit_reads_the_per_case_results_back(cli, written):
+    series = cli("fit", written.cases, "--at", 32, "--json").json["series"]
+    assert [each["predictions"][0]["score"] for each in series] == pytest.approx([0.899, 0.859], abs=0.003)
 
 
 def test_a_shortened_unfinished_outdated_study_says_so(project):
@@ -126,7 +155,7 @@ def test_a_shortened_unfinished_outdated_study_says_so(project):
     project.save_mask("case03", np.ones((16, 16, 12), np.uint8), "edited", parent=1)
     said = sections(study)
     assert warnings_of(said["Answer"]) == ["Outdated.", "Unfinished.", "Shortened."]
-    assert "Size 32, repeat 1 failed: it diverged." in said["How far to trust it"][0].entries
+    assert "Size 32, repeat 1 failed: it diverged." in said["Answer"][4].entries
     rows = next(block for block in said["Results by size"] if isinstance(block, Table)).rows
     assert [row[:2] for row in rows] == [["2 (collapsed)", "1"], ["8", "1"], ["32", "0"]]
     assert "3 of these 10 runs" in said["Methods"][0].text
@@ -158,7 +187,7 @@ def test_the_papers_recipes_are_described_as_they_are(project):
 
     brain = sections(made_study(project, name="B", network="ms-brain", protocol="ms-brain", **options))
     assert "500 epochs" in brain["Methods"][0].text and "best on the validation" in brain["Methods"][0].text
-    assert "8 test and validation cases" in brain["Data and split"][1].text
+    assert [row[0] for row in brain["Data and split"][1].rows[1:3]] == ["Validation", "Test"]
 
 
 def test_bad_requests_name_the_cause_and_write_nothing(cli, project, tmp_path):
@@ -176,6 +205,6 @@ def test_bad_requests_name_the_cause_and_write_nothing(cli, project, tmp_path):
 def test_the_curve_picture_carries_the_answer(study, tmp_path):
     save_curve_picture(Study.open(study.project), tmp_path / "curve.svg")
     drawing = (tmp_path / "curve.svg").read_text(encoding="utf-8")
-    assert all(words in drawing for words in ("Plan on", "Target 0.90", "Extrapolation"))
+    assert all(words in drawing for words in ("plan on", "Target 0.87", "Extrapolation"))
     with pytest.raises(UserError, match=r"\.png or \.svg"):
         save_curve_picture(study, tmp_path / "curve.gif")

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -14,7 +15,13 @@ from engine.studies.records import StudyProgress
 from engine.studies.study import Study, delete_study
 from gui.common.workspace import Workspace
 from gui.curve.screen import CurveScreen
-from tests.engine.report.made_studies import CONVERGED, made_project, made_study, write_result
+from tests.engine.report.made_studies import (
+    CONVERGED,
+    made_folded_study,
+    made_project,
+    made_study,
+    write_result,
+)
 
 LEFT = Qt.MouseButton.LeftButton
 WAIT_MS = 30_000
@@ -56,20 +63,65 @@ def pixel(plot, size, score):
     return plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(float(plot.x_of(size)), score)))
 
 
-def test_it_opens_on_the_answer_for_the_mean_and_each_structure(open_screen):
+def test_it_opens_on_the_hardest_structure_and_lists_the_others(open_screen):
     screen = open_screen()
-    # 0.95 - 0.4 / sqrt(n) is 0.83 at 11.1 cases.
-    assert any(f"0.83 took about {size} cases" in screen.answer.text() for size in (11, 12))
+    assert screen.view.answers.subject.text() == "Core, the hardest structure"
+    assert screen.view.series.currentText() == "Core"
+    # Core follows 0.93 - 0.4 / sqrt(n), which is 0.83 at 16 cases; 80% odds on two patients take more.
+    assert 16 < int(re.search(r"(\d+) cases give 80% odds of a Dice of 0.83", screen.answer.text())[1]) < 32
     listed = screen.view.answers.others.text()
     assert "&lt;b&gt;Gland" in listed and listed.count("The target is reached") == 2
-
-    screen.view.series.setCurrentIndex(2)
-    screen.until(lambda: screen.view.fit.traces[0].name == "Core")
     assert screen.worst.cases.topLevelItem(0).text(1) == f"{0.879 - 0.02 - 0.018 + 0.002:.3f}"
+
+    screen.view.series.setCurrentIndex(0)
+    screen.until(lambda: screen.view.answers.subject.text() == "Mean of the structures")
+
+
+def test_a_structure_gets_a_target_of_its_own_and_the_metric_can_change(open_screen, project):
+    screen = open_screen()
+    screen.view.series.setCurrentIndex(1)
+    screen.until(lambda: screen.view.fit.focus == 1)
+    screen.view.own_target.click()
+    screen.view.target.setValue(0.91)
+    screen.until(lambda: screen.view.answers.subject.text() == "<b>Gland</b>, the hardest structure")
+    record = Study.open(project).record
+    assert (record.target, record.label_targets) == (0.83, {1: 0.91})
+
+    screen.metrics.activated.emit(screen.metrics.findData("volume-error"))
+    screen.until(lambda: "set a target" in screen.answer.text())
+    screen.view.target.setValue(5)
+    screen.until(lambda: "a volume error of at most 5%" in screen.answer.text())
+    assert Study.open(project).record.target == 5
+
+
+def test_typed_minutes_give_the_bill_and_what_hours_buy(open_screen, project):
+    screen = open_screen()
+    planner = screen.view.summary.planner
+    screen.view.target.setValue(0.87)
+    planner.minutes.setValue(30)
+    screen.until(lambda: "At 30 minutes a case (your figure)" in planner.bill.sentence.text())
+    planner.unit.setCurrentIndex(1)
+    planner.amount.setValue(20)
+    assert planner.outlook.sentence.text().startswith("With 72 cases to train on")
+    assert Study.open(project).record.minutes_per_case == 30
+
+
+def test_a_folded_study_shows_its_sites_and_offers_the_advised_extension(qtbot, open_screen, project):
+    made_folded_study(project)
+    screen = open_screen()
+    assert screen.worst.cases.topLevelItemCount() == 36
+    screen.view.draw_sites.click()
+    screen.until(lambda: [trace.name for trace in screen.view.fit.traces] == ["Mean", "A", "B"])
+    assert "Left out of training: -0.100" in screen.view.answers.others.text()
+    assert screen.view.summary.extend.isVisible()
+    with qtbot.waitSignal(screen.workspace.extend_study_requested):
+        screen.view.summary.extend.click()
 
 
 def test_dragging_the_target_changes_the_answer_and_is_stored(qtbot, open_screen, project):
     screen = open_screen()
+    screen.view.series.setCurrentIndex(0)
+    screen.until(lambda: not screen.view.fit.focus)
     screen.resize(1150, 715)  # some answers now take two lines
     qtbot.wait(20)
     plot = screen.view.plot
@@ -93,7 +145,7 @@ def test_a_point_opens_its_worst_case_in_the_viewer(qtbot, open_screen, logarith
     plot = screen.view.plot
     screen.view.logarithmic.setChecked(logarithmic)
     qtbot.wait(20)
-    qtbot.mouseClick(plot.viewport(), LEFT, pos=pixel(plot, 4, 0.75))
+    qtbot.mouseClick(plot.viewport(), LEFT, pos=pixel(plot, 4, 0.73))
     assert screen.worst.isVisible() and screen.worst.runs.currentText().startswith("4 cases")
     with qtbot.waitSignal(screen.workspace.case_requested) as asked:
         screen.worst.open.click()
@@ -105,6 +157,7 @@ def test_a_point_opens_its_worst_case_in_the_viewer(qtbot, open_screen, logarith
 def test_a_papers_fit_predicts_the_later_sizes_from_the_first(open_screen):
     screen = open_screen()
     methods = screen.view.methods
+    screen.view.series.setCurrentIndex(0)
     methods.method.setCurrentIndex(methods.method.findData("power"))
     methods.first_sizes.setCurrentIndex(methods.first_sizes.findData(4))
     screen.until(lambda: screen.view.fit.holdout)
@@ -175,7 +228,8 @@ def test_another_study_is_drawn_over_it_with_a_word_on_its_test_set(open_screen,
     made_study(project, name="Other", test_cases=("case00", "case01"))
     screen = open_screen()
     screen.compare_menu.actions()[0].trigger()
-    screen.until(lambda: [trace.name for trace in screen.view.fit.traces] == ["Mean", "First"])
+    screen.until(lambda: [trace.name for trace in screen.view.fit.traces] == ["Core", "First"])
+    assert "First against Other: Dice" in screen.view.answers.others.text()
     assert "First has other test cases" in screen.view.summary.notes.sentence.text()
 
 
@@ -186,7 +240,7 @@ def test_the_report_button_writes_the_report(open_screen, tmp_path):
     dialog.fileSelected.emit(str(tmp_path / "report.html"))
     dialog.close()
     screen.until(lambda: screen.findChild(QMessageBox))
-    assert screen.answer.text() in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert screen.answer.text()[1:] in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_deleting_asks_first_and_keeps_the_cases(open_screen, project):
