@@ -26,8 +26,8 @@ _RUN_FILES = {
     "result": (_SCORE_AGAIN, []),
     "predictions": (_SCORE_AGAIN, ["result-*"]),
     "checkpoint": (_TRAIN_AGAIN, []),
-    "weights": (_TRAIN_AGAIN, ["result-*", "measures-*", "model-*"]),
-    "history": (_TRAIN_AGAIN, ["result-*", "measures-*", "model-*", "weights.*"]),
+    "weights": (_TRAIN_AGAIN, ["result-*", "measures-*", "scores-*", "model-*"]),
+    "history": (_TRAIN_AGAIN, ["result-*", "measures-*", "scores-*", "model-*", "weights.*"]),
 }
 
 

@@ -2,8 +2,8 @@ from .coordinator import run_study as run_study
 from .estimate import Estimate as Estimate
 from .estimate import Trial as Trial
 from .estimate import estimate_cost as estimate_cost
-from .estimate import steps_within as steps_within
 from .estimate import time_trial as time_trial
+from .estimate import with_steps_limited as with_steps_limited
 from .launch import last_hardware as last_hardware
 from .launch import launch_study as launch_study
 from .launch import pause_study as pause_study

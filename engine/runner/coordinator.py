@@ -79,10 +79,13 @@ class _Coordinator:
 
     def _choose_start(self) -> None:
         candidates, chosen = self.study.candidates, with_start_chosen(self.study, self._train_pilots).record
-        fields = ("plan", "rival_plan", "start_pilots", "training_length")
+        fields = ("plan", "rival_plan", "max_steps", "rival_max_steps", "start_pilots", "training_length")
         self.study = self.study.update(**{field: getattr(chosen, field) for field in fields})
         loser = next(each for each in candidates if each.record.start != chosen.start)
-        for path in (path for case in chosen.cases for path in loser.prepared(case).paths):
+        stems = {loser.prepared(case).stem.name for case in chosen.cases}
+        for path in (
+            each for each in loser.folder.glob("prepared/*") if each.stem.partition("-")[0] in stems
+        ):
             with suppress(OSError):  # on Windows, a worker may still have it mapped
                 path.unlink()
 

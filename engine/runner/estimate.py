@@ -95,14 +95,14 @@ def _on_every_worker(pool: Pool, waiting: Callable[[], None], function: str, *ar
     return [future.result() for future in futures]
 
 
-def estimate_cost(study: Study, trial: Trial, steps: int | None = None) -> Estimate:
-    """The time and disk for what is still to do; with `steps`, as if that length needed no checking."""
+def estimate_cost(study: Study, trial: Trial) -> Estimate:
+    """The time and disk for what is still to do."""
     if trial.rival is None or study.record.rival_plan is None:
-        return _cost(study, trial, steps)
+        return _cost(study, trial)
     starts = list(zip(study.candidates, (trial, trial.rival), strict=True))
-    pilots = [_run_s(pilot_run(each, steps), own) for each, own in starts]
+    pilots = [_run_s(pilot_run(each), own) for each, own in starts]
     preparing = [_preparing(each, own) for each, own in starts]
-    costs = [_cost(each, own, steps, start_was_piloted=True) for each, own in starts]
+    costs = [_cost(each, own, start_was_piloted=True) for each, own in starts]
     slower = costs[1].seconds > costs[0].seconds
     return Estimate(
         costs[slower].seconds + preparing[not slower].seconds + _makespan_s(pilots, trial.slots),
@@ -110,7 +110,8 @@ def estimate_cost(study: Study, trial: Trial, steps: int | None = None) -> Estim
     )
 
 
-def _cost(study: Study, trial: Trial, steps: int | None, start_was_piloted: bool = False) -> Estimate:
+def _cost(study: Study, trial: Trial, steps: int | None = None, start_was_piloted: bool = False) -> Estimate:
+    """The cost under one plan; with `steps`, as if every run had that many and no pilot."""
     record = study.record
     runs = [study.make_run(each, steps or steps_for_size(record, len(each.train))) for each in study.subsets]
     pilots = []
@@ -141,20 +142,28 @@ def _preparing(study: Study, trial: Trial) -> Estimate:
     return Estimate(seconds, unprepared * trial.prepared_bytes_per_case)
 
 
-def steps_within(study: Study, trial: Trial, limit_s: float) -> int:
-    """The most steps a run may have for the whole study to end within the limit."""
-    fixed_s = estimate_cost(study, trial, steps=1).seconds
-    step_s = (estimate_cost(study, trial, steps=1001).seconds - fixed_s) / 1000
-    steps = (limit_s - fixed_s) / step_s
-    open_lengths = [
-        expected_steps(each.record) for each in study.candidates if not each.record.training_length
-    ]
-    if open_lengths and steps >= (expected := min(open_lengths)):
+def with_steps_limited(study: Study, trial: Trial, limit_s: float) -> Study:
+    """The study with the most steps that a run may have, under either start, to end within the limit."""
+    if trial.rival is None or study.record.rival_plan is None:
+        return study.changed(max_steps=_steps_within(study, trial, limit_s))
+    starts = list(zip(study.candidates, (trial, trial.rival), strict=True))
+    # The two pilot runs that choose the start get as long as any other run.
+    rounds, pilot_rounds = (math.ceil(count / trial.slots) for count in (len(study.subsets), 2))
+    own, rival = (
+        _steps_within(*start, (limit_s - _preparing(*other).seconds) * rounds / (rounds + pilot_rounds))
+        for start, other in zip(starts, reversed(starts), strict=True)
+    )
+    return study.changed(max_steps=own, rival_max_steps=rival)
+
+
+def _steps_within(study: Study, trial: Trial, limit_s: float) -> int:
+    fixed_s = _cost(study, trial, steps=1).seconds
+    step_s = (_cost(study, trial, steps=1001).seconds - fixed_s) / 1000
+    steps, expected = (limit_s - fixed_s) / step_s, expected_steps(study.record)
+    if study.record.training_length is None and steps >= expected:
         # Pilot runs of doubling length take, in all, at most twice the last one.
-        pilot_step_s = max(each.timing.step_s for each in (trial, trial.rival) if each)
-        piloted = (limit_s - fixed_s) / (step_s + 2 * pilot_step_s)
-        fits = estimate_cost(study, trial).seconds <= limit_s
-        steps = max(piloted, *open_lengths) if fits else expected - 1
+        piloted = (limit_s - fixed_s) / (step_s + 2 * trial.timing.step_s)
+        steps = max(piloted, expected) if _cost(study, trial).seconds <= limit_s else expected - 1
     return max(_MIN_STEPS, math.floor(steps))
 
 

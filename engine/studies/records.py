@@ -154,6 +154,7 @@ class StudyRecord(Record):
     plan: Plan
     # The plan of the other start, until pilot runs have chosen between the two.
     rival_plan: Plan | None = None
+    rival_max_steps: int | None = None
     start_pilots: tuple[StartPilot, ...] = ()
     # Set when the user asks for longer training: pilot runs then begin at this length.
     min_steps: Steps | None = None

@@ -18,7 +18,7 @@ from engine.studies.folds import fewest_runs, largest_size
 from engine.studies.prepared import PreparedCase
 from engine.studies.records import StudyProgress, StudyRecord
 from engine.studies.runs import Job, Run, RunResult
-from engine.studies.split import checked_sizes
+from engine.studies.split import apart_from, checked_sizes
 from engine.studies.subsets import Subset, final_subsets, ladder_subsets, site_subsets
 from engine.studies.training_length import length_without_pilot, pilot_cases, steps_for_size
 from engine.studies.validity import Validity
@@ -176,8 +176,9 @@ class Study:
         """This study under each start that is still open, each with its own training length."""
         if self.record.rival_plan is None:
             return [self]
-        plans = self.record.plan, self.record.rival_plan
-        return [self.changed(plan=plan, rival_plan=None).with_length_reset() for plan in plans]
+        own = self.changed(rival_plan=None, rival_max_steps=None)
+        rival = own.changed(plan=self.record.rival_plan, max_steps=self.record.rival_max_steps)
+        return [own.with_length_reset(), rival.with_length_reset()]
 
     @property
     def is_finished(self) -> bool:
@@ -281,7 +282,7 @@ class Study:
             (split.pool, (*split.validation, *split.test)),
             (split.validation, split.scored),
         ]
-        sides += [(list(set(split.pool) - set(fold)), fold) for fold in split.folds]
+        sides += [(apart_from(fold, split.pool, self.groups), fold) for fold in split.folds]
         sides += [(run.train_cases, run.test_cases) for run in self.site_runs]
         if record.needs_pilots:
             sides.append(pilot_cases(record, self.groups))

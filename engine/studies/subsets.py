@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from engine.studies.folds import held_out_sets
@@ -28,17 +29,21 @@ def ladder_subsets(record: StudyRecord, groups: Groups) -> Iterator[Subset]:
     split, picked = record.split, record.chosen_by_model
     is_independent = record.request.independent_subsets
     intake = {case: number for number, added in enumerate(split.additions, start=1) for case in added}
+
+    @cache
+    def fold_order(draw: str, fold: int) -> list[str]:
+        """An order for each fold, or all of them would share one lucky or unlucky subset."""
+        order = training_order(split.pool, groups, record.seed, f"{draw}/fold{fold}")
+        return sorted(order, key=lambda case: (case in picked, intake.get(case, 0)))
+
     for repeat, order in enumerate(record.orders, start=1):
         for size in early_forecast_order(record.sizes):
-            draw = f"{repeat}/{size}" if is_independent else repeat
+            draw = f"{repeat}/{size}" if is_independent else str(repeat)
             run_count = record.runs_per_size.get(size, len(split.folds))
             for fold, held_out in enumerate(held_out_sets(split.folds, run_count), start=1):
-                # An order for each fold, or all folds would share one lucky or unlucky subset.
-                own = training_order(
-                    apart_from(held_out, order, groups), groups, record.seed, f"{draw}/fold{fold}"
+                yield Subset(
+                    repeat, apart_from(held_out, fold_order(draw, fold), groups)[:size], held_out, fold
                 )
-                train = sorted(own, key=lambda case: (case in picked, intake.get(case, 0)))
-                yield Subset(repeat, train[:size], held_out, fold)
             if not split.folds:
                 own = training_order(order, groups, record.seed, draw, picked) if is_independent else order
                 yield Subset(repeat, own[:size], _scored_cases(record, own[:size], groups))

@@ -120,6 +120,7 @@ def _imported_study(
         created=datetime.now(UTC),
         trained_by=trained_by,
         rival_plan=None,
+        rival_max_steps=None,
         start_pilots=(),
         training_length=TrainingLength(steps=min(steps, MAX_STEPS), source="user"),
     )

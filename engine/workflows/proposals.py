@@ -97,6 +97,8 @@ def full_length_s(study: Study, trial: Trial) -> float | None:
     record = study.record
     if study.is_stored or not (record.request.steps or record.max_steps):
         return None
-    unlimited = study.changed(max_steps=None, request=record.request.model_copy(update={"steps": None}))
+    unlimited = study.changed(
+        max_steps=None, rival_max_steps=None, request=record.request.model_copy(update={"steps": None})
+    )
     full = estimate_cost(unlimited.with_length_reset(), trial)
     return full.seconds if full.seconds > estimate_cost(study, trial).seconds else None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from engine.core import Notice, Progress, UserError, duration_text, no_progress, some_of
 from engine.importing import find_unfinished_masks
 from engine.project import Project, Snapshot
-from engine.runner import Pool, Trial, estimate_cost, steps_within, time_trial
+from engine.runner import Pool, Trial, estimate_cost, time_trial, with_steps_limited
 from engine.studies import (
     Extension,
     Study,
@@ -52,6 +52,8 @@ def study_for(
         study = design_study(project, request, progress, reuse=request.name is None, device=pool.device_kind)
         if study.is_stored:
             study = extended(study)
+        # Without a name, a request says all that it means, whatever the earlier study has been asked since.
+        request = request.model_copy(update={"metric": request.metric or "dice"})
     study = with_goal(study, request)
     pool.check_devices()
     if study.record.trained_by:
@@ -113,10 +115,10 @@ def within_time_limit(study: Study, trial: Trial, minutes: float) -> Study:
         and any(run.result_path.exists() for run in stored.runs)
     )
     if not (record.request.steps or has_finished_runs):
-        unlimited = study.changed(max_steps=None).with_length_reset()
-        return unlimited.changed(max_steps=steps_within(unlimited, trial, limit_s)).with_length_reset()
+        unlimited = study.changed(max_steps=None, rival_max_steps=None).with_length_reset()
+        return with_steps_limited(unlimited, trial, limit_s).with_length_reset()
     if seconds <= limit_s:  # pilot runs are still to come, and must not choose a length that is past it
-        return study.changed(max_steps=steps_within(study, trial, limit_s))
+        return with_steps_limited(study, trial, limit_s)
     # The command that began a study resumes it, even if the machine is slower today.
     if stored and (minutes, study.runs) == (record.request.time_limit_minutes, stored.runs):
         return study

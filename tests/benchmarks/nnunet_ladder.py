@@ -18,7 +18,7 @@ def main():
     parser.add_argument("--updates", type=int, default=60)
     options = parser.parse_args()
     folder, tools = options.folder.absolute(), options.venv / "bin"
-    for kind in ("images", "labels"):
+    for kind in ("imagesTr", "labelsTr"):
         for path in sorted((DATA / "hippocampus" / kind).glob("*.nii.gz"))[:24:2]:
             link(path, folder / "cases" / kind / path.name)
     project = folder / "project"
@@ -30,10 +30,17 @@ def main():
     ).json["folds"]
 
     env = {f"nnUNet_{kind}": str(folder / kind) for kind in ("raw", "preprocessed", "results")}
-    env |= {"nnUNet_n_proc_DA": "0", "nnUNet_def_n_proc": "1", "OMP_NUM_THREADS": "1"}
+    env |= {"nnUNet_def_n_proc": "1", "OMP_NUM_THREADS": "1"}
     measure(tools / "nnUNetv2_plan_and_preprocess", "-d", 501, "-c", "2d", "-np", 1, "-npfp", 1, env=env)
     script = Path(__file__).with_name("nnunet_fold.py")
-    measure(tools / "python", script, options.updates, *range(len(folds)), cores=1, env=env)
+    measure(
+        tools / "python",
+        script,
+        options.updates,
+        *range(len(folds)),
+        cores=1,
+        env=env | {"nnUNet_n_proc_DA": "0"},
+    )
 
     back = segladder("import-results", project, folder / "results", "--json").json
     for fold, run in zip(folds, back["runs"], strict=True):

@@ -132,11 +132,12 @@ def test_one_patient_found_in_two_folds_stops_training_until_a_refresh(project):
 
 def test_a_case_that_a_model_picked_is_trained_on_last_and_never_scored(project):
     study = design(project, sizes=(4, 16))
-    add_blob(project, 20, patient="new")
+    add_blob(project, 20, patient="patient0")
     project.update_case("case20", lambda now: now.model_copy(update={"chosen_by_model": True}))
     grown = extended(study, refresh=True)
     assert "case20" not in grown.record.split.scored
-    assert {run.size for run in grown.runs if "case20" in run.train_cases} == {17}
+    assert not any("case20" in run.train_cases for run in grown.runs)
+    assert "case20" in grown.final_run.train_cases
 
 
 def test_folds_reserve_nobody_from_drafts(project):

@@ -93,6 +93,12 @@ def test_another_metric_trains_nothing_and_drops_the_old_target(study, instant_t
     assert len(instant_training.runs) == trained
 
 
+def test_a_command_without_a_metric_means_dice_unless_it_names_its_study(cli, project, instant_training):
+    cli("study", project.root, *LADDER, "--metric", "volume-error", "--target", 5)
+    again = cli("study", project.root, *LADDER, "--target", 0.8, "--json").json
+    assert (again["name"], again["metric"], again["target"]) == ("study-1", "dice", 0.8)
+
+
 def test_hd95_is_measured_on_the_stored_predictions(study, project):
     study("--sizes", 4, "--steps", 1)
     stored = Study.open(project)
