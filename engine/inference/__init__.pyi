@@ -18,5 +18,7 @@ from .tiling import Network as Network
 from .tiling import Sizes as Sizes
 from .tiling import TestTimeAugmentation as TestTimeAugmentation
 from .tiling import Tiling as Tiling
+from .tiling import cut_window as cut_window
+from .tiling import encoder_frame as encoder_frame
 from .tiling import overlap as overlap
 from .tiling import predict_probabilities as predict_probabilities

@@ -45,6 +45,8 @@ class Tiling(Frozen):
     test_time_augmentation: TestTimeAugmentation | None = stored_as("second_look", default=None)
     # Windows that do not overlap go first, and the full work is spent only where they find something.
     coarse_to_fine: bool = stored_as("searches_first", default=False)
+    # For a pretrained encoder, which reads every so many axial slices, whole: windows start on that rhythm.
+    encoder_slice_step: int | None = Field(default=None, ge=1, le=16)
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:
@@ -110,6 +112,13 @@ def predict_probabilities(
     return probabilities
 
 
+def encoder_frame(shape: tuple[int, ...], tiling: Tiling) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The start and size of the padded box whose slices a pretrained encoder reads of a scan."""
+    _, (row,), (column,) = _windows(shape, tiling, _OVERLAP)
+    depth = math.ceil(shape[0] / (step := tiling.encoder_slice_step or 1)) * step
+    return np.array([0, row.start, column.start]), np.array([depth, row.size, column.size])
+
+
 def overlap(
     shape: tuple[int, ...], starts: tuple[int, ...], sizes: tuple[int, ...]
 ) -> tuple[list[slice], list[slice]]:
@@ -147,10 +156,10 @@ def _predict(
     """The probabilities [class, z, y, x] of the part of the scan that the window covers."""
     context = np.array([tiling.context_slices, 0, 0])
     starts, sizes = [each.start for each in windows] - context, [each.size for each in windows] + 2 * context
-    scores = network(_cut(image, starts, sizes))[0]
+    scores = network(cut_window(image, starts, sizes))[0]
     if test_time_augmentation:
         order = -1 if test_time_augmentation.mirrored else 1
-        moved = _cut(image, starts + test_time_augmentation.shift_zyx, sizes)[..., ::order]
+        moved = cut_window(image, starts + test_time_augmentation.shift_zyx, sizes)[..., ::order]
         again = network(np.ascontiguousarray(moved))[0][..., ::order]
         inside, shared = overlap(scores.shape[1:], test_time_augmentation.shift_zyx, scores.shape[1:])
         scores = scores.copy()
@@ -179,9 +188,10 @@ def _caching_blank_windows(network: Network) -> Network:
     return run
 
 
-def _cut(
+def cut_window(
     image: NDArray[np.float16], starts: NDArray[np.intp], sizes: NDArray[np.intp]
 ) -> NDArray[np.float32]:
+    """A box of the image as [1, channel, z, y, x]. Beyond the scan it is 0."""
     crop = np.zeros((len(image), *sizes), np.float32)
     inside, source = overlap(image.shape[1:], tuple(starts), tuple(sizes))
     crop[:, *inside] = image[:, *source]
@@ -194,16 +204,22 @@ def _windows(shape: tuple[int, ...], tiling: Tiling, overlap_share: float) -> li
 
 def _along(length: int, axis: int, tiling: Tiling, overlap_share: float) -> list[_Tile]:
     patch, multiple = tiling.patch_zyx[axis], tiling.multiple_zyx[axis]
-    if length <= patch * tiling.stretch:
+    step = tiling.encoder_slice_step or 1 if axis == 0 else 1
+    if length <= patch * tiling.stretch or (axis > 0 and tiling.encoder_slice_step):
         size = max(patch, math.ceil(length / multiple) * multiple)
-        margin = (size - length) // 2
+        margin = (size - length) // 2 // step * step
         return [_Tile(-margin, size, slice(0, length), slice(margin, margin + length), np.ones(length, "f4"))]
-    count = math.ceil((length - patch) / max(1, patch * (1 - overlap_share))) + 1
-    starts = np.linspace(0, length - patch, count).round().astype(int).tolist()
+    last = math.ceil((length - patch) / step)
+    count = math.ceil(last / max(1, patch * (1 - overlap_share) / step)) + 1
+    starts = (step * np.linspace(0, last, count).round().astype(int)).tolist()
     # A window is least sure at its edges, where it lacks context.
     taper = np.sin(np.pi * (np.arange(patch, dtype=np.float32) + 0.5) / patch) ** 2
-    total = np.zeros(length, np.float32)
+    total = np.zeros(starts[-1] + patch, np.float32)
     for start in starts:
         total[start : start + patch] += taper
-    spans = [slice(start, start + patch) for start in starts]
-    return [_Tile(span.start, patch, span, slice(0, patch), taper / total[span]) for span in spans]
+    tiles = []
+    for start in starts:
+        kept = slice(0, min(patch, length - start))
+        covered = slice(start, start + kept.stop)
+        tiles.append(_Tile(start, patch, covered, kept, taper[kept] / total[covered]))
+    return tiles

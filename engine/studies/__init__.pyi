@@ -98,6 +98,7 @@ from .training_settings import MAX_STEPS as MAX_STEPS
 from .training_settings import TRAINING_REVISION as TRAINING_REVISION
 from .training_settings import Augmentation as Augmentation
 from .training_settings import DeviceKind as DeviceKind
+from .training_settings import Encoder as Encoder
 from .training_settings import NetworkShape as NetworkShape
 from .training_settings import TrainingSettings as TrainingSettings
 from .validity import CannotTrain as CannotTrain

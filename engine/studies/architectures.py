@@ -24,6 +24,7 @@ class Architecture:
     output_layers: tuple[str, ...] = ("head",)
     # Whether small islands are removed from an organ that is one connected component in every mask.
     removes_islands: bool = False
+    takes_features: bool = False  # whether it can start from a pretrained encoder's
 
 
 ARCHITECTURES = {
@@ -33,6 +34,7 @@ ARCHITECTURES = {
         "engine.training.networks.fast:FastUNet",
         recipe="fast",
         removes_islands=True,
+        takes_features=True,
     ),
     "ms-brain": Architecture(
         "a 2D U-Net on axial slices, after Narayana et al. (2020)",

@@ -35,11 +35,12 @@ class Capacity(NamedTuple):
     cells_per_batch: int
     widths: tuple[int, ...]
     steps_factor: float
+    extra_encoded_slices: int  # for the mirrored and turned views of one run's pretrained features
 
 
 CAPACITIES: dict[DeviceKind, Capacity] = {
-    "cpu": Capacity(24_000, (32, 48, 64, 96, 128), 1),
-    "gpu": Capacity(64_000, (48, 64, 96, 144, 192), 1.5),
+    "cpu": Capacity(24_000, (32, 48, 64, 96, 128), 1, 1200),
+    "gpu": Capacity(64_000, (48, 64, 96, 144, 192), 1.5, 8000),
 }
 
 
@@ -87,7 +88,7 @@ def plan_volume_network(cohort: CohortGeometry) -> NetworkLayout:
     patch = np.maximum(1, np.round(cells / total)) * total * stem
     network = NetworkShape(
         widths=cohort.capacity.widths[: len(kernels)],
-        strides_zyx=tuple(map(_sizes, [stem, *strides])),
+        strides_zyx=tuple(map(as_sizes, [stem, *strides])),
         kernels_zyx=kernels,
         # Local normalisation would only hide what calibrated values say.
         local_normalisation_cells=0 if cohort.is_calibrated else _LOCAL_NORMALISATION_CELLS,
@@ -95,10 +96,10 @@ def plan_volume_network(cohort: CohortGeometry) -> NetworkLayout:
     # By a cell and a half, every voxel gets another place in its cell, and every cell in the next level's.
     shift = np.where(patch >= _FEW_SLICES * stem, stem * 3 // 2, 0)
     tiling = Tiling(
-        patch_zyx=_sizes(patch),
-        multiple_zyx=_sizes(total * stem),
-        test_time_augmentation=TestTimeAugmentation(shift_zyx=_sizes(shift), mirrored=cohort.is_symmetric),
-        coarse_to_fine=patches_per_scan(shape, _sizes(patch)) > _MAX_SINGLE_PASS_PATCHES,
+        patch_zyx=as_sizes(patch),
+        multiple_zyx=as_sizes(total * stem),
+        test_time_augmentation=TestTimeAugmentation(shift_zyx=as_sizes(shift), mirrored=cohort.is_symmetric),
+        coarse_to_fine=patches_per_scan(shape, as_sizes(patch)) > _MAX_SINGLE_PASS_PATCHES,
     )
     resolved = resolved_axes(shape, spacing_mm)
     rotation_axes = (0, 1, 2) if resolved.all() else (int(resolved.argmin()),)
@@ -182,9 +183,9 @@ def _levels(
 def _kernels(has_neighbours: NDArray[np.bool_], is_fine: NDArray[np.bool_]) -> tuple[Sizes, ...]:
     """The kernels that one level takes in turn: the three planes, unless only one is finely sampled."""
     spanned = has_neighbours & is_fine if (has_neighbours & is_fine).sum() == 2 else has_neighbours
-    return PLANE_KERNELS if spanned.all() else (_sizes(np.where(spanned, 3, 1)),)
+    return PLANE_KERNELS if spanned.all() else (as_sizes(np.where(spanned, 3, 1)),)
 
 
-def _sizes(values: NDArray[np.float64]) -> Sizes:
+def as_sizes(values: NDArray[np.float64]) -> Sizes:
     z, y, x = map(int, values)
     return z, y, x

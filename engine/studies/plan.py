@@ -51,5 +51,7 @@ class Plan(Frozen):
         test_time, augmentation = self.tiling.test_time_augmentation, self.training.augmentation
         if test_time is None or (augmentation and steps >= augmentation.full_strength_steps):
             return self.tiling
+        if not any(test_time.shift_zyx):
+            return self.tiling.model_copy(update={"test_time_augmentation": None})
         unmirrored = test_time.model_copy(update={"mirrored": False})
         return self.tiling.model_copy(update={"test_time_augmentation": unmirrored})

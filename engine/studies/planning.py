@@ -21,6 +21,7 @@ from engine.studies.network_layouts import (
     resolved_axes,
 )
 from engine.studies.plan import Plan
+from engine.studies.pretrained_plan import pretrained_plan, suits_encoder
 from engine.studies.recipes import Recipe
 from engine.studies.training_settings import DeviceKind, TrainingSettings
 
@@ -79,6 +80,18 @@ def make_plan(pool: Fingerprint, recipe: Recipe, largest_size: int, device: Devi
         training_range=pool.training_range,
         sized_for=device,
     )
+
+
+def with_pretrained_start(plan: Plan, pool: Fingerprint) -> Plan | None:
+    """`make_plan`'s plan with pretrained features; None if its network or the scans cannot take any."""
+    settings = plan.preprocessing
+    extents_mm = pool.shapes_zyx * pool.spacings_zyx_mm
+    shape = np.maximum(1, np.round(np.median(extents_mm, axis=0) / settings.spacing_zyx_mm))
+    shape[np.median(pool.shapes_zyx, axis=0) == 1] = 1
+    if not suits_encoder(shape, plan):
+        return None
+    has_only_lesions = not any(map(_has_steady_size, filter(None, pool.structures_by_class)))
+    return pretrained_plan(plan, shape, has_only_lesions)
 
 
 def _fitted_training(
@@ -150,8 +163,13 @@ def _single_component_classes(pool: Fingerprint) -> tuple[int, ...]:
         if len(found) >= 12
         and not pool.labels[index - 1].includes  # the labels inside a region may cut its own class apart
         and all(each.largest_component_share > 0.97 for each in found)
-        and np.log([each.volume_mm3 for each in found]).std() < _MAX_ORGAN_LOG_VOLUME_SD
+        and _has_steady_size(found)
     )
+
+
+def _has_steady_size(found: Sequence[StructureMeasures]) -> bool:
+    """Whether a structure is of much the same size in every mask, as an organ is and a lesion is not."""
+    return bool(np.log([each.volume_mm3 for each in found]).std() < _MAX_ORGAN_LOG_VOLUME_SD)
 
 
 def _looks_alike_mirrored(found: Sequence[StructureMeasures]) -> bool:

@@ -63,7 +63,12 @@ class PreparedCase:
 
     def voxels(self) -> NDArray[np.float16]:
         """The image as [channel, z, y, x], with one more channel at the end that holds each voxel's class."""
-        return np.load(self._voxels_path, mmap_mode="c")
+        # Read-only: Windows would charge a copy-on-write map against its memory in full.
+        return np.load(self._voxels_path, mmap_mode="r")
+
+    def features_path(self, view: int) -> Path:
+        """Where workers keep the pretrained features of one view of the scan."""
+        return self.stem.with_name(f"{self.stem.name}-features{view}.safetensors")
 
     def foreground_points(self) -> NDArray[np.int32]:
         """Voxels to centre patches on: [class, point, zyx], for the case's classes from the smallest up."""

@@ -13,6 +13,7 @@ from engine.storage import Frozen, stored_as
 TRAINING_REVISION = 2
 
 MAX_STEPS = 10_000_000
+_VIEWS = 8  # four quarter turns, mirrored or not
 
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 
@@ -20,9 +21,33 @@ DeviceKind = Literal["cpu", "gpu"]
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
+_TokenCount = Annotated[int, Field(ge=2, le=128)]
+
+
+class Encoder(Frozen):
+    """A frozen, pretrained encoder of axial slices, and how its features reach the network."""
+
+    name: str  # of its weights
+    layers: tuple[Annotated[int, Field(ge=1, le=64)], ...] = Field(min_length=1, max_length=8)
+    # Each whole slice is resized to this many of the encoder's tokens.
+    tokens_yx: tuple[_TokenCount, _TokenCount]
+    # The voxels to one feature vector in the network. Along z, only the middle slice is encoded.
+    stride_zyx: Sizes
+    components: int = Field(ge=1, le=1024)  # the principal components that a run keeps
+    width: int = Field(ge=1, le=1024)
+    dropout: float = Field(ge=0, le=0.9)  # of whole components
+    noise_sd: float = Field(ge=0, le=10)
+    # Besides each scan as it is, a run encodes mirrored and turned views of about this many scans in all.
+    view_budget: int = Field(ge=0, le=10**7)
+
+    def view_counts(self, case_count: int) -> list[int]:
+        """How many views each of a run's cases gets. The first get the most, since larger runs share them."""
+        rounds, rest = divmod(self.view_budget, case_count)
+        return [min(_VIEWS, 1 + rounds + (case < rest)) for case in range(case_count)]
+
 
 class NetworkShape(Frozen):
-    """A network's width and stride at each level, and its local normalisation."""
+    """A network's width and stride at each level, its local normalisation and its pretrained encoder."""
 
     widths: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(min_length=1, max_length=8)
     # The first leads into the first level; each later one from a level to the next.
@@ -36,6 +61,7 @@ class NetworkShape(Frozen):
     decodes_brain_only: bool = False
     # The reach of the network's local normalisation, as a standard deviation; 0 for none.
     local_normalisation_cells: float = stored_as("levelling_cells", default=0, ge=0, le=1000)
+    encoder: Encoder | None = None
 
 
 class Augmentation(Frozen):
@@ -74,6 +100,8 @@ class Augmentation(Frozen):
     cutout_share: Share = 0.3
     cutout_boxes: int = Field(default=2, ge=0, le=100)
     cutout_edges: tuple[Share, Share] = (0.15, 0.4)  # as shares of the patch's
+    cutmix_share: Share = 0  # get a box of another patch, with its labels (Yun et al. 2019)
+    cutmix_edges: tuple[Share, Share] = (0.4, 0.8)
     log_gain: float = 0.2
     offset: float = 0.2
     bias_field_sd: float = 0.2

@@ -31,14 +31,19 @@ def augment_intensity(
         if random.random() < strength * settings.blur_share:
             _random_blur(image, fine_axes, settings, random)
         if random.random() < strength * settings.noise_share:
-            noise = _noise(image.numel(), image.device)[random.integers(image.numel()) :][: image.numel()]
-            image.add_(noise.view(image.shape), alpha=random.uniform(0, settings.noise_sd))
+            image.add_(gaussian_noise(image, random), alpha=random.uniform(0, settings.noise_sd))
         if random.random() < strength * settings.cutout_share:
             _cutout(image, settings, random)
     return _random_bias_field(images, strength * amplitudes, plan.is_colour, settings, random)
 
 
-@lru_cache(maxsize=1)
+def gaussian_noise(like: Tensor, random: np.random.Generator) -> Tensor:
+    """Standard normal numbers in the shape of a tensor."""
+    count = like.numel()
+    return _noise(count, like.device)[random.integers(count) :][:count].view(like.shape)
+
+
+@lru_cache(maxsize=2)
 def _noise(count: int, device: torch.device) -> Tensor:
     """Twice `count` Gaussian numbers. A stretch of them serves as well as new ones, at far less cost."""
     return torch.from_numpy(np.random.default_rng(0).standard_normal(2 * count, np.float32)).to(device)

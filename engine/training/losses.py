@@ -22,6 +22,13 @@ class TrainingBatch(NamedTuple):
     # [patch, class in the mask, true class]: 1 where a voxel of that true class may show so. A structure that
     # was not drawn shows as the region around it, or as background. None if every case has all drawn.
     shown_as: Tensor | None = None
+    # [patch, component, z, y, x], coarser than the images: their pretrained features, if the plan has any.
+    components: Tensor | None = None
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        """What the network takes."""
+        return (self.images,) if self.components is None else (self.images, self.components)
 
 
 class Loss:
@@ -38,7 +45,7 @@ class Loss:
     def of_batch(self, network: Segmenter, batch: TrainingBatch) -> tuple[Tensor, Tensor]:
         """Runs the network on a batch, and gives the loss and the soft Dice."""
         with mixed_precision(batch.images.device):
-            logits = network.logits(batch.images)
+            logits = network.logits(*batch.inputs)
         return self(logits, network.arrange(batch.targets), batch.shown_as)
 
     def __call__(

@@ -11,13 +11,17 @@ import torch
 from engine.inference import INPUT_NAME, METADATA_KEY, OUTPUT_NAME, ModelCard
 from engine.storage import CHECKSUM_PLACEHOLDER, with_checksum, write_bytes
 from engine.studies import Plan
+from engine.training.networks.encoder import SliceEncoder
+from engine.training.networks.segmenter import WithEncoder
 from engine.training.weights import load_network
 
 _OPSET = 17
 
 
 def write_model(plan: Plan, card: ModelCard, weights: Path, path: Path) -> None:
-    network = load_network(plan, len(card.labels), weights)
+    segmenter = load_network(plan, len(card.labels), weights)
+    encoder = plan.network.encoder
+    network = WithEncoder(segmenter, SliceEncoder(encoder)).eval() if encoder else segmenter
     z, y, x = plan.tiling.patch_zyx
     example = torch.zeros(1, len(card.channels), z + 2 * plan.tiling.context_slices, y, x)
     exported = io.BytesIO()

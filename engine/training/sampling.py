@@ -1,5 +1,6 @@
 """Draws training batches. A batch depends only on the seed and the step, so a resumed run repeats itself."""
 
+import warnings
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from engine.studies import Plan, PreparedCase
+from engine.training.cutmix import cutmix
+from engine.training.feature_sampling import FeatureSampler
 from engine.training.intensity_augmentation import augment_intensity
 from engine.training.losses import TrainingBatch
 from engine.training.spatial_augmentation import SpatialTransform
@@ -18,6 +21,8 @@ _RESIDENT_SHARE = 0.15
 # Each memory map holds a file open, and some systems allow only 256.
 _MAX_OPEN_MAPS = 128
 _RESIDENT_HOST_BYTES = 1 << 30
+
+warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # the maps are only read
 
 
 class Sampler:
@@ -30,7 +35,9 @@ class Sampler:
         label_classes: Sequence[Sequence[int]],
         seed: int,
         device: torch.device,
+        features: FeatureSampler | None = None,
     ) -> None:
+        self._features = features
         self._cases, self._plan, self._seed, self._device = cases, plan, seed, device
         self._label_classes = label_classes
         # The undrawn voxels are sampled as one more class.
@@ -56,6 +63,7 @@ class Sampler:
         cases = [self._case_at(step * size + index) for index in range(size)]
         images = torch.empty((size, channels, *self._patch_zyx), device=self._device)
         targets = torch.empty((size, label_count + 1, *self._plan.tiling.patch_zyx), device=self._device)
+        features = []
         for case, image, target in zip(cases, images, targets, strict=True):
             transform = (
                 SpatialTransform.random(random, self._plan, settings, self._patch_zyx, strength, need)
@@ -63,17 +71,22 @@ class Sampler:
                 else SpatialTransform(self._patch_zyx)
             )
             voxels = self._voxels(case)
-            patch = transform.cut(
-                voxels, self._centre(case, np.array(voxels.shape[1:]), random), self._classes
-            )
+            centre = self._centre(case, np.array(voxels.shape[1:]), random)
+            patch = transform.cut(voxels, centre, self._classes)
+            if self._features:
+                features.append(self._features.cut(case, voxels.shape[1:], transform, centre, random))
             shares = patch[channels:, context : patch.shape[1] - context]
             image[:], target[0], target[1:] = patch[:channels], 1 - shares.sum(dim=0), shares[:label_count]
         if settings:
             images = augment_intensity(images, self._plan, settings, random, strength * need)
-        if not self._has_undrawn_classes:
-            return TrainingBatch(images, targets)
-        shown_as = torch.stack([self._shown_as(self._cases[case].undrawn_classes) for case in cases])
-        return TrainingBatch(images, targets, shown_as.to(self._device, non_blocking=True))
+        components = self._features.joined(features, random, bool(settings)) if self._features else None
+        batch = TrainingBatch(images, targets, None, components)
+        if self._has_undrawn_classes:  # one patch cannot then hold two cases, which say different things
+            shown_as = torch.stack([self._shown_as(self._cases[case].undrawn_classes) for case in cases])
+            return batch._replace(shown_as=shown_as.to(self._device, non_blocking=True))
+        if settings and settings.cutmix_share:
+            cutmix(batch, settings, random, strength)
+        return batch
 
     def _shown_as(self, undrawn: Collection[int]) -> Tensor:
         """One case's `TrainingBatch.shown_as`."""

@@ -5,13 +5,15 @@ import time
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import nn
 
 from engine.inference import Network, predict_probabilities
 from engine.metrics import Overlap, count_overlaps
 from engine.preprocessing import finish_classes
 from engine.studies import Job, PreparedCase
+from engine.training.features import FeatureStore, KnownSlices, scored_views
 from engine.training.hardware import OneDnnConvolutions
-from engine.training.networks.segmenter import Segmenter
+from engine.training.networks.segmenter import Segmenter, WithEncoder
 
 Scored = tuple[NDArray[np.uint8], list[Overlap]]
 _TIMED_WINDOWS = 3
@@ -19,7 +21,7 @@ _TIMED_WINDOWS = 3
 
 def score_case(network: Segmenter, case: PreparedCase, job: Job) -> Scored:
     """The predicted classes on the scan's own grid, and how they overlap the reference."""
-    return _score(_on_arrays(network), case.voxels()[:-1], case, job)
+    return _score(_on_arrays(network, case, job), case.voxels()[:-1], case, job)
 
 
 def scoring_seconds(network: Segmenter, case: PreparedCase, job: Job) -> float:
@@ -28,7 +30,7 @@ def scoring_seconds(network: Segmenter, case: PreparedCase, job: Job) -> float:
     A large scan has thousands of windows, and an untrained network sees something in each. So it runs on
     only a few, and the reference classes stand in for its predictions.
     """
-    run, context = _on_arrays(network), job.plan.tiling.context_slices
+    run, context = _on_arrays(network, case, job), job.plan.tiling.context_slices
     classes = np.arange(job.label_count + 1).reshape(1, -1, 1, 1, 1)
     timed_s: list[float] = []
     window_count = 0
@@ -47,8 +49,11 @@ def scoring_seconds(network: Segmenter, case: PreparedCase, job: Job) -> float:
     return time.monotonic() - started_s + (window_count - len(timed_s)) * min(timed_s)
 
 
-def _on_arrays(network: Segmenter) -> Network:
-    device = next(network.parameters()).device
+def _on_arrays(segmenter: Segmenter, case: PreparedCase, job: Job) -> Network:
+    device = next(segmenter.parameters()).device
+    network: nn.Module = segmenter
+    if job.plan.network.encoder:
+        network = WithEncoder(segmenter, KnownSlices(FeatureStore(job.plan, device), case, scored_views(job)))
 
     def run(window: NDArray[np.float32]) -> NDArray[np.float32]:
         # In float32, as the exported model runs: a score from bfloat16 would not be that model's.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from engine.inference import overlap
+from engine.inference import Sizes, overlap
 from engine.studies import Augmentation, Plan
 
 _ELASTIC_KNOTS = 4
@@ -67,11 +67,32 @@ class SpatialTransform:
 
         Only the part that it needs is read, and moved to the device of `classes`. Beyond the scan all is 0.
         """
-        starts = np.floor(centre_zyx - np.array(self.patch_zyx) / 2 + 0.5).astype(int)
-        patch = (self._cropped if self.lattice is None else self._warped)(voxels, starts, classes)
+        patch = (self._cropped if self.lattice is None else self._warped)(
+            voxels, self._starts(centre_zyx), classes
+        )
         if self.quarter_turns:
             patch = patch.rot90(self.quarter_turns, (-2, -1))
         return patch.flip(-1) if self.mirrored else patch
+
+    def sources_zyx(self, centre_zyx: NDArray[np.float64], stride_zyx: Sizes) -> NDArray[np.float64]:
+        """The scan's voxel that the centre of each block of the patch comes from: [z, y, x, (z, y, x)]."""
+        patch = np.array(self.patch_zyx)
+        offsets = [
+            np.arange((step - 1) / 2, size, step) - (size - 1) / 2
+            for size, step in zip(patch, stride_zyx, strict=True)
+        ]
+        sources = np.stack(np.meshgrid(*offsets, indexing="ij"), axis=-1)
+        if self.lattice is not None:
+            plane = np.delete(range(3), self.axis)
+            knots = ((offsets[axis] / max(1, patch[axis] - 1) + 0.5) * (_ELASTIC_KNOTS - 1) for axis in plane)
+            rows, columns = (_linear_weights(each, np.arange(_ELASTIC_KNOTS)) for each in knots)
+            sources[..., plane] = np.expand_dims(columns @ np.tensordot(rows, self.lattice, 1), self.axis)
+            sources[..., self.axis] *= self.slice_zoom
+        sources = np.rot90(sources + self._starts(centre_zyx) + (patch - 1) / 2, self.quarter_turns, (1, 2))
+        return sources[:, :, ::-1] if self.mirrored else sources
+
+    def _starts(self, centre_zyx: NDArray[np.float64]) -> NDArray[np.intp]:
+        return np.floor(centre_zyx - np.array(self.patch_zyx) / 2 + 0.5).astype(int)
 
     def _cropped(self, voxels: Tensor, starts: NDArray[np.intp], classes: Tensor) -> Tensor:
         inside, source = overlap(voxels.shape[1:], tuple(starts), self.patch_zyx)
@@ -112,7 +133,7 @@ class SpatialTransform:
                 torch.cat([sample(box[:-1], "bilinear"), sample(box[-1:], "nearest")]), classes
             )
         if not np.array_equal(slices, sources := np.arange(low[0], high[0])):
-            weights = _tensor(np.maximum(0, 1 - abs(slices[:, None] - sources)), device)
+            weights = _tensor(_linear_weights(slices, sources), device)
             warped = (weights @ warped.flatten(2)).unflatten(2, plane)
         return warped.movedim(1, 1 + self.axis)
 
@@ -124,6 +145,11 @@ def _with_shares(voxels: Tensor, classes: Tensor) -> Tensor:
     spread[:channels] = voxels[:-1]
     torch.eq(voxels[-1:], classes.view(-1, 1, 1, 1), out=spread[channels:])
     return spread
+
+
+def _linear_weights(wanted: NDArray[np.float64], known: NDArray[np.intp]) -> NDArray[np.float64]:
+    """The matrix that interpolates values at whole-numbered places to the wanted places."""
+    return np.maximum(0, 1 - abs(wanted[:, None] - known))
 
 
 def _tensor(values: NDArray[np.float64], device: torch.device) -> Tensor:

@@ -1,16 +1,20 @@
 """The one training loop. What differs between recipes is data in the plan."""
 
+import itertools
 import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from engine.storage import replacing
-from engine.studies import Job, epoch_steps
+from engine.storage import remove_file, replacing
+from engine.studies import Job, PreparedCase, epoch_steps
 from engine.training import schedule
+from engine.training.feature_sampling import FeatureSampler
+from engine.training.features import FeatureStore, scored_views
 from engine.training.hardware import mixed_precision
 from engine.training.losses import Loss
 from engine.training.networks.segmenter import build_network, place
@@ -43,7 +47,7 @@ class Trainer:
         self._optimiser = Optimiser(self.network, self._training)
         self._loss = Loss(self._training.loss, job.label_classes, device)
         self._training_step = make_training_step(self.network, self._optimiser, self._loss, device)
-        self._sampler = Sampler(job.train, job.plan, job.label_classes, run.seed, device)
+        self._sampler = self._sampler_of(job.train, fits_projection=True)
         self._history = torch.zeros((run.steps, 2), device=device)
         self._epoch_steps = epoch_steps(job.plan, run.size)
         self._augmentation_need = schedule.augmentation_need(job.plan, run.size, run.steps)
@@ -53,7 +57,7 @@ class Trainer:
         self._best_loss = torch.tensor(math.inf)
         self._earlier_s = torch.zeros(())
         if self._training.keep_best and job.validation:
-            self._validation = Sampler(job.validation, job.plan, job.label_classes, run.seed, device)
+            self._validation = self._sampler_of(job.validation)
             self._best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
 
     @property
@@ -65,6 +69,10 @@ class Trainer:
         """Trains to the end and stores the weights, resuming from the checkpoint if there is one."""
         run = self._job.run
         run.folder.mkdir(parents=True, exist_ok=True)
+        if self._job.plan.network.encoder:
+            # Here and not while scoring, where workers would all come to the same case at once.
+            wanted = itertools.product(self._job.test, scored_views(self._job))
+            FeatureStore(self._job.plan, self._device).encode_missing(wanted)
         if run.checkpoint_path.exists():
             load_tensors_into(self._state(), run.checkpoint_path)
         first = int(self._optimiser.state["count"])
@@ -101,6 +109,14 @@ class Trainer:
     def wait(self) -> None:
         """Returns once the device has caught up."""
         self._history[0].cpu()
+
+    def _sampler_of(self, cases: Sequence[PreparedCase], fits_projection: bool = False) -> Sampler:
+        job, features = self._job, None
+        if job.plan.network.encoder:
+            features = FeatureSampler(cases, job.plan, self.network.feature_branch, self._device)
+            if fits_projection:
+                features.fit_projection(job.run.seed)
+        return Sampler(cases, job.plan, job.label_classes, job.run.seed, self._device, features)
 
     def _state(self) -> dict[str, Tensor]:
         parts = {"network": self.network.state_dict(), "optimiser": self._optimiser.state, "best": self._best}
@@ -147,9 +163,9 @@ class Trainer:
         steps = self._job.run.steps
         for index in range(int(np.clip(steps // 20, 4, 50)) if layers else 0):
             # Drawn outside mixed precision, which refuses the cases' float16.
-            images = self._sampler.batch(steps + index, 0).images
+            inputs = self._sampler.batch(steps + index, 0).inputs
             with mixed_precision(self._device):
-                self.network.logits(images)
+                self.network.logits(*inputs)
 
     def _finish(self) -> None:
         run = self._job.run
@@ -159,4 +175,4 @@ class Trainer:
         with replacing(run.history_path) as temporary:
             np.save(temporary, self._history.cpu().numpy())
         save_tensors(self.network.state_dict(), run.weights_path)
-        run.checkpoint_path.unlink(missing_ok=True)
+        remove_file(run.checkpoint_path)

@@ -1,6 +1,7 @@
 """Named tensors on disk."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -18,14 +19,21 @@ def save_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
     write_bytes(path, with_checksum(save(plain, CHECKSUM_PLACEHOLDER)))
 
 
+def load_tensors(path: Path) -> dict[str, Tensor]:
+    """Raises if the file is missing or damaged."""
+    with suppress(OSError, SafetensorError):
+        if checksum_matches(content := path.read_bytes()):
+            return load(content)
+    raise damaged("is damaged or missing", path=path)
+
+
 def load_tensors_into(tensors: Mapping[str, Tensor], path: Path) -> None:
-    """Copies stored tensors into these, by name. Raises if the file is missing or damaged."""
+    """Copies stored tensors into these, by name."""
+    stored = load_tensors(path)
     try:
-        content = path.read_bytes()
-        stored = load(content) if checksum_matches(content) else {}
         for name, tensor in tensors.items():
             tensor.copy_(stored[name])
-    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
+    except (KeyError, RuntimeError) as error:
         raise damaged("is damaged or missing", path=path) from error
 
 

@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -25,14 +24,10 @@ def has_deepbet() -> bool:
 
 def deepbet_missing() -> UserError:
     """The error that says how to install deepbet."""
-    remedy = (
-        "Install segladder with pip and its `brain` extra"
-        if getattr(sys, "frozen", False)
-        else f'Install it with: "{sys.executable}" -m pip install deepbet'
-    )
     return UserError(
         "Scans with a skull need the deepbet package (segladder's `brain` extra) to strip it, and deepbet "
-        f"is not installed. Scans that are already stripped do not need it. {remedy}"
+        "is not installed. Scans that are already stripped do not need it. `segladder doctor` says how to "
+        "install it."
     )
 
 

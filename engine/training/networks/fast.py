@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from engine.inference import Sizes, Tiling
 from engine.studies import PLANE_KERNELS, NetworkShape
+from engine.training.networks.feature_branch import FeatureBranch
 from engine.training.networks.segmenter import Segmenter
 
 # Starting out sure of the background saves the first steps from learning that.
@@ -50,11 +51,18 @@ class FastUNet(Segmenter):
             _Upward(widths[level + 1], widths[level], strides[level], residual(level))
             for level in reversed(range(len(strides)))
         )
+        if encoder := shape.encoder:
+            layers = nn.Sequential(
+                _convolution(encoder.components, encoder.width, (1, 1, 1)),
+                _Residual(encoder.width, *itertools.islice(kernels[0], 3)),
+                nn.Conv3d(encoder.width, widths[0], 1, bias=False),
+            )
+            self.feature_branch = FeatureBranch(channels, encoder, layers)
         self.head = nn.Linear(widths[0], classes * cell_voxels)
         with torch.no_grad():
             self.head.bias.zero_()[:cell_voxels] = _BACKGROUND_LOGIT
 
-    def logits(self, image: Tensor) -> Tensor:
+    def logits(self, image: Tensor, *components: Tensor) -> Tensor:
         """The logits as [batch, class, voxel of its cell, z, y, x of the cell]."""
         cells = _to_cells(image, self.cell_zyx)
         if self.local_normalisation_cells:
@@ -62,7 +70,10 @@ class FastUNet(Segmenter):
         cells = cells.flatten(1, 2)
         if cells.device.type != "mps" and not torch.jit.is_tracing():
             cells = cells.contiguous(memory_format=torch.channels_last_3d)
-        features = self.top(self.stem(cells))
+        features = self.stem(cells)
+        if components:
+            features = features + self.feature_branch(*components, cells)
+        features = self.top(features)
         skips = []
         for down in self.down:
             skips.append(features)
@@ -75,8 +86,8 @@ class FastUNet(Segmenter):
     def arrange(self, target: Tensor) -> Tensor:
         return _to_cells(target, self.cell_zyx)
 
-    def forward(self, image: Tensor) -> Tensor:
-        cells = super().forward(image)
+    def forward(self, image: Tensor, *components: Tensor) -> Tensor:
+        cells = super().forward(image, *components)
         batch, _, _, z, y, x = cells.shape
         a, b, c = self.cell_zyx
         split = cells.reshape(batch, self.classes, a, b, c, z, y, x)

@@ -1,11 +1,14 @@
 """What the trainer and the exporter need of any network, and how the plan's network is built."""
 
+from collections.abc import Callable
 from pkgutil import resolve_name
 
 import torch
 from torch import Tensor, nn
 
 from engine.studies import Plan
+from engine.training.networks.encoder import encoded_slices
+from engine.training.networks.feature_branch import FeatureBranch
 
 
 class Segmenter(nn.Module):
@@ -15,18 +18,32 @@ class Segmenter(nn.Module):
     uses `logits` and `arrange`, which may order the voxels in whichever way is cheapest.
     """
 
-    def logits(self, image: Tensor) -> Tensor:
-        raise NotImplementedError
+    # Takes the image and, if the plan has an encoder, the principal components of its features.
+    logits: Callable[..., Tensor]
+    feature_branch: FeatureBranch  # only if the plan has an encoder
 
     def arrange(self, target: Tensor) -> Tensor:
         """Orders a [batch, class, z, y, x] target like `logits`."""
         return target
 
-    def forward(self, image: Tensor) -> Tensor:
+    def forward(self, image: Tensor, *components: Tensor) -> Tensor:
         # A softmax written out: onnxruntime's own is slow along any axis but the last.
-        logits = self.logits(image).float()
+        logits = self.logits(image, *components).float()
         odds = (logits - logits.amax(dim=1, keepdim=True)).exp()
         return odds / odds.sum(dim=1, keepdim=True)
+
+
+class WithEncoder(nn.Module):
+    """A network behind its pretrained encoder, or a stand-in for that: an image in, probabilities out."""
+
+    def __init__(self, network: Segmenter, encode: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.network, self.encode = network, encode
+
+    def forward(self, image: Tensor) -> Tensor:
+        branch = self.network.feature_branch
+        features = self.encode(encoded_slices(image, branch.stride_zyx[0]))
+        return self.network(image, branch.on_window(features.to(image.device), image))
 
 
 def build_network(plan: Plan, label_count: int) -> Segmenter:
