@@ -15,6 +15,7 @@ from engine.editing import (
     RegionGrowing,
     Threshold,
     Voxel,
+    acquired_axis,
     declare_drawn,
     declare_empty_slices_undrawn,
     declare_undrawn,
@@ -89,8 +90,9 @@ def grow_region_in_case(
 ) -> Case:
     """Applies `RegionGrowing` in 3D, and saves the result as a version."""
     with edit_stored_mask(project, case_id, label) as session:
-        planes, shape = load_image(project, session.case, channel).planes, session.grid.shape_ijk
-        growing = RegionGrowing(planes, seed, shape.index(1) if 1 in shape else 2, tolerance, label)
+        planes = load_image(project, session.case, channel).planes
+        axis = acquired_axis(session.grid.shape_ijk, session.grid.spacing_ijk_mm)
+        growing = RegionGrowing(planes, seed, axis, tolerance, label)
         return _saved(session, growing.edit(session.editor, in_3d=True), f"Region growing (± {tolerance:g})")
 
 

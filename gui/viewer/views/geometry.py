@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 
-from engine.editing import Point
+from engine.editing import Point, acquired_axis
 from engine.imaging import Box, Grid
 
 _SECOND_LETTER_COSINE = math.sin(math.radians(10))
@@ -63,12 +63,7 @@ def is_oblique(grid: Grid, plane: Plane) -> bool:
 
 
 def acquired_plane(grid: Grid) -> Plane:
-    """The plane of a thick-slice scan's own slices; axial where voxels are about cubic."""
-    if min(grid.shape_ijk) == 1:
-        return PLANES[grid.shape_ijk.index(1)]
-    spacing_mm = grid.spacing_ijk_mm
-    thickest = int(np.argmax(spacing_mm))
-    return PLANES[thickest] if spacing_mm[thickest] > 1.5 * spacing_mm[AXIAL.normal] else AXIAL
+    return PLANES[acquired_axis(grid.shape_ijk, grid.spacing_ijk_mm)]
 
 
 def _directions(grid: Grid) -> NDArray[np.float64]:

@@ -21,6 +21,7 @@ PLACES = {
     "region": (15, 0, 0),
     "seeds": (14, 8, 0),
     "click": (7, 14, 11),
+    "box": (13, 13, 10),
 }
 ACTIONS = (*PLACES, "scissors", "ruler", "undo")
 
@@ -37,6 +38,9 @@ def act(screen, name):
     elif name in ("scissors", "ruler"):
         keys(screen, "Shift+X" if name == "scissors" else "Shift+R")
         drag_voxels(view, (3.5, 3.5, z), (4.5, 3.5, z), (4.5, 4.5, z), (3.5, 4.5, z))
+    elif name == "box":
+        keys(screen, "J")
+        drag_voxels(view, (x - 1, y - 1, z), (x + 1, y + 1, z))
     else:
         keys(screen, {"brush": "4", "region": "Shift+G", "seeds": "Shift+S", "click": "0"}[name])
         drag_voxels(view, (x, y, z))
