@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from engine.editing.editor import MaskEditor
 from engine.editing.edits import Edit, absolute, bounds, is_among, shape_of, with_side
 from engine.editing.windowing import even_sample
-from engine.imaging import Box, Region
+from engine.imaging import Box, Labels, Region
 
 _BINS = 256
 
@@ -56,11 +56,12 @@ class Threshold(NamedTuple):
     def is_trimming(self) -> bool:
         return self.within == self.label
 
-    def changes_in(self, editor: MaskEditor, box: Box) -> Region:
-        """The voxels of `box` that the threshold would change."""
+    def changes_in(self, editor: MaskEditor, box: Box, draft: Labels | None = None) -> Region:
+        """The voxels of `box` that the threshold would change: in the mask, or in a draft to become it."""
+        labels = (editor.voxels if draft is None else draft)[box]
         sources = {self.within} if self.within else editor.open_values(self.label)
         in_range = self.intensities.holds(self.scan[box])
-        return (~in_range if self.is_trimming else in_range) & is_among(editor.voxels[box], sources)
+        return (~in_range if self.is_trimming else in_range) & is_among(labels, sources)
 
     def edit(self, editor: MaskEditor, box: Box) -> Edit | None:
         """The edit within `box`. It goes slice by slice, so a large scan is never copied."""

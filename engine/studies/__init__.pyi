@@ -85,7 +85,6 @@ from .summary import start_sentence as start_sentence
 from .summary import stock_of as stock_of
 from .summary import training_length_sentence as training_length_sentence
 from .targets import GOAL_FIELDS as GOAL_FIELDS
-from .targets import set_target as set_target
 from .targets import typed_goal as typed_goal
 from .targets import typed_targets as typed_targets
 from .targets import with_goal as with_goal

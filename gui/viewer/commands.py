@@ -51,7 +51,7 @@ class Commands(QObject):
         self._preferences = preferences
         self._amounts: dict[tuple[str, str], float] = {}  # by clean-up and unit
         self.brush = BrushOptions(preferences.now.brush_mm)
-        self.threshold, self.scissors = ThresholdTool(editing), ScissorsTool(editing)
+        self.threshold, self.scissors = ThresholdTool(editing, assistant), ScissorsTool(editing)
         self.tools: dict[str, Tool] = {
             "navigate": NavigateTool(),
             "window": WindowTool(),

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QDialog, QGridLayout, QHBoxLayout, QScrollArea, QW
 from gui.common.widgets import text_label
 from gui.viewer.bindings import BINDINGS, GESTURES
 
-_COLUMNS_OF_SECTIONS = (("Tools", "Mouse"), ("Editing", "Mask and window"), ("View", "Drafts", "Cases"))
+_COLUMN_PX = 420
 
 
 def show_shortcut_sheet(parent: QWidget) -> QDialog:
@@ -21,7 +21,12 @@ def show_shortcut_sheet(parent: QWidget) -> QDialog:
     columns = QHBoxLayout(page)
     columns.setContentsMargins(12, 8, 12, 0)
     columns.setSpacing(26)
-    for column in _COLUMNS_OF_SECTIONS:
+    layouts: list[list[str]] = [
+        [] for _ in range(min(max(sheet.screen().size().width() // _COLUMN_PX, 1), 3))
+    ]
+    for title in sections:  # each goes to the shortest column
+        min(layouts, key=lambda titles: sum(len(sections[each]) + 2 for each in titles)).append(title)
+    for column in layouts:
         grid = QGridLayout()
         grid.setVerticalSpacing(4)
         grid.setHorizontalSpacing(16)

@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 
 from engine.editing import IntensityRange, Threshold, slice_box, whole
 from engine.imaging import Box, Region
+from gui.viewer.assist.assistant import Assistant
 from gui.viewer.editing import Editing
 from gui.viewer.views.geometry import AXIAL, acquired_plane
 from gui.viewer.views.overlays import preview_overlay
@@ -23,8 +24,9 @@ class ThresholdTool(Tool):
     option_names = ("range", "within", "ball", "accept")
     in_3d = True
 
-    def __init__(self, editing: Editing) -> None:
+    def __init__(self, editing: Editing, assistant: Assistant) -> None:
         self.within = 0
+        self._assistant = assistant
         self._editing = editing
         self._plane = AXIAL  # of the one slice, if not in 3D
         self._is_shown = False
@@ -48,8 +50,6 @@ class ThresholdTool(Tool):
 
     def choose_within(self, value: int) -> None:
         self.within = value
-        if value:  # a draft on show must be in the mask before its labels can be looked into
-            self._editing.begin()
         self.show_options()
 
     def press(self, start: Pointer) -> Drag:
@@ -107,7 +107,9 @@ class ThresholdTool(Tool):
 
         def changes_in(box: Box) -> Region:
             indices = np.ogrid[box][axis]
-            return threshold.changes_in(editor, box) & (indices >= side.start) & (indices < side.stop)
+            prediction = self._assistant.prediction if self._assistant.draft_is_the_mask else None
+            changes = threshold.changes_in(editor, box, prediction.labels if prediction else None)
+            return changes & (indices >= side.start) & (indices < side.stop)
 
         self._is_shown = True
         editing.state.set_overlay("preview", preview_overlay(changes_in, erasing=threshold.is_trimming))

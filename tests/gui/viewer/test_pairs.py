@@ -2,9 +2,11 @@
 
 import itertools
 
+import numpy as np
 import pytest
 from PySide6.QtWidgets import QMessageBox
 
+from engine.editing.edits import whole
 from engine.editing.thresholding import IntensityRange
 from gui.viewer.views.geometry import AXIAL
 from tests.cohorts import is_ground_truth
@@ -87,3 +89,15 @@ def test_each_pair_of_actions(qtbot, project, open_viewer, ending):
         }
         surprises += [(pair, text) for text, holds in expectations.items() if not holds]
     assert surprises == []
+
+
+def test_a_thresholds_preview_leaves_out_what_the_draft_will_take(qtbot, project, open_viewer):
+    screen = open_viewer(project, free_and_reserved(project)[0][0])
+    qtbot.waitUntil(lambda: screen.assistant.draft_is_the_mask, timeout=60_000)
+    keys(screen, "Shift+T")
+    draft = screen.assistant.prediction.labels
+    previewed = screen.state.overlays[-1].labels_in(whole(draft.shape))
+    keys(screen, "Return")
+    qtbot.waitUntil(lambda: not screen.editing.busy_with)
+    assert previewed.any()
+    assert np.array_equal(previewed, screen.editing.mask != draft)
