@@ -53,13 +53,13 @@ def encoded_slices(window: Tensor, step: int) -> Tensor:
 
 @cache
 def _transformer(name: str) -> nn.Module:
-    from transformers import Dinov2Model, logging  # seconds to import
-
     if (path := installed_weights(name)) is None:
         raise UserError(
             f"This study starts from the pretrained weights {name}, which are not on the machine that trains "
             "it. Run `segladder weights fetch` or `segladder weights add FOLDER` there.",
             code="weights-missing",
         )
+    from transformers import Dinov2Model, logging  # seconds to import
+
     logging.disable_progress_bar()
     return Dinov2Model.from_pretrained(path.parent, local_files_only=True).eval().requires_grad_(False)

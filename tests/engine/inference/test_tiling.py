@@ -89,3 +89,19 @@ def test_blank_slices_are_predicted_once_although_they_are_padded():
     foreground = predict_probabilities(echo, image, Tiling(patch_zyx=(1, 8, 8), multiple_zyx=(1, 1, 1)))[1]
     assert (foreground == 64).all()
     assert len(windows) == 1
+
+
+@given(st.tuples(*[st.integers(1, 60)] * 3), st.sampled_from([1, 2, 4]))
+def test_an_encoder_is_shown_the_same_whole_slices_by_every_window(shape, step):
+    image = np.random.default_rng(0).uniform(0.1, 1, (1, *shape)).astype(np.float16)
+    tiling = Tiling(patch_zyx=(8, 8, 8), multiple_zyx=(4, 4, 4), encoder_slice_step=step)
+    framed = tiling_module.cut_window(image, *tiling_module.encoder_frame(shape, tiling))
+    known = {each.tobytes() for each in framed[0, 0, step // 2 :: step]}
+
+    def echo(window):
+        assert all(each.tobytes() in known for each in window[0, 0, step // 2 :: step] if each.any())
+        return two_classes(window)
+
+    np.testing.assert_allclose(
+        predict_probabilities(echo, image, tiling)[1], 255 * image[0].astype(float), atol=0.51
+    )

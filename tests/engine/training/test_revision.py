@@ -33,7 +33,9 @@ LOSSES = {
 def test_the_first_losses_are_those_of_this_revision(tmp_path, monkeypatch, network):
     for module in (hardware, optimisers):
         monkeypatch.setattr(module, "fast_dtype", lambda device: torch.float32)
-    study = design_study(blob_project(tmp_path), StudyRequest(network=network, sizes=(4,), steps=2000))
+    study = design_study(
+        blob_project(tmp_path), StudyRequest(network=network, sizes=(4,), steps=2000, test_share=0.2)
+    )
     prepare_cases(study, study.record.cases, no_progress)
     trainer = Trainer(study.job(study.runs[0]), hardware.configure("cpu", 1))
     for step in range(len(LOSSES[network])):
