@@ -26,6 +26,7 @@ _BACKWARD_GAIN_ERROR = 0.5
 _BETWEEN_SIZES_WANDER = 0.2
 # Level, slope and decay.
 _CURVE_FREEDOM = 3
+_LEAST_VARIANCE = 1e-12
 _DOUBLING = math.log(2)
 
 
@@ -181,7 +182,8 @@ class Forecast(Curve):
 
     def _score_band(self, sizes: Numbers, logits: Mixture) -> Band:
         low, high = np.sort([self._values(logits.quantile(share)) for share in (0.05, 0.95)], axis=0)
-        return Band(np.asarray(sizes, float), self.score(sizes), low, high)
+        score = self.score(sizes)
+        return Band(np.asarray(sizes, float), score, np.minimum(low, score), np.maximum(high, score))
 
     def _on_this_test_set(self, sizes: Floats) -> Mixture:
         """The true curve's logit. One model serves both sides of the largest size, so they join."""
@@ -225,5 +227,5 @@ class Forecast(Curve):
         variances = (1 - future_share) * shapes.wander_variance(end - start, _DOUBLING)
         variances += future_share * shapes.future_variance(end - start, _DOUBLING)
         variances /= self._logit_per_value(end) ** 2
-        variances += self.ladder.test_set_gain_variance(sizes)[:, None]
+        variances += self.ladder.test_set_gain_variance(sizes)[:, None] + _LEAST_VARIANCE
         return Mixture(self._posterior.weights, self._values(end) - self._values(start), variances)

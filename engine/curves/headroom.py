@@ -77,17 +77,20 @@ def patient_churn(ladder: Ladder) -> float | None:
 def training_gap(ladder: Ladder, decay: float) -> float | None:
     """How much better, in merit, the largest size does on its own training cases; None if that is unknown.
 
-    Both scores rest on few cases. So the size before has a say, and the gap is never below the test's error.
+    Both scores rest on few cases, so the size before has a say.
     """
+    gaps = (_gaps(ladder) * (ladder.usable_sizes / ladder.usable_sizes[-1]) ** decay)[-2:]
+    known = np.isfinite(gaps)
+    return math.exp(np.average(np.log(gaps[known]), weights=np.array([1, 2])[known])) if known.any() else None
+
+
+def _gaps(ladder: Ladder) -> Floats:
+    """Each usable size's training gap in merit, NaN where unknown. It is never below the test's own error."""
+    own = np.array([point.train_score for point in ladder.usable], float)
     errors = ladder.standard_errors * ladder.scale.merit_per_value(ladder.usable_scores)
-    logs, weights = [], []
-    for point, error, weight in zip(ladder.usable[-2:], errors[-2:], (1, 2), strict=True):
-        if point.train_score is not None:
-            gap = ladder.scale.merit(point.train_score) - ladder.scale.merit(point.score)
-            fading = (point.size / ladder.usable[-1].size) ** decay
-            logs.append(math.log(fading * math.hypot(max(gap, 0), error, _LEAST_MERIT)))
-            weights.append(weight)
-    return math.exp(np.average(logs, weights=weights)) if logs else None
+    return np.hypot(
+        np.maximum(ladder.scale.merit(own) - ladder.usable_merits, 0), np.maximum(errors, _LEAST_MERIT)
+    )
 
 
 def _paired_noises(ladder: Ladder) -> Floats | None:

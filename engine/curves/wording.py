@@ -15,7 +15,7 @@ TRAINING_LIMITED = "the curve may be limited by training time rather than by the
 def unfitted_sentence(ladder: Ladder, target: float | None) -> str:
     """The answer for a ladder with too few usable sizes to fit."""
     usable, measure = ladder.usable, ladder.measure
-    if not len(ladder.sizes):
+    if not ladder.points and (ladder.own_test_set or not len(ladder.sizes)):
         return "It is too early to tell: no size has a score yet."
     if not ladder.points:
         return (
@@ -73,7 +73,10 @@ def sized_sentence(curve: Curve, target: float, required: Required, size: int) -
     if size == curve.smallest:
         if not doubt and not measure.meets(first := curve.ladder.usable[0].score, target):
             doubt = f", by the fitted curve; that size itself scored only {measure.text(first)}"
-        spread = "" if required.high == size else spread
+        if required.high == size:
+            spread = ""
+        elif curve.method == "auto":
+            spread = f", with {chance}{spread}"
         enough = f"{cases_text(size)}, the smallest usable size"
         return f"The target is reached: {goal} takes no more than {enough}{spread}{doubt}."
     if curve.method != "auto":

@@ -29,16 +29,18 @@ def new_figure(height_in: float = 3.6, rows: int = 1, columns: int = 1) -> tuple
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
         axes.spines[["left", "bottom"]].set_color(MUTED)
-        axes.tick_params(which="both", colors=MUTED, labelsize=FONT_PT - 0.5)
+        axes.tick_params(colors=MUTED, labelsize=FONT_PT - 0.5)
         axes.grid(color=GRID, linewidth=0.7)
         axes.set_axisbelow(True)
+        axes.minorticks_off()
     return figure, panels
 
 
 def label_axes(axes: Axes, x: str = "", y: str = "", title: str = "") -> None:
     axes.set_xlabel(literal(x), fontsize=FONT_PT, color=INK)
     axes.set_ylabel(literal(y), fontsize=FONT_PT, color=INK)
-    axes.set_title(literal(title), fontsize=FONT_PT + 0.5, color=INK, fontweight="bold", loc="left")
+    # Without a given height, each drawing measures both axes to place the title.
+    axes.set_title(literal(title), fontsize=FONT_PT + 0.5, color=INK, fontweight="bold", loc="left", y=1)
 
 
 def size_axis(axes: Axes, ticks: Sequence[float]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QWidget
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QPushButton, QWidget
 
 from engine.core import Notice, Progress, texts
 from engine.runner import launch_study, pause_study
@@ -17,6 +17,7 @@ from gui.common.tasks import Task
 from gui.common.widgets import button
 from gui.common.workspace import Workspace
 from gui.curve.watching import StudiesState
+from gui.wizard.nnunet import export_ladder, import_results
 
 
 class StudyActions(QWidget):
@@ -34,12 +35,24 @@ class StudyActions(QWidget):
         self.extend.setToolTip("More sizes, more repeats, longer training, or newly labelled cases.")
         self.export = button("Export model…", self._ask_model_path, "export-variant")
         self.report = button("Report…", self._ask_report_path, "file-document-outline")
+        self.nnunet = QPushButton("nnU-Net")
+        self.nnunet.setMenu(menu := QMenu(self.nnunet))
+        self.export_ladder = menu.addAction("Export the ladder for nnU-Net…", self._export_ladder)
+        menu.addAction("Import nnU-Net results…", self.import_results)
         self.delete = button("", self._ask_deletion, "trash-can-outline")
         self.delete.setToolTip("Delete this study")
         self.delete.setAccessibleName("Delete study")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.pause, self.resume, self.extend, self.export, self.report, self.delete):
+        for widget in (
+            self.pause,
+            self.resume,
+            self.extend,
+            self.export,
+            self.nnunet,
+            self.report,
+            self.delete,
+        ):
             layout.addWidget(widget)
 
     def show_state(self, shown: StudiesState) -> None:
@@ -47,6 +60,7 @@ class StudyActions(QWidget):
         state = shown.progress.state if shown.progress else "finished"
         results = shown.results[shown.study.name] if shown.study else ()
         has_models = bool(shown.study and not shown.study.record.trained_by)
+        self.export_ladder.setEnabled(has_models)
         self.pause.setVisible(state == "running")
         self.resume.setVisible(state in ("paused", "failed"))
         for widget, possible in (
@@ -62,6 +76,9 @@ class StudyActions(QWidget):
     def ask_extension(self) -> None:
         if study := self._shown.study:
             self._workspace.extend_study_requested.emit(study.name)
+
+    def import_results(self) -> None:
+        import_results(self, self._workspace, self._shown.study)
 
     def cancel(self) -> None:
         for task in self._tasks.values():
@@ -99,6 +116,10 @@ class StudyActions(QWidget):
 
         offer, again = partial(self._offer, path), partial(self.report_to, study, path, True)
         self._run(self.report, "Writing the report…", write, f"Saved {path}", offer, again)
+
+    def _export_ladder(self) -> None:
+        if study := self._shown.study:
+            export_ladder(self, self._workspace, study)
 
     def _pause(self) -> None:
         if study := self._shown.study:

@@ -65,7 +65,9 @@ class AnalysesPage(QWidget):
         row.addWidget(self.contents)
         row.addWidget(self.browser, 1)
         self._nothing = empty_state(
-            "chart-scatter-plot", "No analyses yet", "They appear here once a run of the study has finished."
+            "chart-scatter-plot",
+            "No analyses yet",
+            "They appear once a size has been trained and scored here.",
         )
         self._views = QStackedLayout()
         self._views.addWidget(self._nothing)

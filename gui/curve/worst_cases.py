@@ -76,15 +76,20 @@ class WorstCases(QWidget):
         if of_size := [index for index, point in enumerate(self._points) if point.size == size]:
             self.runs.setCurrentIndex(min(of_size, key=distance))
 
+    @property
+    def _has_predictions(self) -> bool:
+        return self._study is not None and not self._study.record.trained_by
+
     def _list_cases(self) -> None:
         self.cases.clear()
         self.runs.setEnabled(bool(self._points))
         remark, scores = "Each run's test cases are listed here once it has finished.", {}
         if self._points:
-            point = self._points[self.runs.currentIndex()]
-            run, result = point.runs[0], point.result
+            result = self._points[self.runs.currentIndex()].result
             scores = result.case_dice(self._label)
-            remark = "Worst first. The viewer outlines the prediction against the mask."
+            remark = "Worst first."
+            if self._has_predictions:
+                remark += " The viewer outlines the prediction against the mask."
             if empty := len(result.overlaps) - len(scores):
                 remark += f" Left out, with both empty: {cases_text(empty)}."
             if hidden := self._withdrawn & scores.keys():
@@ -93,16 +98,16 @@ class WorstCases(QWidget):
             if result.failure:
                 remark = f"This run failed: {result.failure}"
             elif not any(each.predicted_voxels for row in result.overlaps.values() for each in row):
-                remark = f"This run collapsed: after {run.steps:,} steps it marks nothing in any test case."
+                remark = "This run collapsed: it marks nothing in any test case."
         self.remark.setText(remark)
         self._case_ids = tuple(sorted(scores, key=lambda case: scores[case]))
         for case in self._case_ids:
             self.cases.addTopLevelItem(QTreeWidgetItem([case, f"{scores[case]:.3f}"]))
         self.cases.setCurrentIndex(self.cases.model().index(0, 0))
-        self.open.setEnabled(bool(scores))
+        self.open.setEnabled(bool(scores) and self._has_predictions)
 
     def _open(self) -> None:
-        if self._study and (item := self.cases.currentItem()):
+        if self._study and self._has_predictions and (item := self.cases.currentItem()):
             case_id = self._case_ids[self.cases.indexOfTopLevelItem(item)]
             run = next(
                 run for run in self._points[self.runs.currentIndex()].runs if case_id in run.test_cases

@@ -56,6 +56,9 @@ def test_stopping_early_withholds_the_plateau(cli, table):
         ("--at", "many"),
         ("--target", "1.2"),
         ("--target", "nan"),
+        ("--target", "spleen=0.9"),
+        ("--hours", "40"),
+        ("--minutes-per-case", "0"),
         ("--up-to", "4"),
         ("--plateau-gain", "2"),
     ],
@@ -83,3 +86,23 @@ def test_a_name_that_the_outputs_code_page_lacks_is_escaped(tmp_path, monkeypatc
     monkeypatch.setattr("sys.stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252", write_through=True))
     assert main(["fit", str(tmp_path / "curve.csv")]) == 0
     assert printed.getvalue().startswith(rb"\u809d: ")
+
+
+def test_hours_buy_cases_and_minutes_give_the_bill(cli, table):
+    options = ("--target", "gland=0.88,pilot=0.5", "--minutes-per-case", 30, "--hours", 40)
+    gland = cli("fit", table, *options, "--json").json["series"][0]
+    assert [row["size"] for row in gland["predictions"]] == [320 + 80]
+    assert gland["bill"]["hours"] == (gland["required"]["size"] - 320) / 2
+    assert "After 40 more hours: With 400 cases" in cli("fit", table, *options).out
+
+
+def test_an_error_is_forecast_downwards(cli, tmp_path):
+    path = tmp_path / "errors.csv"
+    path.write_text(
+        "size,hd95\n" + "".join(f"{size},{2 + 40 / size**0.5}\n" for size in (4, 8, 16, 32, 64, 128))
+    )
+    # 2 + 40 / sqrt(n) is 5 at 178 cases.
+    required = cli("fit", path, "--lower-is-better", "--target", 5, "--json").json["series"][0]["required"]
+    assert required["verdict"] == "reachable" and required["low"] < 178 < required["size"] < 300
+    outcome = cli("fit", path, "--target", 0.8)
+    assert outcome.code == 2 and "lower is better" in outcome.err

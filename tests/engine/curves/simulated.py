@@ -36,3 +36,13 @@ class TrueCurve:
         each = scores[:, None] + random.normal(0, patient_sd, patients)
         each = (each + random.normal(0, 0.015, each.shape)).clip(0, 1)
         return Ladder("simulated", sizes, each.mean(axis=1), each, np.ones(patients))
+
+
+def ladder_of_patients(means, patients=20, patient_sd=0.03, churn_sd=0.01, seed=0, **fields):
+    """A ladder of doublings from 4 with exactly these means, whose patients differ by `patient_sd`."""
+    random = np.random.default_rng(seed)
+    ease = random.normal(size=patients)
+    offsets = patient_sd * ease / ease.std(ddof=1) + random.normal(0, churn_sd, (len(means), patients))
+    each = np.array(means)[:, None] + offsets - offsets.mean(axis=1, keepdims=True)
+    names = [f"p{number}" for number in range(patients)]
+    return Ladder("Liver", 4 * 2 ** np.arange(len(means)), means, each, patients=names, **fields)

@@ -9,13 +9,16 @@ from pytest import approx
 
 from engine.core.notices import texts
 from engine.curves.answer import answer_from
+from engine.curves.bill import bill_of, table_stock
 from engine.curves.curve import METHOD_TITLES
 from engine.curves.ladder import Ladder
+from engine.curves.measure import SCORE, Measure
 from engine.curves.sizing import Required
 from engine.curves.summary import answer_summary
 from tests.engine.curves.published import LESION, PROSTATE, first
 from tests.engine.curves.simulated import TrueCurve
 
+HD95 = Measure("HD95", "mm", higher_is_better=False)
 FLAT = Ladder("flat", [4, 8, 16, 32, 64], [0.840, 0.842, 0.843, 0.843, 0.844])
 
 
@@ -144,3 +147,50 @@ def test_any_ladder_gives_a_finite_ordered_repeatable_answer(method, runs, targe
     assert (required.size is not None) == (required.verdict in ("reached", "reachable"))
     known = [size for size in (required.low, required.size, required.high) if size is not None]
     assert known == sorted(known)
+
+
+@st.composite
+def ladders(draw):
+    """Ladders of any measure and shape, with or without patients, repeats and training scores."""
+    random, repeats = np.random.default_rng(draw(st.integers(0, 99))), draw(st.integers(1, 2))
+    means = draw(st.lists(st.floats(0, 1), min_size=3, max_size=6).map(draw(st.sampled_from([list, sorted]))))
+    sizes, scores = np.repeat(3 * 2 ** np.arange(len(means)), repeats), np.repeat(means, repeats)
+    patients, spread = draw(st.sampled_from([0, 1, 2, 12])), draw(st.sampled_from([0, 0.02, 0.3]))
+    each = (scores[:, None] + random.normal(0, spread, (len(scores), max(patients, 1)))).clip(0, 1)
+    own = draw(st.sampled_from([None, scores, np.ones_like(scores)]))
+    measure = draw(st.sampled_from([SCORE, HD95]))
+    if measure is HD95:
+        each, own = 20 * (1 - each), None
+    return Ladder("", sizes, each.mean(axis=1), each if patients else None, train_scores=own, measure=measure)
+
+
+def targets_for(ladder, demands):
+    return [demand if ladder.measure.higher_is_better else 20 * (1 - demand) for demand in demands]
+
+
+@pytest.mark.filterwarnings("error")
+@given(ladder=ladders(), demand=st.floats(0.02, 0.9), step=st.sampled_from([0.001, 0.01, 0.09]))
+def test_a_harder_target_never_needs_fewer_cases(ladder, demand, step):
+    easier, harder = (
+        answer_from(ladder, each).required for each in targets_for(ladder, [demand, demand + step])
+    )
+    assert (easier.size or math.inf) <= (harder.size or math.inf)
+
+
+@pytest.mark.filterwarnings("error")
+@given(ladder=ladders(), demand=st.floats(0.02, 0.98))
+def test_every_interval_holds_its_estimate(ladder, demand):
+    answer = answer_from(ladder, *targets_for(ladder, [demand]))
+    summary = answer_summary(answer, [1, 5, 100, 5000])
+    bill = bill_of([answer], table_stock(ladder, 30))
+    intervals = [(bill.hours_low, bill.hours, bill.hours_high)]
+    for key, parts in {
+        "size": [summary["required"], summary["plateau"]],
+        "gain": [summary["next_doubling"]],
+        "score": summary["predictions"] + (summary["backtest"] or {"points": []})["points"],
+    }.items():
+        intervals += [(part["low"], part[key], part["high"]) for part in parts if part]
+    for interval in intervals:
+        known = [each for each in interval if each is not None]
+        assert known == sorted(known)
+    json.dumps(summary, allow_nan=False)

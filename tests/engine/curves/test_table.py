@@ -104,3 +104,54 @@ def test_limits(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(table, limit, 1)
     with pytest.raises(UserError, match=r"limit|more than"):
         read(tmp_path, "size,a,b\n8,0.5,0.5\n16,0.6,0.6")
+
+
+BY_CASE = """series,size,repeat,case,patient,score,train_score
+a,4,1,x1,x,0.2,0.99
+a,4,1,x2,x,0.4,0.99
+a,4,1,y1,y,0.9,0.99
+a,4,2,x1,x,0.3,0.97
+a,4,2,x2,x,0.5,0.97
+a,4,2,y1,y,1.0,0.97
+a,8,1,y1,y,0.9,
+a,8,1,x2,x,0.7,
+a,8,1,x1,x,0.8,
+"""
+
+
+@pytest.mark.parametrize("repeat_column", ["repeat", "Seed", "anything"])
+def test_rows_of_test_cases_make_runs_and_patients(tmp_path, repeat_column):
+    (ladder,) = read(tmp_path, BY_CASE.replace("repeat", repeat_column)).ladders
+    small, large = ladder.points
+    assert (small.score, small.runs, small.train_score) == pytest.approx((0.55, 2, 0.98))
+    assert (large.score, large.runs, large.train_score) == pytest.approx((0.8, 1, None))
+    assert (ladder.test_patients, ladder.test_cases, ladder.covers_patients) == (2, 3, False)
+    assert ladder.by_patient.scores[0] == pytest.approx([0.35, 0.95])
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("a,8,1,x1,x,0.8,", "line 11 has 2 scores"),
+        ("a,16,1,x1,y,0.8,", "line 11 gives its case another patient"),
+        ("a,16,1,,,0.8,", "line 11 names no case"),
+        ("a,16,1,x1,x,0.8,high", "line 11: train_score 'high'"),
+    ],
+)
+def test_a_faulty_row_of_a_test_case_is_named(tmp_path, line, cause):
+    with pytest.raises(UserError, match=cause):
+        read(tmp_path, BY_CASE + line)
+
+
+def test_a_share_of_cases_and_an_error_are_read_on_request(tmp_path):
+    read(tmp_path, BY_CASE)
+    assert points(read_curves(tmp_path / "curves.csv", share_above=0.75)) == {
+        "a": [(4, round(1 / 3, 9)), (8, round(2 / 3, 9))]
+    }
+    assert points(read(tmp_path, "cases;Dice;HD95 (mm)\n4;0,7;120,5\n8;0,8;0,9")) == {
+        "Dice": [(4, 0.7), (8, 0.8)]
+    }
+    errors = read_curves(tmp_path / "curves.csv", lower_is_better=True)
+    assert points(errors) == {"HD95 (mm)": [(4, 120.5), (8, 0.9)]}
+    with pytest.raises(UserError, match="no 'case' column"):
+        read_curves(tmp_path / "curves.csv", share_above=0.75)

@@ -1,0 +1,41 @@
+from dataclasses import replace
+
+from pytest import approx
+
+from engine.curves.answer import answer_from
+from engine.curves.bill import Bill, Stock, bill_of, outlook_sentence
+from tests.engine.curves.simulated import ladder_of_patients
+
+LADDER = ladder_of_patients([0.70, 0.78, 0.83, 0.86, 0.88], patient_sd=0.05, churn_sd=0.02)
+STOCK = Stock(labelled=84, pool=64, minutes_per_case=30)
+
+
+def test_the_bill_adds_the_test_cases_that_a_power_calculation_asks_for():
+    answer = answer_from(LADDER, 0.885)
+    bill, size = bill_of([answer], STOCK), answer.required.size
+    margin, sd = answer.curve.score([size])[0] - 0.885, LADDER.patient_scores[-1].std(ddof=1)
+    assert bill.more_training == size - 64
+    assert 20 + bill.more_testing == approx((2.486 * sd / margin) ** 2, abs=1.1)
+    assert bill.hours == (bill.more_training + bill.more_testing) / 2
+
+
+def test_under_cross_validation_new_training_cases_are_tested_too():
+    answer = answer_from(replace(LADDER, folds=5), 0.885)
+    alone = bill_of([replace(answer, ladder=LADDER)], STOCK)
+    assert bill_of([answer], STOCK).more_testing == max(0, alone.more_testing - alone.more_training)
+
+
+def test_a_target_that_is_shown_costs_nothing_and_one_without_a_size_has_no_bill():
+    easy, far = answer_from(LADDER, 0.8), answer_from(LADDER, 0.99)
+    bill = bill_of([easy], STOCK)
+    assert (bill.more_training, bill.more_testing, bill.hours) == (
+        0,
+        0,
+        0,
+    ) and "no more than" in bill.sentence
+    assert bill_of([easy, far], STOCK) == Bill(84)
+
+
+def test_hours_buy_whole_cases_and_no_forecast_goes_past_the_horizon():
+    assert (STOCK.size_after(40.4), Stock(84, 64).size_after(40)) == (144, None)
+    assert "no forecast for 2,000 cases" in outlook_sentence(answer_from(LADDER, 0.9), 2000)
