@@ -1,6 +1,6 @@
 """The Cases screen: the worklist."""
 
-from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, QPoint, Qt
 from PySide6.QtGui import QShortcut, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QStackedLayout, QTableView, QVBoxLayout, QWidget
 
@@ -45,9 +45,7 @@ class CasesScreen(QWidget):
         self.marking = SelectionMenu(workspace, self.model, self.selected_case_ids, self)
         self._selection_button.setMenu(self.marking)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self.table.customContextMenuRequested.connect(
-            lambda at: self.selected_case_ids() and self.marking.popup(self.table.viewport().mapToGlobal(at))
-        )
+        self.table.customContextMenuRequested.connect(self._show_menu)
 
         self._pages = QStackedLayout(self)
         self._pages.addWidget(empty_state("timer-sand", "Reading the cases…", ""))
@@ -262,6 +260,10 @@ class CasesScreen(QWidget):
         if case_ids := self.selected_case_ids() or worklist:
             reviewing = self.model.columns[self.model.sort_column].key == SUSPICION
             self._workspace.case_requested.emit(CaseRequest(case_ids[0], worklist, reviewing=reviewing))
+
+    def _show_menu(self, at: QPoint) -> None:
+        if self.selected_case_ids():
+            self.marking.popup(self.table.viewport().mapToGlobal(at))
 
     def _ask_import(self) -> None:
         self._workspace.import_requested.emit([])

@@ -30,7 +30,11 @@ def set_labels(project, *labels):
 
 
 def provenance(path):
-    return read_provenance({path: path.name.removesuffix(".nii.gz")}).get(path)
+    return (
+        read_provenance({path: path.name.removesuffix(".nii.gz")})
+        .get(path)
+        .model_copy(update={"exported_digest": ""})
+    )
 
 
 @pytest.fixture
