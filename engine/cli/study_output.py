@@ -93,7 +93,7 @@ def print_study(study: Study, as_json: bool) -> None:
                 "test_cases": record.split.test,
                 "folds": len(record.split.folds) or None,
                 "start": None if record.trained_by else record.start,
-                "start_pilots": [each.model_dump() for each in record.start_pilots],
+                "start_pilot": record.start_pilot and record.start_pilot.model_dump(),
                 "trained_by": record.trained_by,
                 "budget": record.training_length
                 and record.training_length.model_dump(exclude={"scaled_between_sizes"}),

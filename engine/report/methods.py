@@ -56,7 +56,7 @@ def _design(study: Study, validity: Validity, results: Results) -> Iterator[str]
     start = "from scratch" if record.start == "scratch" else "on pretrained features"
     how = f"by {record.trained_by}" if record.trained_by else start
     yield f"Networks were trained {how} on {subsets} cases, {again} (seed {record.seed})."
-    if record.start_pilots and not record.trained_by:
+    if record.start_pilot and not record.trained_by:
         yield (
             "That start was chosen by pilot runs on cases held out of training, which compared pretrained "
             "features with training from scratch."

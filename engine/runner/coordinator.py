@@ -78,15 +78,11 @@ class _Coordinator:
         self.sign_off(StudyProgress(state="failed", activity="Failed"))
 
     def _choose_start(self) -> None:
-        candidates, chosen = self.study.candidates, with_start_chosen(self.study, self._train_pilots).record
-        fields = ("plan", "rival_plan", "max_steps", "rival_max_steps", "start_pilots", "training_length")
+        chosen = with_start_chosen(self.study, self._train_pilots).record
+        fields = ("plan", "rival_plan", "max_steps", "rival_max_steps", "start_pilot", "training_length")
         self.study = self.study.update(**{field: getattr(chosen, field) for field in fields})
-        loser = next(each for each in candidates if each.record.start != chosen.start)
-        stems = {loser.prepared(case).stem.name for case in chosen.cases}
-        for path in (
-            each for each in loser.folder.glob("prepared/*") if each.stem.partition("-")[0] in stems
-        ):
-            with suppress(OSError):  # on Windows, a worker may still have it mapped
+        for path in self.study.folder.glob("prepared/*-features*") if chosen.start == "scratch" else ():
+            with suppress(OSError):  # it is only a cache
                 path.unlink()
 
     def _train_pilots(self, pilots: Sequence[tuple[Study, Run]], activity: str) -> None:
@@ -103,8 +99,7 @@ class _Coordinator:
         self._require_trainable()
         record = self.study.record
         cases = [case for _, run in pending for case in (*run.train_cases, *run.test_cases)]
-        for study in {study.record.start: study for study, _ in pending}.values():
-            prepare_cases(study, [*cases, *record.split.validation], self._report_preparing)
+        prepare_cases(self.study, [*cases, *record.split.validation], self._report_preparing)
         self._pool.open(record.threads_per_run, lambda: self._report("Starting the workers", 0, None))
         futures = {self._pool.submit("run_job", study.job(run)): run for study, run in pending}
         clock = _Clock(list(futures.values()), sum(run.steps for _, run in runs), later_steps)

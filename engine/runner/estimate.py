@@ -4,6 +4,7 @@ import heapq
 import math
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import wait
 from dataclasses import dataclass, replace
@@ -63,8 +64,11 @@ def time_trial(study: Study, pool: Pool, progress: Progress = no_progress) -> Tr
 
 
 def _time_plan(study: Study, pool: Pool, progress: Progress) -> Trial:
-    record = study.record
+    record, plan = study.record, study.record.plan
     cases = record.orders[0][:_TRIAL_CASES]
+    if encoder := plan.network.encoder:  # every view of every case would be encoded first
+        network = plan.network.model_copy(update={"encoder": encoder.model_copy(update={"view_budget": 0})})
+        cases, plan = cases[:1], plan.model_copy(update={"network": network})
     # Inside the project, since the arrays are patient data.
     with tempfile.TemporaryDirectory(
         prefix=temporary_prefix("trial"), dir=study.project.root, ignore_cleanup_errors=True
@@ -81,7 +85,9 @@ def _time_plan(study: Study, pool: Pool, progress: Progress) -> Trial:
         waiting = partial(progress, 0, 0, "Timing a few steps")
         pool.open(record.threads_per_run, waiting)
         run = study.make_run(Subset(1, cases, cases), record.plan.steps)
-        job = replace(study.job(run), train=prepared, validation=(), test=(prepared[0], prepared[-1]))
+        job = replace(
+            study.job(run), plan=plan, train=prepared, validation=(), test=(prepared[0], prepared[-1])
+        )
         _on_every_worker(pool, waiting, "list_devices")
         timings = _on_every_worker(pool, waiting, "time_job", job)
     middle = sorted(timings, key=lambda timing: timing.step_s)[len(timings) // 2]
@@ -101,12 +107,12 @@ def estimate_cost(study: Study, trial: Trial) -> Estimate:
         return _cost(study, trial)
     starts = list(zip(study.candidates, (trial, trial.rival), strict=True))
     pilots = [_run_s(pilot_run(each), own) for each, own in starts]
-    preparing = [_preparing(each, own) for each, own in starts]
+    encoding = [_encoding(each, own) for each, own in starts]
     costs = [_cost(each, own, start_was_piloted=True) for each, own in starts]
     slower = costs[1].seconds > costs[0].seconds
     return Estimate(
-        costs[slower].seconds + preparing[not slower].seconds + _makespan_s(pilots, trial.slots),
-        costs[slower].disk_bytes + preparing[not slower].disk_bytes,
+        costs[slower].seconds + encoding[not slower].seconds + _makespan_s(pilots, trial.slots),
+        costs[slower].disk_bytes + encoding[not slower].disk_bytes,
     )
 
 
@@ -138,8 +144,32 @@ def _run_s(run: Run, trial: Trial) -> float:
 
 def _preparing(study: Study, trial: Trial) -> Estimate:
     unprepared = sum(not study.prepared(case).exists() for case in study.record.cases)
-    seconds = unprepared * trial.preparing_s_per_case / min(2, usable_cores())
-    return Estimate(seconds, unprepared * trial.prepared_bytes_per_case)
+    seconds, encoding = (
+        unprepared * trial.preparing_s_per_case / min(2, usable_cores()),
+        _encoding(study, trial),
+    )
+    return Estimate(
+        seconds + encoding.seconds, unprepared * trial.prepared_bytes_per_case + encoding.disk_bytes
+    )
+
+
+def _encoding(study: Study, trial: Trial) -> Estimate:
+    """The cost of the pretrained features that the study's runs need, and that are not there yet."""
+    plan = study.record.plan
+    if plan.network.encoder is None:
+        return Estimate(0, 0)
+    views = Counter[str]()
+    for subset in study.subsets:
+        views |= Counter(
+            dict(zip(subset.train, plan.network.encoder.view_counts(len(subset.train)), strict=True))
+        )
+        views |= Counter(dict.fromkeys(subset.test, 2 if plan.tiling.test_time_augmentation else 1))
+    missing = sum(
+        not study.prepared(case).features_path(view).exists()
+        for case, count in views.items()
+        for view in range(count)
+    )
+    return Estimate(missing * trial.timing.encoding_s / trial.slots, missing * trial.timing.encoded_bytes)
 
 
 def with_steps_limited(study: Study, trial: Trial, limit_s: float) -> Study:
@@ -150,7 +180,7 @@ def with_steps_limited(study: Study, trial: Trial, limit_s: float) -> Study:
     # The two pilot runs that choose the start get as long as any other run.
     rounds, pilot_rounds = (math.ceil(count / trial.slots) for count in (len(study.subsets), 2))
     own, rival = (
-        _steps_within(*start, (limit_s - _preparing(*other).seconds) * rounds / (rounds + pilot_rounds))
+        _steps_within(*start, (limit_s - _encoding(*other).seconds) * rounds / (rounds + pilot_rounds))
         for start, other in zip(starts, reversed(starts), strict=True)
     )
     return study.changed(max_steps=own, rival_max_steps=rival)

@@ -15,6 +15,7 @@ from engine.studies.recipes import Recipe, SplitProtocol
 from engine.studies.records import PinnedCase, Split, StudyRecord
 from engine.studies.request import StudyRequest, check_numbers
 from engine.studies.split import checked_sizes, default_sizes, split_cases, training_order
+from engine.studies.starts import with_plans
 from engine.studies.study import Study, require_free_name
 from engine.studies.targets import GOAL_FIELDS, check_goal, with_goal
 from engine.studies.training_settings import TRAINING_REVISION, DeviceKind
@@ -92,7 +93,7 @@ def assemble_study(
         # Small runs gain more from running side by side than from threads.
         threads_per_run=min(8, max(1, usable_processors() // 8)),
     )
-    return with_goal(Study(project, record), request).with_sizes(sizes).with_length_reset()
+    return with_plans(with_goal(Study(project, record), request).with_sizes(sizes), record.plan, fingerprint)
 
 
 def pin_cases(

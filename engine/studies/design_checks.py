@@ -6,6 +6,7 @@ from engine.core import Notice, counted
 from engine.project import PREPROCESSING_FAILED, Snapshot, is_unapproved_draft
 from engine.studies.records import StudyRecord
 from engine.studies.study import Study
+from engine.weights import FEATURE_WEIGHTS, missing_weights_notice
 
 _FEW_TEST_PATIENTS = 10
 _FEW_CASES_WITH_LABEL = 5
@@ -15,6 +16,8 @@ def design_warnings(study: Study, snapshot: Snapshot) -> Iterator[Notice]:
     """What is weak about a study's cases and split. The snapshot must hold all of them."""
     record, split = study.record, study.record.split
     yield from left_out_notices(snapshot, record)
+    if record.pretrained_untried == "no-weights":
+        yield missing_weights_notice(FEATURE_WEIGHTS)
     if (patients := record.patient_count(split.scored)) < _FEW_TEST_PATIENTS:
         yield Notice(
             "few-test-patients", f"With only {patients} test patients, every score will be uncertain."

@@ -12,6 +12,7 @@ from engine.studies.planning import make_plan
 from engine.studies.records import Split, StudyRecord
 from engine.studies.request import StudyRequest, check_numbers
 from engine.studies.split import apart_from, training_order
+from engine.studies.starts import with_plans
 from engine.studies.study import Study
 from engine.studies.training_settings import MAX_STEPS, TRAINING_REVISION
 
@@ -194,4 +195,4 @@ def _replanned(study: Study, snapshot: Snapshot, progress: Progress) -> Study:
     pool = [snapshot.cases[case].as_of_version(record.cases[case].mask_version) for case in record.split.pool]
     fingerprint = measure_pool(snapshot, pool, record.channels, record.labels, progress)
     plan = make_plan(fingerprint, recipe, record.sizes[-1], record.plan.sized_for)
-    return study.changed(recipe=recipe, plan=plan).with_length_reset()
+    return with_plans(study.changed(recipe=recipe), plan, fingerprint)

@@ -155,7 +155,9 @@ class StudyRecord(Record):
     # The plan of the other start, until pilot runs have chosen between the two.
     rival_plan: Plan | None = None
     rival_max_steps: int | None = None
-    start_pilots: tuple[StartPilot, ...] = ()
+    start_pilot: StartPilot | None = None
+    # Why `auto` did not try a pretrained start, though the network could take one.
+    pretrained_untried: Literal["no-weights", "too-large"] | None = None
     # Set when the user asks for longer training: pilot runs then begin at this length.
     min_steps: Steps | None = None
     # The most steps that the time limit leaves room for.
@@ -227,7 +229,7 @@ class StudyRecord(Record):
 
     @property
     def start(self) -> Start:
-        return "pretrained" if getattr(self.plan.network, "encoder", None) else "scratch"
+        return "pretrained" if self.plan.network.encoder else "scratch"
 
     @property
     def needs_pilots(self) -> bool:

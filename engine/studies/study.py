@@ -209,7 +209,8 @@ class Study:
     def make_run(self, subset: Subset, steps: int) -> Run:
         """A run on these cases, with a seed and a folder that follow from what goes into it."""
         size, repeat = len(subset.train), subset.repeat
-        key = self._trained_key([*subset.train, *self.record.split.validation], steps)
+        start = [self.record.start] if self.record.plan.network.encoder else []
+        key = self._trained_key([*subset.train, *self.record.split.validation], steps, *start)
         # Two runs of one size and repeat may draw the same cases, and must not share a folder or a seed.
         part = [each for each in (subset.fold, subset.left_out_site) if each]
         key = self._key([], key, *part) if part else key
@@ -245,7 +246,7 @@ class Study:
         )
 
     def prepared(self, case_id: str) -> PreparedCase:
-        """Where a case's preprocessed arrays lie, whether or not they have been written."""
+        """Where a case's preprocessed arrays lie, whether or not they are written. Both starts share them."""
         pinned, values = self.record.cases[case_id], self.record.label_values
         return PreparedCase(
             self.folder / "prepared" / self._trained_key([case_id]),
@@ -303,11 +304,10 @@ class Study:
             return []
         return [self.make_run(each, steps_for_size(self.record, len(each.train))) for each in subsets]
 
-    def _trained_key(self, cases: Sequence[str], *numbers: int) -> str:
-        """A name for what the training code makes from these cases. Revision 0 and scratch are left out."""
-        record = self.record
-        marks = [record.training_revision, record.start == "pretrained" and record.start]
-        return self._key(cases, *numbers, *filter(None, marks))
+    def _trained_key(self, cases: Sequence[str], *settings: object) -> str:
+        """A name for what the training code makes from these cases. Revision 0 is left out of it."""
+        revision = self.record.training_revision
+        return self._key(cases, *settings, revision) if revision else self._key(cases, *settings)
 
     def _key(self, cases: Sequence[str], *settings: object) -> str:
         pinned = self.record.cases

@@ -47,13 +47,14 @@ def start_sentence(record: StudyRecord) -> str | None:
     if record.rival_plan:
         return "Pilot runs choose between a start from scratch and one from pretrained features."
     text = f"Every run starts from {'scratch' if record.start == 'scratch' else 'pretrained features'}"
-    if not record.start_pilots:
-        return f"{text}." if record.request.start == "auto" else f"{text}, as asked."
-    scores = " and ".join(
-        f"{each.pretrained:.3f} against {each.scratch:.3f} with {cases_text(each.size)}"
-        for each in record.start_pilots
-    )
-    return f"{text}: on cases held out of the training pool, pretrained against scratch gave Dice {scores}."
+    if pilot := record.start_pilot:
+        return (
+            f"{text}: trained on {cases_text(pilot.size)} and scored on others of the training pool, "
+            f"pretrained gave Dice {pilot.pretrained:.3f} and scratch {pilot.scratch:.3f}."
+        )
+    if record.pretrained_untried == "too-large":
+        return f"{text}: encoding so many slices for a pretrained start would take long without a GPU."
+    return f"{text}." if record.request.start == "auto" else f"{text}, as asked."
 
 
 def training_length_sentence(record: StudyRecord) -> str:

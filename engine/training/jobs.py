@@ -9,6 +9,7 @@ import torch
 from engine.core import UserError
 from engine.storage import replacing
 from engine.studies import TRAINING_REVISION, Job, RunResult, Timing, pack_classes, scored_training_count
+from engine.training.features import encoding_cost
 from engine.training.hardware import available_devices, configure, describe, device_failures, memory_errors
 from engine.training.networks.segmenter import place
 from engine.training.scoring import score_case, scoring_seconds
@@ -72,7 +73,8 @@ def time_job(device_name: str, job: Job) -> Timing:
     # Only the last counts: the first also loads libraries.
     *_, scoring_s = (scoring_seconds(trainer.network.eval(), case, job) for case in job.test)
     weights_bytes = sum(tensor.nbytes for tensor in trainer.network.state_dict().values())
-    return Timing(step_s, scoring_s, weights_bytes, describe(device))
+    encoding = encoding_cost(job.train[0], job.plan, device) if job.plan.network.encoder else (0, 0)
+    return Timing(step_s, scoring_s, weights_bytes, describe(device), *encoding)
 
 
 def export_onnx(device_name: str, *arguments: Any) -> None:

@@ -121,7 +121,7 @@ def _imported_study(
         trained_by=trained_by,
         rival_plan=None,
         rival_max_steps=None,
-        start_pilots=(),
+        start_pilot=None,
         training_length=TrainingLength(steps=min(steps, MAX_STEPS), source="user"),
     )
     if target_metric(record.metric).of_masks:  # a summary holds only voxel counts
