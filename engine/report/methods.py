@@ -111,6 +111,13 @@ def _training(record: StudyRecord) -> Iterator[str]:
         f"{', '.join(map(str, plan.network.widths))}), with patches of {patch} in batches of "
         f"{training.batch_size}."
     )
+    if encoder := plan.network.encoder:
+        yield (
+            "A frozen DINOv2-small encoder (Oquab et al. 2024) read each picture or axial slice; the first "
+            f"{encoder.components} principal components of its layers {listed(map(str, encoder.layers))}, "
+            f"fitted on each run's training cases, were added to the U-Net's first level, with dropout and "
+            f"noise."
+        )
     if plan.network.local_normalisation_cells:
         yield "The network first normalised its input by the local mean and standard deviation."
     schedule = {
@@ -127,13 +134,15 @@ def _training(record: StudyRecord) -> Iterator[str]:
         yield "Each patch was a slice through its case's smallest structure, flipped and turned at random."
     elif training.augmentation:
         mirroring = ", left-right mirroring" if plan.mirror_left_right else ""
+        cutmix = ", CutMix" if training.augmentation.cutmix_share else ""
         yield (
             f"Augmentation comprised rotation, scaling, deformation{mirroring}, changes of intensity and "
-            "contrast, blur, noise and cutout."
+            f"contrast, blur, noise{cutmix} and cutout."
         )
     if test_time := plan.tiling_after(steps_for_size(record, record.sizes[-1])).test_time_augmentation:
         pose = "shifted and mirrored" if test_time.mirrored else "shifted"
         yield f"Each prediction was averaged with that of a {pose} copy."
+    yield "No unlabelled scans were used."
     if training.keep_best and record.split.validation:
         yield "The weights that did best on the validation set were kept."
 
