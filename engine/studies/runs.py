@@ -145,6 +145,7 @@ class Job:
     train: tuple[PreparedCase, ...]
     validation: tuple[PreparedCase, ...]
     test: tuple[PreparedCase, ...]
+    unlabelled: tuple[PreparedCase, ...] = ()  # for self-training, which never reads their masks
 
     @property
     def label_count(self) -> int:
