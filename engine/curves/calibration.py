@@ -25,7 +25,7 @@ from engine.curves.trials import (
     ERROR,
     INTERVAL_SCORE,
     WIDTH,
-    Trial,
+    ForecastTrial,
     advice_counts,
     measure,
     trials_of,
@@ -45,7 +45,7 @@ _TRIED_ON_CASES = (
 )
 
 
-def measure_forecasts(values: Mapping[str, float], trials: Sequence[Trial]) -> Floats:
+def measure_forecasts(values: Mapping[str, float], trials: Sequence[ForecastTrial]) -> Floats:
     """The measures of each trial's forecast with these constants, [trial, measure]."""
     constants = Constants(values)
     return np.array([measure(Forecast(trial.seen, constants), trial) for trial in trials])
@@ -61,7 +61,7 @@ def best_candidate(results: Floats, cohorts: NDArray[np.str_]) -> int:
     return int(np.argmin(loss))
 
 
-def report(title: str, curves: Sequence[Forecast | PowerLaw], trials: Sequence[Trial]) -> None:
+def report(title: str, curves: Sequence[Forecast | PowerLaw], trials: Sequence[ForecastTrial]) -> None:
     """Prints the measures of one curve for each trial: overall, and the error on each cohort."""
     results = np.array(list(map(measure, curves, trials)))
     line = f"{title}: error {100 * results[:, ERROR].mean():.2f}, bias {100 * results[:, BIAS].mean():+.2f}"

@@ -18,11 +18,12 @@ STANDING_LIMITS = (
     "The target is for the test cases taken together. Single cases and small lesions may be far worse.",
 )
 
-# These four are differences in merit.
+# These three are differences in merit.
 _FAILED_RUN_GAP = 0.1
-_CLOSED_GAP = 0.02
 _NOISY_DIP = 0.01
 _NOISY_FIT = 0.01
+# The training gap has closed once it is under this share of the error on the training cases.
+_CLOSED_GAP = 0.5
 _FEW_PATIENTS = 10
 _RARE_AGREEMENT = 0.95
 _ENOUGH_REPEATS = 3
@@ -128,28 +129,26 @@ def learner_notes(
         return
     new = measure.text(largest.score)
     scores = f"it scores {measure.text(own)} on its own training cases and {new} on new ones"
-    remedy = "Try a pretrained start, another network or longer training, and check that the masks agree."
-    has_closed = ladder.scale.merit(own) - ladder.scale.merit(largest.score) < _CLOSED_GAP
+    remedy = "Another start or network, longer training or more consistent masks may help."
+    # What it gets wrong even on its own cases is beyond the reach of more cases; only the gap is not.
+    own_merit = ladder.scale.merit(own)
+    is_mostly_own = own_merit - ladder.usable_merits[-1] < _CLOSED_GAP * ((rater_agreement or 1) - own_merit)
     is_good = measure.higher_is_better and own >= (rater_agreement or _RARE_AGREEMENT)
-    if target is not None and required.size is None and misses_own_cases(ladder, target):
+    if (
+        target is not None
+        and required.size is None
+        and not any(measure.meets(each, target) for each in (own, largest.score))
+    ):
         yield Notice(
             LEARNER_LIMIT,
             f"The learner is the limit, not the data: {scores}, both short of the target. {remedy}",
         )
-    elif has_closed and not is_good and required.verdict != "reachable":
+    elif is_mostly_own and not is_good:
         yield Notice(
             LEARNER_LIMIT,
-            f"The learner is now the limit, not the data: {scores}, so more cases will add little. "
-            f"A better learner may score higher. {remedy}",
+            f"The learner is now more of a limit than the data: {scores}, so more cases can remove only a "
+            f"small part of the error. {remedy}",
         )
-
-
-def misses_own_cases(ladder: Ladder, target: float) -> bool:
-    """Whether the largest size misses the target on its own training cases as well as on the test cases."""
-    largest = ladder.usable[-1]
-    return largest.train_score is not None and not any(
-        ladder.measure.meets(score, target) for score in (largest.train_score, largest.score)
-    )
 
 
 def target_notes(

@@ -1,13 +1,10 @@
 """What a learning curve measures: a score from 0 to 1, or an error such as HD95."""
 
-import math
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-
-from engine.core import UserError
 
 Floats = NDArray[np.float64]
 _Value = TypeVar("_Value", float, Floats)
@@ -55,11 +52,6 @@ class Measure:
         article = "an" if self.name.startswith(_SPOKEN_WITH_A_VOWEL) else "a"
         bound = "" if self.higher_is_better else "at most "
         return f"{article} {self.name} of {bound}{self.target_text(target)}"
-
-    def check_target(self, target: float) -> None:
-        if not 0 < target < (1 if self.higher_is_better else math.inf):
-            allowed = "between 0 and 1, such as 0.85" if self.higher_is_better else "above 0"
-            raise UserError(f"The target {target:g} is no {self.name}. Give a number {allowed}.")
 
     def _with_unit(self, number: str) -> str:
         return f"{number}{self.unit}" if self.unit in ("", "%") else f"{number} {self.unit}"

@@ -8,7 +8,7 @@ from engine.core import Notice
 LONGER_TRAINING = "longer-training"
 MORE_REPEATS = "more-repeats"
 MORE_SIZES = "more-sizes"
-EXTENDING_CODES = (LONGER_TRAINING, MORE_REPEATS, MORE_SIZES)
+
 LEARNER_LIMIT = "learner-limit"
 
 _ANY_OTHER = ""

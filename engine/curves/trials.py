@@ -18,7 +18,7 @@ _TARGET_STEPS = (0.005, 0.01, 0.02, 0.04, 0.08)
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class ForecastTrial:
     """A whole ladder, and the start of it that the forecast sees."""
 
     whole: Ladder
@@ -34,7 +34,7 @@ class Trial:
         return [point for point in self.whole.points[len(self.seen.points) :] if point.size <= reach]
 
 
-def trials_of(paths: Sequence[Path]) -> list[Trial]:
+def trials_of(paths: Sequence[Path]) -> list[ForecastTrial]:
     """The trials in these tables.
 
     A ladder with each case's score is cut at every size; a curve of means at 1/2, 1/4 and 1/8 of its largest.
@@ -43,11 +43,11 @@ def trials_of(paths: Sequence[Path]) -> list[Trial]:
     for ladder in (ladder for path in paths for ladder in read_curves(path).ladders):
         *smaller, largest = (point.size for point in ladder.points)
         cuts = smaller if ladder.test_patients else [1.02 * largest / share for share in (2, 4, 8)]
-        trials += [Trial(ladder, ladder.up_to(cut)) for cut in cuts]
+        trials += [ForecastTrial(ladder, ladder.up_to(cut)) for cut in cuts]
     return [trial for trial in trials if len(trial.seen.usable) >= MIN_SIZES and trial.hidden]
 
 
-def measure(curve: Curve, trial: Trial) -> list[float]:
+def measure(curve: Curve, trial: ForecastTrial) -> list[float]:
     """A forecast's error, bias, cover, width, and interval score: width plus 20 times any miss."""
     observed = np.array([point.score for point in trial.hidden])
     band = curve.predict([point.size for point in trial.hidden])
@@ -65,7 +65,7 @@ def measure(curve: Curve, trial: Trial) -> list[float]:
     ]
 
 
-def advice_counts(curve: Curve, trial: Trial) -> tuple[int, int, int, int]:
+def advice_counts(curve: Curve, trial: ForecastTrial) -> tuple[int, int, int, int]:
     """Over several targets: how many advised sizes were enough, of those that the ladder goes up to; and for
     how many a size was named, of those that every hidden size but the first meets.
     """
