@@ -12,7 +12,7 @@ from engine.curves.curve import Band, Curve
 from engine.curves.headroom import headroom_prior
 from engine.curves.ladder import Ladder, Numbers
 from engine.curves.measure import Floats, error_share
-from engine.curves.normals import Mixture
+from engine.curves.normals import NormalMixture
 from engine.curves.shapes import Shapes
 
 # One point in fifty is a failed run, with twenty times the usual noise.
@@ -152,7 +152,7 @@ class Forecast(Curve):
         fading = np.maximum(np.asarray(sizes) / self.largest, 1) ** -self._noise_fade
         fading *= self.ladder.interpolated(self._noise_scales, np.asarray(sizes, float))
         noise = np.outer(fading, self._posterior.shapes.noise) ** 2
-        measured = Mixture(
+        measured = NormalMixture(
             np.concatenate([(1 - FAILURE_RATE) * true.weights, FAILURE_RATE * true.weights]),
             np.hstack([true.means, true.means]),
             np.hstack([true.variances + noise, true.variances + FAILURE_VARIANCE_RATIO * noise]),
@@ -180,12 +180,12 @@ class Forecast(Curve):
         merit_per_value = self.ladder.scale.merit_per_value(self._values(logits))
         return self._link.logit_per_score(self._link.score(logits)) * merit_per_value
 
-    def _score_band(self, sizes: Numbers, logits: Mixture) -> Band:
+    def _score_band(self, sizes: Numbers, logits: NormalMixture) -> Band:
         low, high = np.sort([self._values(logits.quantile(share)) for share in (0.05, 0.95)], axis=0)
         score = self.score(sizes)
         return Band(np.asarray(sizes, float), score, np.minimum(low, score), np.maximum(high, score))
 
-    def _on_this_test_set(self, sizes: Floats) -> Mixture:
+    def _on_this_test_set(self, sizes: Floats) -> NormalMixture:
         """The true curve's logit. One model serves both sides of the largest size, so they join."""
         posterior, shapes, knots = self._posterior, self._posterior.shapes, self._positions
         positions = np.log(sizes / self.largest)
@@ -207,9 +207,9 @@ class Forecast(Curve):
             loss = np.minimum(knot_trends[0] - shapes.trend(positions[before, None]), 20)
             means[before] -= loss
             variances[before] += (_BACKWARD_GAIN_ERROR * loss) ** 2
-        return Mixture(posterior.weights, means, variances)
+        return NormalMixture(posterior.weights, means, variances)
 
-    def _on_new_patients(self, sizes: Floats) -> Mixture:
+    def _on_new_patients(self, sizes: Floats) -> NormalMixture:
         true = self._on_this_test_set(sizes)
         to_logits = (
             self._logit_per_value(self._link.logit(self.ladder.interpolated(self._merits, sizes))) ** 2
@@ -218,9 +218,9 @@ class Forecast(Curve):
         leverage = _CURVE_FREEDOM / len(self._positions)
         floor = leverage * self.ladder.repeat_variance(sizes) * to_logits
         added = np.maximum(floor - true.variance, 0) + self.ladder.test_set_variance(sizes) * to_logits
-        return Mixture(true.weights, true.means, true.variances + added[:, None])
+        return NormalMixture(true.weights, true.means, true.variances + added[:, None])
 
-    def _gains(self, sizes: Floats) -> Mixture:
+    def _gains(self, sizes: Floats) -> NormalMixture:
         shapes = self._posterior.shapes
         start, end = (self._on_this_test_set(at).means for at in (sizes, 2 * sizes))
         future_share = np.clip(np.log2(2 * sizes / self.largest), 0, 1)[:, None]
@@ -228,4 +228,4 @@ class Forecast(Curve):
         variances += future_share * shapes.future_variance(end - start, _DOUBLING)
         variances /= self._logit_per_value(end) ** 2
         variances += self.ladder.test_set_gain_variance(sizes)[:, None] + _LEAST_VARIANCE
-        return Mixture(self._posterior.weights, self._values(end) - self._values(start), variances)
+        return NormalMixture(self._posterior.weights, self._values(end) - self._values(start), variances)

@@ -19,7 +19,7 @@ def normal_cdf(deviates: Floats) -> Floats:
 
 
 @dataclass(frozen=True, slots=True)
-class Mixture:
+class NormalMixture:
     """One mixture of normals a row. `means` and `variances` are [row, component]; `weights` sum to 1."""
 
     weights: Floats
