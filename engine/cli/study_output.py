@@ -11,10 +11,10 @@ from engine.curves import (
     Measure,
     bill_of,
     bill_summary,
-    by_weight,
     difference_summary,
     hardest,
     headline,
+    headline_notes,
     outlook_sentence,
     predicted_scores,
 )
@@ -119,16 +119,10 @@ def print_study(study: Study, as_json: bool) -> None:
     if outdated:
         print(validity.heading, *texts(outdated))
     print(headline(by_label))
-    notes = by_weight(
-        [
-            *worst.notes,
-            *(each for each in answers[0].notes if each.code not in {one.code for one in worst.notes}),
-        ]
-    )
     sentences = (
         bill.sentence,
         *(outlook_sentence(worst, size) for size in asked_sizes),
-        *texts(notes),
+        *texts(headline_notes(by_label)),
         worst.doubling_sentence,
         worst.plateau_sentence,
         worst.backtest_sentence,

@@ -24,14 +24,18 @@ class StudyScores:
     measure: Measure
     tested: Mapping[Run, CaseSums]  # empty for a failed run
     trained: Mapping[Run, CaseSums]
+    # The indices of the labels that some test case has. Any other has false positives at most, and no curve.
+    tested_labels: frozenset[int]
 
     @classmethod
     def of(cls, study: Study, results: Results) -> Self:
+        rows = (row for _, result in results for row in result.overlaps.values())
         return cls(
             study,
             measure_of(study),
             {run: case_sums(study, run, result) for run, result in results},
             {run: counted_sums(study, result.on_training_cases) for run, result in results},
+            frozenset(index for row in rows for index, overlap in enumerate(row) if overlap.truth_voxels),
         )
 
     def on_cases(self, case_ids: Collection[str]) -> Self:
@@ -59,6 +63,8 @@ class StudyScores:
         study, labels = self.study, self.study.record.labels
         name = MEAN_NAME if label_index is None and len(labels) > 1 else labels[label_index or 0].name
         runs = [(run, label_sums(study, sums, label_index)) for run, sums in self.tested.items()]
+        if label_index is not None and label_index not in self.tested_labels:
+            runs = [(run, {}) for run, _ in runs]
         own = [self.train_score([run for run, _ in parts], label_index) for parts in _points(study, runs)]
         return replace(pooled_ladder(study, name, self.measure, runs), train_scores=np.array(own, float))
 

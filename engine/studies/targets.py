@@ -87,15 +87,6 @@ def with_goal(study: Study, request: StudyRequest) -> Study:
     )
 
 
-def set_target(study: Study, target: float, label_index: int | None = None) -> Study:
-    """Stores one label's target; for None, one target for all."""
-    record = study.record
-    check_goal(StudyRequest(target=target), record.metric)
-    if label_index is None or len(record.labels) == 1:
-        return study.update(target=target, label_targets={})
-    return study.update(label_targets=record.label_targets | {record.label_values[label_index]: target})
-
-
 def _label_value(typed: str, labels: Sequence[Label]) -> int:
     for spelling in (lambda label: label.name.casefold(), lambda label: str(label.value)):
         if found := [label.value for label in labels if spelling(label) == typed.casefold()]:

@@ -80,6 +80,17 @@ def test_the_hardest_structure_by_its_own_target_sets_the_headline_and_the_bill(
     assert "Choose from: Organ, Core" in study("--target", "Liver=0.9").err
 
 
+def test_a_structure_that_no_test_case_has_gets_no_curve_from_its_false_positives(study, instant_training):
+    def falsely_found(run):
+        result = run.result()
+        overlaps = {case: (row[0], Overlap(0, 9, 0)) for case, row in result.overlaps.items()}
+        result.model_copy(update={"overlaps": overlaps}).write(run.result_path)
+
+    instant_training.after_run = falsely_found
+    answer = study(*LADDER, "--target", 0.8).json
+    assert (answer["hardest"], answer["labels"]["5"]["curve"]) == ("Organ", [])
+
+
 def test_another_metric_trains_nothing_and_drops_the_old_target(study, instant_training):
     rescore(instant_training, lambda run, case: Overlap(100, 100 + 32 // run.size, 90))
     study(*LADDER, "--target", 0.8)
