@@ -76,8 +76,7 @@ def scan_for_prompt(
         if grid.is_picture and grey.dtype == np.uint8:
             window = _AS_STORED
         elif ChannelProfile.of([record.modality], [measure_intensities(Volume(grey, grid))]).is_ct:
-            box = prompt.box if isinstance(prompt, BoxPrompt) else box_around(prompt.voxels)
-            window = _ct_window(float(np.median(even_sample(grey[box]))))
+            window = _ct_window(float(np.median(even_sample(grey[prompt.box]))))
         else:
             window = Window.automatic(grey)
     return ShownScan(grey, planes, grid.spacing_ijk_mm, window)

@@ -15,6 +15,7 @@ VoxelIndices = NDArray[np.intp]  # [n, axis]
 ScalarField = NDArray[np.float32]
 
 _SMOOTHING_CELLS = 0.8
+_SPECK_SHARE = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,10 +83,14 @@ class Lattice:
 
     def smoothed(self, scan: NDArray[Any]) -> ScalarField:
         """The scan's values at the cells, lightly blurred."""
+        return self.blurred(
+            scan[self.index].astype(np.float32, order="C"), _SMOOTHING_CELLS * self.cell_mm.min()
+        )
+
+    def blurred(self, field: ScalarField, sigma_mm: float) -> ScalarField:
         from scipy.ndimage import gaussian_filter
 
-        sigmas = _SMOOTHING_CELLS * self.cell_mm.min() / self.cell_mm
-        return gaussian_filter(scan[self.index].astype(np.float32, order="C"), sigmas, truncate=2.5)
+        return gaussian_filter(field.astype(np.float32, copy=False), sigma_mm / self.cell_mm, truncate=2.5)
 
     def cells(self, voxels: VoxelIndices) -> tuple[NDArray[np.intp], ...]:
         """An index of the cells nearest to these voxels."""
@@ -134,6 +139,19 @@ def component_at(region: Region, cells: tuple[NDArray[np.intp], ...]) -> Region:
     held[components[cells]] = True
     held[0] = False
     return held[components]
+
+
+def without_specks(field: ScalarField) -> ScalarField:
+    """The field with its sign turned in the islands and holes that are tiny beside its positive part."""
+    from scipy.ndimage import label
+
+    least_cells = _SPECK_SHARE * np.count_nonzero(field > 0)
+    for sign in (1, -1):
+        pieces, _ = label(sign * field > 0)
+        is_speck = np.bincount(pieces.ravel()) < least_cells
+        is_speck[0] = False
+        field = np.where(is_speck[pieces], -field, field)
+    return field.astype(np.float32)
 
 
 def _interpolating(cell_count: int, voxel_count: int, stride: int) -> ScalarField:

@@ -13,9 +13,10 @@ import numpy as np
 from engine.core import Progress
 from engine.editing.edits import bounds, padded, relative, shape_of, union, with_side
 from engine.editing.interpolation import shapes_between, signed_depth_mm
-from engine.editing.lattice import Lattice, ScalarField
+from engine.editing.lattice import Lattice, ScalarField, without_specks
 from engine.editing.prompts.inputs import (
     SURE_LOG_ODDS,
+    BoxedRegion,
     BoxPrompt,
     Opinion,
     ShownScan,
@@ -34,12 +35,13 @@ _MARGIN_SHARE = 0.25
 # In halves of a box's sides, from its centre: how far a structure may overshoot, and must reach.
 _OVERSHOOT, _LEAST_REACH = 1.2, 0.7
 _PASSES = 3
+_BLUR_SHARE = 0.018
 _FAR_MM = 1e4
 _KEY_REACH_RADII = 0.3
 
 
-class _Mixture(NamedTuple):
-    """The weight of each kind of evidence, fitted to simulated boxes on pool cases of nine cohorts."""
+class _EvidenceWeights(NamedTuple):
+    """The weight of each kind of evidence, chosen on simulated boxes in public training pools."""
 
     constant: float
     shape: float  # the guess
@@ -49,9 +51,9 @@ class _Mixture(NamedTuple):
     opinion: float = 0.5
 
 
-_FLAT = _Mixture(0.5, 2.0, 1.0, 0.6, 0.2)
-_SOLID = _Mixture(0.0, 0.9, 0.5, 0.4, 0.6)
-_BETWEEN = _Mixture(-0.1, 3.5, 0.5, 1.1)
+_FLAT = _EvidenceWeights(0.5, 2.0, 1.0, 0.6, 0.2)
+_SOLID = _EvidenceWeights(-0.4, 2.0, 0.5, 0.4, 0.6)
+_BETWEEN = _EvidenceWeights(-0.1, 3.5, 0.5, 1.1)
 
 
 class KeySlice(NamedTuple):
@@ -83,7 +85,7 @@ class Outliner:
     opinion: Opinion | None
     progress: Progress
 
-    def in_box(self, prompt: BoxPrompt, keys: Sequence[KeySlice] = ()) -> tuple[Box, Region] | None:
+    def in_box(self, prompt: BoxPrompt, keys: Sequence[KeySlice] = ()) -> BoxedRegion | None:
         """The structure that fills the box, and keeps to the key slices that cross it."""
         box, is_flat = prompt.box, prompt.axis is not None
         mixture, lattice = _FLAT if is_flat else _SOLID, self._lattice_around(box, prompt.axis)
@@ -98,13 +100,13 @@ class Outliner:
             field = guess + mixture.slices * self._answers(lattice, region, box, prompt.axis)
             field += mixture.opinion * self._opinion_on(lattice, field > 0)
             found = (field > 0) & (reach < _OVERSHOOT)
-            field += mixture.likeness * _blurred(likelihood_ratio(levels, found, ~found), lattice, is_flat)
+            field += mixture.likeness * _blurred(likelihood_ratio(levels, found, ~found), lattice)
             field = np.where(reach < _OVERSHOOT, field, -SURE_LOG_ODDS)
             field = np.where(reach < _OVERSHOOT, field + _shortfall(field, lattice, box), field)
             region = field > 0
-        return lattice.where_positive(field.astype(np.float32))
+        return lattice.where_positive(without_specks(field))
 
-    def between(self, first: KeySlice, last: KeySlice) -> tuple[Box, Region] | None:
+    def between(self, first: KeySlice, last: KeySlice) -> BoxedRegion | None:
         """The structure from one key slice to a later one."""
         axis, box = first.axis, union([first.box, last.box])
         lattice = self._lattice_around(box, axis)
@@ -124,7 +126,7 @@ class Outliner:
         # No slice is left empty.
         highest = field.max(axis=tuple({0, 1, 2} - {axis}), keepdims=True)
         field += np.maximum(0, 1 - highest)
-        return lattice.where_positive(np.where(near, field, -SURE_LOG_ODDS).astype(np.float32))
+        return lattice.where_positive(without_specks(np.where(near, field, -SURE_LOG_ODDS)))
 
     def carried(self, before: KeySlice, after: KeySlice) -> tuple[Box, Region, Region]:
         """What the slices around one gain and lose, if their outlines follow its own less with distance."""
@@ -231,11 +233,9 @@ def _shortfall(field: ScalarField, lattice: Lattice, box: Box) -> float:
     )
 
 
-def _blurred(values: ScalarField, lattice: Lattice, skip: bool = False) -> ScalarField:
-    from scipy.ndimage import gaussian_filter
-
-    finest_mm = lattice.cell_mm.min()
-    return values if skip else gaussian_filter(values, np.minimum(0.7, 2 * finest_mm / lattice.cell_mm))
+def _blurred(values: ScalarField, lattice: Lattice) -> ScalarField:
+    """Evidence smoothed against noise, over a share of the lattice's width."""
+    return lattice.blurred(values, _BLUR_SHARE * np.median(lattice.cell_mm * lattice.shape))
 
 
 def _depths_by_slice_mm(region: Region, lattice: Lattice, axis: int) -> ScalarField:

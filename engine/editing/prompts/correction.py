@@ -9,7 +9,6 @@ from engine.core import Progress, no_progress
 from engine.editing.edits import (
     absolute,
     bounds,
-    box_around,
     intersection,
     padded,
     relative,
@@ -22,6 +21,7 @@ from engine.editing.edits import (
 from engine.editing.lattice import VoxelIndices
 from engine.editing.prompts.boxes import KeySlice, Outliner
 from engine.editing.prompts.inputs import (
+    BoxedRegion,
     BoxPrompt,
     Opinion,
     Prompt,
@@ -34,10 +34,11 @@ from engine.editing.prompts.inputs import (
 from engine.editing.prompts.outline import LabelOutline
 from engine.editing.prompts.random_walker import RandomWalker
 from engine.editing.prompts.strokes import StrokeSolver
-from engine.imaging import Box, Region
+from engine.imaging import Box
 
 # Shares of a piece of the label that lie in a box, and of a new structure that lie in that piece.
 _MOSTLY, _NEARLY_ALL = 0.5, 0.8
+_MOST_SLANT = 0.4  # sideways, for each mm across the slices
 
 
 class _PromptStep(NamedTuple):
@@ -113,7 +114,7 @@ class Correction:
         return _PromptStep(prompt, outline, keys)
 
     def _after_stroke(self, stroke: Stroke, slice_only: bool, progress: Progress) -> LabelOutline:
-        outline, own = self.outline, box_around(stroke.voxels)
+        outline, own = self.outline, stroke.box
         if not len(wrong := _disobeyed(stroke, outline)):
             return outline
         boxes = [
@@ -177,9 +178,7 @@ class Correction:
             after = self._filled(after, ends[0], ends[1], outliner)
         return after, (*self._keys, prompt)
 
-    def _replaced(
-        self, outline: LabelOutline, prompt: BoxPrompt, found: tuple[Box, Region] | None
-    ) -> LabelOutline:
+    def _replaced(self, outline: LabelOutline, prompt: BoxPrompt, found: BoxedRegion | None) -> LabelOutline:
         """The outline with a structure in place of the pieces that lie mostly in its box, or that hold it."""
         from scipy.ndimage import label
 
@@ -236,11 +235,13 @@ class Correction:
         return padded(prompt.box, margins, self.start.shape)
 
     def _overlap(self, first: BoxPrompt, second: BoxPrompt, along: set[int | None]) -> bool:
-        """Whether two boxes overlap, when seen along these axes."""
-        sides = zip(self._widened(first), second.box, strict=True)
-        return all(
-            axis in along or (a.start < b.stop and b.start < a.stop) for axis, (a, b) in enumerate(sides)
-        )
+        """Whether two boxes overlap when seen along these axes, or would on a slanting structure."""
+        gaps_mm = [
+            max(a.start - b.stop, b.start - a.stop) * mm
+            for a, b, mm in zip(self._widened(first), second.box, self.scan.spacing_mm, strict=True)
+        ]
+        drift_mm = _MOST_SLANT * max(0, gaps_mm[first.axis or 0]) if len(along) == 1 else 0
+        return all(axis in along or gap_mm < drift_mm for axis, gap_mm in enumerate(gaps_mm))
 
 
 def _key_slice(prompt: BoxPrompt, outline: LabelOutline) -> KeySlice:
@@ -250,6 +251,6 @@ def _key_slice(prompt: BoxPrompt, outline: LabelOutline) -> KeySlice:
 
 def _disobeyed(stroke: Stroke, outline: LabelOutline) -> VoxelIndices:
     """The stroke's voxels that lie on the wrong side of the outline."""
-    box = box_around(stroke.voxels)
+    box = stroke.box
     inside = outline.region_in(box)[tuple((stroke.voxels - [side.start for side in box]).T)]
     return stroke.voxels[inside != stroke.inside]

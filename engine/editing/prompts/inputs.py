@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.edits import shape_of
+from engine.editing.edits import box_around, shape_of
 from engine.editing.lattice import Lattice, ScalarField, VoxelIndices
 from engine.editing.windowing import Window
 from engine.imaging import Box, Labels, Region
@@ -14,6 +14,8 @@ from engine.imaging import Box, Labels, Region
 SURE_LOG_ODDS = 6.0
 _SUREST = 0.998
 _MOST_POINTS_OF_A_SCRIBBLE = 12
+
+BoxedRegion = tuple[Box, Region]
 
 
 class Stroke(NamedTuple):
@@ -23,6 +25,10 @@ class Stroke(NamedTuple):
     inside: bool
     axis: int = 2  # across the slice that it was made on
     view: Box | None = None  # the part of that slice which was on screen; by default, all
+
+    @property
+    def box(self) -> Box:
+        return box_around(self.voxels)
 
 
 class BoxPrompt(NamedTuple):

@@ -10,7 +10,6 @@ from engine.editing.accepting import accept_region
 from engine.editing.edits import (
     absolute,
     bounds,
-    box_around,
     intersection,
     padded,
     shape_of,
@@ -20,10 +19,11 @@ from engine.editing.edits import (
     with_side,
 )
 from engine.editing.growing import Grown, grow_from
-from engine.editing.lattice import Lattice, VoxelIndices, component_at
+from engine.editing.lattice import Lattice, VoxelIndices, component_at, without_specks
 from engine.editing.prompts.boxes import KeySlice, Outliner
 from engine.editing.prompts.cues import Surroundings, odds_of_error
 from engine.editing.prompts.inputs import (
+    BoxedRegion,
     BoxPrompt,
     Opinion,
     ShownScan,
@@ -36,7 +36,7 @@ from engine.editing.prompts.inputs import (
 )
 from engine.editing.prompts.network_cues import odds_with_network
 from engine.editing.prompts.outline import LabelOutline, radius_of
-from engine.imaging import Box, Region
+from engine.imaging import Box
 
 _MOST_CELLS, _MOST_FLAT_CELLS = 120_000, 60_000
 # A click changes the outline over its own depth, plus this share of the structure's radius.
@@ -44,8 +44,8 @@ _RADIUS_SHARE = 0.3
 _REACH_SPANS = 4.0
 _JOINING_MM = 30.0
 _SAME_STRUCTURE_DICE = 0.75
-
-Found = tuple[Box, Region] | None
+_CLICK_LOG_ODDS = 0.3  # the network draws a little tight
+_SMOOTHING_SHARE = 0.04  # of the radius: against ragged outlines on fine grids
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ class StrokeSolver:
     flat_axis: int | None  # set if the stroke is to stay on its slice
     progress: Progress
 
-    def region_to_turn(self, stroke: Stroke) -> Found:
+    def region_to_turn(self, stroke: Stroke) -> BoxedRegion | None:
         radius_mm = max(self._radius_mm(stroke), min(self.scan.spacing_mm))
         depth_mm = self._depth_mm(stroke, max(radius_mm, *self.scan.spacing_mm))
         if depth_mm is None and stroke.inside and not self.box:
@@ -74,7 +74,7 @@ class StrokeSolver:
                 return grown and (grown.box, grown.region)
         return self._moved(stroke, (depth_mm or radius_mm) + _RADIUS_SHARE * radius_mm, radius_mm)
 
-    def _moved(self, stroke: Stroke, span_mm: float, radius_mm: float) -> Found:
+    def _moved(self, stroke: Stroke, span_mm: float, radius_mm: float) -> BoxedRegion | None:
         from scipy.ndimage import distance_transform_edt, maximum_filter
 
         lattice = self._lattice(stroke, _REACH_SPANS * span_mm)
@@ -93,6 +93,7 @@ class StrokeSolver:
         if self.network:
             answer = self.network.answer(self.scan, self._question(stroke))
             odds = odds_with_network(around, stroke, answer, self.is_guess)
+            odds = lattice.blurred(odds, min(_SMOOTHING_SHARE * radius_mm, around.depth_mm / 4))
         else:
             odds = odds_of_error(around)
         room_mm = np.minimum(lattice.distance_mm(self._opposed(stroke)), _REACH_SPANS * span_mm) - distance_mm
@@ -105,7 +106,7 @@ class StrokeSolver:
     def _question(self, stroke: Stroke) -> SliceQuestion:
         """What is known on the stroke's slice: the present outline, and every stroke near it."""
         nearest = self._nearest_on_slice(stroke)
-        own = box_around(stroke.voxels)
+        own = stroke.box
         box = self.box or (nearest and union([nearest, own] if stroke.inside else [nearest]))
         if not box:
             return self._first_question(stroke)
@@ -115,16 +116,14 @@ class StrokeSolver:
             [0 if axis == stroke.axis else size // 2 for axis, size in enumerate(shape_of(focus))],
             self.outline.shape,
         )
-        strokes = [each for each in self.earlier if encloses(around, box_around(each.voxels))]
+        strokes = [each for each in self.earlier if encloses(around, each.box)]
         if self.is_guess and any(each.inside for each in (*strokes, stroke)):
             box = None
         return SliceQuestion(stroke.axis, focus, box, [*strokes, stroke], self.outline.region_in)
 
     def _first_question(self, stroke: Stroke) -> SliceQuestion:
         view = stroke.view or self._slice_of(stroke)
-        opposed = [
-            each for each in self.earlier if not each.inside and encloses(view, box_around(each.voxels))
-        ]
+        opposed = [each for each in self.earlier if not each.inside and encloses(view, each.box)]
         return SliceQuestion(stroke.axis, view, None, [*opposed, stroke], is_view=True)
 
     def _nearest_on_slice(self, stroke: Stroke) -> Box | None:
@@ -163,7 +162,9 @@ class StrokeSolver:
         )
         return grown and grown._replace(box=absolute(grown.box, box))
 
-    def _through_slices(self, network: SliceModel, stroke: Stroke, on_slice: tuple[Box, Region]) -> Found:
+    def _through_slices(
+        self, network: SliceModel, stroke: Stroke, on_slice: BoxedRegion
+    ) -> BoxedRegion | None:
         """The whole of a structure from its outline on one slice. The two other planes say where it ends."""
         axis, spacing_mm, (box, region) = stroke.axis, self.scan.spacing_mm, on_slice
         key = KeySlice(axis, box, self.outline.turned(box, region, True).region_in)
@@ -224,10 +225,17 @@ class StrokeSolver:
         return slice_box(self.outline.shape, stroke.axis, int(stroke.voxels[0, stroke.axis]))
 
 
-def _piece_at(answer: SliceAnswer, voxels: VoxelIndices, scan: ShownScan) -> Found:
+def _piece_at(answer: SliceAnswer, voxels: VoxelIndices, scan: ShownScan) -> BoxedRegion | None:
     """The connected part of an answer that holds these voxels, in its tightest box."""
     lattice = Lattice.over(answer.frame, scan.spacing_mm, _MOST_FLAT_CELLS)
-    log_odds, cells = answer.on(lattice) + 0.3, lattice.cells(voxels)
+    log_odds, cells = answer.on(lattice) + _CLICK_LOG_ODDS, lattice.cells(voxels)
+    log_odds = without_specks(
+        lattice.blurred(
+            log_odds,
+            _SMOOTHING_SHARE
+            * radius_of(int((log_odds > 0).sum()), np.delete(lattice.cell_mm, answer.axis).tolist()),
+        )
+    )
     log_odds -= min(0, log_odds[cells].max() - 0.5)
     found = lattice.where_positive(np.where(component_at(log_odds > 0, cells), log_odds, -abs(log_odds)))
     tight = found and bounds(found[1])

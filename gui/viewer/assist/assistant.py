@@ -94,10 +94,6 @@ class Assistant(QObject):
         self.unsure_shown = shown
         self._show()
 
-    def keep_prompts_to_slice(self, slice_only: bool) -> None:
-        if self.prompt_tool:
-            self.prompt_tool.in_3d = not slice_only
-
     def begin_prompting(self, tool: Tool) -> None:
         self.prompt_tool = tool
         self.prompt_network.load()

@@ -86,7 +86,7 @@ class ClickTool(Tool):
                 on_slice = prompt.voxels[prompt.voxels[:, axis] == projection.index].tolist()
                 if positions := [projection.position_of(tuple(voxel)) for voxel in on_slice]:
                     _paint_mark(painter, positions, prompt.inside)
-            elif prompt and projection.cuts(prompt.box):
+            elif prompt and prompt.axis == axis and projection.cuts(prompt.box):
                 painter.setPen(QPen(QColor(theme.GOOD), 1, Qt.PenStyle.DashLine))
                 painter.setBrush(Qt.BrushStyle.NoBrush)
                 painter.drawRect(projection.rect_of(prompt.box))
@@ -119,6 +119,10 @@ class ClickTool(Tool):
     def _end_prompt(self) -> None:
         if self._drawing and self._editing.session:
             self.prompter.add(self._drawing, bool(self.in_3d))
+            # The other planes then cut through the structure, ready for a look or a second box.
+            self._editing.state.move_cursor(
+                tuple((side.start + side.stop) // 2 for side in self._drawing.box)
+            )
         self._drop_prompt()
 
 

@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QWidget
 
 from engine.assist import PromptNetwork
-from engine.editing import BoxPrompt, Prompt, box_around, with_side
+from engine.editing import Prompt, with_side
 from engine.imaging import Box
 from gui.common.tasks import Latest
 from gui.viewer.assist.prompter import Prompter, changes_overlay
@@ -37,8 +37,7 @@ class HoverPreview(QObject):
         """Says where the pointer is. It is cheap, and may be called while painting."""
         state = self._editing.state
         picture = (axis, view, state.channel_index, state.windows[state.channel_index])
-        spot = prompt and (prompt.box if isinstance(prompt, BoxPrompt) else box_around(prompt.voxels))
-        if self._key != (key := (picture, spot, self._editing.labels.active)):
+        if self._key != (key := (picture, prompt and prompt.box, self._editing.labels.active)):
             if picture != self._picture:
                 self._previews.drop()
                 self._encodings.drop()

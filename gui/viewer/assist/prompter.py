@@ -14,6 +14,7 @@ from engine.editing import BoxPrompt, Correction, LabelOutline, Prompt, ShownSca
 from engine.imaging import Box, Labels, Region
 from gui.viewer.assist.assistant import Assistant
 from gui.viewer.editing import PROTECTED_HINT, Editing
+from gui.viewer.views.geometry import Plane
 from gui.viewer.views.overlays import DIFFERENCE_COLOUR, GAIN_COLOUR, Overlay
 from gui.viewer.views.state import ViewState
 
@@ -138,7 +139,8 @@ class Prompter(QObject):
         self._show(correction.outline)
         if job is self._jobs[-1]:
             self.prompts = correction.prompts
-            self._editing.noticed.emit(_extent_text(correction.outline, self._editing.state))
+            if correction.outline.turns and not self._editing.state.is_one_slice:
+                self._editing.noticed.emit(_extent_text(correction.outline, self._editing.state.active_plane))
             if self._accepting:
                 self.apply()
 
@@ -171,15 +173,12 @@ def _may_take_long(prompt: Prompt, correction: Correction) -> bool:
     if correction.network is None or min(shape) == 1:
         return False
     return isinstance(prompt, BoxPrompt) or not (
-        correction.outline.region_in(slice_box(shape, prompt.axis, int(prompt.voxels[0, prompt.axis]))).any()
+        correction.outline.region_in(slice_box(shape, prompt.axis, prompt.box[prompt.axis].start)).any()
     )
 
 
-def _extent_text(outline: LabelOutline, state: ViewState) -> str:
+def _extent_text(outline: LabelOutline, plane: Plane) -> str:
     """How far the preview reaches, since most of it may lie on slices that are not shown."""
-    if not outline.turns or state.is_one_slice:
-        return ""
-    plane = state.active_plane
     side = union(turn.box for turn in outline.turns)[plane.normal]
     first, last = side.start + 1, side.stop
     slices = f"slice {first}" if first == last else f"slices {first} to {last}"
