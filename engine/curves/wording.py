@@ -147,6 +147,8 @@ def range_text(curve: Curve, low: int | None, high: int | None) -> str:
     if not curve.has_interval:
         return " (three sizes give no range)"
     start = f"{curve.smallest:,} or fewer" if low is None else f"{low:,}"
+    if high is not None and high == (low or curve.smallest):
+        return f" ({curve.level:.0%} range: {start})"
     end = f"more than {HORIZON * curve.largest:,}" if high is None else f"{high:,}"
     return f" ({curve.level:.0%} range: {start} to {end})"
 

@@ -92,8 +92,8 @@ def _answer(study: Study, main: Trace, by_label: Sequence[Answer], stock: Stock)
         caption += " The band includes the choice of test patients, of training cases and of seeds."
     if main.required_span:
         caption += (
-            " The diamond is the size that gives 80% odds, so it lies past the point where the curve meets "
-            "the target. The bar is its range; an arrow is an open end."
+            " The diamond is the size that gives 80% odds; the curve itself gives even odds. The bar is its "
+            "range, and an arrow is an open end."
         )
     yield Picture("curve", figures.curve_figure(main), caption)
     for lead, sentence in (

@@ -34,7 +34,7 @@ class AnswerPanel(QWidget):
             layout.addWidget(widget)
 
     def show_fit(self, fit: FitResults | None) -> None:
-        self.subject.setText(fit.subject if fit else "")
+        self.subject.setText(fit.subject if fit else "Working out the curve…")
         self.answer.setText(fit.traces[0].answer.sentence if fit else "")
         others = fit.others if fit else []
         rows = (

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QHBoxLayout, QVBoxLayout, QWidget
 
 from engine.core import UserError
 from engine.curves import CurveTable, read_curves
@@ -33,8 +33,17 @@ class TableWindow(QWidget):
         self.lower_is_better = QCheckBox("Lower is better")
         self.lower_is_better.setToolTip("The table holds an error, such as HD95 or volume error.")
         self.lower_is_better.toggled.connect(self._reread)
+        self.share_above = QDoubleSpinBox(maximum=0.99, singleStep=0.05, prefix="Share of cases above ")
+        self.share_above.setSpecialValueText("Mean of the cases")
+        self.share_above.setToolTip(
+            "Forecasts the share of cases above a score. It needs a row for each case."
+        )
+        self.share_above.setKeyboardTracking(False)
+        self.share_above.valueChanged.connect(self._reread)
+        self.lower_is_better.toggled.connect(self.share_above.setDisabled)
         bar = QHBoxLayout()
         bar.addWidget(self._title, 1)
+        bar.addWidget(self.share_above)
         bar.addWidget(self.lower_is_better)
         bar.addWidget(self.stopped_early)
         bar.addWidget(button("Open another table…", self._ask_table, "table"))
@@ -55,7 +64,9 @@ class TableWindow(QWidget):
         self.view.hide()
         self.remarks.say("")
         self._reads.drop()
-        self._reads.request(partial(read_curves, path, self.lower_is_better.isChecked()))
+        is_error = self.lower_is_better.isChecked()
+        share_above = None if is_error else self.share_above.value() or None
+        self._reads.request(partial(read_curves, path, is_error, share_above))
 
     def _reread(self) -> None:
         self.open(self._path)

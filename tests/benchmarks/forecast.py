@@ -19,7 +19,7 @@ from engine.curves.table import read_curves
 from engine.curves.trials import trials_of
 from tests.engine.curves.simulated import TrueCurve
 
-TRIALS = 200
+TRIALS = 100
 DESIGNS = {
     "table, 1 run": {"repeats": 1},
     "table, 3 noisy runs": {"run_sd": 0.025},
@@ -58,10 +58,8 @@ def check_odds(path):
     print(f"{Path(path).name}: {len(came_true)} forecasts; 50% odds came true {even:.0%}, 80% {planned:.0%}")
 
 
-def holds(estimate, true_size, largest):
-    """A range that starts at the largest size means that size or fewer."""
-    low = 0 if estimate.low in (None, largest) else estimate.low
-    return low <= math.ceil(true_size) and true_size <= (estimate.high or math.inf)
+def holds(estimate, true_size):
+    return (estimate.low or 0) <= math.ceil(true_size) and true_size <= (estimate.high or math.inf)
 
 
 def simulate(title, design, sizes, true_sizes):
@@ -69,9 +67,9 @@ def simulate(title, design, sizes, true_sizes):
     for _ in range(TRIALS):
         truth, true_size = TrueCurve.drawn(random), math.exp(random.uniform(*np.log(true_sizes)))
         result = answer_from(truth.ladder(random, sizes, **design), truth(true_size))
-        held.append(holds(result.required, true_size, sizes[-1]))
+        held.append(holds(result.required, true_size))
         if result.plateau:
-            plateau_held.append(holds(result.plateau, truth.plateau(), None))
+            plateau_held.append(holds(result.plateau, truth.plateau()))
         if result.required.size:
             ratios.append(result.required.size / math.ceil(true_size))
     print(

@@ -38,3 +38,12 @@ def test_an_unreadable_table_says_why(qtbot, tmp_path):
     window = opened(qtbot, tmp_path / "notes.csv", "apples,pears\n1,2\n")
     wait_for(qtbot, window.remarks.label, "notes.csv")
     assert not window.view.isVisible()
+
+
+def test_a_table_of_errors_is_read_once_lower_is_said_to_be_better(qtbot, tmp_path):
+    window = opened(qtbot, tmp_path / "errors.csv", "size,HD95\n4,22\n8,15\n16,11\n32,9\n")
+    wait_for(qtbot, window.remarks.label, "say that lower is better")
+    window.lower_is_better.click()
+    wait_for(qtbot, window.view.answers.answer, "set a target")
+    window.view.target.setValue(12)
+    wait_for(qtbot, window.view.answers.answer, "an HD95 of at most 12")
