@@ -36,11 +36,12 @@ class Capacity(NamedTuple):
     widths: tuple[int, ...]
     steps_factor: float
     extra_encoded_slices: int  # for the mirrored and turned views of one run's pretrained features
+    unlabelled_slices: int  # that one run's teacher labels
 
 
 CAPACITIES: dict[DeviceKind, Capacity] = {
-    "cpu": Capacity(24_000, (32, 48, 64, 96, 128), 1, 1200),
-    "gpu": Capacity(64_000, (48, 64, 96, 144, 192), 1.5, 8000),
+    "cpu": Capacity(24_000, (32, 48, 64, 96, 128), 1, 1200, 2000),
+    "gpu": Capacity(64_000, (48, 64, 96, 144, 192), 1.5, 8000, 20_000),
 }
 
 

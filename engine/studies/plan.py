@@ -6,7 +6,7 @@ from engine.inference import Tiling, TrainingRange
 from engine.preprocessing import Preprocessing
 from engine.storage import Frozen
 from engine.studies.architectures import ARCHITECTURES, Architecture
-from engine.studies.training_settings import DeviceKind, NetworkShape, Steps, TrainingSettings
+from engine.studies.training_settings import DeviceKind, NetworkShape, SelfTraining, Steps, TrainingSettings
 
 
 class Plan(Frozen):
@@ -31,6 +31,7 @@ class Plan(Frozen):
     training_range: TrainingRange
     # What the network, batch and length were sized for. It trains on either.
     sized_for: DeviceKind = "cpu"
+    self_training: SelfTraining | None = None
 
     @field_validator("training")
     @classmethod

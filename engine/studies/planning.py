@@ -23,11 +23,12 @@ from engine.studies.network_layouts import (
 from engine.studies.plan import Plan
 from engine.studies.pretrained_plan import pretrained_plan, suits_encoder
 from engine.studies.recipes import Recipe
-from engine.studies.training_settings import DeviceKind, TrainingSettings
+from engine.studies.training_settings import DeviceKind, SelfTraining, TrainingSettings
 
 # Beyond this a scan is coarsened whatever its structures, to bound memory and time.
 _MAX_VOXELS_PER_SCAN = 40_000_000
 _CT_MARGIN_HU = 100
+_LEAST_SLICES_PER_UNLABELLED_SCAN = 10  # a run would hardly see more pictures than this allows
 _MAX_ORGAN_LOG_VOLUME_SD = 0.7
 _LEAST_LOG_ZOOM, _MOST_LOG_ZOOM = 0.15, 0.35
 
@@ -92,6 +93,15 @@ def with_pretrained_start(plan: Plan, pool: Fingerprint) -> Plan | None:
         return None
     has_only_lesions = not any(map(_has_steady_size, filter(None, pool.structures_by_class)))
     return pretrained_plan(plan, shape, has_only_lesions)
+
+
+def with_self_training(plan: Plan) -> Plan:
+    """The plan, learning from unlabelled scans too: from as many as its device can afford."""
+    shallowest_mm, deepest_mm = (extent[0] for extent in plan.training_range.extent_zyx_mm)
+    slices = (shallowest_mm + deepest_mm) / 2 / plan.preprocessing.spacing_zyx_mm[0]
+    slices = slices / plan.network.strides_zyx[0][0] if plan.tiling.patch_zyx[0] > 1 else 1
+    scans = CAPACITIES[plan.sized_for].unlabelled_slices / max(slices, _LEAST_SLICES_PER_UNLABELLED_SCAN)
+    return plan.model_copy(update={"self_training": SelfTraining(most_scans=max(16, round(scans)))})
 
 
 def _fitted_training(

@@ -23,6 +23,8 @@ class PreparedCase:
     # Voxels that were not drawn hold the class after the last label's.
     has_unknown_voxels: bool = False
     undrawn_classes: tuple[int, ...] = ()  # whose structures were not looked for
+    # For a copy that holds a teacher's mask: the stem of the original, whose features it shares.
+    pseudo_labelled_from: Path | None = None
 
     def exists(self) -> bool:
         return self._details_path.exists() and self._voxels_path.exists()
@@ -68,7 +70,8 @@ class PreparedCase:
 
     def features_path(self, view: int) -> Path:
         """Where workers keep the pretrained features of one view of the scan."""
-        return self.stem.with_name(f"{self.stem.name}-features{view}.safetensors")
+        stem = self.pseudo_labelled_from or self.stem
+        return stem.with_name(f"{stem.name}-features{view}.safetensors")
 
     def foreground_points(self) -> NDArray[np.int32]:
         """Voxels to centre patches on: [class, point, zyx], for the case's classes from the smallest up."""

@@ -109,6 +109,22 @@ class Augmentation(Frozen):
     ct_amplitude: Share = 0.3  # CT is calibrated, so its values change less
 
 
+class SelfTraining(Frozen):
+    """Self-training: a teacher labels unlabelled scans, and the next network learns from its surest masks."""
+
+    most_scans: int = Field(ge=1, le=100_000)
+    teacher_share: float = Field(default=0.7, gt=0, le=1)  # of the run's steps, for all teachers together
+    # For each teacher in turn, the share of its masks that is kept.
+    kept_shares: tuple[Share, ...] = Field(default=(0.4, 0.6), min_length=1, max_length=8)
+    # The labelled cases are drawn often enough to give about this share of the patches, or more.
+    labelled_share: float = Field(default=1 / 3, gt=0, lt=1)
+
+    def scans_for(self, size: int, available: int) -> int:
+        """How many unlabelled scans a run takes: none if they are fewer than its labelled cases."""
+        count = min(available, self.most_scans)
+        return count if count >= size else 0
+
+
 class TrainingSettings(Frozen):
     """A recipe's network, optimiser, loss and augmentation."""
 

@@ -37,7 +37,10 @@ class FeatureSampler:
         self._cases, self._plan, self._branch, self._device = cases, plan, branch, device
         self._store = FeatureStore(plan, device)
         self._encoder = self._store.encoder
-        self._views = [VIEWS[:count] for count in self._encoder.view_counts(len(cases))]
+        # Labelled cases come first, and keep the views that they would have alone.
+        counts = self._encoder.view_counts(sum(case.pseudo_labelled_from is None for case in cases))
+        counts += self._encoder.view_counts(len(cases))[len(counts) :]
+        self._views = [VIEWS[:count] for count in counts]
         self._store.encode_missing(
             (case, view) for case, views in zip(cases, self._views, strict=True) for view in views
         )

@@ -83,10 +83,15 @@ class FeatureStore:
 class KnownSlices:
     """Stands in for the encoder while a case is scored, with the stored features of its slices."""
 
-    def __init__(self, store: FeatureStore, case: PreparedCase, views: Sequence[View]) -> None:
+    def __init__(
+        self, store: FeatureStore, case: PreparedCase, views: Sequence[View], as_seen_in: View | None = None
+    ) -> None:
+        """With `as_seen_in`, every slice gets the features that it has in that view, moved into place."""
         self._features: dict[bytes, Tensor] = {}
         for view in views:
-            features = store.features(case, view).float()
+            source = as_seen_in or view
+            stored = store.features(case, source).float().movedim(-1, 1)
+            features = view.of(source.undone(stored)).movedim(1, -1)
             self._features.update(zip(map(_content, store.slices(case, view)), features, strict=True))
         self._blank = torch.zeros_like(features[0])
 

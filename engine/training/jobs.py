@@ -13,6 +13,7 @@ from engine.training.features import encoding_cost
 from engine.training.hardware import available_devices, configure, describe, device_failures, memory_errors
 from engine.training.networks.segmenter import place
 from engine.training.scoring import score_case, scoring_seconds
+from engine.training.self_training import train
 from engine.training.trainer import Diverged, Trainer
 from engine.training.weights import load_network
 
@@ -37,10 +38,7 @@ def run_job(device_name: str, job: Job) -> None:
     device, run = configure(device_name, job.threads), job.run
     try:
         if not run.weights_path.exists():
-            trainer = Trainer(job, device)
-            trainer.train()
-            started_s -= trainer.earlier_s
-            del trainer
+            started_s -= train(job, device)
         (overlaps, training_overlaps), failure = _score(job, device), None
     except Diverged as error:
         overlaps, training_overlaps, failure = {}, {}, str(error)

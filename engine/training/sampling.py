@@ -37,7 +37,7 @@ class Sampler:
         device: torch.device,
         features: FeatureSampler | None = None,
     ) -> None:
-        self._features = features
+        self._features, self._lap = features, _lap(cases, plan)
         self._cases, self._plan, self._seed, self._device = cases, plan, seed, device
         self._label_classes = label_classes
         # The undrawn voxels are sampled as one more class.
@@ -99,8 +99,8 @@ class Sampler:
 
     def _case_at(self, position: int) -> int:
         """The case at this position. Each pass over the cases has a fresh order, so none is left out."""
-        lap, place = divmod(position, len(self._cases))
-        return int(_order(self._seed, lap, len(self._cases))[place])
+        lap, place = divmod(position, len(self._lap))
+        return int(self._lap[_order(self._seed, lap, len(self._lap))[place]])
 
     def _centre(self, case: int, shape: np.ndarray, random: np.random.Generator) -> np.ndarray:
         patch = np.array(self._plan.tiling.patch_zyx)
@@ -132,6 +132,14 @@ class Sampler:
             self._open_maps += 1
             self._kept[case] = voxels
         return voxels
+
+
+def _lap(cases: Sequence[PreparedCase], plan: Plan) -> NDArray[np.intp]:
+    """The cases of one pass. Labelled ones come several times among many that a teacher labelled."""
+    is_pseudo = np.array([case.pseudo_labelled_from is not None for case in cases])
+    share = plan.self_training.labelled_share if plan.self_training else 0
+    repeats = max(1, round(share / (1 - share) * is_pseudo.sum() / (~is_pseudo).sum()))
+    return np.repeat(np.arange(len(cases)), np.where(is_pseudo, 1, repeats))
 
 
 @lru_cache(maxsize=4)

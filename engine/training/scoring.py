@@ -11,7 +11,7 @@ from engine.inference import Network, predict_probabilities
 from engine.metrics import Overlap, count_overlaps
 from engine.preprocessing import finish_classes
 from engine.studies import Job, PreparedCase
-from engine.training.features import FeatureStore, KnownSlices, scored_views
+from engine.training.features import FeatureStore, KnownSlices, View, scored_views
 from engine.training.hardware import OneDnnConvolutions
 from engine.training.networks.segmenter import Segmenter, WithEncoder
 
@@ -21,7 +21,15 @@ _TIMED_WINDOWS = 3
 
 def score_case(network: Segmenter, case: PreparedCase, job: Job) -> Scored:
     """The predicted classes on the scan's own grid, and how they overlap the reference."""
-    return _score(_on_arrays(network, case, job), case.voxels()[:-1], case, job)
+    return _score(case_probabilities(network, case, job), case, job)
+
+
+def case_probabilities(
+    network: Segmenter, case: PreparedCase, job: Job, view: View | None = None
+) -> NDArray[np.uint8]:
+    """The probabilities [class, z, y, x] from 0 to 255 on the plan's grid; with `view`, from its features."""
+    tiling = job.plan.tiling_after(job.run.steps)
+    return predict_probabilities(_on_arrays(network, case, job, view), case.voxels()[:-1], tiling)
 
 
 def scoring_seconds(network: Segmenter, case: PreparedCase, job: Job) -> float:
@@ -45,15 +53,17 @@ def scoring_seconds(network: Segmenter, case: PreparedCase, job: Job) -> float:
         return (window[:, -1:, context : window.shape[2] - context] == classes).astype(np.float32)
 
     started_s = time.monotonic()
-    _score(stand_in, case.voxels(), case, job)
+    _score(predict_probabilities(stand_in, case.voxels(), job.plan.tiling_after(job.run.steps)), case, job)
     return time.monotonic() - started_s + (window_count - len(timed_s)) * min(timed_s)
 
 
-def _on_arrays(segmenter: Segmenter, case: PreparedCase, job: Job) -> Network:
+def _on_arrays(segmenter: Segmenter, case: PreparedCase, job: Job, view: View | None = None) -> Network:
     device = next(segmenter.parameters()).device
     network: nn.Module = segmenter
     if job.plan.network.encoder:
-        network = WithEncoder(segmenter, KnownSlices(FeatureStore(job.plan, device), case, scored_views(job)))
+        network = WithEncoder(
+            segmenter, KnownSlices(FeatureStore(job.plan, device), case, scored_views(job), view)
+        )
 
     def run(window: NDArray[np.float32]) -> NDArray[np.float32]:
         # In float32, as the exported model runs: a score from bfloat16 would not be that model's.
@@ -63,9 +73,8 @@ def _on_arrays(segmenter: Segmenter, case: PreparedCase, job: Job) -> Network:
     return run
 
 
-def _score(network: Network, image: NDArray[np.float16], case: PreparedCase, job: Job) -> Scored:
+def _score(probabilities: NDArray[np.uint8], case: PreparedCase, job: Job) -> Scored:
     reference, _ = case.truth()
-    probabilities = predict_probabilities(network, image, job.plan.tiling_after(job.run.steps))
     classes = finish_classes(probabilities, reference.shape, job.plan.preprocessing)
     overlaps = count_overlaps(classes, reference, job.label_classes, ignore_value=job.label_count + 1)
     return classes, [

@@ -50,7 +50,7 @@ class Trainer:
         self._sampler = self._sampler_of(job.train, fits_projection=True)
         self._history = torch.zeros((run.steps, 2), device=device)
         self._epoch_steps = epoch_steps(job.plan, run.size)
-        self._augmentation_need = schedule.augmentation_need(job.plan, run.size, run.steps)
+        self._augmentation_need = schedule.augmentation_need(job.plan, len(job.train), run.steps)
         self._rate_factor = 1.0
         self._validation = None
         self._best: dict[str, Tensor] = {}

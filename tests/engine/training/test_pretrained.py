@@ -15,7 +15,7 @@ from engine.studies.prepared import PreparedCase
 from engine.studies.pretrained_plan import pretrained_plan, suits_encoder
 from engine.training import scoring
 from engine.training.cutmix import cutmix
-from engine.training.features import FeatureStore, View
+from engine.training.features import VIEWS, FeatureStore, KnownSlices, View
 from engine.training.jobs import run_job
 from engine.training.losses import TrainingBatch
 from engine.training.networks import encoder
@@ -148,3 +148,14 @@ def test_a_run_learns_a_box_and_its_exported_model_predicts_what_was_scored(tmp_
     assert (scored[1] > 127).sum() > 1000
     assert abs(exported.astype(int) - scored).mean() < 0.1
     assert ((exported[1] > 127) != (scored[1] > 127)).sum() < 0.005 * (scored[1] > 127).sum()
+
+
+def test_a_slice_can_take_its_features_from_any_view(tmp_path, brightness_as_features):
+    job = pretrained_job(tmp_path)
+    store, case = FeatureStore(job.plan, CPU), job.train[0]
+    slices = store.slices(case, View())
+    own = KnownSlices(store, case, [View()])(slices)
+    for view in VIEWS:
+        torch.testing.assert_close(
+            KnownSlices(store, case, [View()], view)(slices), own, atol=0.01, rtol=0.15
+        )
