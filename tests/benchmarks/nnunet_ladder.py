@@ -15,7 +15,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("venv", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--updates", type=int, default=60)
+    parser.add_argument("--updates", type=int, default=100)
     options = parser.parse_args()
     folder, tools = options.folder.absolute(), options.venv / "bin"
     for kind in ("imagesTr", "labelsTr"):
