@@ -1,10 +1,10 @@
 # PyInstaller's recipe; packaging/build.py runs it. One folder, so that Qt's libraries can be replaced.
 import re
 import sys
-from importlib.metadata import version
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
-from PyInstaller.utils.hooks import collect_submodules, copy_metadata
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
 
 from engine.maintenance import APPLICATION_ID
 from engine.weights import PRETRAINED_MODELS, fetch_weights, weights_folder
@@ -29,7 +29,16 @@ resources = [
 # Each front door reads its stub when it is imported.
 stubs = [(str(path), str(path.parent.relative_to(ROOT))) for path in (ROOT / "engine").rglob("*.pyi")]
 # Those whose versions segladder reports.
-reported = "segladder torch numpy scipy SimpleITK nibabel pydicom PySide6-Essentials typst onnxruntime".split()
+reported = "segladder torch numpy scipy SimpleITK nibabel pydicom PySide6-Essentials typst".split()
+reported += packages_distributions()["onnxruntime"]  # whichever build
+# transformers finds its networks by reading their source files, and onnxruntime's quantiser adds its own
+# folders to the import path.
+sources = [
+    entry
+    for package in ("transformers", "onnxruntime")
+    for entry in collect_data_files(package, include_py_files=True, includes=["**/*.py"])
+]
+sources += collect_data_files("kernels")  # which transformers imports
 carried = list(PRETRAINED_MODELS.values()) if "--with-weights" in sys.argv else []
 for model in carried:
     fetch_weights(model.name)
@@ -42,7 +51,7 @@ analysis = Analysis(
     pathex=[str(ROOT)],
     hiddenimports=[*own_modules, "resources", *collect_submodules("isal"), "PySide6.QtSvg"],
     runtime_hooks=[str(Path(SPECPATH, "carried_weights.py"))] if carried else [],
-    datas=[*resources, *stubs, *weights, *(entry for name in reported for entry in copy_metadata(name))],
+    datas=[*resources, *stubs, *sources, *weights, *(entry for name in reported for entry in copy_metadata(name))],
     hooksconfig={"matplotlib": {"backends": ["Agg", "SVG"]}},
     excludes=[
         # The extras: a cluster needs one environment on every machine, which only pip gives.
@@ -50,6 +59,7 @@ analysis = Analysis(
         # Optional for our libraries, and perhaps installed for development. readline is under the GPL.
         *("readline", "tkinter", "pandas", "pytest", "_pytest", "hypothesis", "mypy", "monai", "highdicom"),
         *("IPython", "PyQt5", "PyQt6", "imageio", "tifffile", "jpeg_ls", "setuptools", "pkg_resources"),
+        "transformers.models",  # carried as source files, which saves analysing thousands
     ],
 )
 # Every desktop has the rest, and its graphics driver needs its own. GTK's theme would need GTK.

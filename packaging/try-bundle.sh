@@ -12,11 +12,16 @@ set -- env -i PATH=/nonexistent LANG=C.UTF-8 HOME="$scratch" DISPLAY="$DISPLAY" 
     "$scratch/Klinikum Süd/segladder/segladder"
 
 "$@" doctor
+"$@" launcher
 "$@" demo tried --headless
 "$@" report tried --out report.pdf
 "$@" export-nnunet tried dataset
 "$@" segment tried/model.onnx dataset/imagesTs --out masks
 "$@" check tried
+if [ -d "$scratch/Klinikum Süd/segladder/_internal/weights" ]; then
+    "$@" study tried --name pretrained --start pretrained --sizes 2 --repeats 1 --steps 10 --test-share 0.2
+    "$@" click tried phantom_001 --box 8,8,10,21,21,10 --image-only
+fi
 
 "$@" tried &
 window=$!
