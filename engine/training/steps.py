@@ -1,5 +1,6 @@
 """One training step. It never waits for the device, so a GPU can replay it as a CUDA graph."""
 
+import copy
 from collections.abc import Callable
 
 import torch
@@ -46,7 +47,7 @@ class _Graphed:
         if self._calls <= _EAGER_STEPS:
             return self._warm_up(batch)
         if self._graph is None:
-            self._batch = batch._make(None if each is None else each.clone() for each in batch)
+            self._batch = copy.deepcopy(batch)
             self._graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(self._graph, stream=self._stream):
                 self._figures = self._step(self._batch)

@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -52,7 +53,7 @@ def encoded_slices(window: Tensor, step: int) -> Tensor:
 
 
 @cache
-def _transformer(name: str) -> nn.Module:
+def _transformer(name: str) -> Any:
     if (path := installed_weights(name)) is None:
         raise UserError(
             f"This study starts from the pretrained weights {name}, which are not on the machine that trains "

@@ -40,7 +40,7 @@ class MsBrainUNet(Segmenter):
             features = block(torch.cat([self.upsample(features), skip], dim=1))
         return self.head(features)[:, :, None]
 
-    def forward(self, image: Tensor) -> Tensor:
+    def forward(self, image: Tensor, *_: Tensor) -> Tensor:
         """With `decodes_brain_only`, all around the brain's box is background, and inside it nothing changes.
 
         The decoder is two thirds of the work. Cropping the input instead would change what the network sees.
