@@ -52,13 +52,14 @@ def measure_forecasts(values: Mapping[str, float], trials: Sequence[ForecastTria
 
 
 def best_candidate(results: Floats, cohorts: NDArray[np.str_]) -> int:
-    """The index of the candidate with the least error and interval score.
+    """The index of the candidate with the least weighted interval score (Bracher et al. 2021).
 
-    `results` is [candidate, trial, measure]. Logs let each cohort count alike, however noisy.
+    `results` is [candidate, trial, measure]. Each cohort's scores are scaled to a mean of 1, so that the
+    noisy ones do not decide alone.
     """
-    means = np.array([results[:, cohorts == name].mean(axis=1) for name in np.unique(cohorts)])
-    loss = np.mean(np.log(means[..., ERROR]) + 0.5 * np.log(means[..., INTERVAL_SCORE]), axis=0)
-    return int(np.argmin(loss))
+    losses = results[..., ERROR] + 0.1 * results[..., INTERVAL_SCORE]
+    scales = [losses[:, cohorts == name].mean() for name in cohorts]
+    return int(np.argmin((losses / scales).mean(axis=1)))
 
 
 def report(title: str, curves: Sequence[Forecast | PowerLaw], trials: Sequence[ForecastTrial]) -> None:

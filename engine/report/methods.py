@@ -142,7 +142,15 @@ def _training(record: StudyRecord) -> Iterator[str]:
     if test_time := plan.tiling_after(steps_for_size(record, record.sizes[-1])).test_time_augmentation:
         pose = "shifted and mirrored" if test_time.mirrored else "shifted"
         yield f"Each prediction was averaged with that of a {pose} copy."
-    yield "No unlabelled scans were used."
+    if settings := plan.self_training:
+        yield (
+            f"Each run also learned from up to {settings.most_scans:,} unlabelled scans by self-training "
+            f"(Yang et al. 2022), unless there were fewer of those than of its labelled cases. The pool's "
+            f"other scans counted as unlabelled, without their masks; no scan of a patient that it was "
+            f"scored on was used."
+        )
+    else:
+        yield "No unlabelled scans were used."
     if training.keep_best and record.split.validation:
         yield "The weights that did best on the validation set were kept."
 
