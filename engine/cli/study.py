@@ -24,6 +24,7 @@ def study(
     metric: str | None = None,
     at: str | None = None,
     start: Literal["auto", "scratch", "pretrained"] | None = None,
+    unlabelled: Literal["auto", "yes", "no"] | None = None,
     recipe: RecipeName | None = None,
     plan_for: Literal["cpu", "gpu"] | None = None,
     steps: int | None = None,
@@ -80,6 +81,8 @@ def study(
         Also forecast the score for so many training cases or hours of labelling, such as 100,200,40h.
     start
         Start from scratch or from pretrained features. By default, pilot runs choose.
+    unlabelled
+        Also learn from scans without masks, by self-training. By default, with a pretrained start only.
     recipe
         How to train: fast (the default), or as one of the two papers did.
     plan_for
@@ -160,6 +163,7 @@ def study(
             "independent_subsets": independent_subsets,
             "folds": folds,
             "start": start,
+            "unlabelled": unlabelled,
             "leave_sites_out": leave_sites_out,
             "recipe": recipe,
             "protocol": protocol,

@@ -37,6 +37,7 @@ from engine.studies import (
     stock_of,
     study_answers,
     training_length_sentence,
+    unlabelled_sentence,
 )
 
 
@@ -113,7 +114,11 @@ def print_study(study: Study, as_json: bool) -> None:
         )
         return
     print(f"{study.name}: {split_sentence(record)}")
-    print(*filter(None, (start_sentence(record), training_length_sentence(record))), sep="\n", end="\n\n")
+    print(
+        *filter(None, (start_sentence(record), unlabelled_sentence(study), training_length_sentence(record))),
+        sep="\n",
+        end="\n\n",
+    )
     _print_scores(scores, answers)
     print()
     if outdated:
@@ -222,6 +227,7 @@ def _run_json(scores: StudyScores, run: Run, result: RunResult) -> dict[str, Any
         "failure": result.failure,
         "train_cases": run.train_cases,
         "test_cases": run.test_cases,
+        "unlabelled_cases": run.unlabelled_cases,
         "labels": {value: result.dice(index) for index, value in enumerate(values)},
         "healthy": {
             value: healthy_cases(study, result, index)._asdict() for index, value in enumerate(values)

@@ -69,7 +69,7 @@ def _lost_masks(study: Study) -> Iterator[IntegrityIssue]:
 
 
 def _check_caches(study: Study) -> Iterator[IntegrityIssue]:
-    for case_id in study.record.cases:
+    for case_id in sorted(study.record.scan_ids):
         prepared = study.prepared(case_id)
         if prepared.exists() and not prepared.is_intact():
             message = f"Study {study.name!r}: its prepared copy of {case_id} is damaged."

@@ -79,7 +79,15 @@ class _Coordinator:
 
     def _choose_start(self) -> None:
         chosen = with_start_chosen(self.study, self._train_pilots).record
-        fields = ("plan", "rival_plan", "max_steps", "rival_max_steps", "start_pilot", "training_length")
+        fields = (
+            "plan",
+            "rival_plan",
+            "max_steps",
+            "rival_max_steps",
+            "start_pilot",
+            "unlabelled",
+            "training_length",
+        )
         self.study = self.study.update(**{field: getattr(chosen, field) for field in fields})
         for path in self.study.folder.glob("prepared/*-features*") if chosen.start == "scratch" else ():
             with suppress(OSError):  # it is only a cache
@@ -98,7 +106,9 @@ class _Coordinator:
             return
         self._require_trainable()
         record = self.study.record
-        cases = [case for _, run in pending for case in (*run.train_cases, *run.test_cases)]
+        cases = [
+            case for _, run in pending for case in (*run.train_cases, *run.test_cases, *run.unlabelled_cases)
+        ]
         prepare_cases(self.study, [*cases, *record.split.validation], self._report_preparing)
         self._pool.open(record.threads_per_run, lambda: self._report("Starting the workers", 0, None))
         futures = {self._pool.submit("run_job", study.job(run)): run for study, run in pending}

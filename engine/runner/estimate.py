@@ -16,6 +16,7 @@ from engine.core import Progress, no_progress, usable_cores
 from engine.runner.pools import Pool
 from engine.storage import temporary_prefix
 from engine.studies import (
+    Plan,
     Run,
     Study,
     Subset,
@@ -26,6 +27,7 @@ from engine.studies import (
     prepare_case,
     scored_training_count,
     steps_for_size,
+    unlabelled_scans,
 )
 
 _TRIAL_CASES = 3
@@ -84,7 +86,7 @@ def _time_plan(study: Study, pool: Pool, progress: Progress) -> Trial:
         prepared_bytes = sum(file.stat().st_size for file in Path(folder).iterdir())
         waiting = partial(progress, 0, 0, "Timing a few steps")
         pool.open(record.threads_per_run, waiting)
-        run = study.make_run(Subset(1, cases, cases), record.plan.steps)
+        run = study.make_run(Subset(0, cases, cases), record.plan.steps)
         job = replace(
             study.job(run), plan=plan, train=prepared, validation=(), test=(prepared[0], prepared[-1])
         )
@@ -106,7 +108,7 @@ def estimate_cost(study: Study, trial: Trial) -> Estimate:
     if trial.rival is None or study.record.rival_plan is None:
         return _cost(study, trial)
     starts = list(zip(study.candidates, (trial, trial.rival), strict=True))
-    pilots = [_run_s(pilot_run(each), own) for each, own in starts]
+    pilots = [_run_s(pilot_run(each), each.record.plan, own) for each, own in starts]
     encoding = [_encoding(each, own) for each, own in starts]
     costs = [_cost(each, own, start_was_piloted=True) for each, own in starts]
     slower = costs[1].seconds > costs[0].seconds
@@ -125,7 +127,8 @@ def _cost(study: Study, trial: Trial, steps: int | None = None, start_was_pilote
         lengths = first_pilot_steps(record)[1 if start_was_piloted else 0 :]
         pilots = [pilot_run(study, each) for each in reversed(lengths)]
     pilots_s, runs_s = (
-        [_run_s(run, trial) for run in stage if not run.result_path.exists()] for stage in (pilots, runs)
+        [_run_s(run, record.plan, trial) for run in stage if not run.result_path.exists()]
+        for stage in (pilots, runs)
     )
     preparing = _preparing(study, trial)
     return Estimate(
@@ -137,13 +140,18 @@ def _cost(study: Study, trial: Trial, steps: int | None = None, start_was_pilote
     )
 
 
-def _run_s(run: Run, trial: Trial) -> float:
+def _run_s(run: Run, plan: Plan, trial: Trial) -> float:
     scored = len(run.test_cases) + (scored_training_count(run.size, len(run.test_cases)) if run.repeat else 0)
-    return run.steps_left() * trial.timing.step_s + scored * trial.timing.scoring_s_per_case
+    steps: float = run.steps_left()
+    if steps and run.unlabelled_cases and (settings := plan.self_training):
+        count, encoder = len(run.unlabelled_cases), plan.network.encoder
+        steps += settings.teacher_share * run.steps
+        scored += len(settings.kept_shares) * (sum(encoder.view_counts(count)) if encoder else count)
+    return steps * trial.timing.step_s + scored * trial.timing.scoring_s_per_case
 
 
 def _preparing(study: Study, trial: Trial) -> Estimate:
-    unprepared = sum(not study.prepared(case).exists() for case in study.record.cases)
+    unprepared = sum(not study.prepared(case).exists() for case in study.record.scan_ids)
     seconds, encoding = (
         unprepared * trial.preparing_s_per_case / min(2, usable_cores()),
         _encoding(study, trial),
@@ -160,9 +168,8 @@ def _encoding(study: Study, trial: Trial) -> Estimate:
         return Estimate(0, 0)
     views = Counter[str]()
     for subset in study.subsets:
-        views |= Counter(
-            dict(zip(subset.train, plan.network.encoder.view_counts(len(subset.train)), strict=True))
-        )
+        for cases in filter(None, (subset.train, unlabelled_scans(study.record, subset))):
+            views |= Counter(dict(zip(cases, plan.network.encoder.view_counts(len(cases)), strict=True)))
         views |= Counter(dict.fromkeys(subset.test, 2 if plan.tiling.test_time_augmentation else 1))
     missing = sum(
         not study.prepared(case).features_path(view).exists()

@@ -84,6 +84,7 @@ from .summary import split_sentence as split_sentence
 from .summary import start_sentence as start_sentence
 from .summary import stock_of as stock_of
 from .summary import training_length_sentence as training_length_sentence
+from .summary import unlabelled_sentence as unlabelled_sentence
 from .targets import GOAL_FIELDS as GOAL_FIELDS
 from .targets import typed_goal as typed_goal
 from .targets import typed_targets as typed_targets
@@ -100,5 +101,6 @@ from .training_settings import DeviceKind as DeviceKind
 from .training_settings import Encoder as Encoder
 from .training_settings import NetworkShape as NetworkShape
 from .training_settings import TrainingSettings as TrainingSettings
+from .unlabelled import unlabelled_scans as unlabelled_scans
 from .validity import CannotTrain as CannotTrain
 from .validity import Validity as Validity

@@ -93,7 +93,9 @@ def assemble_study(
         # Small runs gain more from running side by side than from threads.
         threads_per_run=min(8, max(1, usable_processors() // 8)),
     )
-    return with_plans(with_goal(Study(project, record), request).with_sizes(sizes), record.plan, fingerprint)
+    return with_plans(
+        with_goal(Study(project, record), request).with_sizes(sizes), record.plan, fingerprint, snapshot
+    )
 
 
 def pin_cases(

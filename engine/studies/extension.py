@@ -15,6 +15,7 @@ from engine.studies.split import apart_from, training_order
 from engine.studies.starts import with_plans
 from engine.studies.study import Study
 from engine.studies.training_settings import MAX_STEPS, TRAINING_REVISION
+from engine.studies.unlabelled import still_unlabelled
 
 # What a study cannot change without becoming another study.
 _FIXED = {
@@ -24,6 +25,7 @@ _FIXED = {
     "network": "network",
     "skip_steps": "set of preprocessing steps",
     "start": "start",
+    "unlabelled": "use of unlabelled scans",
     "plan_for": "kind of device to plan for",
     "steps": "number of steps",
     "pool_cases": "training pool",
@@ -149,6 +151,7 @@ def _refreshed(study: Study, snapshot: Snapshot, progress: Progress) -> Study:
         sizes.add(largest_size(split, groups, without=chosen))
     return study.changed(
         cases=pin_cases(snapshot, split, record.labels, record),
+        unlabelled=still_unlabelled(record, snapshot),
         split=split,
         orders=tuple(tuple(sorted(order, key=lambda case: case in chosen)) for order in grown),
         sizes=tuple(sorted(sizes)),
@@ -182,7 +185,7 @@ def _refreshed_split(study: Study, snapshot: Snapshot, progress: Progress) -> Sp
         pool=tuple(sorted(pool)),
         suspended_test=tuple(sorted(case for case in before.every_test_case if case not in usable)),
         folds=folds,
-        additions=(*before.additions, new) if new and folds else before.additions,
+        additions=(*before.additions, new) if new else before.additions,
     )
 
 
@@ -195,4 +198,4 @@ def _replanned(study: Study, snapshot: Snapshot, progress: Progress) -> Study:
     pool = [snapshot.cases[case].as_of_version(record.cases[case].mask_version) for case in record.split.pool]
     fingerprint = measure_pool(snapshot, pool, record.channels, record.labels, progress)
     plan = make_plan(fingerprint, recipe, record.sizes[-1], record.plan.sized_for)
-    return with_plans(study.changed(recipe=recipe), plan, fingerprint)
+    return with_plans(study.changed(recipe=recipe), plan, fingerprint, snapshot)

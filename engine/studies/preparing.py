@@ -3,11 +3,14 @@
 from collections.abc import Iterable
 from contextlib import closing
 
+import numpy as np
+
 from engine.core import Progress, UserError, parallel_map
 from engine.preprocessing import (
     Cache,
     classes_from_labels,
     classes_on_grid,
+    native_shape_zyx,
     no_cache,
     prepare_image,
     spacing_zyx_mm,
@@ -38,20 +41,24 @@ def prepare_cases(study: Study, case_ids: Iterable[str], progress: Progress) -> 
 def prepare_case(study: Study, case_id: str, destination: PreparedCase) -> None:
     """Preprocesses one scan as the plan says, with the version of its mask that the study pinned."""
     project, record, settings = study.project, study.record, study.record.plan.preprocessing
-    case, version = project.case(case_id), record.cases[case_id].mask_version
+    case, pinned = project.case(case_id), record.cases.get(case_id)
     channels = project.load_channels(case, record.channels)
     grid = channels[0].grid
     values, ignore_value = [label.values for label in record.labels], project.info.ignore_value
     cache: Cache = no_cache
     try:
-        if settings.brain:
+        if pinned is None:  # an unlabelled scan
+            reference = np.zeros(native_shape_zyx(grid), np.uint8)
+        elif settings.brain:
             from engine.project import aligned_mask, case_cache, open_head  # SimpleITK is slow to load
 
             cache = case_cache(project, case)
-            mask = aligned_mask(project, case, open_head(project, case, settings.brain), version)
+            mask = aligned_mask(project, case, open_head(project, case, settings.brain), pinned.mask_version)
             reference = classes_from_labels(to_zyx(mask), values, ignore_value)
         else:
-            reference = classes_on_grid(project.load_mask(case, version), grid, values, ignore_value)
+            reference = classes_on_grid(
+                project.load_mask(case, pinned.mask_version), grid, values, ignore_value
+            )
         image = prepare_image(channels, settings, cache=cache)
     except UserError as error:
         raise UserError(error.about(case=case_id).text, case=case_id, code=error.notice.code) from error

@@ -24,6 +24,21 @@ from engine.studies.request import Start, StudyRequest
 from engine.studies.training_settings import Steps
 
 
+class PinnedScan(Frozen):
+    """A scan that had no mask to learn from when the study took it in."""
+
+    group: str
+    site: str
+    scan_digest: str
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, case: Case) -> Self:
+        return cls(group=snapshot.groups[case.id], site=case.site, scan_digest="".join(case.channel_digests))
+
+    def is_held_by(self, case: Case) -> bool:
+        return self.scan_digest == "".join(case.channel_digests)
+
+
 class PinnedCase(Frozen):
     """A case's patient group and mask version, as they were when the study took it in."""
 
@@ -138,6 +153,8 @@ class StudyRecord(Record):
     labels: tuple[Label, ...] = Field(min_length=1, max_length=255)
     channels: tuple[str, ...] = Field(min_length=1)
     cases: dict[str, PinnedCase]
+    # For self-training, in order of use. One that is labelled later keeps its place, so runs stay valid.
+    unlabelled: dict[str, PinnedScan] = Field(default_factory=dict)
     split: Split
     # For each repeat, the pool in a random order. A run trains on the first `size` cases.
     orders: tuple[tuple[str, ...], ...] = Field(min_length=1)
@@ -235,6 +252,14 @@ class StudyRecord(Record):
     def needs_pilots(self) -> bool:
         """Whether pilot runs must still choose the start or the training length."""
         return self.rival_plan is not None or self.training_length is None
+
+    @property
+    def scan_ids(self) -> set[str]:
+        """Every case that the study reads, with or without its mask."""
+        return self.cases.keys() | self.unlabelled.keys()
+
+    def scan(self, case_id: str) -> PinnedCase | PinnedScan:
+        return self.cases.get(case_id) or self.unlabelled[case_id]
 
     def target_of(self, label_index: int | None) -> float | None:
         """One label's target; for None, that of the mean over labels."""

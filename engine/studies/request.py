@@ -40,6 +40,7 @@ class StudyRequest(Frozen):
     network: str | None = None
     skip_steps: tuple[str, ...] = ()  # of the ms-brain preprocessing
     start: Start | Literal["auto"] = "auto"
+    unlabelled: Literal["auto", "yes", "no"] = "auto"  # whether runs also learn from scans without masks
     plan_for: DeviceKind | None = None
     steps: int | None = None
     time_limit_minutes: float | None = None

@@ -78,6 +78,7 @@ class Run:
     scoring_key: str
     fold: int = 0  # from 1, under cross-validation
     left_out_site: str = ""
+    unlabelled_cases: tuple[str, ...] = ()  # it learns from their scans, but never sees a mask of theirs
 
     @property
     def title(self) -> str:

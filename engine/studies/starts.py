@@ -3,19 +3,29 @@
 import math
 
 from engine.core import UserError
+from engine.project import Snapshot
 from engine.studies.fingerprint import Fingerprint
 from engine.studies.plan import Plan
-from engine.studies.planning import with_pretrained_start
+from engine.studies.planning import with_pretrained_start, with_self_training
 from engine.studies.study import Study
+from engine.studies.unlabelled import pin_unlabelled
 from engine.weights import FEATURE_WEIGHTS, installed_weights, missing_weights_notice
 
 # About 40 minutes and 14 GB. Beyond that, only a GPU or the user's own choice encodes a cohort.
 _MOST_SLICES_ON_A_CPU = 60_000
 
 
-def with_plans(study: Study, scratch: Plan, pool: Fingerprint) -> Study:
+def with_plans(study: Study, scratch: Plan, pool: Fingerprint, snapshot: Snapshot) -> Study:
     """The study under the start that it asks for; under `auto`, with both plans if both can be tried."""
     record, pretrained = study.record, with_pretrained_start(scratch, pool)
+    if pretrained and record.request.unlabelled != "no":
+        pretrained = with_self_training(pretrained)
+    if record.request.unlabelled == "yes":
+        if not scratch.architecture.takes_features:
+            raise UserError(
+                "Only the network `fast` learns from unlabelled scans; the papers' stay as published."
+            )
+        scratch = with_self_training(scratch)
     plan, rival, remark = scratch, None, ""
     if record.request.start == "pretrained":
         if pretrained is None:
@@ -36,8 +46,15 @@ def with_plans(study: Study, scratch: Plan, pool: Fingerprint) -> Study:
             rival = pretrained
         else:  # nobody can be held out, and the fewest cases gain the most
             plan = pretrained
+    most_scans = max(
+        (each.self_training.most_scans for each in (plan, rival) if each and each.self_training), default=0
+    )
     return study.changed(
-        plan=plan, rival_plan=rival, start_pilot=None, pretrained_untried=remark or None
+        plan=plan,
+        rival_plan=rival,
+        start_pilot=None,
+        pretrained_untried=remark or None,
+        unlabelled=pin_unlabelled(record, snapshot, most_scans),
     ).with_length_reset()
 
 

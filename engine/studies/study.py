@@ -21,6 +21,7 @@ from engine.studies.runs import Job, Run, RunResult
 from engine.studies.split import apart_from, checked_sizes
 from engine.studies.subsets import Subset, final_subsets, ladder_subsets, site_subsets
 from engine.studies.training_length import length_without_pilot, pilot_cases, steps_for_size
+from engine.studies.unlabelled import unlabelled_scans
 from engine.studies.validity import Validity
 
 STUDY_FILE = "study.json"
@@ -178,7 +179,10 @@ class Study:
             return [self]
         own = self.changed(rival_plan=None, rival_max_steps=None)
         rival = own.changed(plan=self.record.rival_plan, max_steps=self.record.rival_max_steps)
-        return [own.with_length_reset(), rival.with_length_reset()]
+        return [
+            (each if each.record.plan.self_training else each.changed(unlabelled={})).with_length_reset()
+            for each in (own, rival)
+        ]
 
     @property
     def is_finished(self) -> bool:
@@ -209,8 +213,12 @@ class Study:
     def make_run(self, subset: Subset, steps: int) -> Run:
         """A run on these cases, with a seed and a folder that follow from what goes into it."""
         size, repeat = len(subset.train), subset.repeat
-        start = [self.record.start] if self.record.plan.network.encoder else []
-        key = self._trained_key([*subset.train, *self.record.split.validation], steps, *start)
+        start = self.record.plan.network.encoder and self.record.start
+        unlabelled = unlabelled_scans(self.record, subset)
+        scans = [(case, self.record.scan(case).scan_digest) for case in unlabelled]
+        key = self._trained_key(
+            [*subset.train, *self.record.split.validation], steps, *filter(None, (start, scans))
+        )
         # Two runs of one size and repeat may draw the same cases, and must not share a folder or a seed.
         part = [each for each in (subset.fold, subset.left_out_site) if each]
         key = self._key([], key, *part) if part else key
@@ -225,14 +233,15 @@ class Study:
             scoring_key=self._key(subset.test),
             fold=subset.fold,
             left_out_site=subset.left_out_site,
+            unlabelled_cases=unlabelled,
         )
 
     def job(self, run: Run) -> Job:
         """What a worker is sent to carry out a run."""
         record = self.record
-        train, validation, test = (
+        train, validation, test, unlabelled = (
             tuple(map(self.prepared, cases))
-            for cases in (run.train_cases, record.split.validation, run.test_cases)
+            for cases in (run.train_cases, record.split.validation, run.test_cases, run.unlabelled_cases)
         )
         return Job(
             run,
@@ -243,10 +252,14 @@ class Study:
             train,
             validation,
             test,
+            unlabelled,
         )
 
     def prepared(self, case_id: str) -> PreparedCase:
         """Where a case's preprocessed arrays lie, whether or not they are written. Both starts share them."""
+        if case_id not in self.record.cases:
+            key = self._trained_key([], case_id, self.record.unlabelled[case_id].scan_digest)
+            return PreparedCase(self.folder / "prepared" / key)
         pinned, values = self.record.cases[case_id], self.record.label_values
         return PreparedCase(
             self.folder / "prepared" / self._trained_key([case_id]),
@@ -285,6 +298,11 @@ class Study:
         ]
         sides += [(apart_from(fold, split.pool, self.groups), fold) for fold in split.folds]
         sides += [(run.train_cases, run.test_cases) for run in self.site_runs]
+        for each in self.candidates:
+            sides += [
+                (unlabelled_scans(each.record, subset), (*subset.test, *split.test, *split.validation))
+                for subset in self.subsets
+            ]
         if record.needs_pilots:
             sides.append(pilot_cases(record, self.groups))
         if record.scored_on_remaining:

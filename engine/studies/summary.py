@@ -11,6 +11,7 @@ from engine.studies.pooling import pooled_results
 from engine.studies.records import StudyRecord
 from engine.studies.study import Study
 from engine.studies.training_length import is_converged, steps_for_size
+from engine.studies.unlabelled import unlabelled_scans
 
 _MIN_TIMED_CASES = 3
 # Anything shorter was a glance or a touch-up, not labelling.
@@ -55,6 +56,20 @@ def start_sentence(record: StudyRecord) -> str | None:
     if record.pretrained_untried == "too-large":
         return f"{text}: encoding so many slices for a pretrained start would take long without a GPU."
     return f"{text}." if record.request.start == "auto" else f"{text}, as asked."
+
+
+def unlabelled_sentence(study: Study) -> str | None:
+    """Which scans the runs learn from without masks; None if they use none."""
+    record = study.candidates[-1].record
+    counts = [len(unlabelled_scans(record, subset)) for subset in study.subsets]
+    if not any(counts):
+        return None
+    own = f" and {counted(len(record.unlabelled), 'scan')} that had no mask" if record.unlabelled else ""
+    runs = "Pretrained runs" if record.plan.self_training and not study.record.plan.self_training else "Runs"
+    return (
+        f"{runs} also learn from up to {counted(max(counts), 'unlabelled scan')}, by self-training: the "
+        f"pool's other scans with their masks hidden{own}, never one of a patient whom the run is tested on."
+    )
 
 
 def training_length_sentence(record: StudyRecord) -> str:

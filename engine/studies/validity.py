@@ -43,29 +43,32 @@ class Validity:
         """
         groups = {
             case: snapshot.groups[case]
-            for case, pinned in record.cases.items()
-            if case in snapshot.cases and pinned.is_held_by(snapshot.cases[case])
+            for case in record.scan_ids
+            if case in snapshot.cases and record.scan(case).is_held_by(snapshot.cases[case])
         }
+        labelled = groups.keys() & record.cases.keys()
         included = groups.keys() & {case.id for case in snapshot.included}
         usable = snapshot.labelled(record.channels, record.request.approved_only)
         unchanged = {
-            case for case in included if record.cases[case].is_current(snapshot.cases[case], record.labels)
+            case
+            for case in included & labelled
+            if record.cases[case].is_current(snapshot.cases[case], record.labels)
         }
         leaked: set[str] = set()
         for trained, scored in sides:
             patients = {groups[case] for case in trained if case in groups}
             leaked.update(case for case in scored if groups.get(case) in patients)
         before, now = (
-            _group_members({case: record.cases[case].group for case in groups}),
-            _group_members(groups),
+            _group_members({case: record.cases[case].group for case in labelled}),
+            _group_members({case: groups[case] for case in labelled}),
         )
         return cls(
             leaked=frozenset(leaked),
             excluded=frozenset(groups.keys() - included),
-            missing=frozenset(record.cases.keys() - groups.keys()),
+            missing=frozenset(record.scan_ids - groups.keys()),
             unapproved=frozenset(unchanged - usable.keys()),
-            changed=frozenset(included - unchanged),
-            regrouped=frozenset(case for case in groups if before[case] != now[case]),
+            changed=frozenset(included & labelled - unchanged),
+            regrouped=frozenset(case for case in labelled if before[case] != now[case]),
             has_older_training=record.training_revision != TRAINING_REVISION and not record.trained_by,
         )
 

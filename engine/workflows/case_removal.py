@@ -48,7 +48,7 @@ class CaseRemoval:
             )
         for study in self.studies:
             used, tested = (
-                len(set(ids) & set(each)) for each in (study.record.cases, study.record.split.test)
+                len(set(ids) & set(each)) for each in (study.record.scan_ids, study.record.split.scored)
             )
             parts.append(
                 f"Study {study.name!r} uses {cases_text(used)} that will be "
@@ -94,9 +94,14 @@ class CaseRemoval:
         leaving = temporary_path(project.root / folder.name)
         try:
             move_path(folder, leaving)
-            for study in (study for study in self.studies if case_id in study.record.cases):
-                for path in study.prepared(case_id).paths:
+            for study in (study for study in self.studies if case_id in study.record.scan_ids):
+                stem = study.prepared(case_id).stem
+                for path in stem.parent.glob(f"{stem.name}*"):  # with its pretrained features
                     remove_file(path)
+                for copies in study.folder.glob(
+                    "runs/*/teachers"
+                ):  # a paused run's, with their pseudo-labels
+                    shutil.rmtree(copies)
             shutil.rmtree(leaving)
         except OSError as error:
             raise write_failure(folder, error) from error
@@ -108,7 +113,7 @@ def plan_case_removal(project: Project, case_ids: Iterable[str]) -> CaseRemoval:
     cases = {case.id: case for case in map(snapshot.case, case_ids)}
     for case_id in cases:
         require_not_edited(project, case_id)
-    studies = tuple(study for study in Study.all(project) if cases.keys() & study.record.cases.keys())
+    studies = tuple(study for study in Study.all(project) if cases.keys() & study.record.scan_ids)
     second = Project(second_reader_folder(project))
     read_again = list(filter(second.has_case, cases))
     return CaseRemoval(

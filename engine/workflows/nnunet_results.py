@@ -122,6 +122,7 @@ def _imported_study(
         rival_plan=None,
         rival_max_steps=None,
         start_pilot=None,
+        unlabelled={},
         training_length=TrainingLength(steps=min(steps, MAX_STEPS), source="user"),
     )
     if target_metric(record.metric).of_masks:  # a summary holds only voxel counts

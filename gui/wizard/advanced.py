@@ -23,6 +23,7 @@ from gui.common.theme import icon
 
 _AUTOMATIC = "Automatic"
 _STARTS = {"Whichever does better": "auto", "From scratch": "scratch", "Pretrained": "pretrained"}
+_UNLABELLED = {"Use if pretrained": "auto", "Use": "yes", "Do not use": "no"}
 _CASE_LIST = "Automatic, or a file of ids"
 
 
@@ -35,9 +36,8 @@ class AdvancedPanel(QWidget):
         self._form.setContentsMargins(0, 0, 6, 0)
         self._form.setVerticalSpacing(4)
         self.name = self._text("Name", _AUTOMATIC)
-        self.start = self._choice("Start", (), None)
-        for title, start in _STARTS.items():
-            self.start.addItem(title, start)
+        self.start = self._choice("Start", _STARTS, None)
+        self.unlabelled = self._choice("Unlabelled scans", _UNLABELLED, None)
         self.recipe = self._choice("Recipe", RECIPE_NAMES, None)
         self.network = self._choice("Network", ARCHITECTURES, "The recipe's")
         self.preprocessing = self._choice("Preprocessing", RECIPE_NAMES, "The recipe's")
@@ -95,7 +95,8 @@ class AdvancedPanel(QWidget):
             "steps": self.steps.value() or None,
             "test_share": self.test_percent.value() / 100 or None,
             "folds": self.folds.value() if self.folds.value() > 1 else None,
-            "start": self.start.currentData(),
+            "start": _STARTS[self.start.currentData()],
+            "unlabelled": _UNLABELLED[self.unlabelled.currentData()],
             "leave_sites_out": self.leave_sites_out.isChecked(),
             "seed": self.seed.value(),
         }

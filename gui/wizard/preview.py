@@ -11,6 +11,7 @@ from engine.studies import (
     precision_sentence,
     split_sentence,
     start_sentence,
+    unlabelled_sentence,
 )
 from engine.weights import WEIGHTS_MISSING
 from engine.workflows import MANY_UNFINISHED, Estimator, full_length_s, study_warnings
@@ -41,7 +42,15 @@ def preview_of(study: Study, estimator: Estimator, hardware: Hardware, progress:
     cost, full_s = estimate_cost(study, trial), full_length_s(study, trial)
     time = f"About {duration_text(cost.seconds)}, with {trial.devices}."
     training = " ".join(
-        filter(None, (_recipe_text(study), start_sentence(study.record), _length_text(study)))
+        filter(
+            None,
+            (
+                _recipe_text(study),
+                start_sentence(study.record),
+                unlabelled_sentence(study),
+                _length_text(study),
+            ),
+        )
     )
     if full_s:
         time += f" At full length it would take about {duration_text(full_s)}."
