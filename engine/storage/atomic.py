@@ -115,6 +115,20 @@ def scratch_folder() -> Iterator[Path]:
         patiently(lambda: shutil.rmtree(folder))
 
 
+@contextmanager
+def scratch_as_temp() -> Iterator[Path]:
+    """A `scratch_folder` that also takes the temporary files which libraries make of their own accord.
+
+    That holds for the whole process, so it suits only a worker.
+    """
+    with scratch_folder() as folder:
+        usual, tempfile.tempdir = tempfile.tempdir, str(folder)
+        try:
+            yield folder
+        finally:
+            tempfile.tempdir = usual
+
+
 @cache
 def _clear_scratch_folders(parent: Path) -> None:
     with suppress(OSError):

@@ -92,9 +92,8 @@ def uv(monkeypatch, tmp_path):
     monkeypatch.setenv("UV", "uv")
     monkeypatch.setattr(installing, "distribution", lambda name: record)
     monkeypatch.setattr(installing.platform, "machine", lambda: "AMD64")
-    monkeypatch.setattr(
-        installing, "subprocess", SimpleNamespace(run=run, check_output=lambda *_, **__: str(tmp_path))
-    )
+    monkeypatch.setattr(subprocess, "run", run)
+    monkeypatch.setattr(subprocess, "check_output", lambda *_, **__: str(tmp_path))
     return fake
 
 

@@ -138,6 +138,22 @@ def test_copies_that_a_killed_process_left_are_cleared(tmp_path, monkeypatch):
         assert list(tmp_path.iterdir()) == [own]
 
 
+def test_a_network_is_quantised_under_any_user_name(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    graph = "n (float[1,2] x) => (float[1,2] y) <float[2,2] w = {1,2,3,4}> { y = MatMul(x, w) }"
+    usual = tempfile.gettempdir()
+    with atomic.scratch_as_temp() as folder:
+        onnx.save(
+            onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}'), folder / "a.onnx"
+        )
+        quantize_dynamic(folder / "a.onnx", folder / "b.onnx")
+        assert "MatMulInteger" in {node.op_type for node in onnx.load(folder / "b.onnx").graph.node}
+    assert tempfile.gettempdir() == usual
+
+
 def test_a_library_that_cannot_load_is_not_blamed_on_the_scan():
     with pytest.raises(UserError) as raised, blaming(Path("a.nrrd")):
         raise ImportError("DLL load failed while importing _SimpleITK")
