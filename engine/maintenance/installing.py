@@ -25,7 +25,16 @@ def install_for_user(build: CudaBuild | None) -> Path:
         raise UserError(f"Installing needs uv. {_SEE_THE_LINE}")
     folder = Path(subprocess.check_output([uv, "tool", "dir"], encoding="utf-8").strip(), "segladder")
     _require_unused(folder)
-    command = [uv, "tool", "install", "--force", "--python", sys.base_prefix]
+    command = [
+        uv,
+        "tool",
+        "install",
+        "--force",
+        "--reinstall-package",
+        "segladder",
+        "--python",
+        sys.base_prefix,
+    ]
     if IS_WINDOWS:  # which could not delete a link to a library that this very copy has loaded
         command += ["--link-mode", "copy"]
     # PyPI's torch is for the CPU or Apple's GPU, except on Linux.
