@@ -38,6 +38,7 @@ from engine.studies import (
     stock_of,
     study_answers,
     training_length_sentence,
+    unlabelled_sentence,
 )
 
 _PANELS_PER_FIGURE = 6
@@ -136,6 +137,8 @@ def _checks(study: Study, main: Trace) -> Iterator[Block]:
     answer = main.answer
     if start := start_sentence(study.record):
         yield Paragraph(start, lead="Start.")
+    if unlabelled := unlabelled_sentence(study):
+        yield Paragraph(unlabelled, lead="Unlabelled scans.")
     yield Paragraph(training_length_sentence(study.record), lead="Training length.")
     if answer.ladder.usable and (own := (last := answer.ladder.usable[-1]).train_score) is not None:
         text = (

@@ -4,7 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from engine.core import cases_text, counted, listed
 from engine.curves import HORIZON, Answer, hardest, hardest_title, range_text
-from engine.studies import Results, Study, StudyRecord, Validity, is_converged, measure_of, steps_for_size
+from engine.studies import (
+    Results,
+    Study,
+    StudyRecord,
+    Validity,
+    is_converged,
+    measure_of,
+    steps_for_size,
+    unlabelled_sentence,
+)
 
 _OPTIMISERS = {
     "muon": "Muon (Adam for the output layer and one-dimensional parameters)",
@@ -21,7 +30,9 @@ def methods_paragraph(study: Study, validity: Validity, results: Results, by_lab
     record = study.record
     # Another program's runs owe nothing to this study's plan.
     training = (
-        () if record.trained_by else (_preprocessing(record), _training(record), _length(record, results))
+        ()
+        if record.trained_by
+        else (_preprocessing(record), _training(record), _unlabelled(study), _length(record, results))
     )
     parts = (_design(study, validity, results), *training, _scoring(study), _forecast(by_label))
     return " ".join(sentence for part in parts for sentence in part)
@@ -142,17 +153,12 @@ def _training(record: StudyRecord) -> Iterator[str]:
     if test_time := plan.tiling_after(steps_for_size(record, record.sizes[-1])).test_time_augmentation:
         pose = "shifted and mirrored" if test_time.mirrored else "shifted"
         yield f"Each prediction was averaged with that of a {pose} copy."
-    if settings := plan.self_training:
-        yield (
-            f"Each run also learned from up to {settings.most_scans:,} unlabelled scans by self-training "
-            f"(Yang et al. 2022), unless there were fewer of those than of its labelled cases. The pool's "
-            f"other scans counted as unlabelled, without their masks; no scan of a patient that it was "
-            f"scored on was used."
-        )
-    else:
-        yield "No unlabelled scans were used."
     if training.keep_best and record.split.validation:
         yield "The weights that did best on the validation set were kept."
+
+
+def _unlabelled(study: Study) -> Iterator[str]:
+    yield unlabelled_sentence(study) or "No unlabelled scans were used."
 
 
 def _length(record: StudyRecord, results: Results) -> Iterator[str]:

@@ -32,6 +32,7 @@ from engine.studies import (
     stock_of,
     study_answers,
     training_length_sentence,
+    unlabelled_sentence,
     with_goal,
 )
 from gui.common.theme import ACCENT
@@ -122,7 +123,11 @@ def fit_study(shown: StudiesState, study: Study, choices: Choices) -> FitResults
         others=listed,
         notes=by_weight([*remarks, *fit.notes]),
         planned_sizes=record.sizes,
-        training=" ".join(filter(None, (start_sentence(record), training_length_sentence(record)))),
+        training=" ".join(
+            filter(
+                None, (start_sentence(record), unlabelled_sentence(study), training_length_sentence(record))
+            )
+        ),
         training_figure="" if record.trained_by else _training_figure(record.training_length),
     )
 
