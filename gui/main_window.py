@@ -39,8 +39,8 @@ class MainWindow(QMainWindow):
         self.statusBar().setSizeGripEnabled(False)
         self.integrity_notice = button("Damaged files were left out. Verify…", self.open_check)
         self.integrity_notice.setIcon(icon("alert-outline", WARNING))
-        self.statusBar().addPermanentWidget(self.integrity_notice)
-        IntegrityWatch(self).noticed.connect(self.integrity_notice.show)
+        self.integrity_notice.setParent(self)
+        IntegrityWatch(self).noticed.connect(self._show_integrity_notice)
         self.resize(self.screen().availableSize().boundedTo(QSize(1500, 940)))
         self.close_project()
 
@@ -156,7 +156,14 @@ class MainWindow(QMainWindow):
         if self.view:
             self.view.shut_down()
         self.view = self._demo = None
+        self.statusBar().removeWidget(self.integrity_notice)
         self.integrity_notice.hide()
+
+    def _show_integrity_notice(self) -> None:
+        """Adds the button only now, since even hidden it would make the status bar taller."""
+        if self.integrity_notice.isHidden():
+            self.statusBar().addPermanentWidget(self.integrity_notice)
+            self.integrity_notice.show()
 
     def _follow_demo(self, study_name: str) -> None:
         if self.view and self._demo:

@@ -2,11 +2,13 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from engine.project.project import Project
 from tests.cohorts import write_blob_files
 from tests.tools import needs_tool
 
@@ -14,6 +16,19 @@ pytestmark = [pytest.mark.slow, needs_tool("strace"), needs_tool("pdftotext")]
 
 LABEL = '<img src=x>=1+1 #read("x")'
 SCRIPT = "import json, sys, main; sys.exit(max(map(main.main, json.loads(sys.argv[1]))))"
+
+
+def run_watched(commands, log):
+    watch = ["strace", "-f", "--seccomp-bpf", "-e", "trace=%network", "-o", log]
+    job = [sys.executable, "-c", SCRIPT, json.dumps(commands, default=str)]
+    done = subprocess.run([*watch, *job], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def assert_no_network(log):
+    calls = log.read_text()
+    assert "socketpair(AF_UNIX" in calls  # the pipe to a worker: the watch works
+    assert not re.findall(r".*AF_INET.*", calls)
 
 
 @pytest.fixture(scope="module")
@@ -45,17 +60,29 @@ def folder(tmp_path_factory):
         ["report", project, "--out", folder / "report.pdf"],
         ["check", project],
     ]
-    watch = ["strace", "-f", "--seccomp-bpf", "-e", "trace=%network", "-o", folder / "calls.txt"]
-    job = [sys.executable, "-c", SCRIPT, json.dumps(commands, default=str)]
-    done = subprocess.run([*watch, *job], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    run_watched(commands, folder / "calls.txt")
     return folder
 
 
 def test_the_whole_job_opens_no_network_socket(folder):
-    calls = (folder / "calls.txt").read_text()
-    assert "socketpair(AF_UNIX" in calls  # the pipe to a worker: the watch works
-    assert not re.findall(r".*AF_INET.*", calls)
+    assert_no_network(folder / "calls.txt")
+
+
+def test_nor_does_using_pretrained_weights(folder, weights_cache, tmp_path, monkeypatch):
+    """With an empty cache, so that converting them is watched too."""
+    monkeypatch.setenv("SEGLADDER_WEIGHTS", str(tmp_path / "weights"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    project = shutil.copytree(folder / "project", tmp_path / "project")
+    commands = [
+        ["weights", "add", weights_cache],
+        ["weights", "list"],
+        ["weights", "fetch"],  # there is nothing left to fetch
+        ["click", project, Project.open(project).cases()[0].id, "--box", "3,3,6,12,12,6", "--image-only"],
+        ["study", project, "--name=P", "--start=pretrained", "--sizes=2", "--test-share=0.2", "--steps=5"],
+    ]
+    run_watched(commands, tmp_path / "calls.txt")
+    assert_no_network(tmp_path / "calls.txt")
+    assert list(tmp_path.glob("cache/segladder/*.onnx"))
 
 
 def test_models_reports_and_logs_name_no_patient_or_folder(folder):

@@ -64,7 +64,7 @@ def choose_batch(
 def _model_picks(
     project: Project, snapshot: Snapshot, free: Sequence[Case], count: int, progress: Progress
 ) -> list[str]:
-    predictor = drafting_model(project)
+    predictor = drafting_model(project, progress=progress)
     channels = predictor.model.card.channels
     free = [case for case in free if not case.missing_channels(channels)]
     labelled = list(snapshot.labelled(channels).values())

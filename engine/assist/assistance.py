@@ -5,23 +5,26 @@ records the help that it had.
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.assist.leakage_guard import reserved_for_testing
 from engine.assist.model_choice import best_run, drafting_model
 from engine.assist.predictions import Prediction, Predictor, stored_prediction
+from engine.assist.quick_model import stored_quick_model, update_quick_model
 from engine.assist.review_queue import ReviewEntry, ReviewQueue
-from engine.core import Notice, Progress, UserError, no_progress
+from engine.core import Notice, Progress, UserError, counted, no_progress
 from engine.editing import Edit, MaskEditor
 from engine.imaging import Box, Volume, resample_mask
 from engine.preprocessing import from_zyx, labels_from_classes
 from engine.project import Case, EditSession, ModelHelp, Project, awaits_mask
 from engine.runner import run_model
-from engine.studies import Run, RunResult, Study, load_predicted_classes, study_grid
+from engine.studies import Run, Study, load_predicted_classes, study_grid
 
 RESERVED = "reserved-for-testing"
 _RESERVED_TEXT = "is reserved for testing, so it should be labelled unaided. --include-test overrides that."
@@ -37,6 +40,13 @@ class Suggestion:
     withheld: bool = False  # there is a model, but this is a test case
 
 
+class _Drafter(NamedTuple):
+    """A model that can draft: its name in words, and a function that gives its file."""
+
+    source: str
+    file: Callable[[], Path]
+
+
 class Assistance:
     """Gives a project's predictions to its reader, and records that help. It is thread-safe."""
 
@@ -47,6 +57,7 @@ class Assistance:
 
     @property
     def has_model(self) -> bool:
+        """Whether a study has trained one."""
         return best_run(self._project) is not None
 
     def drafts(
@@ -57,7 +68,7 @@ class Assistance:
         progress: Progress = no_progress,
     ) -> Iterator[tuple[Case, Prediction | Notice]]:
         """Each case with its prediction, or with why it gets none. Nobody sees these, so none is a hint."""
-        predictor, reserved = drafting_model(self._project, model), self._reserved(include_test)
+        predictor, reserved = drafting_model(self._project, model, progress), self._reserved(include_test)
         for done, case in enumerate(cases):
             progress(done, len(cases), "Drafting")
             outcome: Prediction | Notice = Notice(RESERVED, _RESERVED_TEXT, case=case.id)
@@ -68,23 +79,21 @@ class Assistance:
                     outcome = error.about(case=case.id)
             yield case, outcome
 
-    def suggest(self, case: Case, reviewing: bool, include_test: bool, progress: Progress) -> Suggestion:
+    def suggest(
+        self, case: Case, reviewing: bool, include_test: bool, progress: Progress, quick_too: bool = True
+    ) -> Suggestion:
         """A prediction to show, which counts as a hint. Under review, it is the out-of-fold model's."""
         project = self._project
         entries = ReviewQueue.load(project).entries if reviewing else ()
         entry = next((each for each in entries if each.id == case.id and each.is_about(case)), None)
         prediction = stored_prediction(project, case.id, "review") if entry else None
-        best = None if prediction else best_run(project)
-        if not (prediction or best):
+        drafter = None if prediction else self._drafter(case.id, quick_too)
+        if not (prediction or drafter):
             return Suggestion(entry)
         withheld = case.id in self._reserved(include_test)
         source = "a model that never saw this patient"
-        if best and not withheld:
-            study, run, result = best
-            source = f"{study.name} (Dice {result.dice():.2f} on its test cases)"
-            if case.id in run.train_cases:
-                source = f"{study.name}, which learned from this very case"
-            prediction = self._predict(best, case, progress)
+        if drafter and not withheld:
+            source, prediction = drafter.source, self._predict(drafter, case, progress)
         progress(0, 0, "")  # raises if the reader has left the case meanwhile, so that no hint is recorded
         if entry or not withheld:
             self.record_hint(case.id)
@@ -93,8 +102,21 @@ class Assistance:
     def prepare(self, case_id: str, progress: Progress) -> None:
         """Computes and caches a draft before its case is opened, without showing it."""
         case = self._project.case(case_id)
-        if awaits_mask(case) and (best := best_run(self._project)):
-            self._predict(best, case, progress)
+        if awaits_mask(case) and (drafter := self._drafter(case_id, quick_too=False)):
+            self._predict(drafter, case, progress)
+
+    def learn_quickly(self, approved_only: bool, progress: Progress) -> bool:
+        """Brings the quick model up to date, unless a study has a model. Says whether there is a new one.
+
+        With `approved_only`, it waits until one of the masks has been approved.
+        """
+        project = self._project
+        if self.has_model:
+            return False
+        snapshot, before = project.saved_snapshot(), stored_quick_model(project)
+        if approved_only and not snapshot.labelled(approved_only=True):
+            return False
+        return update_quick_model(project, snapshot, progress) not in (None, before)
 
     def scored_prediction(self, study: Study, run: Run, case_id: str) -> Volume:
         """What a run predicted for one of its test cases, on the case's grid. It counts as a hint."""
@@ -132,9 +154,23 @@ class Assistance:
     def _reserved(self, include_test: bool) -> set[str]:
         return set() if include_test else reserved_for_testing(self._project, self._project.saved_snapshot())
 
-    def _predict(self, best: tuple[Study, Run, RunResult], case: Case, progress: Progress) -> Prediction:
+    def _drafter(self, case_id: str, quick_too: bool) -> _Drafter | None:
+        """The project's best model, or else the quick one as it was last trained."""
+        if best := best_run(self._project):
+            study, run, result = best
+            source = f"{study.name} (Dice {result.dice():.2f} on its test cases)"
+            if case_id in run.train_cases:
+                source = f"{study.name}, which learned from this very case"
+            return _Drafter(source, partial(run_model, *best))
+        if quick_too and (quick := stored_quick_model(self._project)):
+            seen = quick.trained_on.mask_digests
+            masks = "this very case" if case_id in seen else counted(len(seen), "mask")
+            return _Drafter(f"a quick model of {masks}", lambda: quick.path)
+        return None
+
+    def _predict(self, drafter: _Drafter, case: Case, progress: Progress) -> Prediction:
         with self._one_at_a_time:
-            if (path := run_model(*best)) not in self._predictors:
+            if (path := drafter.file()) not in self._predictors:
                 self._predictors = {path: Predictor(self._project, path)}
             return self._predictors[path].predict(case, "draft", progress)
 

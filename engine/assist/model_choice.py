@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from engine.assist.predictions import Predictor
-from engine.core import UserError
+from engine.assist.quick_model import update_quick_model
+from engine.core import Progress, UserError, no_progress
 from engine.project import Project
 from engine.runner import model_runs, run_model
 from engine.studies import Run, RunResult, Study
@@ -34,12 +35,17 @@ def best_run(project: Project) -> tuple[Study, Run, RunResult] | None:
     return max(candidates, key=lambda each: (label_count(each[0]), each[2].dice()), default=None)
 
 
-def drafting_model(project: Project, path: Path | None = None) -> Predictor:
-    """The model that drafts new masks: the one at `path`, or else the project's best."""
+def drafting_model(project: Project, path: Path | None = None, progress: Progress = no_progress) -> Predictor:
+    """The model that drafts new masks: the one at `path`, or the project's best, or else a quick one."""
     if path is None:
-        if (best := best_run(project)) is None:
-            raise UserError("has no model yet. Label some cases and run a study first.", path=project.root)
-        return Predictor(project, run_model(*best))
+        if best := best_run(project):
+            return Predictor(project, run_model(*best))
+        if quick := update_quick_model(project, project.snapshot(), progress):
+            return Predictor(project, quick.path)
+        raise UserError(
+            "has no model yet, and no mask to learn from outside its test cases. Label and approve a case.",
+            path=project.root,
+        )
     predictor = Predictor(project, path)
     info = project.info
     names = {label.value: label.name for label in (*info.labels, *info.retired_labels)}

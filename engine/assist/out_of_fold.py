@@ -1,28 +1,27 @@
 """Out-of-fold models: for each labelled case, a model that never saw its patient."""
 
 import secrets
-import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import wait
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.assist.review_queue import review_folder
+from engine.assist.unstored import trained, unstored_runs
 from engine.core import Progress, UserError
 from engine.project import Case, Label, Project, Snapshot
 from engine.runner import Hardware, LocalPool, run_model
 from engine.storage import Record, remove_file, write_bytes
 from engine.studies import (
     Run,
+    RunResult,
     Split,
     Study,
     StudyRequest,
     Subset,
     apart_from,
     assemble_study,
-    prepare_cases,
     take_patients,
 )
 
@@ -33,7 +32,6 @@ FOLD_COUNT = 4
 # A short run finds the outline and has no time to memorise a wrong mask.
 MIN_FOLD_STEPS = 200
 _SHARE_OF_PLAN_STEPS = 1 / 8
-_POLL_S = 0.2
 
 
 class _OutOfFoldModel(NamedTuple):
@@ -111,7 +109,7 @@ def _knows_enough(mask_digests: Mapping[str, str], cases: Mapping[str, Case]) ->
 
 
 class Fold(Record):
-    """What one out-of-fold model was trained on. It lies beside its model, under the same name."""
+    """What an out-of-fold or quick model was trained on. It lies beside its model, under the same name."""
 
     channels: tuple[str, ...]
     label_values: tuple[int, ...]
@@ -154,12 +152,9 @@ def train_folds(
             study.make_run(Subset(number, apart_from(held_out, cases, study.groups), ()), steps)
             for number, held_out in enumerate(_held_out_parts(uncovered, study.groups), start=1)
         ]
-        shutil.rmtree(study.folder, ignore_errors=True)  # what a killed review left followed another plan
-        try:
-            prepare_cases(study, cases, progress)
-            _train(study, runs, pool, progress)
-        finally:
-            shutil.rmtree(study.folder, ignore_errors=True)
+        with unstored_runs(study, progress):
+            for run, result in trained(study, runs, pool, "Training quick models", progress):
+                _store(study, run, result)
 
 
 def _held_out_parts(uncovered: Sequence[str], groups: Mapping[str, str]) -> list[list[str]]:
@@ -172,23 +167,8 @@ def _held_out_parts(uncovered: Sequence[str], groups: Mapping[str, str]) -> list
     return [part for part in parts if part]
 
 
-def _train(study: Study, runs: Sequence[Run], pool: LocalPool, progress: Progress) -> None:
-    pool.open(study.record.threads_per_run)
-    futures = [pool.submit("run_job", study.job(run)) for run in runs]
-    total, done = sum(run.steps for run in runs), 0
-    for run, future in zip(runs, futures, strict=True):
-        while not wait([future], _POLL_S).done:
-            done = max(done, sum(each.steps_done() for each in runs))
-            progress(done, total, "Training quick models")
-        future.result()
-        _store(study, run)
-
-
-def _store(study: Study, run: Run) -> None:
-    result, record = run.result(), study.record
-    assert result is not None
-    if result.failure:
-        raise UserError(f"A model for the review failed: {result.failure} Check the scans for odd values.")
+def _store(study: Study, run: Run, result: RunResult) -> None:
+    record = study.record
     model = review_folder(study.project) / f"fold-{secrets.token_hex(4)}.onnx"
     write_bytes(model, run_model(study, run, result).read_bytes())
     Fold(

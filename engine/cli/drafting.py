@@ -24,6 +24,8 @@ def draft(
 ) -> None:
     """Let the project's best model propose masks. They are kept apart until accepted.
 
+    Before the first study, a quick model learns from the masks that there are. One is enough.
+
     Parameters
     ----------
     project

@@ -11,6 +11,7 @@ from .launch import remember_hardware as remember_hardware
 from .local_workers import MAX_WORKERS as MAX_WORKERS
 from .local_workers import Hardware as Hardware
 from .local_workers import LocalPool as LocalPool
+from .models import model_card as model_card
 from .models import model_run as model_run
 from .models import model_runs as model_runs
 from .models import run_model as run_model

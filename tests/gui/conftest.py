@@ -19,3 +19,9 @@ def garbage_goes_on_the_gui_thread():
 def no_key_held(qapp):
     """Qt takes an earlier test's Ctrl as still held, which would turn a selection into a toggle."""
     QTest.keyRelease(QWindow(), Qt.Key.Key_Control)
+
+
+@pytest.fixture(autouse=True)
+def no_quick_model_unasked(monkeypatch):
+    """Each approval would otherwise start a training worker."""
+    monkeypatch.setattr("gui.viewer.assist.assistant.LEARNS_UNASKED", False)

@@ -1,5 +1,7 @@
 """Shows a model's prediction for the open case as a layer: a draft, or what the review found suspect."""
 
+from functools import partial
+
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
@@ -19,6 +21,8 @@ from gui.viewer.views.state import Tool, starting_voxel
 _UNSURE_BELOW = 0.8
 _UNSURE_OPACITY = 0.45
 _DRAFT_OPACITY = 0.14
+LEARNS_UNASKED = True
+_NO_MODEL = "There is no mask to learn from yet. Label and approve a case."
 
 
 class Assistant(QObject):
@@ -36,6 +40,10 @@ class Assistant(QObject):
         self.owner = owner
         self.assistance = Assistance(workspace.project)
         self._task: Task | None = None
+        self._learning: Task | None = None
+        self._awaits_draft = False  # the reader has asked for one, and there was no model
+        # Hiding a draft switches the quick model's off, until one is asked for again.
+        self._wants_quick_drafts = LEARNS_UNASKED
         self._reviewing = False
         self._next_id: str | None = None
         self._shown_as_mask = False
@@ -72,15 +80,19 @@ class Assistant(QObject):
         session = self._editing.session
         if session and not is_excluded(session.case) and (reviewing or why_unusable(session.case)):
             self._fetch(asked=False, include_test=False)
+            if self._wants_quick_drafts and session.case.mask is None:
+                self._learn(asked=False)
 
     def leave_case(self) -> None:
         if self._task:
             self._task.cancel()
         self.suggestion, self.draft_shown, self.remark, self._task = Suggestion(), False, "", None
+        self._awaits_draft = False
         self._show()
 
     def show_draft(self, shown: bool) -> None:
         self.draft_shown, self.remark = shown and self.prediction is not None, ""
+        self._wants_quick_drafts = shown
         if shown and self.prediction is None and not self.suggestion.withheld:
             self._fetch(asked=True, include_test=False)
         self._show()
@@ -107,6 +119,7 @@ class Assistant(QObject):
         if (session := self._editing.session) is None:
             return
         case, assistance, reviewing = session.case, self.assistance, self._reviewing
+        quick_too = asked or (self._wants_quick_drafts and case.mask is None)
 
         def say(remark: str) -> None:
             self.remark = remark
@@ -116,8 +129,10 @@ class Assistant(QObject):
             self.suggestion, self.draft_shown = suggestion, suggestion.prediction is not None
             if not asked:
                 self._go_to_suggestion()
-            lacking = asked and not (suggestion.prediction or suggestion.withheld)
-            say("There is no model to draft with yet. Run a study first." if lacking else "")
+            self._awaits_draft = asked and not (suggestion.prediction or suggestion.withheld)
+            say("")
+            if self._awaits_draft:
+                self._learn(asked=True)
             if next_id := self._next_id:  # a failure is reported if that case is opened
                 Task(self.owner, lambda progress: assistance.prepare(next_id, progress), None, lambda _: None)
 
@@ -125,13 +140,43 @@ class Assistant(QObject):
             self._task.cancel()
         self._task = task = Task(
             self.owner,
-            lambda progress: assistance.suggest(case, reviewing, include_test, progress),
+            lambda progress: assistance.suggest(case, reviewing, include_test, progress, quick_too),
             arrive,
             lambda error: say(f"No draft: {error}"),
         )
         task.progressed.connect(
             lambda _, __, activity: say("Drafting…") if activity and task is self._task else None
         )
+
+    def _learn(self, asked: bool) -> None:
+        """Trains the quick model in the background, if masks have been approved since it was trained."""
+        if self._learning:
+            return
+
+        def end(is_new: bool, error: Exception | None = None) -> None:
+            self._learning, session = None, self._editing.session
+            # A draft never arrives unasked under the hands of a reader who has begun.
+            is_untouched = session and not session.is_claimed and self._editing.is_blank
+            if is_new and (
+                self._awaits_draft or (is_untouched and self._wants_quick_drafts and not self.prediction)
+            ):
+                self._fetch(self._awaits_draft, include_test=False)
+            elif self._awaits_draft:
+                self.remark = f"No draft: {error}" if error else _NO_MODEL
+                self._show()
+            elif error:
+                self._wants_quick_drafts = False
+                self._editing.noticed.emit(f"No quick drafts: {error}")
+
+        def report(done: int, total: int, activity: str) -> None:
+            if self._awaits_draft:
+                self.remark = f"{activity}: {done / total:.0%}" if total else f"{activity}…"
+                self.changed.emit()
+
+        self._learning = Task(
+            self.owner, partial(self.assistance.learn_quickly, not asked), end, partial(end, False)
+        )
+        self._learning.progressed.connect(report)
 
     def _go_to_suggestion(self) -> None:
         """Moves the crosshair to the suspect place or the draft, unless the reader has begun to edit."""

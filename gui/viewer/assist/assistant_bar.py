@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFrame, QHBoxLayout
+from PySide6.QtGui import QAction, QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout
 
 from gui.common.widgets import action_button, button, framed_button, text_label
 from gui.viewer.assist.assistant import Assistant
 
 _ACCEPT_TEXTS = {"accept_all": "All", "accept_label": "Label", "accept_slice": "Slice", "region": "Region"}
+_ONE_ROW_PX = 800
 _WITHHELD = "Reserved for testing, so the model's opinion is hidden."
 
 
@@ -30,13 +31,21 @@ class AssistantBar(QFrame):
             *(framed_button(actions[name], text) for name, text in _ACCEPT_TEXTS.items()),
         ]
         self._unsure = action_button(actions["unsure"])
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(10, 3, 6, 3)
-        layout.addWidget(self.label, 1)
+        buttons = QHBoxLayout()
         for widget in (self.weights_button, self.reveal_button, *self._accept_widgets, self._unsure):
-            layout.addWidget(widget)
+            buttons.addWidget(widget)
+        buttons.addStretch()
+        self._layout = QBoxLayout(QBoxLayout.Direction.TopToBottom, self)
+        self._layout.setContentsMargins(10, 3, 6, 3)
+        self._layout.addWidget(self.label, 1)
+        self._layout.addLayout(buttons)
         assistant.changed.connect(self._follow)
         self._follow()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """In a narrow window the text gets a row of its own."""
+        is_narrow, direction = self.width() < _ONE_ROW_PX, QBoxLayout.Direction
+        self._layout.setDirection(direction.TopToBottom if is_narrow else direction.LeftToRight)
 
     def _follow(self) -> None:
         assistant, suggestion = self._assistant, self._assistant.suggestion

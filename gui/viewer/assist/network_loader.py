@@ -54,7 +54,7 @@ class NetworkLoader(QObject):
 
     def _end(self) -> None:
         self.is_missing = self.network is None
-        self._say("Without a pretrained model, prompts only follow edges." if self.is_missing else "")
+        self._say("Prompts only follow edges." if self.is_missing else "")
 
     def _say(self, remark: str) -> None:
         self.remark = remark

@@ -87,7 +87,6 @@ def test_probabilities_at_a_coarser_spacing_land_on_the_right_voxels():
 
 def test_clicks_work_before_any_model_exists(cli, tmp_path):
     project = blob_project(tmp_path, 2)
-    assert "has no model yet" in cli("draft", tmp_path, "case00").err
     project.save_mask("case00", np.zeros((16, 16, 12), np.uint8), "edited", 1)
     middle = np.argwhere(truth("case00") == 5).mean(axis=0).astype(int) + 1
     assert cli("click", tmp_path, "case00", "--inside", ",".join(map(str, middle))).code == 0

@@ -1,0 +1,99 @@
+"""Boxes, the preview under the pointer, and prompts that take a while."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from engine.editing.edits import whole
+from engine.editing.prompts.boxes import Outliner
+from gui.common.weights_offer import WeightsOffer
+from gui.viewer.views.geometry import AXIAL, CORONAL
+from tests.cohorts import add_blob, blob_project
+from tests.engine.assist.modelled import dice, stored
+from tests.engine.cli.test_click import ORGAN, SHAPE
+from tests.engine.cli.test_click import project as project
+from tests.gui.viewer.driver import MOVE, NO_BUTTON, drag_voxels, keys, mouse
+
+PATIENCE_MS = 120_000
+
+
+def box_in_two_planes(screen):
+    screen.state.move_cursor((50, 45, 10))
+    keys(screen, "J")
+    drag_voxels(screen.views.planes[AXIAL], (10, 13, 10), (34, 37, 10))
+    assert screen.state.cursor == (22, 25, 10)  # so the other planes cut through the organ
+    drag_voxels(screen.views.planes[CORONAL], (10, 25, 4), (34, 25, 16))
+
+
+def test_boxes_in_two_planes_outline_an_organ_as_one_step(qtbot, project, open_viewer):
+    screen = open_viewer(project)
+    box_in_two_planes(screen)
+    keys(screen, "Return")
+    qtbot.waitUntil(lambda: bool(screen.editing.mask.any()), timeout=PATIENCE_MS)
+    assert dice(screen.editing.mask == 1, ORGAN) > 0.9
+    keys(screen, "Ctrl+Z")
+    assert not screen.editing.mask.any()
+
+
+@pytest.mark.parametrize("ending", ["Return", "Esc", "save"])
+def test_the_window_goes_on_while_a_prompt_is_worked_out(qtbot, monkeypatch, project, open_viewer, ending):
+    go_on, in_box = threading.Event(), Outliner.in_box
+    monkeypatch.setattr(Outliner, "in_box", lambda *given: go_on.wait() and in_box(*given))
+    screen = open_viewer(project)
+    box_in_two_planes(screen)
+    if ending == "save":
+        threading.Timer(0.05, go_on.set).start()
+        screen.worklist.save_now()
+        assert dice(stored(project, "a")[::-1] == 1, ORGAN) > 0.9
+        return
+    keys(screen, ending, "PgUp")
+    assert not screen.editing.mask.any()
+    go_on.set()
+    if ending == "Return":
+        qtbot.waitUntil(lambda: bool(screen.editing.mask.any()), timeout=PATIENCE_MS)
+    else:
+        qtbot.wait(200)
+        assert len(screen.state.overlays) == 1 and not screen.editing.mask.any()
+
+
+def test_the_weights_are_offered_only_with_a_prompt_tool(qtbot, project, open_viewer):
+    screen = open_viewer(project)
+    offer = screen.assistant_bar.weights_button
+    keys(screen, "0")
+    qtbot.waitUntil(offer.isVisible)
+    keys(screen, "4")
+    assert not screen.assistant_bar.isVisible()
+    offer.click()
+    assert screen.findChild(WeightsOffer).isVisible()
+
+
+@pytest.mark.slow
+def test_a_preview_follows_the_pointer_and_changes_nothing(qtbot, real_weights, project, open_viewer):
+    screen = open_viewer(project)
+    view = screen.views.planes[AXIAL]
+    keys(screen, "Alt+1", "0")
+    mouse(view, MOVE, view.projection.position_of((22, 25, 10)), NO_BUTTON)
+    qtbot.waitUntil(lambda: len(screen.state.overlays) == 2, timeout=PATIENCE_MS)
+    previewed = screen.state.overlays[-1].labels_in(whole(SHAPE)) > 0
+    assert np.flatnonzero(previewed.any(axis=(0, 1))).tolist() == [10]
+    assert dice(previewed[:, :, 10], ORGAN[:, :, 10]) > 0.9
+    keys(screen, "Return", "4")
+    assert len(screen.state.overlays) == 1 and not screen.editing.session.is_claimed
+
+
+@pytest.mark.slow
+def test_the_second_case_gets_a_draft_once_the_first_is_approved(qtbot, monkeypatch, tmp_path, open_viewer):
+    monkeypatch.setattr("gui.viewer.assist.assistant.LEARNS_UNASKED", True)
+    monkeypatch.setattr("engine.assist.quick_model._STEPS", 20)
+    project = blob_project(tmp_path, 1)
+    for number in (1, 2):
+        add_blob(project, number, labelled=False)
+    screen = open_viewer(project)
+    keys(screen, "Ctrl+Shift+A")
+    qtbot.waitUntil(lambda: screen.assistant.draft_shown, timeout=PATIENCE_MS)
+    assert "a quick model of 1 mask" in screen.assistant_bar.label.text()
+    keys(screen, "H", "N")  # hiding it stops the next
+    qtbot.waitUntil(lambda: screen.worklist.case_id == "case02" and screen.editing.session is not None)
+    qtbot.wait(300)
+    assert not screen.assistant.draft_shown and project.case("case02").model_help == "none"
