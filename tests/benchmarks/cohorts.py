@@ -1,6 +1,6 @@
 """The default study's Dice on nine public cohorts: one run on the whole pool, scored on fixed test cases.
 
-    python -m tests.benchmarks.cohorts FOLDER [COHORT...] [--sparse]
+    python -m tests.benchmarks.cohorts FOLDER [COHORT...] [--start auto|scratch|pretrained] [--sparse]
 
 With --sparse, three axial slices in four of each training mask are marked as not drawn. The test masks stay
 whole. FOLDER keeps the projects, so a run that is done is not repeated.
@@ -58,32 +58,41 @@ def imported(folder, cohort, sparse=False):
     return root, test_list, len(apart_from(test_cases, snapshot.labelled(), snapshot.groups))
 
 
-def row(folder, cohort, sparse):
-    root, test_list, size = imported(folder, cohort, sparse)
-    study = segladder("study", root, "--test-cases", test_list, "--sizes", size, "--workers", 1, "--json")
+def ladder(folder, cohort, sizes_of, *options, sparse=False):
+    """The project, and the measured `study` on its fixed test cases. `sizes_of` takes the pool's size."""
+    root, test_list, pool_size = imported(folder, cohort, sparse)
+    sizes = ",".join(map(str, sizes_of(pool_size)))
+    fixed = "--test-cases", test_list, "--sizes", sizes, "--no-leave-sites-out", "--workers", 1, "--json"
+    return root, segladder("study", root, *fixed, *options)
+
+
+def row(folder, cohort, start, sparse):
+    root, study = ladder(folder, cohort, lambda pool: [pool], "--start", start, sparse=sparse)
     (run,) = study.json["runs"]
     name = f"{root.name} (held out)" if cohort in HELD_OUT else root.name
     by_label = ", ".join(f"{dice:.3f}" for dice in run["labels"].values())
     scores = f"{run['dice']:.3f}", GOALS[cohort], by_label
-    return (
-        name,
-        size,
-        len(test_list.read_text().split()),
-        f"{run['steps']:,}",
-        *scores,
-        f"{study.cpu_s / 60:.1f}",
-    )
+    counts = run["size"], len(run["test_cases"]), study.json["start"], f"{run['steps']:,}"
+    return name, *counts, *scores, f"{study.cpu_s / 60:.1f}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("cohorts", nargs="*", default=GOALS)
+    parser.add_argument("--start", default="auto")
     parser.add_argument("--sparse", action="store_true")
     options = parser.parse_args()
-    print("| Cohort | Pool | Test | Steps | Dice | Goal | By label | CPU minutes |\n" + "|---" * 8 + "|")
+    print(
+        "| Cohort | Pool | Test | Start | Steps | Dice | Goal | By label | CPU minutes |\n" + "|---" * 9 + "|"
+    )
     for cohort in options.cohorts:
-        print("|", " | ".join(map(str, row(options.folder, cohort, options.sparse))), "|", flush=True)
+        print(
+            "|",
+            " | ".join(map(str, row(options.folder, cohort, options.start, options.sparse))),
+            "|",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

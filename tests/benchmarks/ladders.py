@@ -12,8 +12,7 @@ from pathlib import Path
 
 from engine.project.project import Project
 from engine.studies.study import Study
-from tests.benchmarks.cohorts import GOALS, imported
-from tests.benchmarks.commands import segladder
+from tests.benchmarks.cohorts import GOALS, ladder
 
 TABLES = Path(__file__).with_suffix("")
 # Short, so that all the ladders take about three hours of one core.
@@ -25,22 +24,22 @@ def halvings(pool_size):
     return sorted(size for power in range(10) if (size := round(pool_size / 2**power)) >= 3)
 
 
-def write_ladder(folder, cohort, start, steps):
-    root, test_list, pool_size = imported(folder, cohort)
-    sizes = ",".join(map(str, halvings(pool_size)))
-    options = "--test-cases", test_list, "--sizes", sizes, "--steps", steps, "--start", start
-    options += "--no-leave-sites-out", "--workers", 1
-    name = segladder("study", root, *options, "--json").json["name"]
-    study = Study.open(Project.open(root), name)
+def short_ladder(folder, cohort, start, steps=None):
+    """A study of halvings from labelled cases alone."""
+    options = "--start", start, "--steps", steps or STEPS[start], "--unlabelled", "no"
+    root, study = ladder(folder, cohort, halvings, *options)
+    return Study.open(Project.open(root), study.json["name"])
+
+
+def write_table(study, series):
     TABLES.mkdir(exist_ok=True)
-    with (TABLES / f"{cohort}-{start}.csv").open("w", newline="") as file:
+    with (TABLES / f"{series}.csv").open("w", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(["series", "size", "repeat", "case", "patient", "score", "train_score"])
         for run, result in study.results():
-            train_score = result.train_dice()
             for case, dice in result.case_dice().items():
-                row = run.size, run.repeat, case, study.groups[case], f"{dice:.4f}", f"{train_score:.4f}"
-                table.writerow([f"{cohort}-{start}", *row])
+                scores = f"{dice:.4f}", f"{result.train_dice():.4f}"
+                table.writerow([series, run.size, run.repeat, case, study.groups[case], *scores])
 
 
 def main():
@@ -51,7 +50,8 @@ def main():
     parser.add_argument("--start", choices=STEPS, default="scratch")
     options = parser.parse_args()
     for cohort in options.cohorts:
-        write_ladder(options.folder, cohort, options.start, options.steps or STEPS[options.start])
+        study = short_ladder(options.folder, cohort, options.start, options.steps)
+        write_table(study, f"{cohort}-{options.start}")
 
 
 if __name__ == "__main__":
