@@ -156,7 +156,7 @@ def study(
 
         opened = Project.open(project)
         known_ids = [case.id for case in opened.cases()] if cases or test_cases else []
-        given = {
+        given: dict[str, object] = {
             "name": name,
             "sizes": whole_numbers(sizes, "--sizes"),
             "repeats": repeats,

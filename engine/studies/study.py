@@ -1,7 +1,5 @@
 """A study's folder: its record, runs and state."""
 
-import hashlib
-import json
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +13,7 @@ from engine.core import UserError, damaged
 from engine.project import Case, Project, Snapshot
 from engine.storage import folder_name, is_locked, last_event, locked, move_path, read_intact, write_failure
 from engine.studies.folds import fewest_runs, largest_size
+from engine.studies.naming import content_key, named_run, prepared_case
 from engine.studies.prepared import PreparedCase
 from engine.studies.records import StudyProgress, StudyRecord
 from engine.studies.runs import Job, Run, RunResult
@@ -153,7 +152,7 @@ class Study:
     def final_run(self) -> Run | None:
         """Under cross-validation, the run on all cases that gives the study's model. It is not scored."""
         # Its model carries the largest size's scores, and so is named by them.
-        scoring_key = self._key(self.record.split.scored, self.record.sizes[-1])
+        scoring_key = content_key(self.record, self.record.split.scored, self.record.sizes[-1])
         runs = self._runs_on(final_subsets(self.record))
         return replace(runs[0], scoring_key=scoring_key) if runs else None
 
@@ -211,30 +210,10 @@ class Study:
         return not any(self.record.cases[case].chosen_by_model for case in run.train_cases)
 
     def make_run(self, subset: Subset, steps: int) -> Run:
-        """A run on these cases, with a seed and a folder that follow from what goes into it."""
-        size, repeat = len(subset.train), subset.repeat
-        start = self.record.plan.network.encoder and self.record.start
-        unlabelled = unlabelled_scans(self.record, subset)
-        scans = [(case, self.record.scan(case).scan_digest) for case in unlabelled]
-        key = self._trained_key(
-            [*subset.train, *self.record.split.validation], steps, *filter(None, (start, scans))
-        )
-        # Two runs of one size and repeat may draw the same cases, and must not share a folder or a seed.
-        part = [each for each in (subset.fold, subset.left_out_site) if each]
-        key = self._key([], key, *part) if part else key
-        return Run(
-            size=size,
-            repeat=repeat,
-            steps=steps,
-            seed=int(self._key([], self.record.seed, repeat, size, *part)[:8], 16),
-            train_cases=tuple(subset.train),
-            test_cases=tuple(subset.test),
-            folder=self.folder / "runs" / f"size{size}-repeat{repeat}-{key}",
-            scoring_key=self._key(subset.test),
-            fold=subset.fold,
-            left_out_site=subset.left_out_site,
-            unlabelled_cases=unlabelled,
-        )
+        return named_run(self.record, self.folder, subset, steps)
+
+    def prepared(self, case_id: str) -> PreparedCase:
+        return prepared_case(self.record, self.folder, case_id)
 
     def job(self, run: Run) -> Job:
         """What a worker is sent to carry out a run."""
@@ -253,18 +232,6 @@ class Study:
             validation,
             test,
             unlabelled,
-        )
-
-    def prepared(self, case_id: str) -> PreparedCase:
-        """Where a case's preprocessed arrays lie, whether or not they are written. Both starts share them."""
-        if case_id not in self.record.cases:
-            key = self._trained_key([], case_id, self.record.unlabelled[case_id].scan_digest)
-            return PreparedCase(self.folder / "prepared" / key)
-        pinned, values = self.record.cases[case_id], self.record.label_values
-        return PreparedCase(
-            self.folder / "prepared" / self._trained_key([case_id]),
-            pinned.has_unknown_voxels,
-            tuple(values.index(value) + 1 for value in pinned.undrawn_labels),
         )
 
     def held_cases(self, case_ids: Iterable[str]) -> Iterator[Case]:
@@ -321,19 +288,6 @@ class Study:
         if self.record.needs_pilots:
             return []
         return [self.make_run(each, steps_for_size(self.record, len(each.train))) for each in subsets]
-
-    def _trained_key(self, cases: Sequence[str], *settings: object) -> str:
-        """A name for what the training code makes from these cases. Revision 0 is left out of it."""
-        revision = self.record.training_revision
-        return self._key(cases, *settings, revision) if revision else self._key(cases, *settings)
-
-    def _key(self, cases: Sequence[str], *settings: object) -> str:
-        pinned = self.record.cases
-        pins = [
-            (case, pinned[case].mask_digest + pinned[case].scan_digest, *pinned[case].undrawn_labels)
-            for case in cases
-        ]
-        return hashlib.sha256(json.dumps([pins, settings]).encode()).hexdigest()[:16]
 
 
 def read_study(path: Path, verify: bool = False) -> StudyRecord:

@@ -72,9 +72,9 @@ class GoalPage(QWidget):
         super().__init__()
         cases = list(cases)
         self._length_unit = "mm" if all(case.grid.calibrated for case in cases if case.mask) else "px"
-        self.metric = QComboBox()
+        self.metric_choice = QComboBox()
         for key, choice in _METRIC_CHOICES.items():
-            self.metric.addItem(choice.title, key)
+            self.metric_choice.addItem(choice.title, key)
         self.good_dice = QDoubleSpinBox(
             minimum=0.05, maximum=0.99, singleStep=0.05, value=0.8, prefix="Dice above "
         )
@@ -91,14 +91,14 @@ class GoalPage(QWidget):
         self.labelling.setSpecialValueText(
             f"As timed here: {measured:.3g} minutes" if measured else "I do not know"
         )
-        for field in (self.metric, self.time_limit, self.labelling):
+        for field in (self.metric_choice, self.time_limit, self.labelling):
             field.setFixedWidth(_FIELD_WIDTH_PX)
 
         aim = QWidget()
         row = QHBoxLayout(aim)
         row.setContentsMargins(0, 0, 0, 0)
         row.setSpacing(10)
-        for widget in (self.metric, self.good_dice, self.target, self.each_its_own):
+        for widget in (self.metric_choice, self.good_dice, self.target, self.each_its_own):
             row.addWidget(widget)
         row.addStretch()
         layout = page_layout(self)
@@ -108,7 +108,7 @@ class GoalPage(QWidget):
         hint = "Turns the number of cases into hours of work."
         add_question(layout, "How long does labelling one case take?", hint, self.labelling)
         layout.addStretch()
-        self.metric.currentIndexChanged.connect(self._show_metric)
+        self.metric_choice.currentIndexChanged.connect(self._show_metric)
         self.each_its_own.toggled.connect(self._show_targets)
         self._show_metric()
         self._show_targets()
@@ -147,13 +147,13 @@ class GoalPage(QWidget):
 
     @property
     def _metric_name(self) -> str:
-        key = self.metric.currentData()
+        key = self.metric_choice.currentData()
         return f"{key}-{self.good_dice.value():.2f}" if key == _SHARE_KEY else key
 
     def _show_metric(self) -> None:
-        hint = _METRIC_CHOICES[self.metric.currentData()].hint.format(length=self._length_unit)
+        hint = _METRIC_CHOICES[self.metric_choice.currentData()].hint.format(length=self._length_unit)
         self._hint.setText(f"{hint} Aim no higher than two readers would agree. You can change this later.")
-        self.good_dice.setVisible(self.metric.currentData() == _SHARE_KEY)
+        self.good_dice.setVisible(self.metric_choice.currentData() == _SHARE_KEY)
         for field in (self.target, *self.label_targets.values()):
             self._fit_to_metric(field)
 
@@ -171,5 +171,5 @@ class GoalPage(QWidget):
         field.setSingleStep(0.01 if is_share else 0.5)
         field.setPrefix("at least " if is_share else "at most ")
         field.setSuffix({"mm": f" {self._length_unit}", "%": " %"}.get(metric.unit, ""))
-        field.setValue(_METRIC_CHOICES[self.metric.currentData()].usual_target)
+        field.setValue(_METRIC_CHOICES[self.metric_choice.currentData()].usual_target)
         field.setFixedWidth(170)
