@@ -25,6 +25,8 @@ from engine.studies import (
 )
 
 _STEPS = 150
+# A short run is usually augmented little, but one or two cases are learned by heart at once.
+_FULL_AUGMENTATION_STEPS = 200
 # More would take longer and add little to so short a run; by then a study is worth its time.
 _MOST_CASES = 12
 _MOST_FURTHER_SLICES = 40  # mirrored and turned views to encode, besides the scans as they are
@@ -80,7 +82,7 @@ def update_quick_model(project: Project, snapshot: Snapshot, progress: Progress)
             return stored
         path = folder / f"quick-{secrets.token_hex(4)}.onnx"
         with LocalPool(Hardware(workers=1)) as pool:
-            request = StudyRequest(name="quick", sizes=(len(cases),), repeats=1)
+            request = StudyRequest(name="quick", sizes=(len(cases),), repeats=1, unlabelled="no")
             # A record needs a test set or folds, and these hold nobody out.
             split = Split(test=(), pool=tuple(wanted.mask_digests), folds=((), ()))
             study = assemble_study(project, snapshot, request, split, wanted.channels, labels, progress)
@@ -98,6 +100,11 @@ def _made_quick(study: Study, folder: Path) -> Study:
         share = _MOST_FURTHER_SLICES / CAPACITIES[plan.sized_for].extra_encoded_slices
         encoder = encoder.model_copy(update={"view_budget": round(encoder.view_budget * share)})
         plan = plan.model_copy(update={"network": plan.network.model_copy(update={"encoder": encoder})})
+    if augmentation := plan.training.augmentation:
+        augmentation = augmentation.model_copy(update={"full_strength_steps": _FULL_AUGMENTATION_STEPS})
+        plan = plan.model_copy(
+            update={"training": plan.training.model_copy(update={"augmentation": augmentation})}
+        )
     quick = study.changed(plan=plan, rival_plan=None, threads_per_run=max(1, min(8, usable_cores() - 1)))
     return replace(quick, scratch_folder=folder)
 

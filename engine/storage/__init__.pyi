@@ -2,6 +2,7 @@ from .atomic import clear_if_abandoned as clear_if_abandoned
 from .atomic import file_remedy as file_remedy
 from .atomic import is_temporary as is_temporary
 from .atomic import replacing as replacing
+from .atomic import scratch_as_temp as scratch_as_temp
 from .atomic import scratch_folder as scratch_folder
 from .atomic import temporary_path as temporary_path
 from .atomic import temporary_prefix as temporary_prefix

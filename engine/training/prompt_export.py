@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from engine.storage import CHECKSUM_PLACEHOLDER, with_checksum, write_bytes
+from engine.storage import CHECKSUM_PLACEHOLDER, scratch_as_temp, with_checksum, write_bytes
 
 _OPSET = 17
 _IMAGENET_MEAN, _IMAGENET_SD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
@@ -87,7 +86,7 @@ def write_prompt_network(weights: Path, side_px: int, encoder_path: Path, decode
         "earlier": torch.zeros(side_px // 4, side_px // 4),
         "has_earlier": torch.zeros(1),
     }
-    with tempfile.TemporaryDirectory() as name, warnings.catch_warnings(action="ignore"):
+    with scratch_as_temp() as name, warnings.catch_warnings(action="ignore"):
         exact, quick = Path(name, "exact.onnx"), Path(name, "quick.onnx")
         features = dict(zip(_FEATURES, encoder(picture), strict=True))
         _export(_PromptDecoder(sam), features | prompt, ["masks", "qualities"], exact)
