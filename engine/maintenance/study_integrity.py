@@ -50,8 +50,11 @@ def check_study(project: Project, folder: Path) -> list[IntegrityIssue]:
 
 def _lost_masks(study: Study) -> Iterator[IntegrityIssue]:
     project, lost = study.project, []
+    removed = (
+        read_or_none(lambda: project.info.removed_masks) or ()
+    )  # a damaged project.json is reported itself
     for case_id, pinned in study.record.cases.items():
-        if pinned.mask_digest in project.info.removed_masks:
+        if pinned.mask_digest in removed:
             continue  # removed on purpose: the study says so itself
         case = read_or_none(partial(project.case, case_id))
         if case is None and backup_path(project.case_folder(case_id) / CASE_FILE).exists():
