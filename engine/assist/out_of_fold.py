@@ -141,7 +141,7 @@ def train_folds(
     """Trains and stores folds, so that each case of `uncovered` has one that never saw its patient."""
     with LocalPool(hardware) as pool:
         cases = tuple(snapshot.labelled(channels))
-        request = StudyRequest(name="review", sizes=(len(cases) - 1,), start="scratch")
+        request = StudyRequest(name="review", sizes=(len(cases) - 1,), start="scratch", unlabelled="no")
         split = Split(test=cases[:1], pool=cases[1:])  # a record needs one; each fold makes its own
         study = replace(
             assemble_study(project, snapshot, request, split, channels, labels, progress),

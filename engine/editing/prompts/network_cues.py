@@ -1,4 +1,4 @@
-"""The cues to a stroke's error when the prompt network has outlined the stroke's slice."""
+"""The cues to a stroke's error that go with the prompt network's outline. On a slice they serve alone too."""
 
 import numpy as np
 
@@ -34,7 +34,7 @@ WEIGHTS = {
 
 
 def odds_with_network(
-    around: Surroundings, stroke: Stroke, answer: SliceAnswer, is_guess: bool
+    around: Surroundings, stroke: Stroke, answer: SliceAnswer | None, is_guess: bool
 ) -> ScalarField:
     """For each cell, the log-odds that it is wrong in the same way as the stroke's voxels."""
     cues, is_carried = network_cues(around, stroke, answer, is_guess), around.lattice.shape[stroke.axis] > 1
@@ -43,7 +43,7 @@ def odds_with_network(
     )
 
 
-def network_cues(around: Surroundings, stroke: Stroke, answer: SliceAnswer, is_guess: bool) -> Cues:
+def network_cues(around: Surroundings, stroke: Stroke, answer: SliceAnswer | None, is_guess: bool) -> Cues:
     lattice, axis, depth_mm = around.lattice, stroke.axis, around.depth_mm
     span_mm, deep = 2 * depth_mm + 0.4 * around.radius_mm, min(1.5, depth_mm / around.radius_mm)
     layer = int(around.clicked[axis][0])
@@ -51,7 +51,9 @@ def network_cues(around: Surroundings, stroke: Stroke, answer: SliceAnswer, is_g
         lattice.cell_mm[axis]
     )
     same_slice, near_slice = (away_mm == 0).astype(np.float32), np.exp(-1.5 * away_mm / span_mm)
-    log_odds = answer.on(lattice) * (1 if stroke.inside else -1)
+    log_odds = np.zeros((1, 1, 1), np.float32)
+    if answer:
+        log_odds = answer.on(lattice) * (1 if stroke.inside else -1)
     on_layer = tuple(0 * cells if each == axis else cells for each, cells in enumerate(around.clicked))
     turned = component_at(around.open_to_change.take([layer], axis) & (log_odds > 0), on_layer)
     opinion = (

@@ -72,7 +72,27 @@ class StrokeSolver:
                 depth_mm = self._depth_mm(stroke, _JOINING_MM)
             if depth_mm is None:
                 return grown and (grown.box, grown.region)
+        if (depth_mm or radius_mm) >= radius_mm / 2 and (stray := self._stray_piece(stroke)):
+            return stray
         return self._moved(stroke, (depth_mm or radius_mm) + _RADIUS_SHARE * radius_mm, radius_mm)
+
+    def _stray_piece(self, stroke: Stroke) -> BoxedRegion | None:
+        """The piece under an outside stroke on a slice, if it is the label's lesser part and unasked for."""
+        if stroke.inside or self.box or self.flat_axis is None or not (box := self._nearest_on_slice(stroke)):
+            return None
+        box = intersection(
+            padded(box, [size // 8 + 1 for size in shape_of(box)], self.outline.shape), self._slice_of(stroke)
+        )
+        if not encloses(box, stroke.box) or any(
+            each.inside and encloses(box, each.box) for each in self.earlier
+        ):
+            return None
+        piece = component_at(
+            self.outline.region_in(box), tuple((stroke.voxels - [side.start for side in box]).T)
+        )
+        return (
+            (box, piece) if 2 * piece.sum() < self.outline.region_in(self._slice_of(stroke)).sum() else None
+        )
 
     def _moved(self, stroke: Stroke, span_mm: float, radius_mm: float) -> BoxedRegion | None:
         from scipy.ndimage import distance_transform_edt, maximum_filter
@@ -90,8 +110,8 @@ class StrokeSolver:
         around = Surroundings(
             lattice, cells, distance_mm, open_to_change, depths_mm, self.scan, probability, radius_mm
         )
-        if self.network:
-            answer = self.network.answer(self.scan, self._question(stroke))
+        if self.network or self.flat_axis is not None:
+            answer = self.network and self.network.answer(self.scan, self._question(stroke))
             odds = odds_with_network(around, stroke, answer, self.is_guess)
             odds = lattice.blurred(odds, min(_SMOOTHING_SHARE * radius_mm, around.depth_mm / 4))
         else:
@@ -198,7 +218,7 @@ class StrokeSolver:
         return Outliner(self.scan, network, self.opinion, self.progress).in_box(BoxPrompt(solid, None), [key])
 
     def _radius_mm(self, stroke: Stroke) -> float:
-        if self.flat_axis is None or not self.network:
+        if self.flat_axis is None:
             return self.outline.radius_mm(self.scan.spacing_mm)
         nearest = self._nearest_on_slice(stroke)
         count = np.count_nonzero(self.outline.region_in(nearest)) if nearest else 0

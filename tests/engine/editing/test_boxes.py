@@ -83,11 +83,10 @@ def test_a_box_spares_a_label_that_it_encloses_and_takes_from_one_that_it_lies_i
         assert dice(result(correction), expected) > 0.93
 
 
-@pytest.mark.slow
-def test_a_click_on_the_wrong_part_removes_it(prompt_network):
+def test_a_click_on_the_wrong_part_removes_it(either_network):
     shape = (64, 64, 1)
     disc, hole = ball(shape, (1, 1, 1), 22), ball(shape, (1, 1, 1), 12)
-    correction = correction_of(disc, disc & ~hole, network=prompt_network)
+    correction = correction_of(disc, disc & ~hole, network=either_network)
     click(correction, (32, 32, 0), inside=False)
     assert dice(result(correction), disc & ~hole) > 0.9
 
@@ -116,3 +115,11 @@ def test_a_stopped_or_removed_prompt_leaves_those_before_it():
     correction.add(flat_box(ORGAN, 7))
     correction.remove_last()
     assert slices_of(result(correction)) == [4]
+
+
+def test_a_click_on_a_stray_piece_in_a_picture_removes_it_whole(either_network):
+    shape = (96, 64, 1)
+    organ, stray = ball(shape, (1, 1, 1), 20, -22), ball(shape, (1, 1, 1), 11, 25)
+    correction = correction_of(organ | stray, organ | stray, network=either_network)
+    click(correction, (74, 33, 0), inside=False)
+    assert np.array_equal(result(correction), organ)
