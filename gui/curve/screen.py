@@ -167,7 +167,7 @@ class CurveScreen(QWidget):
         if is_other or (before and before.record.metric != record.metric):
             is_other = True
             self.view.start_over(series_names(study), has_mean=len(record.labels) > 1)
-            size, hours = (next(iter(asked), None) for asked in (record.at, record.at_hours))
+            size, hours = next(iter(record.at), None), next(iter(record.at_hours), None)
             self.view.summary.planner.set_question(record.minutes_per_case, size, hours)
             self._list_metrics(record.metric)
         if is_other or (before and _targets(before) != _targets(study)):
