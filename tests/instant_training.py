@@ -18,6 +18,7 @@ class InstantPool:
 
     def __init__(self):
         self.runs, self.kind = [], "cpu"
+        self.encoding_s = 0
         self.most_runs = math.inf  # later ones never end
         self.after_run = lambda run: None
 
@@ -54,6 +55,9 @@ class InstantPool:
 
     def time_job(self, job):
         return Timing(STEP_S, 0, 1000, "CPU")
+
+    def time_encoding(self, job):
+        return self.encoding_s, 0
 
     def run_job(self, job):
         run = job.run

@@ -33,6 +33,7 @@ from engine.studies import (
 _TRIAL_CASES = 3
 _START_UP_S = 5
 _MIN_STEPS = 50
+_MOST_ENCODING_SHARE = 0.5  # of a time limit, for a start that may not even be chosen
 _POLL_S = 0.2
 
 
@@ -45,7 +46,9 @@ class Trial:
     devices: str
     preparing_s_per_case: float
     prepared_bytes_per_case: float
-    rival: "Trial | None" = None  # of the other start, while pilot runs have yet to choose
+    # For a pretrained start.
+    encoding_s_per_view: float = 0
+    encoded_bytes_per_view: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +64,6 @@ class Estimate:
 
 def time_trial(study: Study, pool: Pool, progress: Progress = no_progress) -> Trial:
     """Times a few steps, with every worker busy at once as in the study. The study need not be stored."""
-    trial, *rival = (_time_plan(each, pool, progress) for each in study.candidates)
-    return replace(trial, rival=rival[0]) if rival else trial
-
-
-def _time_plan(study: Study, pool: Pool, progress: Progress) -> Trial:
     record, plan = study.record, study.record.plan
     cases = record.orders[0][:_TRIAL_CASES]
     if encoder := plan.network.encoder:  # every view of every case would be encoded first
@@ -92,8 +90,14 @@ def _time_plan(study: Study, pool: Pool, progress: Progress) -> Trial:
         )
         _on_every_worker(pool, waiting, "list_devices")
         timings = _on_every_worker(pool, waiting, "time_job", job)
+        # A step takes about as long under either start, so the other adds only its encoding.
+        pretrained, encoding = record.rival_plan or plan, (0, 0)
+        if pretrained.network.encoder:
+            encoding = _on_every_worker(pool, waiting, "time_encoding", replace(job, plan=pretrained))[0]
     middle = sorted(timings, key=lambda timing: timing.step_s)[len(timings) // 2]
-    return Trial(middle, pool.slots, pool.description, preparing_s / len(cases), prepared_bytes / len(cases))
+    return Trial(
+        middle, pool.slots, pool.description, preparing_s / len(cases), prepared_bytes / len(cases), *encoding
+    )
 
 
 def _on_every_worker(pool: Pool, waiting: Callable[[], None], function: str, *arguments: object) -> list[Any]:
@@ -105,17 +109,14 @@ def _on_every_worker(pool: Pool, waiting: Callable[[], None], function: str, *ar
 
 def estimate_cost(study: Study, trial: Trial) -> Estimate:
     """The time and disk for what is still to do."""
-    if trial.rival is None or study.record.rival_plan is None:
+    if study.record.rival_plan is None:
         return _cost(study, trial)
-    starts = list(zip(study.candidates, (trial, trial.rival), strict=True))
-    pilots = [_run_s(pilot_run(each), each.record.plan, own) for each, own in starts]
-    encoding = [_encoding(each, own) for each, own in starts]
-    costs = [_cost(each, own, start_was_piloted=True) for each, own in starts]
-    slower = costs[1].seconds > costs[0].seconds
-    return Estimate(
-        costs[slower].seconds + encoding[not slower].seconds + _makespan_s(pilots, trial.slots),
-        costs[slower].disk_bytes + encoding[not slower].disk_bytes,
-    )
+    starts = study.candidates
+    pilots_s = _makespan_s((_run_s(pilot_run(each), each.record.plan, trial) for each in starts), trial.slots)
+    if_scratch, if_pretrained = (_cost(each, trial, start_was_piloted=True) for each in starts)
+    # If scratch wins, the pilot's features were made all the same.
+    seconds = max(if_scratch.seconds + _encoding(starts[1], trial).seconds, if_pretrained.seconds)
+    return Estimate(seconds + pilots_s, if_pretrained.disk_bytes)
 
 
 def _cost(study: Study, trial: Trial, steps: int | None = None, start_was_piloted: bool = False) -> Estimate:
@@ -176,21 +177,24 @@ def _encoding(study: Study, trial: Trial) -> Estimate:
         for case, count in views.items()
         for view in range(count)
     )
-    return Estimate(missing * trial.timing.encoding_s / trial.slots, missing * trial.timing.encoded_bytes)
+    return Estimate(missing * trial.encoding_s_per_view / trial.slots, missing * trial.encoded_bytes_per_view)
 
 
 def with_steps_limited(study: Study, trial: Trial, limit_s: float) -> Study:
     """The study with the most steps that a run may have, under either start, to end within the limit."""
-    if trial.rival is None or study.record.rival_plan is None:
+    if study.record.rival_plan is None:
         return study.changed(max_steps=_steps_within(study, trial, limit_s))
-    starts = list(zip(study.candidates, (trial, trial.rival), strict=True))
+    scratch, pretrained = study.candidates
+    encoding_s = _encoding(pretrained, trial).seconds
+    if encoding_s > _MOST_ENCODING_SHARE * limit_s:
+        return with_steps_limited(scratch.changed(pretrained_untried="time-limit"), trial, limit_s)
     # The two pilot runs that choose the start get as long as any other run.
     rounds, pilot_rounds = (math.ceil(count / trial.slots) for count in (len(study.subsets), 2))
-    own, rival = (
-        _steps_within(*start, (limit_s - _encoding(*other).seconds) * rounds / (rounds + pilot_rounds))
-        for start, other in zip(starts, reversed(starts), strict=True)
+    training_s = (limit_s - encoding_s) * rounds / (rounds + pilot_rounds)
+    return study.changed(
+        max_steps=_steps_within(scratch, trial, training_s),
+        rival_max_steps=_steps_within(pretrained, trial, training_s + encoding_s),
     )
-    return study.changed(max_steps=own, rival_max_steps=rival)
 
 
 def _steps_within(study: Study, trial: Trial, limit_s: float) -> int:

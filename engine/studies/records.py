@@ -169,12 +169,12 @@ class StudyRecord(Record):
     at_hours: tuple[NonNegativeFloat, ...] = ()
     minutes_per_case: float | None = Field(gt=0, le=1e6)
     plan: Plan
-    # The plan of the other start, until pilot runs have chosen between the two.
+    # The pretrained plan, until pilot runs have chosen between it and `plan`, which starts from scratch.
     rival_plan: Plan | None = None
     rival_max_steps: int | None = None
     start_pilot: StartPilot | None = None
     # Why `auto` did not try a pretrained start, though the network could take one.
-    pretrained_untried: Literal["no-weights", "too-large"] | None = None
+    pretrained_untried: Literal["no-weights", "too-large", "time-limit"] | None = None
     # Set when the user asks for longer training: pilot runs then begin at this length.
     min_steps: Steps | None = None
     # The most steps that the time limit leaves room for.

@@ -161,9 +161,6 @@ class Timing:
     scoring_s_per_case: float
     weights_bytes: int
     device: str
-    # For a pretrained start: encoding one view of a case.
-    encoding_s: float = 0
-    encoded_bytes: int = 0
 
 
 def scored_training_count(size: int, test_count: int) -> int:

@@ -53,6 +53,8 @@ def start_sentence(record: StudyRecord) -> str | None:
             f"{text}: trained on {cases_text(pilot.size)} and scored on others of the training pool, "
             f"pretrained gave Dice {pilot.pretrained:.3f} and scratch {pilot.scratch:.3f}."
         )
+    if record.pretrained_untried == "time-limit":
+        return f"{text}: the time limit is too short to try a pretrained start."
     if record.pretrained_untried == "too-large":
         return f"{text}: encoding so many slices for a pretrained start would take long without a GPU."
     return f"{text}." if record.request.start == "auto" else f"{text}, as asked."

@@ -58,6 +58,8 @@ def run_job(device_name: str, job: Job) -> None:
 def time_job(device_name: str, job: Job) -> Timing:
     """Trains for a few seconds and estimates the time to score a case, storing nothing."""
     trainer = Trainer(job, device := configure(device_name, job.threads))
+    trainer.step(0)  # it loads libraries, which alone can outlast the trial
+    trainer.wait()
     started_s, steps, timed_from = time.monotonic(), 0, 0
     while steps == timed_from or time.monotonic() - started_s < _TRIAL_S:
         trainer.step(steps % job.run.steps)
@@ -71,8 +73,13 @@ def time_job(device_name: str, job: Job) -> Timing:
     # Only the last counts: the first also loads libraries.
     *_, scoring_s = (scoring_seconds(trainer.network.eval(), case, job) for case in job.test)
     weights_bytes = sum(tensor.nbytes for tensor in trainer.network.state_dict().values())
-    encoding = encoding_cost(job.train[0], job.plan, device) if job.plan.network.encoder else (0, 0)
-    return Timing(step_s, scoring_s, weights_bytes, describe(device), *encoding)
+    return Timing(step_s, scoring_s, weights_bytes, describe(device))
+
+
+@memory_errors()
+def time_encoding(device_name: str, job: Job) -> tuple[float, int]:
+    """The seconds and bytes that the pretrained features of one view of a case take."""
+    return encoding_cost(job.train[0], job.plan, configure(device_name, job.threads))
 
 
 def export_onnx(device_name: str, *arguments: Any) -> None:

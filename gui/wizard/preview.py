@@ -7,10 +7,10 @@ from engine.runner import Hardware, estimate_cost
 from engine.studies import (
     Study,
     StudyRequest,
-    expected_steps,
     precision_sentence,
     split_sentence,
     start_sentence,
+    steps_for_size,
     unlabelled_sentence,
 )
 from engine.weights import WEIGHTS_MISSING
@@ -19,6 +19,7 @@ from engine.workflows import MANY_UNFINISHED, Estimator, full_length_s, study_wa
 PREVIEW_ROWS = {  # key and title
     "split": "Cases",
     "ladder": "Sizes",
+    "start": "Start",
     "training": "Training",
     "precision": "Precision",
     "time": "Time",
@@ -41,23 +42,17 @@ def preview_of(study: Study, estimator: Estimator, hardware: Hardware, progress:
     trial = estimator.trial(study, hardware, progress)
     cost, full_s = estimate_cost(study, trial), full_length_s(study, trial)
     time = f"About {duration_text(cost.seconds)}, with {trial.devices}."
-    training = " ".join(
-        filter(
-            None,
-            (
-                _recipe_text(study),
-                start_sentence(study.record),
-                unlabelled_sentence(study),
-                _length_text(study),
-            ),
-        )
-    )
+    start = filter(None, (_recipe_text(study), start_sentence(study.record), unlabelled_sentence(study)))
+    training = _length_text(study)
+    if study.record.rival_plan:
+        time += " That is with the slower start."
     if full_s:
         time += f" At full length it would take about {duration_text(full_s)}."
         training += " That is shortened, so the curve may be limited by training time."
     rows = {
         "split": split_sentence(study.record),
         "ladder": _ladder_text(study),
+        "start": " ".join(start),
         "training": training,
         "precision": precision_sentence(study),
         "time": time,
@@ -91,10 +86,15 @@ def _ladder_text(study: Study) -> str:
 
 
 def _length_text(study: Study) -> str:
-    length = study.record.training_length
-    if length is None:
+    records = [each.record for each in study.candidates]
+    lengths = sorted({steps_for_size(record, record.sizes[-1]) for record in records})
+    steps = " or ".join(f"{each:,}" for each in lengths)
+    if any(record.training_length is None for record in records):
         return (
-            f"About {expected_steps(study.record):,} steps a run. Pilot runs first check that this is "
-            f"enough; if not, the study trains for longer, and takes longer."
+            f"About {steps} steps a run. Pilot runs first check that this is enough; "
+            "if not, the study trains for longer, and takes longer."
         )
-    return f"{'Up to ' if length.source == 'recipe' else ''}{length.steps:,} steps a run."
+    is_prescribed = any(
+        record.training_length and record.training_length.source == "recipe" for record in records
+    )
+    return f"{'Up to ' if is_prescribed else ''}{steps} steps a run."

@@ -67,6 +67,12 @@ def test_a_time_limit_covers_the_pilots_of_both_starts(study, weights, instant_t
     assert 15 <= sum(run.steps for run in instant_training.runs) * 0.05 <= 30
 
 
+def test_a_time_limit_that_encoding_would_use_up_starts_from_scratch(study, weights, instant_training):
+    instant_training.encoding_s = 10
+    answer = study("--minutes", 0.5).json
+    assert (answer["start"], answer["start_pilot"], len(instant_training.runs)) == ("scratch", None, 2)
+
+
 @pytest.mark.parametrize("start", ["scratch", "pretrained"])
 def test_a_named_start_needs_no_pilot(study, weights, instant_training, start):
     assert study("--start", start, "--steps", 5).json["start"] == start
