@@ -68,7 +68,7 @@ class PromptNetwork:
 
     def answer(self, scan: ShownScan, question: SliceQuestion) -> SliceAnswer:
         encoding, axis = self._encoded(scan, question), question.axis
-        frame, points, kinds = encoding.frame, [], []
+        frame, points, kinds = encoding.frame, [], list[int]()
         for stroke in question.strokes:
             points += list(few_of(stroke.voxels) + 0.5)
             kinds += [int(stroke.inside)] * (len(points) - len(kinds))

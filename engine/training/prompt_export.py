@@ -76,7 +76,9 @@ def write_prompt_network(weights: Path, side_px: int, encoder_path: Path, decode
     stored = json.loads(weights.with_name("config.json").read_text())
     stored["prompt_encoder_config"]["image_size"] = side_px
     parts = {name: stored[name] for name in ("vision_config", "prompt_encoder_config", "mask_decoder_config")}
-    sam = Sam2Model(Sam2Config(**parts, attn_implementation="eager")).eval().requires_grad_(False)
+    sam = (
+        Sam2Model(Sam2Config.from_dict(parts | {"attn_implementation": "eager"})).eval().requires_grad_(False)
+    )
     tensors = load_file(weights)  # those for video are left out
     sam.load_state_dict({name: tensors[name] for name in sam.state_dict()})
     encoder, picture = _ImageEncoder(sam, side_px), torch.zeros(side_px, side_px, 3, dtype=torch.uint8)
@@ -108,7 +110,7 @@ def _export(network: nn.Module, inputs: dict[str, Tensor], outputs: list[str], p
         opset_version=_OPSET,
         input_names=list(inputs),
         output_names=outputs,
-        dynamic_axes={name: {0: "count"} for name in ("points", "kinds") if name in inputs},
+        dynamic_axes={name: {0: "count"} for name in inputs if name in ("points", "kinds")},
     )
 
 

@@ -107,7 +107,7 @@ def _sha256(path: Path, stamp: tuple[int, ...]) -> str:
 
 def _pinned_files_in(source: Path, progress: Progress) -> dict[PinnedFile, Path]:
     wanted = [file for model in PRETRAINED_MODELS.values() for file in model.files]
-    found = {}
+    found: dict[PinnedFile, Path] = {}
     for path in source.rglob("*"):
         progress(0, 0, "Looking for weights")
         found |= {file: path for file in wanted if file not in found and is_copy_of(path, file)}

@@ -230,7 +230,7 @@ def parser():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=PARTS)
-    parser.add_argument("--count", type=int, default=12, help="structures a cohort")
+    parser.add_argument("--count", type=int, default=10, help="structures a cohort")
     parser.add_argument("--models", type=Path, help="a folder of COHORT.onnx, to draft with instead")
     parser.add_argument("--no-weights", action="store_true")
     parser.add_argument("--pool", action="store_true")

@@ -192,7 +192,9 @@ class Outliner:
                 box = with_side(lattice.voxel_box(cells), axis, number, number + 1)
                 question = SliceQuestion(axis, with_side(focus, axis, number, number + 1), box)
                 layers[done] = self.model.answer(self.scan, question).on(lattice).squeeze(axis)
-        weights = np.float32([np.interp(range(len(places)), asked, one) for one in np.eye(len(asked))])
+        weights = np.array(
+            [np.interp(range(len(places)), asked, one) for one in np.eye(len(asked))], np.float32
+        )
         answers = np.tensordot(weights.T, layers, axes=1)
         answers[np.setdiff1d(range(len(places)), within)] = -SURE_LOG_ODDS
         return np.moveaxis(answers, 0, axis)

@@ -54,7 +54,8 @@ class Surroundings(NamedTuple):
     @property
     def on_the_way(self) -> ScalarField:
         """Positive along the shortest way from the stroke to the outline."""
-        return (self.depth_mm + self.finest_mm - self.distance_mm - self.depths_mm) / self.finest_mm
+        detour_mm = self.distance_mm + self.depths_mm - self.depth_mm
+        return (1 - detour_mm / self.finest_mm).astype(np.float32, copy=False)
 
 
 def odds_of_error(around: Surroundings) -> ScalarField:

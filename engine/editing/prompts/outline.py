@@ -61,7 +61,7 @@ class LabelOutline:
 
     def radius_mm(self, spacing_mm: Sequence[float]) -> float:
         """The radius of a ball as large as the label, or as the most that one change has turned."""
-        turned = max((np.count_nonzero(turn.region) for turn in self.turns), default=0)
+        turned = max((int(np.count_nonzero(turn.region)) for turn in self.turns), default=0)
         voxels = max(self.editor.voxels_by_label.get(self.label, 0), turned)
         return radius_of(
             voxels, [mm for mm, length in zip(spacing_mm, self.shape, strict=True) if length > 1]

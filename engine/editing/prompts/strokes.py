@@ -111,7 +111,7 @@ class StrokeSolver:
             lattice, cells, distance_mm, open_to_change, depths_mm, self.scan, probability, radius_mm
         )
         if self.network or self.flat_axis is not None:
-            answer = self.network and self.network.answer(self.scan, self._question(stroke))
+            answer = self.network.answer(self.scan, self._question(stroke)) if self.network else None
             odds = odds_with_network(around, stroke, answer, self.is_guess)
             odds = lattice.blurred(odds, min(_SMOOTHING_SHARE * radius_mm, around.depth_mm / 4))
         else:

@@ -98,7 +98,8 @@ class ClickTool(Tool):
                 self._hovered_view = None
                 QTimer.singleShot(0, self._hover, self._hover.clear)  # not while painting
             return
-        self._hovered_view, prompt = view, self._drawing if isinstance(self._drawing, BoxPrompt) else None
+        self._hovered_view = view
+        prompt: Prompt | None = self._drawing if isinstance(self._drawing, BoxPrompt) else None
         pointer = Pointer(view, view.hover, view.projection.point_at(view.hover))
         if pointer.on_scan and not (self._drawing or self._drags_box or self._assistant.draft_is_the_mask):
             prompt = _click_at(pointer)

@@ -64,12 +64,13 @@ class HoverPreview(QObject):
             network.prepare(trial.scan, axis, view)
             return prompt and changes_overlay(trial.outline.region_in, trial.on_its_slice(prompt), 0)
 
-        def encode_neighbours(step: int) -> None:
-            if 0 <= (number := view[axis].start + step) < trial.start.shape[axis]:
-                network.prepare(trial.scan, axis, with_side(view, axis, number, number + 1))
+        def encode_neighbours() -> None:
+            for step in (0, 1, -1):
+                if 0 <= (number := view[axis].start + step) < trial.start.shape[axis]:
+                    network.prepare(trial.scan, axis, with_side(view, axis, number, number + 1))
 
         self._previews.request(preview)
-        self._encodings.request(lambda: [encode_neighbours(step) for step in (0, 1, -1)])
+        self._encodings.request(encode_neighbours)
 
     def _show(self, overlay: Overlay | None) -> None:
         if overlay or self._is_shown:
