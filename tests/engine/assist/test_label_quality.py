@@ -15,14 +15,14 @@ def trained_runs(monkeypatch):
     """Each quick fold gets the threshold model in place of training."""
     trained = []
 
-    def train(study, runs, pool, progress):
+    def train(study, runs, pool, activity, progress):
         for run in runs:
             write_result(run)
             put_model(study, run)
-            out_of_fold._store(study, run)
-        trained.extend(runs)
+            trained.append(run)
+            yield run, run.result()
 
-    monkeypatch.setattr(out_of_fold, "_train", train)
+    monkeypatch.setattr(out_of_fold, "trained", train)
     return trained
 
 
