@@ -18,10 +18,9 @@ STANDING_LIMITS = (
     "The target is for the test cases taken together. Single cases and small lesions may be far worse.",
 )
 
-# These three are differences in merit.
+# These two are differences in merit.
 _FAILED_RUN_GAP = 0.1
 _NOISY_DIP = 0.01
-_NOISY_FIT = 0.01
 # The training gap has closed once it is under this share of the error on the training cases.
 _CLOSED_GAP = 0.5
 _FEW_PATIENTS = 10
@@ -88,10 +87,10 @@ def curve_notes(curve: Curve, required: Required, backtest: Backtest | None) -> 
             f"The last doubling brought no real gain ({change}). The forecast takes part of that for chance, "
             "and is too hopeful if the curve has levelled off.",
         )
-    if _is_noisy(curve):
+    if _dips(ladder):
         yield Notice(
             MORE_REPEATS,
-            "Scores jump about from one run to the next. More repeats would show the curve's shape better.",
+            "A larger size did worse than the one before, perhaps by chance. More repeats would tell.",
         )
     if backtest is not None and (last := backtest.comparisons[-1]).covered is False:
         leaning = "hopeful" if measure.sign * last.error > 0 else "gloomy"
@@ -170,14 +169,12 @@ def target_notes(
         )
 
 
-def _is_noisy(curve: Curve) -> bool:
-    """Whether a ladder with few repeats dips on its way up, or strays from any smooth curve."""
-    ladder = curve.ladder
-    if ladder.is_falling or min(point.runs for point in ladder.usable) >= _ENOUGH_REPEATS:
-        return False
-    misfit = ladder.usable_merits - ladder.scale.merit(curve.score(ladder.usable_sizes))
-    is_scattered = curve.method == "auto" and np.sqrt(np.mean(misfit**2)) > _NOISY_FIT
-    return bool(is_scattered or np.diff(ladder.usable_merits).min() < -_NOISY_DIP)
+def _dips(ladder: Ladder) -> bool:
+    """Whether a ladder with few repeats gets clearly worse at some step on its way up."""
+    has_few_repeats = min(point.runs for point in ladder.usable) < _ENOUGH_REPEATS
+    return bool(
+        has_few_repeats and not ladder.is_falling and np.diff(ladder.usable_merits).min() < -_NOISY_DIP
+    )
 
 
 def _sizes_with_failed_runs(ladder: Ladder) -> list[int]:

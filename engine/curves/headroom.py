@@ -31,7 +31,7 @@ def headroom_prior(ladder: Ladder, logit_per_merit: Floats, values: Mapping[str,
 
     `logit_per_merit` is the link's slope at each usable size, and `values` are the "cases." constants.
     """
-    churn, noises = patient_churn(ladder), _paired_noises(ladder)
+    churn, noises = patient_churn(ladder), _paired_noises(ladder, logit_per_merit)
     if churn is None or noises is None:
         return None
     slopes, spread = [values["slope_per_churn"] * churn], values["slope_spread"]
@@ -43,7 +43,7 @@ def headroom_prior(ladder: Ladder, logit_per_merit: Floats, values: Mapping[str,
     slope = np.exp(np.log(np.maximum(slopes, _LEAST_MERIT)).mean() + spread * _SLOPES) * logit_per_merit[-1]
 
     runs = np.array([point.runs * ladder.folds for point in ladder.usable])
-    noises = np.hypot(values["noise_per_paired"] * noises * logit_per_merit, values["run_noise"] / runs**0.5)
+    noises = np.hypot(values["noise_per_paired"] * noises, values["run_noise"] / runs**0.5)
     zero, one = np.zeros_like(slope), np.ones_like(slope)
     shapes = Shapes(
         log_prior=_LOG_PRIOR + zero,
@@ -93,12 +93,15 @@ def _gaps(ladder: Ladder) -> Floats:
     )
 
 
-def _paired_noises(ladder: Ladder) -> Floats | None:
-    """The SD of each usable size's merit about the curve, from how unevenly patients move between sizes."""
+def _paired_noises(ladder: Ladder, logit_per_merit: Floats) -> Floats | None:
+    """The SD of each usable size's logit about the curve, from how unevenly patients move between sizes."""
     if ladder.by_patient is None:
         return None
     steps = np.sum(np.diff(ladder.by_patient.influences[len(ladder.collapsed_sizes) :], axis=0) ** 2, axis=1)
-    # A step holds the noise of both its ends, and each size but the first and last has two steps.
-    variances = (np.append(steps[0], steps) + np.append(steps, steps[-1])) / 4
-    variances = np.maximum(variances, ladder.repeat_variance(ladder.usable_sizes))
-    return np.sqrt(variances) * ladder.scale.merit_per_value(ladder.usable_scores)
+    logit_per_value = logit_per_merit * ladder.scale.merit_per_value(ladder.usable_scores)
+    # A step holds the noise of both its ends: more of it where patients spread more, and score worse.
+    blame = ((ladder.standard_errors + _LEAST_MERIT) / logit_per_value) ** 2
+    at_start = steps * blame[:-1] / (blame[:-1] + blame[1:])
+    at_end = steps - at_start
+    variances = (np.append(at_start[0], at_end) + np.append(at_start, at_end[-1])) / 2
+    return np.sqrt(np.maximum(variances, ladder.repeat_variance(ladder.usable_sizes))) * logit_per_value

@@ -98,3 +98,10 @@ def test_every_published_curve_gives_finite_ordered_numbers(real_data):
             band = curve.predict([curve.smallest, curve.largest, 16 * curve.largest])
             assert np.all((band.low >= 0) & (band.low <= band.score + 1e-3)), ladder.name
             assert np.all((band.score <= band.high + 1e-3) & (band.high <= 1)), ladder.name
+
+
+def test_hard_patients_who_are_rescued_are_not_taken_for_noise_at_the_largest_size():
+    each = np.full((3, 20), 0.93) + np.random.default_rng(0).normal(0, 0.02, (3, 20))
+    each[0, :8], each[1, :5] = 0.35, 0.45
+    curve = Forecast(Ladder("", [4, 16, 64], each.mean(axis=1), each))
+    assert curve.score([64]) == approx([0.93], abs=0.01)
