@@ -16,12 +16,12 @@ from tests.benchmarks.cohorts import GOALS, ladder
 
 TABLES = Path(__file__).with_suffix("")
 # Short, so that all the ladders take about three hours of one core.
-STEPS = {"scratch": 1200, "pretrained": 800}
+STEPS = {"scratch": 1200, "pretrained": 2000}
 
 
 def halvings(pool_size):
-    """The pool, its half, its quarter and so on, down to three cases or more."""
-    return sorted(size for power in range(10) if (size := round(pool_size / 2**power)) >= 3)
+    """The pool, its half, its quarter and so on: up to seven sizes, of three cases or more."""
+    return sorted(size for power in range(7) if (size := round(pool_size / 2**power)) >= 3)
 
 
 def short_ladder(folder, cohort, start, steps=None):
