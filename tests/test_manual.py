@@ -54,7 +54,9 @@ def test_every_page_that_the_source_names_exists():
     sources = [ROOT / "pyproject.toml", ROOT / "main.py"]
     for folder in ("engine", "gui", "resources", "packaging", "tests"):
         sources += [path for path in (ROOT / folder).rglob("*") if path.suffix in (".py", ".sh", ".html")]
-    named = {target for path in sources for target in re.findall(r"docs/[\w-]+\.md(?:#[\w-]+)?", text_of(path))}
+    named = {
+        target for path in sources for target in re.findall(r"docs/[\w-]+\.md(?:#[\w-]+)?", text_of(path))
+    }
     assert named
     assert [target for target in named if not leads_somewhere(target, README)] == []
 

@@ -18,5 +18,5 @@ def cutmix(
         starts = random.integers(0, grid - sizes + 1)
         for tensor, donor in zip(tensors, donors, strict=True):
             scale = tensor.shape[2:] // grid
-            box = tuple(map(slice, starts * scale, (starts + sizes) * scale))
-            tensor[index, :, *box] = donor[index, :, *box]
+            z, y, x = map(slice, starts * scale, (starts + sizes) * scale)
+            tensor[index, :, z, y, x] = donor[index, :, z, y, x]
