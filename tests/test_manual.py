@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 README, TUTORIAL = ROOT / "README.md", ROOT / "docs" / "tutorial.md"
 PAGES = [README, ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+OPTIONS_OF_OTHER_PROGRAMS = {"--help", "--val_best"}
 SHORT_STUDY = ["--steps", "2", "--sizes", "2", "--test-share", "0.25", "--workers", "1"]
 
 
@@ -82,6 +83,17 @@ def test_every_example_uses_options_that_its_command_has(cli, monkeypatch):
         explained = cli(command, "--help").out
         assert f"Usage: segladder {command}" in explained
         assert options <= set(re.findall(r"--[a-z-]+", explained)), command
+
+
+def test_every_option_in_the_text_belongs_to_a_command(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    names = [name for commands in COMMANDS.values() for name, _, _ in commands]
+    offered = set(re.findall(r"--[a-z-]+", "".join(cli(name, "--help").out for name in [*names, "demo"])))
+    pages = [page for page in PAGES if page.name != "validation.md"]  # its options are the benchmarks'
+    spans = [span for page in pages for span in re.findall(r"`([^`]+)`", FENCED.sub("", text_of(page)))]
+    ours = [span for span in spans if span.split()[0] in (*names, "demo", "segladder") or span[:2] == "--"]
+    named = set(re.findall(r"--[a-z_-]+", " ".join(ours)))
+    assert named - offered - OPTIONS_OF_OTHER_PROGRAMS == set()
 
 
 def test_the_readme_sets_up_as_the_makefile_and_the_page_on_installing_do():

@@ -1,4 +1,4 @@
-"""Mean Dice by training-set size, from Table 2 of each of the two papers that docs/forecast.md credits."""
+"""Mean Dice by training-set size, from Table 2 of each of the two papers that docs/recipes.md credits."""
 
 from engine.curves.ladder import Ladder
 
