@@ -20,6 +20,7 @@ class CaseRequest:
     load_comparison: Callable[[], Volume] | None = None
     comparison_name: str = ""
     reviewing: bool = False  # each case opens at the place that the last review found suspect
+    prompting: bool = False  # this case opens without a draft, and with the box tool chosen
 
 
 class Workspace(QObject):

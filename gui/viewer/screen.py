@@ -231,6 +231,9 @@ class ViewerScreen(QWidget):
         request, session = self._request, self.editing.session
         self.layers.end_comparison()
         self.assistant.start_case(bool(request and request.reviewing), self.worklist.neighbour(1))
+        if request and session and request.case_id == session.case.id and request.prompting:
+            self.assistant.leave_case()
+            self.bound["box"].trigger()
         if request and session and request.case_id == session.case.id and (load := request.load_comparison):
             case = session.case
 
