@@ -2,6 +2,7 @@
 
 import io
 import multiprocessing
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,8 @@ def open_window(project: Path | None, demo_cohort: str | None) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Work is spread over scans. On a busy machine, BLAS's own threads spin and take five times as long.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from engine.cli import run
 
     # A redirected stream on Windows has a code page, which lacks most of the world's letters.
