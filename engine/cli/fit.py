@@ -73,6 +73,7 @@ def fit(
         outlook_sentence,
         read_curves,
         table_stock,
+        untested_sizes_text,
     )
 
     asked = None if at is None else _sizes(at)
@@ -109,7 +110,8 @@ def fit(
         bought = [size] if hours and (size := stock.size_after(hours)) else []
         sizes = [*(asked or ()), *bought] or _default_sizes(ladder, up_to)
         bill = bill_of([result], stock) if minutes_per_case else None
-        _warn_of_unfitted(result, sizes)
+        if untested := untested_sizes_text(result, sizes):
+            note(f"{ladder.name}: {untested}")
         if json:
             comparison = backtest_summary(later, observed_intervals=True) if later else None
             costs = {"bill": bill_summary(bill)} if bill else {}
@@ -182,15 +184,6 @@ def _value(option: str, score: float | None, is_error: bool) -> float | None:
 def _default_sizes(ladder: "Ladder", up_to: int | None) -> list[int]:
     later = [point.size for point in ladder.points if up_to is not None and point.size > up_to]
     return later or [times * ladder.points[-1].size for times in (2, 4, 8)]
-
-
-def _warn_of_unfitted(result: "Answer", sizes: Sequence[int]) -> None:
-    from engine.curves import HORIZON
-
-    if curve := result.curve:
-        first, last = curve.smallest, HORIZON * curve.largest
-        if not all(first <= size <= last for size in sizes):
-            note(f"{result.ladder.name}: predictions outside {first:,} to {last:,} cases are untested.")
 
 
 def _print_answer(

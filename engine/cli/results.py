@@ -100,7 +100,9 @@ def export(
     else:
         dice = result.dice()
         score = UNMEASURED if dice is None else f"Dice {dice:.3f} on the test set"
-        if dice is not None and not run.test_cases:
+        if dice is not None and run.fold:
+            score = f"Dice {dice:.3f} on the {len(run.test_cases)} cases that it held out"
+        elif dice is not None and not run.test_cases:
             score = f"Dice {dice:.3f} in cross-validation, with {study.record.sizes[-1]} cases a fold"
         print(f"{out}: trained on {run.size} cases; {score}.")
 

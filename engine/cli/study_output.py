@@ -7,6 +7,7 @@ from typing import Any
 from engine.cli.output import note, print_json, print_table
 from engine.core import Notice, disk_text, duration_text, texts
 from engine.curves import (
+    EXTEND_CODES,
     Answer,
     Measure,
     bill_of,
@@ -17,6 +18,7 @@ from engine.curves import (
     headline_notes,
     outlook_sentence,
     predicted_scores,
+    untested_sizes_text,
 )
 from engine.runner import Estimate
 from engine.studies import (
@@ -87,6 +89,8 @@ def print_study(study: Study, as_json: bool) -> None:
     if record.at_hours and not stock.minutes_per_case:
         note("Warning: hours cannot be turned into cases without --minutes-per-case.")
     if as_json:
+        if untested := untested_sizes_text(answers[0], asked_sizes):
+            note(f"Warning: {untested}")
         print_json(
             {
                 "name": study.name,
@@ -124,10 +128,11 @@ def print_study(study: Study, as_json: bool) -> None:
     if outdated:
         print(validity.heading, *texts(outdated))
     print(headline(by_label))
+    notes = headline_notes(by_label)
     sentences = (
         bill.sentence,
         *(outlook_sentence(worst, size) for size in asked_sizes),
-        *texts(headline_notes(by_label)),
+        *texts(notes),
         worst.doubling_sentence,
         worst.plateau_sentence,
         worst.backtest_sentence,
@@ -139,7 +144,7 @@ def print_study(study: Study, as_json: bool) -> None:
         *(each.sentence for each in sites),
     ]:
         print("", *others, sep="\n")
-    if advised_extension(study) != Extension():
+    if EXTEND_CODES & {each.code for each in notes} and advised_extension(study) != Extension():
         print(f'\nTo do what the notes advise, run segladder study with --name "{study.name}" --extend.')
 
 

@@ -10,6 +10,8 @@ from .bill import bill_of as bill_of
 from .bill import bill_summary as bill_summary
 from .bill import outlook_sentence as outlook_sentence
 from .bill import table_stock as table_stock
+from .caveats import ENOUGH_SIZES as ENOUGH_SIZES
+from .caveats import FEW_PATIENTS as FEW_PATIENTS
 from .caveats import STANDING_LIMITS as STANDING_LIMITS
 from .comparing import Difference as Difference
 from .comparing import Gap as Gap
@@ -25,10 +27,12 @@ from .ladder import MIN_SIZES as MIN_SIZES
 from .ladder import Ladder as Ladder
 from .measure import Measure as Measure
 from .measure import score_text as score_text
+from .notes import EXTEND_CODES as EXTEND_CODES
 from .notes import LONGER_TRAINING as LONGER_TRAINING
 from .notes import MORE_REPEATS as MORE_REPEATS
 from .notes import MORE_SIZES as MORE_SIZES
 from .notes import by_weight as by_weight
+from .patients import PatientScores as PatientScores
 from .structures import hardest as hardest
 from .structures import hardest_title as hardest_title
 from .structures import headline as headline
@@ -36,7 +40,10 @@ from .structures import headline_notes as headline_notes
 from .summary import answer_summary as answer_summary
 from .summary import backtest_summary as backtest_summary
 from .summary import predicted_scores as predicted_scores
+from .summary import untested_sizes_text as untested_sizes_text
 from .table import CurveTable as CurveTable
 from .table import read_curves as read_curves
 from .wording import TRAINING_LIMITED as TRAINING_LIMITED
+from .wording import interval_text as interval_text
 from .wording import range_text as range_text
+from .wording import sized_text as sized_text

@@ -38,7 +38,7 @@ class Answer:
     """The caveats that apply, heaviest first."""
     curve: Curve | None = None
     plateau: Plateau | None = None
-    """Where gains level off. None where it is withheld: training did not converge, or the curve falls."""
+    """Where gains level off. None if training did not converge, or the curve falls or is self-trained."""
     doubling: Doubling | None = None
     backtest: Backtest | None = None
     odds: SizeOdds | None = None
@@ -80,13 +80,15 @@ def answer_from(
     if curve is None:
         return Answer(ladder, target, required, wording.unfitted_sentence(ladder, target), by_weight(notes))
 
+    is_flattened = bool(ladder.self_trained_sizes)
     is_always_met = target is not None and all(
         ladder.measure.meets(each.score, target) for each in ladder.usable
     )
     if target is not None and (is_always_met or not ladder.is_falling):
         odds = target_odds(curve, target)
         required = required_size(curve, odds)
-        if required.size is None and not converged:
+        may_rise_more = not converged or (is_flattened and not ladder.misses_on_own_cases(target))
+        if required.size is None and may_rise_more:
             required = replace(required, verdict="too_early", low=None)
     if ladder.is_falling and required.verdict != "reached":
         required, odds, sentence = Required("too_early"), None, wording.falling_sentence(ladder)
@@ -102,7 +104,8 @@ def answer_from(
     notes += caveats.learner_notes(ladder, target, required, rater_agreement)
     if target is not None:
         notes += caveats.target_notes(ladder, target, required, rater_agreement)
-    plateau = plateau_of(curve, plateau_gain) if converged and not ladder.is_falling else None
+    shows_plateau = converged and not (ladder.is_falling or is_flattened)
+    plateau = plateau_of(curve, plateau_gain) if shows_plateau else None
     doubling = None if ladder.is_falling else next_doubling(curve)
     return Answer(
         ladder, target, required, sentence, by_weight(notes), curve, plateau, doubling, backtest, odds

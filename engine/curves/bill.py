@@ -9,7 +9,7 @@ from engine.curves.answer import Answer
 from engine.curves.curve import HORIZON
 from engine.curves.ladder import Ladder
 from engine.curves.summary import predicted_scores
-from engine.curves.wording import interval_text, odds_text
+from engine.curves.wording import interval_text, odds_text, sized_text
 
 # Normal deviates: a one-sided test at 5%, and 80% power.
 _SIGNIFICANCE = 1.645
@@ -82,7 +82,10 @@ def bill_of(answers: Sequence[Answer], stock: Stock) -> Bill:
     hours = stock.hours(cases_for(size))
     low = stock.hours(cases_for(max(each.required.low or 0 for each in targeted)))
     high = stock.hours(cases_for(max(highs))) if len(highs) == len(targeted) else None
-    sentence = _cases_sentence(stock, more_training, more_testing) + _hours_sentence(stock, hours, low, high)
+    # A table does not say whether its test cases are also trained on, as folds are.
+    is_table = targeted[0].ladder.own_test_set
+    have = "the cases behind the table" if is_table else f"the {counted(stock.labelled, 'labelled case')}"
+    sentence = _cases_sentence(have, more_training, more_testing) + _hours_sentence(stock, hours, low, high)
     return Bill(stock.labelled, more_training, more_testing, hours, low, high, sentence)
 
 
@@ -96,17 +99,22 @@ def _cases_to_show(answer: Answer, size: int) -> int | None:
 
     None without each case's score, or if the forecast clears the target too narrowly to count them.
     """
+    from scipy.special import stdtrit
+
     curve, ladder, patients = answer.curve, answer.ladder, answer.ladder.by_patient
     if curve is None or answer.target is None or patients is None or patients.counts[-1] < 2:
         return None
     tested, error = ladder.test_cases, float(ladder.standard_errors[-1])
     sign = ladder.measure.sign
     margin = sign * (float(curve.score([min(size, HORIZON * curve.largest)])[0]) - answer.target)
-    if sign * (ladder.usable[-1].score - answer.target) >= _SIGNIFICANCE * error:
+    # Student's test, which few patients need.
+    critical = float(stdtrit(patients.counts[-1] - 1, 0.95))
+    if sign * (ladder.usable[-1].score - answer.target) >= critical * error:
         return tested
     if margin <= 0 or (times := ((_SIGNIFICANCE + _POWER) * error / margin) ** 2) > HORIZON:
         return None
-    return math.ceil(times * tested)
+    # Student's test takes z^2 / 2 more patients than the normal one (Guenther 1981).
+    return math.ceil((times + _SIGNIFICANCE**2 / 2 / patients.counts[-1]) * tested)
 
 
 def outlook_sentence(answer: Answer, size: int) -> str:
@@ -121,19 +129,19 @@ def outlook_sentence(answer: Answer, size: int) -> str:
             f"{HORIZON * curve.largest:,}."
         )
     _, score, low, high = predicted_scores(curve, [size])[0]
-    sentence = f"With {cases_text(size)} to train on, the {measure.name} should be {measure.text(score or 0)}"
-    sentence += interval_text(measure, low, high).replace("(", f"({curve.level:.0%} range: ")
+    cases = sized_text(answer.ladder, size)
+    sentence = f"With {cases} to train on, the {measure.name} should be {measure.text(score or 0)}"
+    sentence += interval_text(measure, low, high, title=f"{curve.level:.0%} range: ")
     if answer.odds and curve.method == "auto":
         sentence += f", with {odds_text(answer.odds.at(size))} odds of meeting the target"
     return f"{sentence}."
 
 
-def _cases_sentence(stock: Stock, training: int, testing: int | None) -> str:
-    have = f"the {counted(stock.labelled, 'labelled case')}"
+def _cases_sentence(have: str, training: int, testing: int | None) -> str:
+    if not training and testing is None:
+        return f"You need no more than {have} to reach the target. Showing it may take more test cases."
     if not training and not testing:
-        return (
-            f"You need no more than {have} to reach the target{'' if testing is None else ' and to show it'}."
-        )
+        return f"You need no more than {have} to reach the target and to show it."
     if not training:
         return f"To show that the target is met, label {testing:,} more for testing, beyond {have}."
     sentence = f"Beyond {have}, label {training:,} more for training"

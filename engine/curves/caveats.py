@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from engine.core import Notice, counted, listed
+from engine.core import Notice, cases_text, counted, listed
 from engine.curves.backtest import Backtest
 from engine.curves.curve import HORIZON, Curve
 from engine.curves.ladder import MIN_SIZES, Ladder
@@ -23,10 +23,10 @@ _FAILED_RUN_GAP = 0.1
 _NOISY_DIP = 0.01
 # The training gap has closed once it is under this share of the error on the training cases.
 _CLOSED_GAP = 0.5
-_FEW_PATIENTS = 10
+FEW_PATIENTS = 10
 _RARE_AGREEMENT = 0.95
 _ENOUGH_REPEATS = 3
-_ENOUGH_SIZES = 5
+ENOUGH_SIZES = 5
 _ENOUGH_SPAN = 8
 
 
@@ -50,7 +50,14 @@ def ladder_notes(ladder: Ladder, converged: bool) -> Iterator[Notice]:
     if ladder.collapsed_sizes and usable:
         yield Notice(
             "collapsed",
-            f"Training collapsed at {_sizes_text(ladder.collapsed_sizes)}, which the fit leaves out.",
+            f"The {name} collapsed at {_sizes_text(ladder.collapsed_sizes)}, which the fit leaves out.",
+        )
+    if ladder.self_trained_sizes and usable:
+        yield Notice(
+            "self-training",
+            f"Runs of up to {cases_text(max(ladder.self_trained_sizes))} also learned from unlabelled scans, "
+            "and may score less without them. The smallest gain most, which flattens the curve, so no "
+            "plateau is given and more cases may bring more than forecast. A study without them would tell.",
         )
     if failed := _sizes_with_failed_runs(ladder):
         yield Notice(
@@ -58,14 +65,14 @@ def ladder_notes(ladder: Ladder, converged: bool) -> Iterator[Notice]:
             f"A run at {_sizes_text(failed)} did far worse than its repeats or the size before. It is kept; "
             "look into why.",
         )
-    if usable and 0 < ladder.test_patients < _FEW_PATIENTS and not ladder.own_test_set:
+    if usable and 0 < ladder.test_patients < FEW_PATIENTS and not ladder.own_test_set:
         effect = "may be too narrow" if ladder.covers_patients else "holds for that patient alone"
         yield Notice(
             "few-test-patients",
             f"The {name} rests on {counted(ladder.test_patients, 'test patient')}, too few to say how others "
             f"would score. Any range {effect}.",
         )
-    if usable and (len(usable) < _ENOUGH_SIZES or usable[-1].size < _ENOUGH_SPAN * usable[0].size):
+    if usable and (len(usable) < ENOUGH_SIZES or usable[-1].size < _ENOUGH_SPAN * usable[0].size):
         yield Notice(
             MORE_SIZES,
             f"The ladder is short: {_sizes_text([point.size for point in usable])}. Five or more sizes, the "
@@ -79,6 +86,7 @@ def curve_notes(curve: Curve, required: Required, backtest: Backtest | None) -> 
     if (
         required.verdict == "reachable"
         and ladder.has_stalled
+        and not ladder.may_need_unlabelled(curve.largest // 2)
         and (before := ladder.score_at_half) is not None
     ):
         change = measure.text(ladder.usable[-1].score - before, signed=True)
@@ -130,14 +138,12 @@ def learner_notes(
     scores = f"it scores {measure.text(own)} on its own training cases and {new} on new ones"
     remedy = "Another start or network, longer training or more consistent masks may help."
     # What it gets wrong even on its own cases is beyond the reach of more cases; only the gap is not.
-    own_merit = ladder.scale.merit(own)
-    is_mostly_own = own_merit - ladder.usable_merits[-1] < _CLOSED_GAP * ((rater_agreement or 1) - own_merit)
-    is_good = measure.higher_is_better and own >= (rater_agreement or _RARE_AGREEMENT)
-    if (
-        target is not None
-        and required.size is None
-        and not any(measure.meets(each, target) for each in (own, largest.score))
-    ):
+    own_merit, best_merit = ladder.scale.merit(own), 1.0
+    is_good = measure.higher_is_better and own >= _RARE_AGREEMENT
+    if rater_agreement:
+        best_merit, is_good = ladder.scale.merit(rater_agreement), measure.meets(own, rater_agreement)
+    is_mostly_own = own_merit - ladder.usable_merits[-1] < _CLOSED_GAP * (best_merit - own_merit)
+    if target is not None and required.size is None and ladder.misses_on_own_cases(target):
         yield Notice(
             LEARNER_LIMIT,
             f"The learner is the limit, not the data: {scores}, both short of the target. {remedy}",
@@ -172,19 +178,23 @@ def target_notes(
 def _dips(ladder: Ladder) -> bool:
     """Whether a ladder with few repeats gets clearly worse at some step on its way up."""
     has_few_repeats = min(point.runs for point in ladder.usable) < _ENOUGH_REPEATS
-    return bool(
-        has_few_repeats and not ladder.is_falling and np.diff(ladder.usable_merits).min() < -_NOISY_DIP
-    )
+    # A dip where self-training ends is no chance, and repeats would not mend it.
+    is_like_for_like = np.diff([point.size in ladder.self_trained_sizes for point in ladder.usable]) == 0
+    steps = np.diff(ladder.usable_merits)[is_like_for_like]
+    return bool(has_few_repeats and not ladder.is_falling and steps.min(initial=0) < -_NOISY_DIP)
 
 
 def _sizes_with_failed_runs(ladder: Ladder) -> list[int]:
     """The sizes with a run far worse than the others of that size, or than the size before."""
     merits = ladder.scale.merit(np.asarray(ladder.scores, float))
+    # A share of a few cases jumps this far by chance.
+    errors = ladder.standard_errors * ladder.scale.merit_per_value(ladder.usable_scores)
+    gap = max(_FAILED_RUN_GAP, 2 * float(np.median(errors))) if ladder.usable else 0
     failed = []
     for rank, point in enumerate(ladder.usable):
         runs = merits[ladder.runs_by_size[point.size]]
         previous = ladder.usable_merits[rank - 1] if rank and not ladder.is_falling else 0.0
-        if runs.min() < max(np.median(runs), previous) - _FAILED_RUN_GAP:
+        if runs.min() < max(np.median(runs), previous) - gap:
             failed.append(point.size)
     return failed
 

@@ -1,7 +1,7 @@
 """The observations behind one learning curve."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -73,6 +73,8 @@ class Ladder:
     """The test cases of one run, if the weights count something else, such as lesions."""
     own_test_set: bool = False
     """Whether ranges are for these very test cases, and so leave out the choice of patients."""
+    self_trained_sizes: Collection[int] = ()
+    """The sizes that also learned from unlabelled scans. The smaller gain more, which flattens the curve."""
 
     @cached_property
     def points(self) -> tuple[CurvePoint, ...]:
@@ -171,6 +173,17 @@ class Ladder:
     def covers_patients(self) -> bool:
         """Whether ranges include the choice of test patients."""
         return not self.own_test_set and self.test_patients > 1
+
+    def may_need_unlabelled(self, size: int) -> bool:
+        """Whether the curve at this size rests on a run that self-trained."""
+        below = max((point for point in self.usable_sizes if point <= size), default=self.usable_sizes[0])
+        return below in self.self_trained_sizes
+
+    def misses_on_own_cases(self, target: float) -> bool:
+        """Whether the largest size misses the target even on its training cases, which bound the curve."""
+        last = self.usable[-1]
+        own = last.train_score
+        return own is not None and not any(self.measure.meets(each, target) for each in (own, last.score))
 
     @cached_property
     def is_falling(self) -> bool:

@@ -8,6 +8,7 @@ from engine.core import Notice
 LONGER_TRAINING = "longer-training"
 MORE_REPEATS = "more-repeats"
 MORE_SIZES = "more-sizes"
+EXTEND_CODES = {LONGER_TRAINING, MORE_REPEATS, MORE_SIZES}
 
 LEARNER_LIMIT = "learner-limit"
 
@@ -22,6 +23,7 @@ _HEAVIEST_FIRST = (
     "above-raters",
     "site-gap",
     "few-test-patients",
+    "self-training",
     "missed-backtest",
     _ANY_OTHER,
     "assisted-masks",

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from engine.core import texts
 from engine.curves.answer import Answer
 from engine.curves.backtest import Backtest
-from engine.curves.curve import Curve
+from engine.curves.curve import HORIZON, Curve
 
 
 def answer_summary(result: Answer, sizes: Sequence[int]) -> dict[str, object]:
@@ -42,6 +42,17 @@ def predicted_scores(
         return [(size, None, None, None) for size in sizes]
     band = curve.predict(sizes, for_new_patients=True)
     return [(size, *band.at(index)) for index, size in enumerate(sizes)]
+
+
+def untested_sizes_text(answer: Answer, sizes: Sequence[int]) -> str | None:
+    """A warning to go with `predicted_scores`, if some are for sizes that the answer would not speak of."""
+    if (curve := answer.curve) is None or not sizes:
+        return None
+    if answer.ladder.is_falling:
+        return "predictions assume a rising curve, and this one gets worse as cases are added."
+    first, last = curve.smallest, HORIZON * curve.largest
+    is_covered = all(first <= size <= last for size in sizes)
+    return None if is_covered else f"predictions outside {first:,} to {last:,} cases are untested."
 
 
 def backtest_summary(backtest: Backtest, *, observed_intervals: bool) -> dict[str, object]:

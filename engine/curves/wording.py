@@ -61,12 +61,13 @@ def sized_sentence(curve: Curve, target: float, required: Required, size: int) -
     measure, last = curve.ladder.measure, curve.ladder.usable[-1]
     goal, spread = measure.goal(target), range_text(curve, required.low, required.high)
     chance = f"{curve.planning_odds:.0%} odds"
+    cases = sized_text(curve.ladder, size)
     if required.verdict == "reachable":
         if curve.method != "auto":
-            return f"The fitted curve reaches {goal} at {cases_text(size)}{spread}."
+            return f"The fitted curve reaches {goal} at {cases}{spread}."
         is_met = measure.meets(last.score, target)
         doubt = f"; {last.size:,} met it here, but too narrowly to count on" if is_met else ""
-        return f"Plan on {cases_text(size)} for {chance} of reaching {goal}{spread}{doubt}."
+        return f"Plan on {cases} for {chance} of reaching {goal}{spread}{doubt}."
     doubt = ""
     if not measure.meets(last.score, target):
         doubt = f", but the largest size scored only {measure.text(last.score)}"
@@ -77,11 +78,11 @@ def sized_sentence(curve: Curve, target: float, required: Required, size: int) -
             spread = ""
         elif curve.method == "auto":
             spread = f", with {chance}{spread}"
-        enough = f"{cases_text(size)}, the smallest usable size"
+        enough = f"{cases}, the smallest usable size"
         return f"The target is reached: {goal} takes no more than {enough}{spread}{doubt}."
     if curve.method != "auto":
-        return f"The target is reached: the fitted curve meets {goal} at {cases_text(size)}{spread}{doubt}."
-    return f"The target is reached: {cases_text(size)} give {chance} of {goal}{spread}{doubt}."
+        return f"The target is reached: the fitted curve meets {goal} at {cases}{spread}{doubt}."
+    return f"The target is reached: {cases} give {chance} of {goal}{spread}{doubt}."
 
 
 def unsized_sentence(curve: Curve, target: float, required: Required, odds: SizeOdds, converged: bool) -> str:
@@ -100,7 +101,8 @@ def unsized_sentence(curve: Curve, target: float, required: Required, odds: Size
     chance = odds_text(odds.at_horizon)
     if required.verdict == "out_of_reach":
         return f"Reaching {goal} is unlikely within {reach}: the odds are {chance}."
-    return f"It is too early to tell: the odds of {goal} are only {chance} with {reach}."
+    doubt = ", on a curve that self-training has flattened" if curve.ladder.self_trained_sizes else ""
+    return f"It is too early to tell: the odds of {goal} are only {chance} with {reach}{doubt}."
 
 
 def plateau_sentence(curve: Curve, plateau: Plateau) -> str:
@@ -135,11 +137,18 @@ def backtest_sentence(backtest: Backtest) -> str:
     )
 
 
-def interval_text(measure: Measure, low: float | None, high: float | None, signed: bool = False) -> str:
+def sized_text(ladder: Ladder, size: int) -> str:
+    """A training size, with the unlabelled scans that the curve assumes there."""
+    return cases_text(size) + (" plus unlabelled scans" if ladder.may_need_unlabelled(size) else "")
+
+
+def interval_text(
+    measure: Measure, low: float | None, high: float | None, signed: bool = False, title: str = ""
+) -> str:
     """An interval of scores in brackets, with a leading space; nothing if there is none."""
     if low is None or high is None:
         return ""
-    return f" ({measure.number(low, signed)} to {measure.number(high, signed)})"
+    return f" ({title}{measure.number(low, signed)} to {measure.number(high, signed)})"
 
 
 def range_text(curve: Curve, low: int | None, high: int | None) -> str:

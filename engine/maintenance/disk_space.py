@@ -9,7 +9,7 @@ from typing import Literal
 from engine.core import UserError
 from engine.runner import model_run, model_runs
 from engine.storage import is_locked, remove_file, write_failure
-from engine.studies import CLEARED_FILE, Study
+from engine.studies import CLEARED_FILE, TEACHERS_FOLDER, Study
 
 Clearable = Literal["caches", "checkpoints"]
 CLEARABLE: dict[Clearable, str] = {
@@ -52,13 +52,14 @@ def clear_study(study: Study, kinds: Collection[Clearable]) -> int:
 
 def _files(study: Study, kind: Clearable) -> list[Path]:
     if kind == "caches":
-        return [*study.folder.glob("prepared/[!.]*"), *study.folder.glob("runs/*/model-*.onnx")]
+        patterns = "prepared/[!.]*", "runs/*/model-*.onnx", f"runs/*/{TEACHERS_FOLDER}/*/[0-9]*.np[yz]"
+        return [path for pattern in patterns for path in study.folder.glob(pattern)]
     try:
         has_model = bool(model_runs(study, study.results()))
     except UserError:  # with a damaged result, it is not known which run is the model
         return []
     kept = model_run(study)[0].weights_path if has_model else None
-    return [path for path in study.folder.glob("runs/*/[!.]*.safetensors") if path != kept]
+    return [path for path in study.folder.glob("runs/**/[!.]*.safetensors") if path != kept]
 
 
 def _size_bytes(paths: list[Path]) -> int:

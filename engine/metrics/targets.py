@@ -13,6 +13,7 @@ from engine.metrics.table import METRICS
 # A sum of scores and their number: one score a case, or one a lesion. (0, 0) where there is none.
 ScoreSum = tuple[float, float]
 NO_SCORE: ScoreSum = (0, 0)
+_LESION_RULE = "A lesion was a connected component, and was found if a predicted one shared a voxel with it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,7 @@ class TargetMetric:
     needs_whole_structure: bool = True  # so it is undefined where part of one was not drawn
     # If set, a case scores 1 where its Dice is above this, and else 0.
     dice_threshold: float | None = None
+    definition: str = ""  # for the report's methods. {length} is a unit
 
     def of_labels(self, sums: Sequence[ScoreSum]) -> ScoreSum:
         """A case's score over several labels: their mean, or all their lesions together."""
@@ -73,15 +75,34 @@ TARGET_METRICS = {
             "surface-dice",
             "surface Dice",
             of_masks=lambda masks, _: one_score(METRICS["surface_dice"].of_case(masks)),
-        ),
-        TargetMetric("hd95", "HD95", "mm", higher_is_better=False, of_masks=_hd95),
-        TargetMetric(
-            "volume-error", "volume error", "%", higher_is_better=False, of_overlap=_volume_error_percent
+            definition=METRICS["surface_dice"].definition,
         ),
         TargetMetric(
-            "lesion-sensitivity", "lesion sensitivity", of_masks=_lesion_sensitivity, counts_lesions=True
+            "hd95",
+            "HD95",
+            "mm",
+            higher_is_better=False,
+            of_masks=_hd95,
+            definition="A missed or falsely found structure counted as the scan's diagonal.",
         ),
-        TargetMetric("lesion-f1", "lesion F1", of_masks=_lesion_f1, counts_lesions=True),
+        TargetMetric(
+            "volume-error",
+            "volume error",
+            "%",
+            higher_is_better=False,
+            of_overlap=_volume_error_percent,
+            definition="It had no sign, and cases without the structure were left out.",
+        ),
+        TargetMetric(
+            "lesion-sensitivity",
+            "lesion sensitivity",
+            of_masks=_lesion_sensitivity,
+            counts_lesions=True,
+            definition=_LESION_RULE,
+        ),
+        TargetMetric(
+            "lesion-f1", "lesion F1", of_masks=_lesion_f1, counts_lesions=True, definition=_LESION_RULE
+        ),
     )
 }
 # As `evaluate` calls them.

@@ -118,8 +118,10 @@ def _structures(traces: Sequence[Trace], said: Sequence[Notice]) -> Iterator[Blo
         yield Picture(
             f"structures-{number}", figures.structures_figure(shown), "Drawn as the first figure is."
         )
+    told = texts(said)
     for each in ordered:
-        own_notes = texts(note for note in each.answer.notes if note.code not in {one.code for one in said})
+        own_notes = [text for text in texts(each.answer.notes) if not any(text in one for one in told)]
+        told += own_notes
         yield Paragraph(" ".join([each.answer.sentence, *own_notes]), lead=f"{each.name}.")
 
 
@@ -144,9 +146,10 @@ def _checks(study: Study, main: Trace) -> Iterator[Block]:
         text = (
             f"With {cases_text(last.size)}, the {main.measure.name} of {main.name} was "
             f"{main.measure.text(own)} on the network's own training cases and "
-            f"{main.measure.text(last.score)} on the test cases. More cases can close only part of such a "
-            f"gap."
+            f"{main.measure.text(last.score)} on the test cases."
         )
+        if not main.measure.meets(last.score, own):
+            text += " More cases can close only part of such a gap."
         yield Paragraph(text, lead="Room to improve.")
     if answer.backtest:
         yield Paragraph(answer.backtest_sentence or "", lead="Forecast check.")
@@ -208,18 +211,21 @@ def _versions(study: Study, results: Results) -> Table:
         with suppress(PackageNotFoundError):  # a desktop bundle may not keep it
             installed.append(f"{name} {version(package)}")
     seconds = sum(result.seconds for _, result in results)
-    rows = [
-        ["Study made", f"{record.created:%Y-%m-%d}, with segladder {record.segladder_version}"],
-        ["Trained by", record.trained_by] if record.trained_by else ["Recipe", record.recipe.name],
+    training = [
+        ["Recipe", record.recipe.name],
         [
             "Training code",
             f"revision {record.training_revision}" if record.training_revision else "not recorded",
         ],
-        ["Channels", ", ".join(record.channels)],
-        ["Seed", str(record.seed)],
         ["Trained on", ", ".join(sorted({result.device for _, result in results}))],
         ["Threads for each run", str(record.threads_per_run)],
         ["Time in runs", f"{duration_text(seconds)}, summed over {counted(len(results), 'run')}"],
+    ]
+    rows = [
+        ["Study made", f"{record.created:%Y-%m-%d}, with segladder {record.segladder_version}"],
+        ["Channels", ", ".join(record.channels)],
+        ["Seed", str(record.seed)],
+        *([["Trained by", record.trained_by]] if record.trained_by else training),
         ["Installed when this report was written", ", ".join(installed)],
     ]
     return Table(["Item", "Value"], rows, text_columns=2)

@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from engine.core import cases_text, counted, listed
-from engine.curves import HORIZON, Answer, hardest, hardest_title, range_text
+from engine.curves import HORIZON, Answer, hardest, hardest_title, range_text, sized_text
+from engine.metrics import target_metric
 from engine.studies import (
     Results,
     Study,
     StudyRecord,
     Validity,
     is_converged,
-    measure_of,
+    length_unit_of,
     steps_for_size,
     unlabelled_sentence,
 )
@@ -141,17 +142,19 @@ def _training(record: StudyRecord) -> Iterator[str]:
         f"Training minimised {_LOSSES[training.loss]} with {_OPTIMISERS[training.optimiser]}, at a learning "
         f"rate of {training.learning_rate:g} {schedule}."
     )
-    if training.augmentation and training.augmentation.quarter_turns:
+    if training.augmentation and training.augmentation.smallest_structure_only:
         yield "Each patch was a slice through its case's smallest structure, flipped and turned at random."
     elif training.augmentation:
         mirroring = ", left-right mirroring" if plan.mirror_left_right else ""
+        mirroring = ", quarter turns, flips" if training.augmentation.quarter_turns else mirroring
         cutmix = ", CutMix" if training.augmentation.cutmix_share else ""
         yield (
             f"Augmentation comprised rotation, scaling, deformation{mirroring}, changes of intensity and "
             f"contrast, blur, noise{cutmix} and cutout."
         )
     if test_time := plan.tiling_after(steps_for_size(record, record.sizes[-1])).test_time_augmentation:
-        pose = "shifted and mirrored" if test_time.mirrored else "shifted"
+        poses = {"shifted": any(test_time.shift_zyx), "mirrored": test_time.mirrored}
+        pose = listed(name for name, is_used in poses.items() if is_used)
         yield f"Each prediction was averaged with that of a {pose} copy."
     if training.keep_best and record.split.validation:
         yield "The weights that did best on the validation set were kept."
@@ -207,7 +210,10 @@ def _scoring(study: Study) -> Iterator[str]:
         "that was absent from both the reference and the prediction was left out."
     )
     if record.metric != "dice":
-        yield f"The learning curve was of the {measure_of(study).name}."
+        metric = target_metric(record.metric)
+        yield f"The learning curve was of the {metric.name}."
+        if metric.definition:
+            yield metric.definition.format(length=length_unit_of(study))
     if any(map(study.result_of, study.site_runs)):
         yield "For each larger site, one more network was trained without that site and scored on it."
     for label in record.labels:
@@ -228,7 +234,8 @@ def _forecast(by_label: Sequence[Answer]) -> Iterator[str]:
         yield f"Too few sizes had a usable score to fit a curve{which}."
         return
     if collapsed := answer.collapsed_sizes:
-        yield f"Training collapsed at size {listed(map(str, collapsed))}{which}, which the fit left out."
+        sizes = listed(map(str, collapsed))
+        yield f"The {ladder.measure.name}{which} collapsed at size {sizes}, which the fit left out."
     evidence = ""
     if not curve.rests_on_means:
         evidence = ", with a prior on the slope from how far patients' scores moved between sizes"
@@ -246,8 +253,9 @@ def _forecast(by_label: Sequence[Answer]) -> Iterator[str]:
         yield f"Each structure had its own curve, and the answer is that of {hardest_title(by_label)}."
     if answer.target is not None and required.size is not None:
         bound = "at most " if required.size == curve.smallest else ""
+        cases = sized_text(ladder, required.size)
         yield (
             f"The smallest training set with an {curve.planning_odds:.0%} chance of "
-            f"{ladder.measure.goal(answer.target)}{which} was {bound}{cases_text(required.size)}"
+            f"{ladder.measure.goal(answer.target)}{which} was {bound}{cases}"
             f"{range_text(curve, required.low, required.high)}."
         )

@@ -6,6 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from engine.curves import PatientScores
 from engine.metrics import mean_of_defined
 from engine.studies import Results, Study, pooled_results
 
@@ -52,7 +55,7 @@ def scores_by_size(study: Study, results: Results, label_index: int | None) -> l
         replace(
             _size_scores(size, [each.result.case_dice(label_index) for each in repeats], study.groups),
             train_dice=mean_of_defined(
-                part.on_training_cases.dice(label_index) for each in repeats for _, part in each.parts
+                part.train_dice(label_index) for each in repeats for _, part in each.parts
             ),
             chosen=chosen,
         )
@@ -67,7 +70,7 @@ def case_rows(study: Study, results: Results) -> Iterator[tuple[object, ...]]:
     patients = dict.fromkeys(study.groups[case] for case in scored)
     patient_numbers = {patient: number for number, patient in enumerate(patients, start=1)}
     for run, result in results:
-        train_scores = [result.on_training_cases.dice(index) for index in range(len(study.record.labels))]
+        train_scores = [result.train_dice(index) for index in range(len(study.record.labels))]
         for case, overlaps in sorted(result.overlaps.items()):
             who = case_numbers[case], patient_numbers[study.groups[case]]
             for label, overlap, train_score in zip(study.record.labels, overlaps, train_scores, strict=True):
@@ -97,15 +100,11 @@ def _size_scores(size: int, runs: Sequence[dict[str, float]], groups: Mapping[st
 
 
 def _patient_standard_error(by_case: Mapping[str, float], groups: Mapping[str, str]) -> float | None:
-    """The standard error of the mean over cases, clustered by patient group.
-
-    One patient's cases are not independent, so their deviations add up first.
-    """
-    mean = statistics.fmean(by_case.values())
-    deviations = defaultdict[str, float](float)
+    """The standard error of the mean over cases, with each patient's taken together."""
+    patients = defaultdict(list)
     for case, dice in by_case.items():
-        deviations[groups[case]] += dice - mean
-    patients = len(deviations)
-    if patients < 2:
-        return None
-    return math.sqrt(sum(each**2 for each in deviations.values()) * patients / (patients - 1)) / len(by_case)
+        patients[groups[case]].append(dice)
+    means, counts = (
+        np.array([list(map(each, patients.values()))], float) for each in (statistics.fmean, len)
+    )
+    return float(PatientScores(means, counts).standard_errors[0]) if len(patients) > 1 else None

@@ -5,7 +5,7 @@ from .analysis import MeasuredRun as MeasuredRun
 from .analysis import analyse as analyse
 from .analysis import lesion_answers as lesion_answers
 from .architectures import ARCHITECTURES as ARCHITECTURES
-from .case_scores import measure_of as measure_of
+from .case_scores import length_unit_of as length_unit_of
 from .comparison import StudyComparison as StudyComparison
 from .comparison import compare_studies as compare_studies
 from .design import assemble_study as assemble_study
@@ -60,6 +60,7 @@ from .results import StudyAnswer as StudyAnswer
 from .results import healthy_cases as healthy_cases
 from .results import study_answers as study_answers
 from .runs import CLEARED_FILE as CLEARED_FILE
+from .runs import TEACHERS_FOLDER as TEACHERS_FOLDER
 from .runs import Job as Job
 from .runs import Run as Run
 from .runs import RunResult as RunResult
@@ -70,6 +71,9 @@ from .sites import site_results as site_results
 from .split import apart_from as apart_from
 from .split import default_test_cases as default_test_cases
 from .split import take_patients as take_patients
+from .stock import measured_minutes_per_case as measured_minutes_per_case
+from .stock import outlook_sizes as outlook_sizes
+from .stock import stock_of as stock_of
 from .study import STUDY_FILE as STUDY_FILE
 from .study import Study as Study
 from .study import delete_study as delete_study
@@ -77,12 +81,9 @@ from .study import read_study as read_study
 from .subsets import Subset as Subset
 from .subsets import ladder_subsets as ladder_subsets
 from .subsets import scored_by_site as scored_by_site
-from .summary import measured_minutes_per_case as measured_minutes_per_case
-from .summary import outlook_sizes as outlook_sizes
 from .summary import precision_sentence as precision_sentence
 from .summary import split_sentence as split_sentence
 from .summary import start_sentence as start_sentence
-from .summary import stock_of as stock_of
 from .summary import training_length_sentence as training_length_sentence
 from .summary import unlabelled_sentence as unlabelled_sentence
 from .targets import GOAL_FIELDS as GOAL_FIELDS

@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-from engine.curves import LONGER_TRAINING, MORE_REPEATS, MORE_SIZES
+from engine.curves import ENOUGH_SIZES, LONGER_TRAINING, MORE_REPEATS, MORE_SIZES
 from engine.studies.folds import largest_size
 from engine.studies.request import MAX_REPEATS
 from engine.studies.results import study_answers
 from engine.studies.study import Study
 
-_ENOUGH_SIZES = 5
 # A size this near to one that is there already adds little.
 _MIN_SIZE_RATIO = 1.3
 
@@ -44,6 +43,6 @@ def _missing_sizes(study: Study) -> tuple[int, ...]:
     for halvings in (1, 2, 3, 4, 1.5, 2.5, 0.5):
         size = max(1, round(largest / 2**halvings))
         is_apart = all(max(size / each, each / size) >= _MIN_SIZE_RATIO for each in sizes)
-        if is_apart and (halvings % 1 == 0 or len(sizes) < _ENOUGH_SIZES):
+        if is_apart and (halvings % 1 == 0 or len(sizes) < ENOUGH_SIZES):
             sizes.add(size)
     return tuple(sorted(sizes - set(record.sizes)))

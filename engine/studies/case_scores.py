@@ -35,10 +35,13 @@ class _MeasuredSums(Record):
 def measure_of(study: Study) -> Measure:
     """What the study's curves show."""
     metric = target_metric(study.record.metric)
-    grids = _scored_grids(study).values() if metric.unit == "mm" else ()
-    return Measure(
-        metric.name, next((grid.length_unit for grid in grids), metric.unit), metric.higher_is_better
-    )
+    unit = length_unit_of(study) if metric.unit == "mm" else metric.unit
+    return Measure(metric.name, unit, metric.higher_is_better)
+
+
+def length_unit_of(study: Study) -> str:
+    """The unit of the study's distances: pixels, unless its scans have a voxel size."""
+    return next((grid.length_unit for grid in _scored_grids(study).values()), "mm")
 
 
 def case_sums(study: Study, run: Run, result: RunResult) -> CaseSums:

@@ -28,17 +28,23 @@ class StudyComparison:
 
 
 def compare_studies(first: Study, second: Study, goal: StudyRequest | None = None) -> StudyComparison:
-    """Compares two studies in one metric and for one target: the goal's, or else the first that has one."""
+    """Compares two studies in one metric and for one target: the goal's, or else the first study's.
+
+    If that has no target in this metric, the second's serves.
+    """
     if [each.values for each in first.record.labels] != [each.values for each in second.record.labels]:
         raise UserError(
             f"Studies {first.name!r} and {second.name!r} learned different structures, so their scores "
             f"cannot be compared. Run both with the same --labels."
         )
-    aimed = next((each for each in (first, second) if each.record.target or each.record.label_targets), first)
-    shared = aimed.record.model_dump(include={"metric", "target", "label_targets"})
+    goal = goal or StudyRequest()
+    goal = goal.model_copy(update={"metric": goal.metric or first.record.metric})
+    aims = [with_goal(each, goal).record for each in (first, second)]
+    aim = next((each for each in aims if each.target or each.label_targets), aims[0])
+    shared = aim.model_dump(include={"metric", "target", "label_targets"})
     sides = []
     for study in (first, second):
-        answers = study_answers(with_goal(study.changed(**shared), goal or StudyRequest()), study.results())
+        answers = study_answers(study.changed(**shared), study.results())
         if not answers[0].ladder.points:
             raise UserError(f"Study {study.name!r} has no score yet. Let it run, or resume it.")
         sides.append(tuple(answers))

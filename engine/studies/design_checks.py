@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from engine.core import Notice, counted
+from engine.curves import FEW_PATIENTS
 from engine.project import PREPROCESSING_FAILED, Snapshot, is_unapproved_draft
 from engine.studies.records import StudyRecord
 from engine.studies.study import Study
 from engine.weights import FEATURE_WEIGHTS, missing_weights_notice
 
-_FEW_TEST_PATIENTS = 10
 _FEW_CASES_WITH_LABEL = 5
 
 
@@ -18,9 +18,10 @@ def design_warnings(study: Study, snapshot: Snapshot) -> Iterator[Notice]:
     yield from left_out_notices(snapshot, record)
     if record.pretrained_untried == "no-weights":
         yield missing_weights_notice(FEATURE_WEIGHTS)
-    if (patients := record.patient_count(split.scored)) < _FEW_TEST_PATIENTS:
+    if (patients := record.patient_count(split.scored)) < FEW_PATIENTS:
         yield Notice(
-            "few-test-patients", f"With only {patients} test patients, every score will be uncertain."
+            "few-test-patients",
+            f"With only {counted(patients, 'test patient')}, every score will be uncertain.",
         )
     for label in record.labels:
         in_pool, in_test = (
@@ -32,7 +33,7 @@ def design_warnings(study: Study, snapshot: Snapshot) -> Iterator[Notice]:
                 "untested-label", f"No test case has {label.name}, so its accuracy cannot be measured."
             )
         elif in_pool < min(_FEW_CASES_WITH_LABEL, len(split.pool)):
-            text = f"Only {in_pool} training cases have {label.name}; small sizes may hold none."
+            text = f"{label.name} is in only {counted(in_pool, 'training case')}; small sizes may hold none."
             yield Notice("rare-label", text)
 
 
@@ -56,7 +57,7 @@ def missing_channel_notices(
 ) -> Iterator[Notice]:
     """A notice that counts the labelled cases that lack one of these channels, if there are any."""
     if lacking := len(snapshot.labelled((), approved_only)) - len(snapshot.labelled(channels, approved_only)):
-        text = f"{lacking} labelled cases are left out for lack of a channel ({', '.join(channels)})."
+        text = f"Left out for lack of a channel ({', '.join(channels)}): {counted(lacking, 'labelled case')}."
         yield Notice("missing-channel", text)
 
 

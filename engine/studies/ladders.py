@@ -63,15 +63,10 @@ class StudyScores:
         study, labels = self.study, self.study.record.labels
         name = MEAN_NAME if label_index is None and len(labels) > 1 else labels[label_index or 0].name
         runs = [(run, label_sums(study, sums, label_index)) for run, sums in self.tested.items()]
-        if label_index is not None and label_index not in self.tested_labels:
+        if not (self.tested_labels if label_index is None else label_index in self.tested_labels):
             runs = [(run, {}) for run, _ in runs]
         own = [self.train_score([run for run, _ in parts], label_index) for parts in _points(study, runs)]
         return replace(pooled_ladder(study, name, self.measure, runs), train_scores=np.array(own, float))
-
-
-def ladder_of(study: Study, results: Results, label_index: int | None = None) -> Ladder:
-    """The runs' scores in the study's metric as a ladder, for one label or for the mean over labels."""
-    return StudyScores.of(study, results).ladder(label_index)
 
 
 _RunSums = Sequence[tuple[Run, Mapping[str, ScoreSum]]]
@@ -102,6 +97,7 @@ def pooled_ladder(study: Study, name: str, measure: Measure, runs: _RunSums) -> 
             patients=patients,
             measure=measure,
             folds=len(study.record.split.folds) or 1,
+            self_trained_sizes={run.size for parts in points for run, _ in parts if run.unlabelled_cases},
             case_count=next((len(row) for row in reversed(cases) if row), 0),
         )
 

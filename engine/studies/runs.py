@@ -13,6 +13,7 @@ from engine.studies.plan import Plan
 from engine.studies.prepared import PreparedCase
 
 CLEARED_FILE = "cleared"
+TEACHERS_FOLDER = "teachers"  # inside a run's own, until its self-training ends
 _MOST_SCORED_TRAINING_CASES = 32
 
 

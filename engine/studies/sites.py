@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from engine.core import Notice, cases_text, counted
-from engine.curves import Answer, Gap, Measure, answer_from, paired_difference
+from engine.curves import Answer, Gap, Ladder, answer_from, interval_text, paired_difference
 from engine.studies.ladders import StudyScores
 from engine.studies.pooling import Results
 from engine.studies.study import Study
@@ -30,7 +30,7 @@ class SiteResult:
             f"Site {self.name} ({counted(ladder.test_patients, 'test patient')}): {measure.name} "
             f"{measure.text(last.score)} with {cases_text(last.size)} from all sites."
         )
-        return f"{text} Left out of training: {_loss_text(self.loss, measure)}." if self.loss else text
+        return f"{text} Left out of training: {_loss_text(self.loss, ladder)}." if self.loss else text
 
 
 def site_results(study: Study, results: Results) -> list[SiteResult]:
@@ -57,11 +57,11 @@ def site_notes(scores: StudyScores) -> Iterator[Notice]:
     }
     if clear:
         site = min(clear, key=lambda each: sign * clear[each].difference)
+        loss = _loss_text(clear[site], scores.ladder())
         yield Notice(
             "site-gap",
             f"The answer does not carry over to a new site. With site {site} left out of training, its "
-            f"{scores.measure.name} changed by {_loss_text(clear[site], scores.measure)}. Label cases from "
-            "every site that will use the model.",
+            f"{scores.measure.name} changed by {loss}. Label cases from every site that will use the model.",
         )
 
 
@@ -81,8 +81,9 @@ def _losses(scores: StudyScores) -> dict[str, Gap]:
     return losses
 
 
-def _loss_text(gap: Gap, measure: Measure) -> str:
+def _loss_text(gap: Gap, ladder: Ladder) -> str:
+    measure = ladder.measure
     text = f"{measure.text(gap.difference, signed=True)} at {cases_text(gap.size)}"
-    if gap.low is None or gap.high is None:
-        return text
-    return f"{text} (95% interval {measure.number(gap.low, True)} to {measure.number(gap.high, True)})"
+    text += interval_text(measure, gap.low, gap.high, signed=True, title="95% interval ")
+    # The ladder's runs self-train on every site's scans, and the other on fewer or none.
+    return f"{text}, without its unlabelled scans too" if gap.size in ladder.self_trained_sizes else text

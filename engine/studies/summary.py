@@ -2,20 +2,15 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from engine.core import cases_text, counted
-from engine.curves import Stock
-from engine.project import Case
 from engine.studies.pooling import pooled_results
 from engine.studies.records import StudyRecord
 from engine.studies.study import Study
 from engine.studies.training_length import is_converged, steps_for_size
 from engine.studies.unlabelled import unlabelled_scans
 
-_MIN_TIMED_CASES = 3
-# Anything shorter was a glance or a touch-up, not labelling.
-_MIN_EDITING_S = 20
 # Between test cases, where the project has not yet measured it.
 _TYPICAL_DICE_SD = 0.06
 
@@ -63,14 +58,16 @@ def start_sentence(record: StudyRecord) -> str | None:
 def unlabelled_sentence(study: Study) -> str | None:
     """Which scans the runs learn from without masks; None if they use none."""
     record = study.candidates[-1].record
-    counts = [len(unlabelled_scans(record, subset)) for subset in study.subsets]
-    if not any(counts):
+    counts = [(len(each.train), len(unlabelled_scans(record, each))) for each in study.subsets]
+    if not (sizes := [size for size, count in counts if count]):
         return None
     own = f" and {counted(len(record.unlabelled), 'scan')} that had no mask" if record.unlabelled else ""
     runs = "Pretrained runs" if record.plan.self_training and not study.record.plan.self_training else "Runs"
+    runs += "" if len(sizes) == len(counts) else f" of up to {cases_text(max(sizes))}"
+    most = counted(max(count for _, count in counts), "unlabelled scan")
     return (
-        f"{runs} also learn from up to {counted(max(counts), 'unlabelled scan')}, by self-training: the "
-        f"pool's other scans with their masks hidden{own}, never one of a patient whom the run is tested on."
+        f"{runs} also learn from up to {most}, by self-training: the pool's other scans with their masks "
+        f"hidden{own}, never one of a patient whom the run is tested on."
     )
 
 
@@ -98,33 +95,6 @@ def training_length_sentence(record: StudyRecord) -> str:
     origin = {"user": "as asked", "time_limit": "to fit the time limit", "plan": "as the plan expects"}
     steps = training_length.steps
     return f"Every run had {steps:,} steps, {origin[training_length.source]}; convergence was not checked."
-
-
-def measured_minutes_per_case(cases: Iterable[Case]) -> float | None:
-    """The median labelling time of the cases labelled here; None if too few were timed.
-
-    Correcting an imported mask is quicker, so those do not count.
-    """
-    seconds = [
-        case.editing_seconds
-        for case in cases
-        if case.versions and case.versions[0].origin != "imported" and case.editing_seconds >= _MIN_EDITING_S
-    ]
-    return statistics.median(seconds) / 60 if len(seconds) >= _MIN_TIMED_CASES else None
-
-
-def stock_of(study: Study, cases: Iterable[Case]) -> Stock:
-    """The study's labelled cases, and the minutes that one more takes. What the user typed comes first."""
-    record = study.record
-    measured = None if record.minutes_per_case else measured_minutes_per_case(cases)
-    return Stock(
-        len(record.cases), len(record.split.pool), record.minutes_per_case or measured, bool(measured)
-    )
-
-
-def outlook_sizes(record: StudyRecord, stock: Stock) -> list[int]:
-    """The training sizes that the user asked about, as cases or as hours of labelling."""
-    return list(dict.fromkeys([*record.at, *filter(None, map(stock.size_after, record.at_hours))]))
 
 
 def precision_sentence(study: Study) -> str:

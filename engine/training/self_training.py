@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from engine.preprocessing import finish_classes
-from engine.studies import Job, PreparedCase
+from engine.studies import TEACHERS_FOLDER, Job, PreparedCase
 from engine.training.features import VIEWS
 from engine.training.networks.segmenter import place
 from engine.training.scoring import case_probabilities
@@ -19,7 +19,7 @@ from engine.training.weights import load_network
 
 def train(job: Job, device: torch.device) -> float:
     """Trains a job's network, after its teachers if it has unlabelled scans. Gives the time spent earlier."""
-    teachers_folder, cases = job.run.folder / "teachers", job.train
+    teachers_folder, cases = job.run.folder / TEACHERS_FOLDER, job.train
     if (settings := job.plan.self_training) and job.unlabelled:
         steps = math.ceil(job.run.steps * settings.teacher_share / len(settings.kept_shares))
         # The views of each scan stand in for test-time augmentation.

@@ -1,7 +1,7 @@
 """Removes cases from a project, after saying what that will lose."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,8 +9,16 @@ from pathlib import Path
 
 from engine.core import Progress, cases_text, counted, listed, no_progress, some_of
 from engine.project import Case, Project, changing_labels, readings_of, require_not_edited, settle_case
-from engine.storage import distinct_stems, move_path, remove_file, replacing, temporary_path, write_failure
-from engine.studies import Study, second_reader_folder
+from engine.storage import (
+    distinct_stems,
+    move_path,
+    read_intact,
+    remove_file,
+    replacing,
+    temporary_path,
+    write_failure,
+)
+from engine.studies import TEACHERS_FOLDER, RunResult, Study, second_reader_folder
 
 _KEPT_FOLDER = "removed"
 
@@ -22,6 +30,7 @@ class CaseRemoval:
     project: Project
     cases: tuple[Case, ...]
     studies: tuple[Study, ...]  # those that use any of the cases
+    earlier_users: tuple[Study, ...]  # those that scored one, until a refresh dropped it
     of_second_reader: "CaseRemoval | None" = None
 
     @property
@@ -52,8 +61,13 @@ class CaseRemoval:
             )
             parts.append(
                 f"Study {study.name!r} uses {cases_text(used)} that will be "
-                f"gone{f', {tested:,} for testing' if tested else ''}. It keeps its results and models, and "
-                f"will say that it is outdated."
+                f"gone{f', {tested:,} for testing' if tested else ''}, and will say that it is outdated."
+            )
+        if keepers := [repr(study.name) for study in (*self.studies, *self.earlier_users)]:
+            parts.append(
+                "Case and patient ids, scores, predicted masks and the models that learned from these cases "
+                f"stay in {'study' if len(keepers) == 1 else 'studies'} {listed(keepers)}. To be rid of "
+                "those too, delete the study."
             )
         return " ".join([*parts, "The files that you imported are not touched."])
 
@@ -74,6 +88,8 @@ class CaseRemoval:
             )
             kept_folder = self._kept_folder / f"{datetime.now():%Y-%m-%d-%H%M%S}"
             stems = distinct_stems(case.id for case in self.cases)
+            for study in Study.all(self.project):
+                _delete_copies(study, stems.keys())
             for done, case in enumerate(self.cases):
                 progress(done, len(self.cases), f"Removing {case.id}")
                 self._remove(case.id, kept_folder / f"{stems[case.id]}.nii.gz")
@@ -94,14 +110,6 @@ class CaseRemoval:
         leaving = temporary_path(project.root / folder.name)
         try:
             move_path(folder, leaving)
-            for study in (study for study in self.studies if case_id in study.record.scan_ids):
-                stem = study.prepared(case_id).stem
-                for path in stem.parent.glob(f"{stem.name}*"):  # with its pretrained features
-                    remove_file(path)
-                for copies in study.folder.glob(
-                    "runs/*/teachers"
-                ):  # a paused run's, with their pseudo-labels
-                    shutil.rmtree(copies)
             shutil.rmtree(leaving)
         except OSError as error:
             raise write_failure(folder, error) from error
@@ -113,12 +121,42 @@ def plan_case_removal(project: Project, case_ids: Iterable[str]) -> CaseRemoval:
     cases = {case.id: case for case in map(snapshot.case, case_ids)}
     for case_id in cases:
         require_not_edited(project, case_id)
-    studies = tuple(study for study in Study.all(project) if cases.keys() & study.record.scan_ids)
+    studies, earlier_users = [], []
+    for study in Study.all(project):
+        if cases.keys() & study.record.scan_ids:
+            studies.append(study)
+        elif cases.keys() & _cases_in_results(study):
+            earlier_users.append(study)
     second = Project(second_reader_folder(project))
     read_again = list(filter(second.has_case, cases))
-    return CaseRemoval(
-        project, tuple(cases.values()), studies, plan_case_removal(second, read_again) if read_again else None
-    )
+    of_second_reader = plan_case_removal(second, read_again) if read_again else None
+    return CaseRemoval(project, tuple(cases.values()), tuple(studies), tuple(earlier_users), of_second_reader)
+
+
+def _cases_in_results(study: Study) -> set[str]:
+    """The cases that any stored run has scored, whether or not the study still has that run."""
+    results = read_intact(study.folder.glob("runs/*/result-*.json"), RunResult.read)
+    return {case for each in results for case in (*each.overlaps, *each.training_overlaps)}
+
+
+def _delete_copies(study: Study, case_ids: Collection[str]) -> None:
+    """Deletes a study's preprocessed copies of these scans.
+
+    Copies from before a refresh no longer say whose they are, so all go that the study does not need.
+    """
+    needed = {study.prepared(case).stem.name for case in study.record.scan_ids.difference(case_ids)}
+    unaffected = {run.folder for run in study.all_runs if not set(case_ids) & set(run.unlabelled_cases)}
+    try:
+        for path in study.folder.glob("prepared/[!.]*"):
+            if path.stem.partition("-")[0] not in needed:
+                remove_file(path)
+        for teachers in study.folder.glob(
+            f"runs/*/{TEACHERS_FOLDER}"
+        ):  # a paused run's pseudo-labelled scans
+            if teachers.parent not in unaffected:
+                shutil.rmtree(teachers)
+    except OSError as error:
+        raise write_failure(study.folder, error) from error
 
 
 def _was_edited(case: Case) -> bool:

@@ -83,7 +83,9 @@ def export_nnunet_ladder(
         for each in folds
     ]
     pins = {case: record.cases[case].mask_digest for case in case_ids}
-    key = hashlib.sha256(repr((splits, pins, values, record.channels)).encode()).hexdigest()[:16]
+    key = hashlib.sha256(
+        repr((splits, pins, values, exported.label_numbers, record.channels)).encode()
+    ).hexdigest()[:16]
     dataset = NnunetDataset(cases, stems, record.channels, labels, splits, mark=f"segladder ladder {key}")
     write_nnunet_dataset(project, snapshot, dataset, folder, result, progress, overwrite)
     exported.write(exported_ladders_folder(project) / f"{key}.json")

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 from pytest import approx
+from scipy.stats import ttest_1samp
 
 from engine.curves.answer import answer_from
 from engine.curves.bill import Bill, Stock, bill_of, outlook_sentence
@@ -15,7 +16,7 @@ def test_the_bill_adds_the_test_cases_that_a_power_calculation_asks_for():
     bill, size = bill_of([answer], STOCK), answer.required.size
     margin, sd = answer.curve.score([size])[0] - 0.885, LADDER.patient_scores[-1].std(ddof=1)
     assert bill.more_training == size - 64
-    assert 20 + bill.more_testing == approx((2.486 * sd / margin) ** 2, abs=1.1)
+    assert 20 + bill.more_testing == approx((2.486 * sd / margin) ** 2 + 1.645**2 / 2, abs=1.1)
     assert bill.hours == (bill.more_training + bill.more_testing) / 2
 
 
@@ -39,3 +40,10 @@ def test_a_target_that_is_shown_costs_nothing_and_one_without_a_size_has_no_bill
 def test_hours_buy_whole_cases_and_no_forecast_goes_past_the_horizon():
     assert (STOCK.size_after(40.4), Stock(84, 64).size_after(40)) == (144, None)
     assert "no forecast for 2,000 cases" in outlook_sentence(answer_from(LADDER, 0.9), 2000)
+
+
+def test_four_patients_must_pass_students_test_to_show_a_target():
+    few = ladder_of_patients([0.80, 0.85, 0.87, 0.88], patients=4, patient_sd=0.04, churn_sd=0.001)
+    answer = answer_from(few, 0.84)
+    assert ttest_1samp(few.patient_scores[-1], 0.84, alternative="greater").pvalue > 0.05
+    assert bill_of([answer], Stock(36, 32)).more_testing > 0

@@ -6,6 +6,7 @@ import pytest
 from engine.curves.answer import answer_from
 from engine.curves.ladder import Ladder
 from engine.curves.measure import Measure
+from engine.curves.sizing import Required
 from engine.curves.structures import hardest, headline, headline_notes
 from tests.engine.curves.simulated import ladder_of_patients
 
@@ -73,3 +74,44 @@ def test_the_headline_is_the_structure_furthest_from_its_own_target():
     assert hardest(answers) == 0 and headline(answers[:2]).startswith("For Liver, the hardest structure, the")
     assert "does not cover Cyst" in headline_notes(answers)[0].text
     assert hardest([answer_from(each, 0.8) for each in (liver, tumour)]) == 1
+
+
+def lifted(**fields):
+    """A curve that gains 0.03 a doubling up to 0.80, whose smaller sizes self-training lifts to its end."""
+    means = np.array([0.68, 0.71, 0.74, 0.77, 0.80]) + np.array([0.1, 0.085, 0.06, 0.045, 0])
+    return ladder_of_patients(means, train_scores=[0.99, 0.97, 0.95, 0.94, 0.93], **fields)
+
+
+def test_a_curve_that_self_training_flattened_shows_no_plateau_and_no_limit():
+    target = 0.89  # which three more doublings reach
+    misled, told = (answer_from(lifted(self_trained_sizes=each), target) for each in ((), (4, 8, 16, 32)))
+    assert misled.required.verdict == "out_of_reach" and misled.plateau.size <= 64
+    assert (told.required, told.plateau) == (Required("too_early"), None)
+    assert "self-training has flattened" in told.sentence
+    assert "more-repeats" in codes(misled) and "more-repeats" not in codes(told)
+    assert codes(told)[0] == "self-training"
+
+
+def test_a_target_that_even_the_training_cases_miss_stays_unlikely_under_self_training():
+    assert answer_from(lifted(self_trained_sizes=(4, 8, 16, 32)), 0.94).required.verdict == "out_of_reach"
+
+
+def test_a_size_that_rests_on_unlabelled_scans_says_so():
+    ladder = ladder_of_patients(RISING, self_trained_sizes=(4, 8, 16))
+    few, many = (answer_from(ladder, target) for target in (0.8, 0.865))
+    assert few.required.size < 32 < many.required.size
+    assert "plus unlabelled scans" in few.sentence and "unlabelled" not in many.sentence
+
+
+def test_raters_who_differ_by_millimetres_are_compared_on_the_errors_own_scale():
+    def answer(own):
+        hd95 = Measure("HD95", "mm", higher_is_better=False)
+        ladder = Ladder("", [4, 8, 16, 32, 64], [19, 12, 8.5, 6.6, 5.5], train_scores=[own] * 5, measure=hd95)
+        return answer_from(ladder, None, rater_agreement=2)
+
+    assert "learner-limit" in codes(answer(5.3)) and "learner-limit" not in codes(answer(2.5))
+
+
+def test_two_cases_of_twelve_do_not_make_a_failed_run():
+    passes = (np.arange(12) < np.array([5, 8, 6, 9, 10])[:, None]).astype(float)
+    assert "failed-run" not in codes(answer_from(Ladder("", [4, 8, 16, 32, 64], passes.mean(1), passes), 0.9))

@@ -38,3 +38,14 @@ def test_a_running_study_is_left_alone(root, cli):
     with Study.open(Project.open(root)).stopped("hold"):
         assert cli("clear", root, "--caches", "--json").json["freed_bytes"] == 0
         assert "is running" in cli("clear", root, "--caches", "--name", "First").err
+
+
+def test_a_paused_runs_teachers_can_be_cleared(root, cli):
+    teacher = Study.open(Project.open(root)).runs[0].folder / "teachers" / "0"
+    teacher.mkdir(parents=True)
+    for name in ("0.npy", "0.npz", "weights.safetensors"):
+        (teacher / name).write_bytes(b"x")
+    cli("clear", root, "--caches")
+    assert [path.name for path in teacher.iterdir()] == ["weights.safetensors"]
+    cli("clear", root, "--checkpoints")
+    assert stored_bytes(teacher) == 0

@@ -190,6 +190,21 @@ def test_the_papers_recipes_are_described_as_they_are(project):
     assert [row[0] for row in brain["Data and split"][1].rows[1:3]] == ["Validation", "Test"]
 
 
+def test_the_methods_describe_a_pretrained_plan_for_pictures_as_it_is(study):
+    plan = study.record.plan
+    turned = plan.training.augmentation.model_copy(update={"quarter_turns": True, "full_strength_steps": 1})
+    mirrored = plan.tiling.test_time_augmentation.model_copy(
+        update={"shift_zyx": (0, 0, 0), "mirrored": True}
+    )
+    changes = {
+        "training": plan.training.model_copy(update={"augmentation": turned}),
+        "tiling": plan.tiling.model_copy(update={"test_time_augmentation": mirrored}),
+    }
+    methods = sections(study.changed(plan=plan.model_copy(update=changes)))["Methods"][0].text
+    assert "quarter turns" in methods and "that of a mirrored copy" in methods
+    assert "smallest structure" not in methods
+
+
 def test_bad_requests_name_the_cause_and_write_nothing(cli, project, tmp_path):
     made_study(project, finished=False, name="Empty")
     for arguments, cause in (

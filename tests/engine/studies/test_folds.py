@@ -11,7 +11,7 @@ from engine.runner.models import model_run
 from engine.studies.design import design_study
 from engine.studies.extension import extended
 from engine.studies.folds import is_cross_validated
-from engine.studies.ladders import ladder_of
+from engine.studies.ladders import StudyScores
 from engine.studies.request import StudyRequest
 from tests.cohorts import add_blob, blob_project
 from tests.instant_training import InstantPool
@@ -99,14 +99,14 @@ def test_the_model_is_trained_on_all_cases_and_is_not_on_the_curve(project):
     run, result = model_run(study)
     assert (len(run.train_cases), run.test_cases) == (20, ())
     assert (len(result.overlaps), result.dice()) == (20, pytest.approx(0.85))  # 0.95 - 0.4 / sqrt(16)
-    ladder = ladder_of(study, study.results())
+    ladder = StudyScores.of(study, study.results()).ladder()
     assert (list(ladder.sizes), ladder.test_patients) == ([4, 16], 10)
 
 
 def test_a_size_joins_the_curve_only_when_all_its_folds_have_ended(project):
     study = run_study(design(project, sizes=(4, 16)), InstantPool())
     study.runs[-1].result_path.unlink()
-    assert list(ladder_of(study, study.results()).sizes) == [4]
+    assert list(StudyScores.of(study, study.results()).ladder().sizes) == [4]
 
 
 def test_new_patients_join_the_folds_and_no_finished_run_is_trained_again(project):

@@ -91,6 +91,23 @@ def test_a_structure_that_no_test_case_has_gets_no_curve_from_its_false_positive
     assert (answer["hardest"], answer["labels"]["5"]["curve"]) == ("Organ", [])
 
 
+def test_a_lone_structure_that_no_test_case_has_is_not_called_collapsed(study, instant_training):
+    def falsely_found(run):
+        overlaps = dict.fromkeys(run.test_cases, (Overlap(0, 9, 0),))
+        run.result().model_copy(update={"overlaps": overlaps}).write(run.result_path)
+
+    instant_training.after_run = falsely_found
+    assert "no test case has the structure" in study(*LADDER, "--labels", 5).json["headline"]
+
+
+def test_the_answer_knows_which_sizes_learned_from_unlabelled_scans(study):
+    answer = study("--sizes", "1,2,4,8,16", "--unlabelled", "yes", "--target", 0.7).json
+    assert {run["size"] for run in answer["runs"] if run["unlabelled_cases"]} == {1, 2, 4}
+    assert answer["budget"]["converged"] and answer["plateau"] is None
+    assert "plus unlabelled scans" in answer["headline"]
+    assert any("up to 4 cases also learned" in note for note in answer["notes"])
+
+
 def test_another_metric_trains_nothing_and_drops_the_old_target(study, instant_training):
     rescore(instant_training, lambda run, case: Overlap(100, 100 + 32 // run.size, 90))
     study(*LADDER, "--target", 0.8)
@@ -188,3 +205,14 @@ def test_compare_gives_the_second_studys_lead_and_what_each_needs(cli, study, pr
     instant_training.after_run = lambda run: None
     study(*LADDER, "--labels", 1, name="c")
     assert "different structures" in cli("compare", project.root, "a", "c").err
+
+
+def test_compare_keeps_to_the_first_studys_metric(cli, study, project):
+    study(*LADDER, name="a")
+    study(*LADDER, "--metric", "volume-error", "--target", 5, name="b")
+
+    def compared(*options):
+        return cli("compare", project.root, "a", "b", "--json", *options).json
+
+    assert "a Dice of 0.80" in compared("--target", 80)["studies"][1]["answer"]
+    assert [each["target"] for each in compared("--metric", "volume-error")["studies"]] == [5, 5]

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from engine.assist.second_reader import draw_sample
+from engine.project.review_state import set_state
 from engine.project.session import EditSession
 from engine.studies.study import Study
 from tests.cohorts import add_blob, blob_project
@@ -57,8 +58,24 @@ def test_a_study_is_named_before_and_says_so_after(cli, project):
     trained, study = run["train_cases"][0], Study.open(project)
     with study.stopped("test"):
         assert "is running" in cli("remove", project.root, trained).err
-    assert "Study 's' uses 1 case" in cli("remove", project.root, trained).err
+    said = cli("remove", project.root, trained).err
+    assert "Study 's' uses 1 case" in said and "predicted masks" in said
     assert not study.prepared(trained).exists()
     assert "no longer holds" in cli("study", project.root, "--name", "s", "--json").json["notes"][0]
     assert cli("report", project.root, "--out", project.root.with_name("report.html")).code == 0
     assert study.record.cases[trained].mask_digest in project.info.removed_masks
+
+
+@pytest.mark.usefixtures("instant_training")
+def test_no_copy_of_a_scan_stays_in_a_study_that_had_dropped_it(cli, project):
+    cli("study", project.root, "--name", "s", "--sizes", 4, "--steps", 1)
+    before = Study.open(project)
+    pseudo_labelled = before.runs[0].folder.with_name("size4-of-old") / "teachers" / "0" / "0.npy"
+    pseudo_labelled.parent.mkdir(parents=True)
+    pseudo_labelled.touch()
+    set_state(project, "case03", "excluded")
+    cli("study", project.root, "--name", "s", "--refresh")
+    assert before.prepared("case03").exists()
+    assert "stay in study 's'" in cli("remove", project.root, "case03").err
+    assert not any(path.exists() for path in (*before.prepared("case03").paths, pseudo_labelled))
+    assert before.prepared("case04").exists()
