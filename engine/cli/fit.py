@@ -70,7 +70,7 @@ def fit(
         bill_of,
         bill_summary,
         headline,
-        outlook_sentence,
+        hours_outlook_sentence,
         read_curves,
         table_stock,
         untested_sizes_text,
@@ -118,9 +118,7 @@ def fit(
             series.append({**answer_summary(result, sizes), "later_sizes": comparison, **costs})
         else:
             costs_in_words = [bill.sentence if bill else None]
-            costs_in_words += [
-                f"After {hours:g} more hours: {outlook_sentence(result, size)}" for size in bought
-            ]
+            costs_in_words += [hours_outlook_sentence(result, stock, hours)] if hours else []
             _print_answer(result, costs_in_words, sizes if asked or not later else (), later)
     if json:
         print_json({"method": method, "target": common_target, "series": series})

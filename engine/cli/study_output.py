@@ -16,7 +16,6 @@ from engine.curves import (
     hardest,
     headline,
     headline_notes,
-    outlook_sentence,
     predicted_scores,
     untested_sizes_text,
 )
@@ -31,6 +30,7 @@ from engine.studies import (
     StudyScores,
     advised_extension,
     healthy_cases,
+    outlook_sentences,
     outlook_sizes,
     pooled_results,
     site_results,
@@ -131,7 +131,7 @@ def print_study(study: Study, as_json: bool) -> None:
     notes = headline_notes(by_label)
     sentences = (
         bill.sentence,
-        *(outlook_sentence(worst, size) for size in asked_sizes),
+        *outlook_sentences(worst, record, stock),
         *texts(notes),
         worst.doubling_sentence,
         worst.plateau_sentence,

@@ -8,6 +8,7 @@ from .bill import Bill as Bill
 from .bill import Stock as Stock
 from .bill import bill_of as bill_of
 from .bill import bill_summary as bill_summary
+from .bill import hours_outlook_sentence as hours_outlook_sentence
 from .bill import outlook_sentence as outlook_sentence
 from .bill import table_stock as table_stock
 from .caveats import ENOUGH_SIZES as ENOUGH_SIZES

@@ -1,6 +1,7 @@
 """What a target costs in labelled cases and hours, and what a given effort buys."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
@@ -65,15 +66,7 @@ def bill_of(answers: Sequence[Answer], stock: Stock) -> Bill:
         return Bill(stock.labelled)
     size = max(stock.pool, *sizes)
     more_training = size - stock.pool
-    wanted = [_cases_to_show(each, size) for each in targeted]
-    lacking = [
-        max(0, cases - each.ladder.test_cases) for each, cases in zip(targeted, wanted, strict=True) if cases
-    ]
-    more_testing = max(lacking) if len(lacking) == len(targeted) else None
-    # Under cross-validation each new training case is tested as well.
-    reused = more_training if targeted[0].ladder.folds > 1 else 0
-    if more_testing is not None:
-        more_testing = max(0, more_testing - reused)
+    more_testing = _more_testing(targeted, size, more_training)
 
     def cases_for(training_size: int) -> int:
         return max(0, training_size - stock.pool) + (more_testing or 0)
@@ -94,16 +87,30 @@ def bill_summary(bill: Bill) -> dict[str, object]:
     return {name: value for name, value in asdict(bill).items() if name != "sentence"}
 
 
-def _cases_to_show(answer: Answer, size: int) -> int | None:
+def _more_testing(answers: Sequence[Answer], size: int, more_training: int) -> int | None:
+    """The cases to label beyond `size` training cases, to show every target; None if that is unknown."""
+
+    def lacking(training_size: int) -> float:
+        return max(_cases_to_show(each, training_size) - each.ladder.test_cases for each in answers)
+
+    if math.isinf(most := lacking(size)):
+        return None
+    if answers[0].ladder.folds == 1:
+        return max(0, int(most))
+    # Under cross-validation a new case is both trained and tested on, so it also widens the margin.
+    return bisect_left(range(int(most)), True, key=lambda more: lacking(size + more) <= more_training + more)
+
+
+def _cases_to_show(answer: Answer, size: int) -> float:
     """The test cases with which a model trained on `size` cases would be shown to meet the target.
 
-    None without each case's score, or if the forecast clears the target too narrowly to count them.
+    Infinite without each case's score, or if the forecast clears the target too narrowly to count them.
     """
     from scipy.special import stdtrit
 
     curve, ladder, patients = answer.curve, answer.ladder, answer.ladder.by_patient
     if curve is None or answer.target is None or patients is None or patients.counts[-1] < 2:
-        return None
+        return math.inf
     tested, error = ladder.test_cases, float(ladder.standard_errors[-1])
     sign = ladder.measure.sign
     margin = sign * (float(curve.score([min(size, HORIZON * curve.largest)])[0]) - answer.target)
@@ -112,7 +119,7 @@ def _cases_to_show(answer: Answer, size: int) -> int | None:
     if sign * (ladder.usable[-1].score - answer.target) >= critical * error:
         return tested
     if margin <= 0 or (times := ((_SIGNIFICANCE + _POWER) * error / margin) ** 2) > HORIZON:
-        return None
+        return math.inf
     # Student's test takes z^2 / 2 more patients than the normal one (Guenther 1981).
     return math.ceil((times + _SIGNIFICANCE**2 / 2 / patients.counts[-1]) * tested)
 
@@ -137,6 +144,14 @@ def outlook_sentence(answer: Answer, size: int) -> str:
     return f"{sentence}."
 
 
+def hours_outlook_sentence(answer: Answer, stock: Stock, hours: float) -> str:
+    """What so many more hours of labelling would give."""
+    size = stock.size_after(hours)
+    unknown = "There is no forecast without the minutes that a case takes."
+    outlook = unknown if size is None else outlook_sentence(answer, size)
+    return f"After {hours:g} more {'hour' if hours == 1 else 'hours'}: {outlook}"
+
+
 def _cases_sentence(have: str, training: int, testing: int | None) -> str:
     if not training and testing is None:
         return f"You need no more than {have} to reach the target. Showing it may take more test cases."
@@ -157,7 +172,7 @@ def _hours_sentence(stock: Stock, hours: float | None, low: float | None, high: 
         return ""
     least = duration_text(3600 * low) if low else "none"
     if high is None:
-        spread = f" (at least {least}, with no upper bound)" if low else " (with no upper bound)"
+        spread = f" (at least {least}, with no upper bound)" if 0 < low < hours else " (with no upper bound)"
     else:
         start = "up" if low == hours else least
         spread = "" if low == high else f" ({start} to {duration_text(3600 * high)})"

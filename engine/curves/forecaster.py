@@ -160,8 +160,11 @@ class Forecast(Curve):
         return self._score_band(sizes, measured)
 
     def odds(self, target: float, sizes: Numbers) -> Floats:
-        logit = float(self._link.logit(self.ladder.scale.merit(target)))
-        return self._on_new_patients(np.asarray(sizes, float)).odds_above(logit)
+        at, merit = np.asarray(sizes, float), self.ladder.scale.merit(target)
+        odds = self._on_new_patients(at).odds_above(float(self._link.logit(merit)))
+        # A steep start can pass for a failed run, so the odds are even at best until a size has met it.
+        best_measured = self.ladder.interpolated(np.maximum.accumulate(self.ladder.usable_merits), at)
+        return np.where((at <= self.largest) & (best_measured < merit), np.minimum(odds, 0.5), odds)
 
     def doubling_gain(self, sizes: Numbers) -> Band:
         gains = self._gains(np.asarray(sizes, float))

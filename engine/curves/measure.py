@@ -21,6 +21,8 @@ class Measure:
     name: str = "score"
     unit: str = ""
     higher_is_better: bool = True
+    passing: str = ""
+    """For a share of cases, what each of them has: "a Dice above 0.8"."""
 
     @property
     def sign(self) -> int:
@@ -49,6 +51,8 @@ class Measure:
 
     def goal(self, target: float) -> str:
         """A target as it reads in a sentence: "a Dice of 0.85", "an HD95 of at most 5 mm"."""
+        if self.passing:
+            return f"{self.passing} in {100 * target:.4g}% of cases"
         article = "an" if self.name.startswith(_SPOKEN_WITH_A_VOWEL) else "a"
         bound = "" if self.higher_is_better else "at most "
         return f"{article} {self.name} of {bound}{self.target_text(target)}"

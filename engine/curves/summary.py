@@ -48,7 +48,7 @@ def untested_sizes_text(answer: Answer, sizes: Sequence[int]) -> str | None:
     """A warning to go with `predicted_scores`, if some are for sizes that the answer would not speak of."""
     if (curve := answer.curve) is None or not sizes:
         return None
-    if answer.ladder.is_falling:
+    if answer.ladder.is_falling and curve.method == "auto":
         return "predictions assume a rising curve, and this one gets worse as cases are added."
     first, last = curve.smallest, HORIZON * curve.largest
     is_covered = all(first <= size <= last for size in sizes)

@@ -100,7 +100,9 @@ def read_curves(path: Path, lower_is_better: bool = False, share_above: float | 
                 path=path,
             )
         if share_above is not None:
-            measure = Measure(f"share of cases above {share_above:g}")
+            measure = Measure(
+                f"share of cases above {share_above:g}", passing=f"a score above {share_above:g}"
+            )
             entries = [
                 each._replace(score=float(each.score > share_above), train_score=math.nan) for each in entries
             ]

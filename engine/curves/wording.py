@@ -155,7 +155,7 @@ def range_text(curve: Curve, low: int | None, high: int | None) -> str:
     """A range of sizes in brackets, with a leading space, to follow a size in a sentence."""
     if not curve.has_interval:
         return " (three sizes give no range)"
-    start = f"{curve.smallest:,} or fewer" if low is None else f"{low:,}"
+    start = f"{curve.smallest:,} or fewer" if low is None and curve.smallest > 1 else f"{low or 1:,}"
     if high is not None and high == (low or curve.smallest):
         return f" ({curve.level:.0%} range: {start})"
     end = f"more than {HORIZON * curve.largest:,}" if high is None else f"{high:,}"

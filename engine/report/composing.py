@@ -17,7 +17,6 @@ from engine.curves import (
     hardest,
     headline,
     headline_notes,
-    outlook_sentence,
 )
 from engine.project import Snapshot
 from engine.report import figures, style
@@ -31,7 +30,7 @@ from engine.studies import (
     SiteResult,
     Study,
     Validity,
-    outlook_sizes,
+    outlook_sentences,
     site_results,
     split_sentence,
     start_sentence,
@@ -99,7 +98,7 @@ def _answer(study: Study, main: Trace, by_label: Sequence[Answer], stock: Stock)
     yield Picture("curve", figures.curve_figure(main), caption)
     for lead, sentence in (
         ("The whole bill.", bill_of(by_label, stock).sentence),
-        *(("As you asked.", outlook_sentence(answer, size)) for size in outlook_sizes(study.record, stock)),
+        *(("As you asked.", each) for each in outlook_sentences(answer, study.record, stock)),
         ("Next doubling.", answer.doubling_sentence),
         ("Plateau.", answer.plateau_sentence),
     ):

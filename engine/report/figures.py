@@ -105,12 +105,13 @@ def _draw_answer(axes: Axes, trace: Trace, most_ticks: int) -> None:
     sizes = size_limits([trace])
     _draw_points(axes, trace)
     _draw_curve(axes, trace, sizes[1])
+    axes.set_ylim(score_limits([trace], trace.answer.target, sizes[1]))
     _draw_target(axes, trace, sizes)
     if trace.ceiling is not None:
         name = f"Second reader {trace.ceiling:.3f}"
         axes.axhline(trace.ceiling, color=style.MUTED, linewidth=1.1, linestyle=":", label=name)
     style.size_axis(axes, size_ticks(list(trace.trained_sizes), sizes, most_ticks))
-    axes.set(xlim=sizes, ylim=score_limits([trace], trace.answer.target, sizes[1]))
+    axes.set_xlim(sizes)
 
 
 def _draw_points(axes: Axes, trace: Trace) -> None:
@@ -178,6 +179,8 @@ def _draw_target(axes: Axes, trace: Trace, limits: tuple[float, float]) -> None:
         axes.plot(size, target, "D", color=style.TARGET, markeredgecolor="white", markersize=7, zorder=5)
         position = math.log(size / limits[0]) / math.log(limits[1] / limits[0])
         side = "right" if position > 0.75 else "left"
-        offset = (0, -15 if trace.measure.higher_is_better else 8)  # on the side that the curve has left
+        # On the side that the curve has left, if there is room.
+        low, high = axes.get_ylim()
+        offset = (0, -15 if trace.measure.higher_is_better and target - low > 0.15 * (high - low) else 8)
         label = axes.annotate(trace.required_text, (size, target), offset, textcoords="offset points")
         label.set(ha=side, color=style.TARGET, fontsize=style.FONT_PT, fontweight="bold")

@@ -72,6 +72,7 @@ from .split import apart_from as apart_from
 from .split import default_test_cases as default_test_cases
 from .split import take_patients as take_patients
 from .stock import measured_minutes_per_case as measured_minutes_per_case
+from .stock import outlook_sentences as outlook_sentences
 from .stock import outlook_sizes as outlook_sizes
 from .stock import stock_of as stock_of
 from .study import STUDY_FILE as STUDY_FILE

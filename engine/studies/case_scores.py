@@ -36,7 +36,8 @@ def measure_of(study: Study) -> Measure:
     """What the study's curves show."""
     metric = target_metric(study.record.metric)
     unit = length_unit_of(study) if metric.unit == "mm" else metric.unit
-    return Measure(metric.name, unit, metric.higher_is_better)
+    passing = f"a Dice above {metric.dice_threshold:g}" if metric.dice_threshold else ""
+    return Measure(metric.name, unit, metric.higher_is_better, passing)
 
 
 def length_unit_of(study: Study) -> str:

@@ -27,7 +27,7 @@ class SiteResult:
             return f"Site {self.name} has no score yet."
         measure, last = ladder.measure, ladder.points[-1]
         text = (
-            f"Site {self.name} ({counted(ladder.test_patients, 'test patient')}): {measure.name} "
+            f"Site {self.name} ({counted(ladder.test_patients, 'test patient')}): the {measure.name} was "
             f"{measure.text(last.score)} with {cases_text(last.size)} from all sites."
         )
         return f"{text} Left out of training: {_loss_text(self.loss, ladder)}." if self.loss else text

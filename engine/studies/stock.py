@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterable
 
-from engine.curves import Stock
+from engine.curves import Answer, Stock, hours_outlook_sentence, outlook_sentence
 from engine.project import Case
 from engine.studies.records import StudyRecord
 from engine.studies.study import Study
@@ -38,3 +38,11 @@ def stock_of(study: Study, cases: Iterable[Case]) -> Stock:
 def outlook_sizes(record: StudyRecord, stock: Stock) -> list[int]:
     """The training sizes that the user asked about, as cases or as hours of labelling."""
     return list(dict.fromkeys([*record.at, *filter(None, map(stock.size_after, record.at_hours))]))
+
+
+def outlook_sentences(answer: Answer, record: StudyRecord, stock: Stock) -> list[str]:
+    """What the cases and the hours that the user asked about would give."""
+    return [
+        *(outlook_sentence(answer, size) for size in record.at),
+        *(hours_outlook_sentence(answer, stock, hours) for hours in record.at_hours),
+    ]

@@ -15,7 +15,6 @@ from engine.report.analyses.panels import number, panel_grid, repeats_by_size
 from engine.report.document import Picture, Section
 from engine.studies import Analysis, load_predicted_classes
 
-_TITLE = "One slice at each size"
 EXAMPLE_PICTURE = "example-slice"
 _COLUMNS = 4
 _OPACITY = 0.55
@@ -26,6 +25,8 @@ _MARGIN_SHARE = 0.35
 def example_section(analysis: Analysis) -> Section:
     study, runs = analysis.study, [repeats[0] for repeats in repeats_by_size(analysis).values()]
     record, labels = study.record, study.record.labels
+    view_name = "picture" if analysis.grid.is_picture else "slice"
+    heading = f"One {view_name} at each size"
     dice = runs[-1].result.case_dice()
     shared = [
         case
@@ -35,7 +36,7 @@ def example_section(analysis: Analysis) -> Section:
         and any(each.truth_voxels for each in runs[-1].result.overlaps[case])
     ]
     if not shared:
-        return Section(_TITLE, [])
+        return Section(heading, [])
     case = shared[len(shared) // 2]
     prepared = study.prepared(case)
     reference, spacing_mm = prepared.truth()
@@ -70,10 +71,10 @@ def example_section(analysis: Analysis) -> Section:
     figure.legend(keys, names, loc="outside lower center", ncols=4, fontsize=style.FONT_PT - 1, frameon=False)
     caption = (
         f"{'The' if analysis.grid.is_picture else 'An axial slice of the'} test case with the median Dice at "
-        f"the largest size, segmented by the first repeat of each size. The number is the Dice on this slice "
-        f"alone."
+        f"the largest size, segmented by the first repeat of each size. The number is the Dice on this "
+        f"{view_name} alone."
     )
-    return Section(_TITLE, [Picture(EXAMPLE_PICTURE, figure, caption)])
+    return Section(heading, [Picture(EXAMPLE_PICTURE, figure, caption)])
 
 
 def _clearest_slice(reference: NDArray[np.uint8], label_count: int) -> int:

@@ -16,7 +16,7 @@ from engine.curves.measure import SCORE, Measure
 from engine.curves.sizing import Required
 from engine.curves.summary import answer_summary
 from tests.engine.curves.published import LESION, PROSTATE, first
-from tests.engine.curves.simulated import TrueCurve
+from tests.engine.curves.simulated import TrueCurve, ladder_of_patients
 
 HD95 = Measure("HD95", "mm", higher_is_better=False)
 FLAT = Ladder("flat", [4, 8, 16, 32, 64], [0.840, 0.842, 0.843, 0.843, 0.844])
@@ -100,6 +100,12 @@ def test_a_failed_seed_is_reported_and_kept():
 def test_a_failed_largest_size_is_not_hidden_by_a_reached_target():
     result = answer_from(Ladder("", [4, 8, 16, 32, 64], [0.7, 0.78, 0.83, 0.86, 0.4]), 0.85)
     assert "the largest size scored only 0.400" in result.sentence
+
+
+def test_a_steep_start_is_not_taken_for_a_failed_run_that_would_have_met_the_target():
+    ladder = ladder_of_patients([0.40, 0.80, 0.84, 0.86, 0.88], churn_sd=0.1)
+    # Between 4 and 8 cases, the measured scores cross 0.55 at 5.2.
+    assert 6 <= answer_from(ladder, 0.55).required.size <= 8
 
 
 def test_a_target_above_the_raters_agreement_is_flagged():

@@ -20,10 +20,13 @@ def test_the_bill_adds_the_test_cases_that_a_power_calculation_asks_for():
     assert bill.hours == (bill.more_training + bill.more_testing) / 2
 
 
-def test_under_cross_validation_new_training_cases_are_tested_too():
-    answer = answer_from(replace(LADDER, folds=5), 0.885)
-    alone = bill_of([replace(answer, ladder=LADDER)], STOCK)
-    assert bill_of([answer], STOCK).more_testing == max(0, alone.more_testing - alone.more_training)
+def test_under_cross_validation_each_new_case_is_both_trained_and_tested_on():
+    answer = answer_from(replace(LADDER, folds=5), 0.87)
+    bill, alone = (bill_of([each], STOCK) for each in (answer, replace(answer, ladder=LADDER)))
+    assert 0 < bill.more_testing < alone.more_testing - alone.more_training
+    more = bill.more_training + bill.more_testing
+    margin, sd = answer.curve.score([64 + more])[0] - 0.87, LADDER.patient_scores[-1].std(ddof=1)
+    assert 20 + more == approx((2.486 * sd / margin) ** 2 + 1.645**2 / 2, abs=2)
 
 
 def test_a_target_that_is_shown_costs_nothing_and_one_without_a_size_has_no_bill():

@@ -116,7 +116,8 @@ def test_another_metric_trains_nothing_and_drops_the_old_target(study, instant_t
     assert [each["score"] for each in errors["curve"]] == pytest.approx([32, 16, 8, 4, 2])
     assert (errors["target"], errors["runs"][0]["train_score"]) == (None, pytest.approx(32))
     assert 2 < study("--target", 12).json["required"]["size"] <= 8
-    shares = study("--metric", "dice-above-0.85").json  # 180 / 208 is the first above it
+    shares = study("--metric", "dice-above-0.85", "--target", 0.5).json  # 180 / 208 is the first above it
+    assert "a Dice above 0.85 in 50% of cases" in shares["answer"]
     assert [each["score"] for each in shares["curve"]] == [0, 0, 1, 1, 1]
     assert len(instant_training.runs) == trained
 
