@@ -189,7 +189,7 @@ def study(
         )
         planned = study_for(opened, request, pool, refresh, retrain, progress, longer, extend)
         if extend and planned.is_finished:
-            note("Its notes advise nothing that more training would give.")
+            note("Its notes advise nothing that --extend could add.")
         for warning in (*study_warnings(planned), *(() if planned.is_finished else pool.notices())):
             if warning.code == MANY_UNFINISHED and not (accept_unfinished or estimate):
                 remedy = "If they are as they should be, add --accept-unfinished."

@@ -19,6 +19,7 @@ from engine.storage import (
     write_failure,
 )
 from engine.studies import TEACHERS_FOLDER, RunResult, Study, second_reader_folder
+from engine.workflows.nnunet_ladder import ExportedLadder, exported_ladders_folder
 
 _KEPT_FOLDER = "removed"
 
@@ -65,10 +66,14 @@ class CaseRemoval:
             )
         if keepers := [repr(study.name) for study in (*self.studies, *self.earlier_users)]:
             parts.append(
-                "Case and patient ids, scores, predicted masks and the models that learned from these cases "
+                "Case and patient ids, scores, predicted masks and the models that learned from them "
                 f"stay in {'study' if len(keepers) == 1 else 'studies'} {listed(keepers)}. To be rid of "
                 "those too, delete the study."
             )
+        ladders_folder = exported_ladders_folder(self.project)
+        ladders = read_intact(ladders_folder.glob("*.json"), ExportedLadder.read)
+        if any(each.study.scan_ids.intersection(ids) for each in ladders):
+            parts.append(f"The records of exports to nnU-Net, in {ladders_folder}, keep their ids.")
         return " ".join([*parts, "The files that you imported are not touched."])
 
     def apply(self, progress: Progress = no_progress) -> None:

@@ -58,8 +58,9 @@ def test_a_study_is_named_before_and_says_so_after(cli, project):
     trained, study = run["train_cases"][0], Study.open(project)
     with study.stopped("test"):
         assert "is running" in cli("remove", project.root, trained).err
+    cli("export-nnunet", project.root, project.root.with_name("Dataset501_S"), "--ladder")
     said = cli("remove", project.root, trained).err
-    assert "Study 's' uses 1 case" in said and "predicted masks" in said
+    assert all(words in said for words in ("Study 's' uses 1 case", "predicted masks", "nnU-Net"))
     assert not study.prepared(trained).exists()
     assert "no longer holds" in cli("study", project.root, "--name", "s", "--json").json["notes"][0]
     assert cli("report", project.root, "--out", project.root.with_name("report.html")).code == 0
