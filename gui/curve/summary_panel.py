@@ -77,4 +77,6 @@ def _plateau(answer: Answer) -> tuple[str, str | None]:
     if answer.curve is None:
         return "", None
     cause = "the curve gets worse" if answer.ladder.is_falling else "training was not shown to have converged"
+    if answer.ladder.self_trained_sizes and not answer.ladder.is_falling:
+        cause = "self-training flattens the curve"
     return "withheld", f"No plateau is named, because {cause}."
