@@ -38,9 +38,9 @@ def test_the_order_prefers_doubt_and_avoids_twins():
 
 def test_the_default_batch_is_random_sized_by_the_forecast_and_counts_as_progress(cli, project):
     goal = labelling_goal(project, project.snapshot())
-    # The made curve is 0.95 - 0.4 / sqrt(size), which reaches 0.89 at 44 cases.
+    # The harder structure's curve is 0.93 - 0.4 / sqrt(size), which reaches 0.89 at 100 cases.
     assert (goal.labelled, goal.new) == (32, 0)
-    assert 36 <= goal.required <= 90
+    assert 100 <= goal.required <= 200
     listed = cli("next", project.root, "--json").json
     assert len(listed["cases"]) == min(12, goal.required - 32)
     assert not any(case.chosen_by_model for case in project.cases())

@@ -104,7 +104,7 @@ def test_a_missing_deepbet_stops_a_study_before_any_registration(tmp_path, monke
     project = heads.cohort(tmp_path, 2)
     heads.add_case(project, "head", 3, skull=True)
     heads.hide_deepbet(monkeypatch)
-    with pytest.raises(UserError, match="pip install deepbet"):
+    with pytest.raises(UserError, match="deepbet is not installed"):
         drafted(project)
     assert not list(tmp_path.rglob("registration-*"))
 
@@ -145,5 +145,5 @@ def test_from_a_study_to_new_scans(tmp_path, cli, monkeypatch):
 
     save(heads.add_case(project, "with_skull", 9, skull=True))
     outcome = cli("segment", model, tmp_path / "new", "--out", tmp_path / "none")
-    assert outcome.code == 2 and "pip install deepbet" in outcome.err
+    assert outcome.code == 2 and "deepbet is not installed" in outcome.err
     assert not (tmp_path / "none").exists()

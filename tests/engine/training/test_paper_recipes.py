@@ -86,7 +86,8 @@ def test_prostate_runs_are_scored_on_every_remaining_patient(project):
 
 def test_independent_subsets_are_drawn_afresh_for_each_size(project):
     def is_nested(**request):
-        runs = sorted(drafted(project, sizes=(2, 4, 6, 8), steps=1, **request).runs, key=lambda run: run.size)
+        study = drafted(project, sizes=(2, 4, 6, 8), steps=1, test_share=0.2, **request)
+        runs = sorted(study.runs, key=lambda run: run.size)
         assert [len(set(run.train_cases)) for run in runs] == [2, 4, 6, 8]
         return all(
             set(small.train_cases) < set(large.train_cases) for small, large in itertools.pairwise(runs)

@@ -16,7 +16,7 @@ from tests.gui.viewer.driver import drag_voxels, keys
 
 pytestmark = pytest.mark.slow
 
-PATIENCE_MS = 400_000
+PATIENCE_MS = 180_000
 STEPS = 40
 
 
@@ -67,6 +67,7 @@ def test_the_whole_loop(qtbot, project, monkeypatch):
     wizard.advanced.sizes.setText("2, 4, 10")
     wizard.advanced.steps.setValue(STEPS)
     wizard.advanced.repeats.setValue(1)
+    wizard.advanced.test_percent.setValue(20)
     press(wizard.next_button)
     press(wizard.next_button)
     until(lambda: view.curve.isVisible() and drawn_sizes() == [2, 4, 10])
@@ -102,7 +103,11 @@ def test_the_whole_loop(qtbot, project, monkeypatch):
     view.show_screen("Cases")
     until(lambda: "1 new and 1 changed" in cases.labelling.label.text())
     press(cases.labelling.extend_button)
-    press(window.findChild(ExtensionDialog).start_button)
+    extension = window.findChild(ExtensionDialog)
+    until(extension.longer_box.isChecked)  # as the answer's notes advise
+    extension.longer_box.setChecked(False)
+    extension.sizes.clear()
+    press(extension.start_button)
     until(lambda: view.curve.isVisible() and drawn_sizes() == [2, 4, 10, 11])
     study = Study.open(project)
     assert drafted in study.record.split.pool

@@ -42,7 +42,7 @@ def test_a_failure_is_explained_and_can_be_looked_at(qtbot, tmp_path, monkeypatc
     heads.hide_deepbet(monkeypatch)
     dialog = PreprocessingDialog(Workspace(project), "swapped")
     qtbot.addWidget(dialog)
-    qtbot.waitUntil(lambda: "pip install deepbet" in dialog.failure.text(), timeout=60_000)
+    qtbot.waitUntil(lambda: "deepbet is not installed" in dialog.failure.text(), timeout=60_000)
     dialog.switches["skull-stripping"].click()
     wait(qtbot, dialog)
     assert "Registration of FLAIR to T2 failed" in dialog.failure.text()
