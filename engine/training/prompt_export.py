@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import uuid
 import warnings
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,8 @@ def write_prompt_network(weights: Path, side_px: int, encoder_path: Path, decode
     """Exports both halves for pictures of this size. The encoder's matrices become 8-bit, for speed."""
     os.environ |= {"HF_HUB_OFFLINE": "1", "ORT_DISABLE_TELEMETRY": "1"}
     logging.disable(logging.WARNING)  # the quantiser gives advice
+    # It also names a scratch file by uuid1, which opens a socket to read the network card's address.
+    uuid.uuid1 = uuid.uuid4  # type: ignore[assignment]
     from onnxruntime.quantization import QuantType, quantize_dynamic
     from transformers import Sam2Config, Sam2Model
 
