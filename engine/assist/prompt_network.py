@@ -37,6 +37,7 @@ _LEAST_FRAME_VOXELS, _SHARP_FRAME_VOXELS = 32, 128
 _BOX_CORNERS = [2, 3]  # SAM's kinds of point, after outside and inside
 # SAM proposes four masks: for several prompts, and a lone click's subpart, part and whole.
 _PREFERENCE = np.array([1, 0.3, 0.3, 1])
+_FOR_A_BOX = np.array([1, 0, 0, 1])  # their expected quality says little there
 _QUALITY_SHARPNESS = 5
 _MOST_OF_A_FRAME = 0.6
 
@@ -90,6 +91,8 @@ class PromptNetwork:
         if not question.box:  # nobody clicks to outline the whole picture
             qualities = qualities - ((masks > 0).mean(axis=(1, 2)) > _MOST_OF_A_FRAME)
         weights = np.exp(_QUALITY_SHARPNESS * qualities) * (_PREFERENCE if len(kinds) > 1 else 1)
+        if not question.strokes:
+            weights = _FOR_A_BOX
         blend = np.tensordot(weights / weights.sum(), masks, axes=1).astype(np.float32)
         return SliceAnswer(axis, frame, _as_shown(blend))
 

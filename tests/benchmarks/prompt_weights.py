@@ -1,4 +1,4 @@
-"""Fits the weights in `engine/editing/prompts/network_cues.py` to simulated clicks on pool cases.
+"""Fits the weights in `engine/editing/prompts/error_odds.py` to simulated clicks on pool cases.
 
     python -m tests.benchmarks.prompt_weights FOLDER [--models FOLDER]
 
@@ -13,13 +13,13 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from engine.assist.prompt_network import open_prompt_network
-from engine.editing.prompts import network_cues, strokes
+from engine.editing.prompts import error_odds, strokes
 from tests.benchmarks import prompts
 
 CELLS_A_CLICK = 1000
 RIDGE = 0.3
 # No draft is corrected on a single slice, so there these cues take their weights from the volumes.
-BORROWED = ("opinion", "opinion_here")
+BORROWED = ("opinion", "opinion_nearby")
 
 
 class Collector:
@@ -29,14 +29,14 @@ class Collector:
         self.samples, self.reader, self.chance = {False: [], True: []}, None, np.random.default_rng(0)
 
     def __call__(self, around, stroke, answer, is_guess):
-        odds = network_cues.odds_with_network(around, stroke, answer, is_guess)
-        cues, reader = network_cues.network_cues(around, stroke, answer, is_guess), self.reader
+        odds = error_odds.odds_of_error(around, stroke, answer, is_guess)
+        cues, reader = error_odds.cues_to_error(around, stroke, answer, is_guess), self.reader
         wrong = (reader.truth[around.lattice.index] == stroke.inside) & around.open_to_change
         nearness = np.exp(-around.distance_mm / (around.radius_mm / 2 + 1)).astype(float)
         shares = (nearness * around.open_to_change * (1 + 3 * wrong + 3 * (odds > -2))).ravel()
         shares /= shares.sum()
         cells = self.chance.choice(wrong.size, CELLS_A_CLICK, p=shares)
-        table = [np.broadcast_to(cues[name], wrong.shape).ravel()[cells] for name in network_cues.WEIGHTS]
+        table = [np.broadcast_to(cues[name], wrong.shape).ravel()[cells] for name in error_odds.WEIGHTS]
         error_voxels = max((reader.region ^ reader.truth).sum(), 0.12 * reader.truth.sum())
         weights = around.lattice.strides.prod() / shares[cells] / CELLS_A_CLICK / error_voxels
         self.samples[wrong.shape[stroke.axis] > 1].append((np.stack(table, 1), wrong.ravel()[cells], weights))
@@ -63,10 +63,10 @@ def refitted(options, network):
         collector.reader = reader
         return give(reader, *given)
 
-    with patch.object(strokes, "odds_with_network", collector), patch.object(prompts.Reader, "give", watched):
+    with patch.object(strokes, "odds_of_error", collector), patch.object(prompts.Reader, "give", watched):
         for part in prompts.PARTS.values():
             part(options, network)
-    columns = zip(network_cues.WEIGHTS, *map(fitted, collector.samples.values()), strict=True)
+    columns = zip(error_odds.WEIGHTS, *map(fitted, collector.samples.values()), strict=True)
     return {name: (carried if name in BORROWED else flat, carried) for name, flat, carried in columns}
 
 

@@ -14,6 +14,7 @@ from engine.core import Progress
 from engine.editing.edits import bounds, padded, relative, shape_of, union, with_side
 from engine.editing.interpolation import shapes_between, signed_depth_mm
 from engine.editing.lattice import Lattice, ScalarField, without_specks
+from engine.editing.prompts.ellipsoid import ellipsoid_radius, offsets_along_axes, offsets_from
 from engine.editing.prompts.inputs import (
     SURE_LOG_ODDS,
     BoxedRegion,
@@ -24,7 +25,7 @@ from engine.editing.prompts.inputs import (
     SliceQuestion,
     log_odds_of,
 )
-from engine.editing.prompts.likeness import levels_on, likelihood_ratio
+from engine.editing.prompts.likeness import Levels, levels_on, likelihood_ratio
 from engine.editing.prompts.outline import radius_of
 from engine.imaging import Box, Region
 
@@ -34,8 +35,10 @@ _THICK_SLICE_RATIO = 2
 _MARGIN_SHARE = 0.25
 # In halves of a box's sides, from its centre: how far a structure may overshoot, and must reach.
 _OVERSHOOT, _LEAST_REACH = 1.2, 0.7
-_PASSES = 3
+_PASSES = 2
 _BLUR_SHARE = 0.018
+_EDGE_ROUNDS, _RIM_CELLS = 2, 2
+_SMOOTHING_CELLS = 0.7
 _FAR_MM = 1e4
 _KEY_REACH_RADII = 0.3
 
@@ -52,7 +55,7 @@ class _EvidenceWeights(NamedTuple):
 
 
 _FLAT = _EvidenceWeights(0.5, 2.0, 1.0, 0.6, 0.2)
-_SOLID = _EvidenceWeights(-0.4, 2.0, 0.5, 0.4, 0.6)
+_SOLID = _EvidenceWeights(-0.35, 1.5, 0.5, 0.9, 0.6)
 _BETWEEN = _EvidenceWeights(-0.1, 3.5, 0.5, 1.1)
 
 
@@ -70,9 +73,9 @@ class KeySlice(NamedTuple):
     def on(self, lattice: Lattice) -> Region:
         """The outline at the cells' places within the slice, as one layer of the lattice."""
         layer = self.drawn_in(with_side(lattice.index, self.axis, self.number, self.number + 1))
-        for axis, offsets in enumerate(_offsets(lattice, self.box)):
+        for axis, offsets in enumerate(offsets_along_axes(lattice, self.box)):
             if axis != self.axis:
-                layer = layer & (offsets < 1 + 2 * _MARGIN_SHARE)
+                layer = layer & (abs(offsets) < 1 + 2 * _MARGIN_SHARE)
         return layer
 
 
@@ -89,9 +92,8 @@ class Outliner:
         """The structure that fills the box, and keeps to the key slices that cross it."""
         box, is_flat = prompt.box, prompt.axis is not None
         mixture, lattice = _FLAT if is_flat else _SOLID, self._lattice_around(box, prompt.axis)
-        offsets = np.stack(np.broadcast_arrays(*_offsets(lattice, box)))
-        radius, reach = np.linalg.norm(offsets, axis=0), offsets.max(axis=0)
-        levels = levels_on(self.scan, lattice)
+        levels, offsets = levels_on(self.scan, lattice), offsets_from(lattice, box)
+        radius, reach = ellipsoid_radius(lattice, box, levels), abs(offsets).max(axis=-1)
         guess = mixture.constant + mixture.shape * (1 - radius)
         guess += mixture.contrast * _blurred(likelihood_ratio(levels, radius < 0.8, reach > 1), lattice)
         guess += sum(SURE_LOG_ODDS / 2 * _vote_of(key, lattice) for key in keys)
@@ -100,7 +102,7 @@ class Outliner:
             field = guess + mixture.slices * self._answers(lattice, region, box, prompt.axis)
             field += mixture.opinion * self._opinion_on(lattice, field > 0)
             found = (field > 0) & (reach < _OVERSHOOT)
-            field += mixture.likeness * _blurred(likelihood_ratio(levels, found, ~found), lattice)
+            field = _drawn_to_edges(field, found, levels, lattice, mixture.likeness)
             field = np.where(reach < _OVERSHOOT, field, -SURE_LOG_ODDS)
             field = np.where(reach < _OVERSHOOT, field + _shortfall(field, lattice, box), field)
             region = field > 0
@@ -215,12 +217,17 @@ def acquired_axis(shape: Sequence[int], spacing_mm: Sequence[float]) -> int:
     return thickest if spacing_mm[thickest] > 1.5 * spacing_mm[2] else 2
 
 
-def _offsets(lattice: Lattice, box: Box) -> list[ScalarField]:
-    """Along each axis, the cells' distance from the box's centre, which is 1 at its faces."""
-    return [
-        (abs(2 * places + 1 - side.start - side.stop) / (side.stop - side.start)).astype(np.float32)
-        for places, side in zip(lattice.positions, box, strict=True)
-    ]
+def _drawn_to_edges(
+    field: ScalarField, found: Region, levels: Levels, lattice: Lattice, weight: float
+) -> ScalarField:
+    """The log-odds, plus what the intensities in the outline say against those just outside it."""
+    from scipy.ndimage import maximum_filter
+
+    for _ in range(_EDGE_ROUNDS):
+        rim = maximum_filter(found, 2 * _RIM_CELLS + 1) & ~found
+        drawn = field + weight * _blurred(likelihood_ratio(levels, found, rim), lattice)
+        found = (drawn > 0) & (found | rim)
+    return lattice.blurred(drawn.clip(-3, 3), _SMOOTHING_CELLS * lattice.cell_mm.min())
 
 
 def _shortfall(field: ScalarField, lattice: Lattice, box: Box) -> float:

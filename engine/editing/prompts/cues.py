@@ -1,31 +1,15 @@
-"""Given that the clicked voxel is wrong, how likely each voxel around it is to be wrong in the same way."""
+"""Given that a stroke's voxels are wrong, the cues to which cells around them are wrong in the same way."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.editing.lattice import Lattice, ScalarField
-from engine.editing.prompts.inputs import ShownScan, log_odds_of
+from engine.editing.lattice import Lattice, ScalarField, component_at
+from engine.editing.prompts.inputs import ShownScan, SliceAnswer, Stroke, log_odds_of
+from engine.editing.prompts.likeness import levels_on, likelihood_ratio
 from engine.imaging import Region
-
-# Log-odds for each cue: a logistic fit to simulated clicks on a network's drafts of two organs.
-# Neither has sharp edges, so the weight of `likeness` is not fitted but set to outweigh the others.
-_WEIGHTS = {
-    "constant": 0.45,
-    "nearness": 3.1,
-    "breadth": 2.4,
-    "depth": -3.5,
-    "dent": 4.4,
-    "corrected": 5.0,
-    "facing": 0.43,
-    "own_slice": 0.63,
-    "model": 0.55,
-    "likeness": 3.0,
-}
-_THICK_SLICE_RATIO = 2
-_CLEAR_CONTRAST_SD = 3
-_MOST_CORRECTED = 0.4
 
 Cues = dict[str, ScalarField | float]
 
@@ -41,6 +25,8 @@ class Surroundings(NamedTuple):
     scan: ShownScan
     probability: ScalarField | None  # a model's, for the side that the stroke asks for
     radius_mm: float  # of the structure
+    earlier: Sequence[Stroke]
+    opposed_mm: ScalarField  # from the earlier strokes for the other side
 
     @property
     def finest_mm(self) -> float:
@@ -58,94 +44,100 @@ class Surroundings(NamedTuple):
         return (1 - detour_mm / self.finest_mm).astype(np.float32, copy=False)
 
 
-def odds_of_error(around: Surroundings) -> ScalarField:
-    """For each cell, the log-odds that it is wrong in the same way as the stroke's voxels."""
-    cues = outline_cues(around) | {
-        "facing": _facing(around),
-        "own_slice": _own_slice(around),
-        "likeness": _likeness(around),
-    }
-    odds = sum(weight * cues[name] for name, weight in _WEIGHTS.items())
-    # Whatever the cues say, the way from the stroke to the outline is wrong.
-    return np.maximum(odds, 4 * around.on_the_way).astype(np.float32)
-
-
-def outline_cues(around: Surroundings) -> Cues:
-    """The cues from the outline's shape and from the project's model."""
-    depths_mm, depth_mm, finest_mm = around.depths_mm, around.depth_mm, around.finest_mm
-    unit_mm = depth_mm + finest_mm
-    distance, depth = around.distance_mm / unit_mm, depths_mm / unit_mm
-    across = 1 - mean_nearby(around.open_to_change, 3 * finest_mm, around)
-    probability = (
-        across if around.probability is None else mean_nearby(around.probability, 3 * finest_mm, around)
+def cues_to_error(around: Surroundings, stroke: Stroke, answer: SliceAnswer | None, is_guess: bool) -> Cues:
+    """Every cue, by name. `answer` is the prompt network's new outline on the stroke's slice."""
+    lattice, axis, depth_mm = around.lattice, stroke.axis, around.depth_mm
+    span_mm, deep = 2 * depth_mm + 0.4 * around.radius_mm, min(1.5, depth_mm / around.radius_mm)
+    layer = int(around.clicked[axis][0])
+    away_mm = abs(np.indices(lattice.shape, np.float32, sparse=True)[axis] - layer) * float(
+        lattice.cell_mm[axis]
     )
+    same_slice, near_slice = (away_mm == 0).astype(np.float32), np.exp(-1.5 * away_mm / span_mm)
+    log_odds = np.zeros((1, 1, 1), np.float32)
+    if answer:
+        log_odds = answer.on(lattice) * (1 if stroke.inside else -1)
+    on_layer = tuple(0 * cells if each == axis else cells for each, cells in enumerate(around.clicked))
+    turned = component_at(around.open_to_change.take([layer], axis) & (log_odds > 0), on_layer)
+    opinion = (
+        np.zeros(lattice.shape, np.float32) if around.probability is None else log_odds_of(around.probability)
+    )
+    vicinity = np.exp(-((around.distance_mm / span_mm) ** 2) / 2)
+    return (
+        _shape_cues(around, stroke)
+        | _history_cues(around, stroke, span_mm)
+        | _intensity_cues(around, span_mm, deep)
+        | {
+            "vicinity": vicinity,
+            "vicinity_of_guess": vicinity if is_guess else 0,
+            # Readers click in the middle of an error.
+            "ball": (around.distance_mm < 0.99 * depth_mm).astype(np.float32),
+            "shallow": around.finest_mm / depth_mm,
+            "deep": deep,
+            "inside": float(stroke.inside),
+            "same_slice": same_slice,
+            "answer": log_odds * same_slice,
+            "turned": turned * near_slice,
+            "opinion": opinion,
+            "opinion_nearby": _mean_nearby(opinion, 2 * around.finest_mm, around),
+        }
+    )
+
+
+def _shape_cues(around: Surroundings, stroke: Stroke) -> Cues:
+    """How each cell lies to the stroke and to the outline."""
+    from scipy.ndimage import correlate1d
+
+    across, unit_mm = ~around.open_to_change, around.depth_mm + around.finest_mm
+    distance, depth = around.distance_mm / unit_mm, around.depths_mm / unit_mm
+    neighbours = correlate1d(across.astype(np.float32), [1, 0, 1], stroke.axis, mode="nearest")
     return {
         "constant": 1,
         "nearness": np.exp(-(distance**2) / 2),
-        # An error that is deep for its structure is wide as well.
-        "breadth": min(1, depth_mm / max(around.radius_mm, unit_mm)) * np.exp(-(distance**2) / 18),
+        "breadth": np.exp(-(distance**2) / 18) * np.float32(around.depth_mm / max(around.radius_mm, unit_mm)),
         "depth": depth,
         # Dents and gaps in an outline are more often faults than its bulges are.
-        "dent": depth * across,
-        # Beside a place where the outline has already been moved off the model's, it tends to need more.
-        "corrected": depth * np.clip(across - probability, -_MOST_CORRECTED, _MOST_CORRECTED),
-        # A deep click shows that the model was wrong about more than the last voxel.
-        "model": _model_log_odds(around) * finest_mm / depth_mm,
+        "dent": depth * _mean_nearby(across, 3 * around.finest_mm, around),
+        "surrounded": _mean_nearby(across, 0.4 * around.radius_mm, around),
+        "surrounded_on_slice": _mean_nearby(
+            across, max(0.2 * around.radius_mm, around.finest_mm), around, stroke.axis
+        ),
+        # Models round off a structure's ends, which people draw as whole slices.
+        "end_slice": neighbours if stroke.inside else 0,
     }
 
 
-def mean_nearby(values: ScalarField | Region, reach_mm: float, around: Surroundings) -> ScalarField:
+def _history_cues(around: Surroundings, stroke: Stroke, span_mm: float) -> Cues:
+    """What the earlier strokes say. If all of them added, the outline is too small elsewhere too."""
+    votes = [1 if each.inside == stroke.inside else -1 for each in around.earlier]
+    return {
+        "agreement": sum(votes) / (len(votes) + 1),
+        "opposed": np.exp(-around.opposed_mm / span_mm),
+    }
+
+
+def _intensity_cues(around: Surroundings, span_mm: float, deep: float) -> Cues:
+    lattice, own_side = around.lattice, around.open_to_change
+    levels, near = levels_on(around.scan, lattice), around.distance_mm < 2 * span_mm
+    images = [lattice.smoothed(plane) for plane in around.scan.planes]
+    squares = sum((image - np.median(image[around.clicked])) ** 2 for image in images) / len(images)
+    spread = float(np.mean([image[near].std() for image in images])) / 2 or 1
+    core = around.distance_mm <= 0.4 * around.depth_mm + around.finest_mm
+    sides = likelihood_ratio(levels, near & ~own_side, near & own_side)
+    return {
+        "similar": np.exp(-squares / (2 * spread**2)),
+        "sides": _mean_nearby(sides, around.finest_mm, around),
+        # A deep stroke lies on something with a look of its own, such as the cavity in a ring.
+        "core": deep
+        * likelihood_ratio(levels, core & own_side, (around.distance_mm < 1.2 * span_mm) & own_side),
+    }
+
+
+def _mean_nearby(
+    values: ScalarField | Region, reach_mm: float, around: Surroundings, flat_axis: int | None = None
+) -> ScalarField:
     from scipy.ndimage import uniform_filter
 
     widths = 2 * np.rint(reach_mm / around.lattice.cell_mm).astype(int) + 1
+    if flat_axis is not None:
+        widths[flat_axis] = 1
     return uniform_filter(values.astype(np.float32), widths)
-
-
-def _facing(around: Surroundings) -> ScalarField:
-    """1 where the outline faces the way it does at the stroke, and -1 on the structure's far side."""
-    from scipy.ndimage import correlate1d
-
-    cell_mm = around.lattice.cell_mm
-    smooth = mean_nearby(around.depths_mm, 3 * cell_mm.min(), around)
-    normals = np.stack([correlate1d(smooth, [-1 / mm, 0, 1 / mm], axis) for axis, mm in enumerate(cell_mm)])
-    normals /= np.linalg.norm(normals, axis=0) + 1e-6
-    return np.tensordot(np.moveaxis(normals, 0, -1)[around.clicked], normals, axes=1).max(axis=0)
-
-
-def _own_slice(around: Surroundings) -> ScalarField | float:
-    """1 on the stroke's slices if they are thick: thick slices are outlined, and go wrong, one at a time."""
-    lattice = around.lattice
-    spacing_mm = lattice.cell_mm / lattice.strides
-    if spacing_mm.max() < _THICK_SLICE_RATIO * spacing_mm.min():
-        return 0
-    axis = int(spacing_mm.argmax())
-    indices = np.indices(lattice.shape, sparse=True)[axis]
-    return np.isin(indices, around.clicked[axis]).astype(np.float32)
-
-
-def _model_log_odds(around: Surroundings) -> ScalarField | float:
-    """The model's log-odds for the side that the stroke asks for.
-
-    Without a model, it is as if one were fairly sure of the outline that is drawn.
-    """
-    if around.probability is None:
-        return -4
-    return np.minimum(log_odds_of(around.probability), 0)
-
-
-def _likeness(around: Surroundings) -> ScalarField | float:
-    """Similarity of intensity: above 0 if like the clicked place, below if like the rest of its side.
-
-    It counts only where the two are clearly apart, so an outline snaps to a real edge and not to texture.
-    """
-    image = around.lattice.smoothed(around.scan.grey)
-    side = image[around.open_to_change]
-    if not side.size:
-        return 0
-    clicked, usual = np.median(image[around.clicked]), np.median(side)
-    contrast = abs(clicked - usual)
-    if not contrast:
-        return 0
-    spread = max(1.4826 * np.median(abs(side - usual)), contrast / 100)
-    clarity = np.clip(contrast / spread / _CLEAR_CONTRAST_SD - 1, 0, 1)
-    return clarity * np.clip(2 * (abs(image - usual) - abs(image - clicked)) / contrast, -2, 1)

@@ -13,6 +13,7 @@ _MARGIN_SHARE = 0.2
 _CORE_RADIUS, _OUTSIDE_FROM = 0.35, 1.15
 _EDGE_STRENGTH = 60
 _SOFTENING = 0.5
+_WIDENING_LOG_ODDS = 0.25  # the walk draws a little tight
 
 
 class RandomWalker:
@@ -46,4 +47,6 @@ class RandomWalker:
             inside, _ = random_walker(
                 picture / np.ptp(picture), seeds, _EDGE_STRENGTH, "bf", return_full_prob=True, channel_axis=2
             )
-        return SliceAnswer(axis, frame, _SOFTENING * log_odds_of(inside.astype(np.float32)))
+        return SliceAnswer(
+            axis, frame, _SOFTENING * log_odds_of(inside.astype(np.float32)) + _WIDENING_LOG_ODDS
+        )

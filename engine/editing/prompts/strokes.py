@@ -21,7 +21,8 @@ from engine.editing.edits import (
 from engine.editing.growing import Grown, grow_from
 from engine.editing.lattice import Lattice, VoxelIndices, component_at, without_specks
 from engine.editing.prompts.boxes import KeySlice, Outliner
-from engine.editing.prompts.cues import Surroundings, odds_of_error
+from engine.editing.prompts.cues import Surroundings
+from engine.editing.prompts.error_odds import odds_of_error
 from engine.editing.prompts.inputs import (
     BoxedRegion,
     BoxPrompt,
@@ -34,7 +35,6 @@ from engine.editing.prompts.inputs import (
     encloses,
     few_of,
 )
-from engine.editing.prompts.network_cues import odds_with_network
 from engine.editing.prompts.outline import LabelOutline, radius_of
 from engine.imaging import Box
 
@@ -107,16 +107,24 @@ class StrokeSolver:
         if self.opinion:
             probability = self.opinion.probability_in(lattice.index)
             probability = probability if stroke.inside else 1 - probability
+        opposed_mm = lattice.distance_mm(self._opposed(stroke))
         around = Surroundings(
-            lattice, cells, distance_mm, open_to_change, depths_mm, self.scan, probability, radius_mm
+            lattice,
+            cells,
+            distance_mm,
+            open_to_change,
+            depths_mm,
+            self.scan,
+            probability,
+            radius_mm,
+            self.earlier,
+            opposed_mm,
         )
+        answer = self.network.answer(self.scan, self._question(stroke)) if self.network else None
+        odds = odds_of_error(around, stroke, answer, self.is_guess)
         if self.network or self.flat_axis is not None:
-            answer = self.network.answer(self.scan, self._question(stroke)) if self.network else None
-            odds = odds_with_network(around, stroke, answer, self.is_guess)
             odds = lattice.blurred(odds, min(_SMOOTHING_SHARE * radius_mm, around.depth_mm / 4))
-        else:
-            odds = odds_of_error(around)
-        room_mm = np.minimum(lattice.distance_mm(self._opposed(stroke)), _REACH_SPANS * span_mm) - distance_mm
+        room_mm = np.minimum(opposed_mm, _REACH_SPANS * span_mm) - distance_mm
         odds = np.minimum(odds, room_mm / span_mm)
         reached = component_at((odds > 0) & open_to_change, cells)
         # The cells just across the outline join in, so that no seam is left between two of them.

@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 
 from engine.core.errors import Cancelled
-from engine.editing.edits import bounds, padded, with_side
+from engine.editing.edits import bounds, padded, whole, with_side
+from engine.editing.lattice import Lattice
+from engine.editing.prompts.ellipsoid import ellipsoid_radius
 from engine.editing.prompts.inputs import BoxPrompt, Stroke
+from engine.editing.prompts.likeness import levels_on
 from tests.engine.assist.modelled import dice
 from tests.engine.editing.prompting import ball, click, correction_of, result, shown
 
@@ -47,6 +50,26 @@ def test_a_whole_structure(either_network, boxes, least_dice):
     for box in boxes:
         correction.add(box)
     assert dice(result(correction), ORGAN) > least_dice
+
+
+@pytest.mark.parametrize("lean", [1, -1])
+def test_the_guess_in_a_box_slants_as_the_images_layers_do(lean):
+    x, y, z = np.indices((40, 48, 48)) - np.reshape([19.5, 23.5, 23.5], (3, 1, 1, 1))
+    along, across = (y + lean * z) / 2**0.5, (y - lean * z) / 2**0.5
+    organ = (x / 9) ** 2 + (along / 18) ** 2 + (across / 7) ** 2 < 1
+    lattice = Lattice.over(whole(organ.shape), (1, 1, 1), organ.size)
+    layers = levels_on(shown(np.cos(across * np.pi / 7)), lattice)
+    upright = (x / 9) ** 2 + (y / 13.7) ** 2 + (z / 13.7) ** 2 < 1
+    assert (
+        dice(ellipsoid_radius(lattice, bounds(organ), layers) < 1, organ) > 0.85 > 0.7 > dice(upright, organ)
+    )
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (2, 1, 1), (9, 1, 9), (2, 2, 2)])
+def test_a_box_with_next_to_nothing_in_it_gives_a_mask(shape):
+    correction = correction_of(np.zeros(shape), np.zeros(shape))
+    correction.add(BoxPrompt(bounds(np.ones(shape, bool)), None))
+    assert result(correction).any()
 
 
 def test_boxes_are_not_joined_if_they_lie_apart_or_are_kept_to_their_slices():
