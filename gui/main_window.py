@@ -5,43 +5,44 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox
 
-from engine.core import DAMAGED, Progress, UserError
-from engine.project import Project
+from engine.core import DAMAGED, UserError
+from engine.project import PROJECT_FILE, Project
 from gui.common.messages import show_failure
-from gui.common.tasks import Task
+from gui.common.small_screens import fit_to_screen
 from gui.common.theme import WARNING, icon
 from gui.common.widgets import button, opened
 from gui.maintenance.faults import IntegrityWatch
 from gui.welcome import DISCLAIMER, WelcomePage, remember_project
 
 if TYPE_CHECKING:
+    from gui.demo_guide import DemoGuide
     from gui.project_view import ProjectView
 
 _STATUS_MS = 8000
+_NEW_NAME = "My project"
 _FURTHER_WINDOWS: list[QMainWindow] = []
 
 
 class MainWindow(QMainWindow):
     demo_finished = Signal()
-    _demo_started = Signal(str)
 
     def __init__(self) -> None:
         super().__init__()
         self.view: ProjectView | None = None
-        self._demo: Task | None = None
+        self.demo: DemoGuide | None = None
         self._project_actions: list[QAction] = []
-        self._demo_started.connect(self._follow_demo, Qt.ConnectionType.QueuedConnection)
         self._build_menus()
         self.statusBar().setSizeGripEnabled(False)
         self.integrity_notice = button("Damaged files were left out. Verify…", self.open_check)
         self.integrity_notice.setIcon(icon("alert-outline", WARNING))
         self.integrity_notice.setParent(self)
         IntegrityWatch(self).noticed.connect(self._show_integrity_notice)
-        self.resize(self.screen().availableSize().boundedTo(QSize(1500, 940)))
+        self.resize(1500, 940)
+        self.fills_screen = fit_to_screen(self)
         self.close_project()
 
     def show_project(self, project: Project) -> "ProjectView":
@@ -68,6 +69,7 @@ class MainWindow(QMainWindow):
         welcome.demo_requested.connect(self._ask_demo, queued)
         welcome.table_requested.connect(self._ask_table, queued)
         welcome.project_chosen.connect(self.open_folder, queued)
+        welcome.files_dropped.connect(self.take_dropped, queued)
         self.setCentralWidget(welcome)
         self.setWindowTitle("segladder")
         for action in self._project_actions:
@@ -82,6 +84,17 @@ class MainWindow(QMainWindow):
                 verify = box.addButton("Verify the files…", QMessageBox.ButtonRole.AcceptRole)
                 verify.clicked.connect(lambda: self.open_check(Project.locate(folder)))
 
+    def take_dropped(self, paths: list[Path]) -> None:
+        """Opens a project that was dropped on the welcome page. Anything else is imported into a new one."""
+        if (paths[0] / PROJECT_FILE).exists():
+            self.open_folder(paths[0])
+        elif folder := self._ask_new_folder(
+            "Name a new project's folder, for a copy of these scans", _NEW_NAME
+        ):
+            self.open_folder(folder, create=True)
+            if self.view:
+                self.view.open_import(paths)
+
     def open_further_window(self, folder: Path) -> None:
         """Opens another project, such as the second reader's, in a window that covers this one."""
         window = MainWindow()
@@ -95,24 +108,18 @@ class MainWindow(QMainWindow):
         window.showMaximized()
 
     def start_demo(self, folder: Path, cohort: str = "organ") -> None:
-        from engine.demo import OUTPUT_NAMES, open_demo_project, run_demo
+        from engine.demo import open_demo_project
+        from gui.demo_guide import DemoGuide
 
         try:
             project = open_demo_project(folder, cohort)
         except UserError as error:
             show_failure(self, error)
             return
-
-        def work(progress: Progress) -> None:
-            run_demo(project, cohort, progress, on_start=lambda study: self._demo_started.emit(study.name))
-
-        def finish(_: None) -> None:
-            self.statusBar().showMessage(f"The demo has left {', '.join(OUTPUT_NAMES)} in {project.root}")
-            self.demo_finished.emit()
-
-        self.show_project(project)
-        self._demo = Task(self, work, finish)
-        self._demo.progressed.connect(lambda done, total, activity: self._post_status(f"Demo – {activity}"))
+        view = self.show_project(project)
+        self.demo = DemoGuide(view.workspace, cohort)
+        self.demo.finished.connect(self.demo_finished)
+        view.add_above(self.demo)
 
     def save_edits(self) -> None:
         if self.view:
@@ -151,11 +158,11 @@ class MainWindow(QMainWindow):
         super().closeEvent(event)
 
     def _leave_project(self) -> None:
-        if self._demo:
-            self._demo.cancel()
+        if self.demo:
+            self.demo.cancel()
         if self.view:
             self.view.shut_down()
-        self.view = self._demo = None
+        self.view = self.demo = None
         self.statusBar().removeWidget(self.integrity_notice)
         self.integrity_notice.hide()
 
@@ -164,11 +171,6 @@ class MainWindow(QMainWindow):
         if self.integrity_notice.isHidden():
             self.statusBar().addPermanentWidget(self.integrity_notice)
             self.integrity_notice.show()
-
-    def _follow_demo(self, study_name: str) -> None:
-        if self.view and self._demo:
-            self.view.workspace.cases_changed.emit()
-            self.view.workspace.study_requested.emit(study_name)
 
     def _post_status(self, text: str) -> None:
         self.statusBar().showMessage(text, _STATUS_MS)
@@ -205,7 +207,7 @@ class MainWindow(QMainWindow):
         self._project_actions.append(_add(menu, text, lambda: self.view and act(self.view), key))
 
     def _ask_new(self) -> None:
-        if folder := self._ask_new_folder("Name the new project's folder", "My project"):
+        if folder := self._ask_new_folder("Name the new project's folder", _NEW_NAME):
             self.open_folder(folder, create=True)
 
     def _ask_demo(self) -> None:

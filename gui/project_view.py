@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QDialog, QHBoxLayout, QStackedWidget, QToolBar, QWidget
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QStackedWidget, QToolBar, QVBoxLayout, QWidget
 
 from engine.project import Project
 from gui.cases.screen import CasesScreen
+from gui.common.small_screens import scrolling_if_need_be
 from gui.common.theme import icon
 from gui.common.widgets import opened
 from gui.common.workspace import CaseRequest, Workspace
@@ -40,7 +41,9 @@ class ProjectView(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
         layout.addWidget(self._build_rail())
-        layout.addWidget(self._stack)
+        self._column = QVBoxLayout()
+        self._column.addWidget(self._stack, 1)
+        layout.addLayout(self._column)
 
         workspace.case_requested.connect(self._show_case)
         workspace.study_requested.connect(self._show_study)
@@ -65,8 +68,13 @@ class ProjectView(QWidget):
     def segment(self) -> "SegmentScreen":
         return self._screen("Segment")
 
+    def add_above(self, widget: QWidget) -> None:
+        """Shows the widget above whichever screen is open."""
+        self._column.insertWidget(0, widget)
+
     def show_screen(self, name: str) -> None:
-        self._stack.setCurrentWidget(self._screen(name))
+        self._screen(name)
+        self._stack.setCurrentIndex(list(self._screens).index(name))
         self.screen_actions[name].setChecked(True)
 
     def shut_down(self) -> None:
@@ -129,7 +137,7 @@ class ProjectView(QWidget):
     def _screen(self, name: str) -> Any:
         if name not in self._screens:
             self._screens[name] = _screen_type(name)(self.workspace)
-            self._stack.addWidget(self._screens[name])
+            self._stack.addWidget(scrolling_if_need_be(self._screens[name]))
         return self._screens[name]
 
 

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QGridLayout, QHBoxLayout, QLabel, QV
 
 from engine.core import UserError
 from engine.storage import Record
+from gui.common.file_choosers import DropTarget
 from gui.common.widgets import button, plain_tooltip, text_label
 
 _KEPT = 6
@@ -47,9 +48,11 @@ class WelcomePage(QWidget):
     demo_requested = Signal()
     table_requested = Signal()
     project_chosen = Signal(Path)
+    files_dropped = Signal(list)  # of Path
 
     def __init__(self) -> None:
         super().__init__()
+        DropTarget(self, self.files_dropped.emit)
         centre = Qt.AlignmentFlag.AlignHCenter
         logo = QLabel()
         logo.setPixmap(QApplication.windowIcon().pixmap(96, 96))
@@ -74,6 +77,7 @@ class WelcomePage(QWidget):
         actions.addWidget(button("Fit a table of scores…", self.table_requested.emit, "table"))
         actions.addStretch()
         layout.addLayout(actions)
+        layout.addWidget(text_label("Or drop a folder of scans and masks here.", "muted"), alignment=centre)
 
         if recent := recent_projects():
             layout.addSpacing(18)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from engine.cli.options import Overwrite
-from engine.cli.output import terminal_progress
+from engine.cli.output import note, terminal_progress
 
 # Takes the project and, for the demo, its cohort. Passed in, since the engine knows no Qt.
 WindowOpener = Callable[[Path | None, str | None], int]
@@ -31,6 +31,8 @@ def demo_command(open_window: WindowOpener) -> Callable[..., int]:
     ) -> int:
         """Make a cohort of phantoms, run a study on it, and leave its curve, model and report.
 
+        Phantoms without a mask show a draft and a box prompt.
+
         Parameters
         ----------
         folder
@@ -47,14 +49,18 @@ def demo_command(open_window: WindowOpener) -> Callable[..., int]:
             return open_window(folder, cohort)
 
         from engine.cli.study_output import announce_run, print_study
-        from engine.demo import OUTPUT_NAMES, open_demo_project, run_demo
+        from engine.demo import OUTPUT_NAMES, draft_a_phantom, open_demo_project, prompt_a_phantom, run_demo
 
         project = open_demo_project(folder, cohort)
         with terminal_progress() as progress:
             study = run_demo(project, cohort, progress, on_result=announce_run, overwrite=overwrite)
         print_study(study, json)
-        if not json:
-            print(f"\nIn {folder}: the project, {', '.join(OUTPUT_NAMES)}.")
+        outlines = filter(None, (draft_a_phantom(project, cohort), prompt_a_phantom(cohort)))
+        lines = [
+            *(outline.sentence for outline in outlines),
+            f"In {folder}: the project, {', '.join(OUTPUT_NAMES)}.",
+        ]
+        (note if json else print)("\n".join(["", *lines]))
         return 0
 
     return demo

@@ -10,6 +10,8 @@ from engine.imaging import Grid, Shape, Volume
 from engine.preprocessing import resize
 from engine.studies import StudyRequest
 
+CASE_PREFIX = "phantom_"
+
 
 @dataclass(frozen=True, slots=True)
 class PhantomCohort:
@@ -21,6 +23,21 @@ class PhantomCohort:
     make_case: Callable[[np.random.Generator], tuple[Sequence[Volume], NDArray[np.uint8]]]
     case_count: int
     study: StudyRequest
+    # The length that the pilot runs check first, where the plan's would be far more than phantoms need.
+    first_pilot_steps: int | None = None
+    unlabelled_count: int = 0  # further phantoms without a mask, to draft and to prompt on
+
+    @property
+    def unlabelled_numbers(self) -> range:
+        return range(self.case_count + 1, self.case_count + self.unlabelled_count + 1)
+
+    def phantom(self, number: int) -> tuple[Sequence[Volume], NDArray[np.uint8]]:
+        """The channels and true mask of a case. The same number always gives the same phantom."""
+        return self.make_case(np.random.default_rng(number))
+
+
+def phantom_id(number: int) -> str:
+    return f"{CASE_PREFIX}{number:03}"
 
 
 def positions_mm(grid: Grid) -> NDArray[np.float32]:

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 from engine.core import Progress, UserError, no_progress
 from engine.demo.brain_phantom import BRAIN, RAW_BRAIN
 from engine.demo.organ_phantom import ORGAN
-from engine.demo.phantom import PhantomCohort
+from engine.demo.phantom import CASE_PREFIX, PhantomCohort, phantom_id
 from engine.demo.prostate_phantom import PROSTATE
 from engine.project import Channel, Label, Project, default_colour
 from engine.runner import Hardware, LocalPool, run_study
@@ -21,7 +19,6 @@ COHORTS = {
     "raw-brain": RAW_BRAIN,
     "prostate": PROSTATE,
 }
-CASE_PREFIX = "phantom_"
 OUTPUT_NAMES = _CURVE, _MODEL, _REPORT = "curve.png", "model.onnx", "report.html"
 _STUDY_NAME = "Demo"
 
@@ -29,10 +26,7 @@ _STUDY_NAME = "Demo"
 def add_phantoms(
     project: Project, cohort: PhantomCohort, count: int | None = None, progress: Progress = no_progress
 ) -> None:
-    """Adds a cohort's labels and phantoms to a project.
-
-    The same number always gives the same phantom; those already in the project are left as they are.
-    """
+    """Adds a cohort's labels and labelled phantoms to a project. Those already there are left as they are."""
     project.put_labels(
         Label(value=value, name=name, colour=default_colour(value))
         for value, name in enumerate(cohort.label_names, start=1)
@@ -40,14 +34,17 @@ def add_phantoms(
     count = count or cohort.case_count
     for number in range(1, count + 1):
         progress(number, count, "Making phantoms")
-        case_id = f"{CASE_PREFIX}{number:03}"
-        if not project.has_case(case_id):
-            volumes, mask = cohort.make_case(np.random.default_rng(number))
-            images = [
-                (Channel(name=name, grid=volume.grid), volume.voxels)
-                for name, volume in zip(cohort.channel_names, volumes, strict=True)
-            ]
-            project.add_case(case_id, case_id, images, mask)
+        _add_phantom(project, cohort, number, with_mask=True)
+
+
+def _add_phantom(project: Project, cohort: PhantomCohort, number: int, with_mask: bool) -> None:
+    if not project.has_case(case_id := phantom_id(number)):
+        volumes, mask = cohort.phantom(number)
+        images = [
+            (Channel(name=name, grid=volume.grid), volume.voxels)
+            for name, volume in zip(cohort.channel_names, volumes, strict=True)
+        ]
+        project.add_case(case_id, case_id, images, mask if with_mask else None)
 
 
 def open_demo_project(folder: Path, cohort: str) -> Project:
@@ -75,10 +72,17 @@ def run_demo(
 
     Run again on the same project, it does only what is left.
     """
+    phantoms = COHORTS[cohort]
     with LocalPool(Hardware()) as pool:
-        add_phantoms(project, COHORTS[cohort], progress=progress)
-        request = COHORTS[cohort].study.model_copy(update={"name": _STUDY_NAME})
-        study = study_for(project, request, pool, progress=progress).store()
+        add_phantoms(project, phantoms, progress=progress)
+        for number in phantoms.unlabelled_numbers:
+            _add_phantom(project, phantoms, number, with_mask=False)
+        # From scratch, so that it is the same whether or not pretrained weights are installed.
+        request = phantoms.study.model_copy(update={"name": _STUDY_NAME, "start": "scratch"})
+        study = study_for(project, request, pool, progress=progress)
+        if not study.is_stored:
+            study = study.changed(min_steps=phantoms.first_pilot_steps).with_length_reset()
+        study = study.store()
         if on_start:
             on_start(study)
         study = run_study(study, pool, progress, on_result)

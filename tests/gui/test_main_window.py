@@ -2,18 +2,21 @@
 
 from dataclasses import replace
 
+import nibabel
+import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QMessageBox
+from PySide6.QtWidgets import QFileDialog, QLabel, QMessageBox
 
 from engine.demo.running import COHORTS
 from engine.inference.model import Model
 from engine.project.project import Project
 from engine.runner.launch import pause_study
 from engine.studies.study import Study
-from gui.common.workspace import CaseRequest
+from gui.importing.dialog import ImportDialog
 from gui.main_window import MainWindow
 from tests.cohorts import add_blob, blob_project
+from tests.gui.importing.dropping import drop
 from tests.releases.stored import unpack
 
 PATIENCE_MS = 240_000
@@ -39,23 +42,37 @@ def click_when_enabled(qtbot, button):
 
 
 @pytest.mark.slow
-def test_the_demo_goes_from_phantoms_to_an_answer_and_new_masks(qtbot, window, tmp_path, monkeypatch):
+def test_the_demo_goes_from_phantoms_to_an_answer_a_draft_and_a_prompt(
+    qtbot, window, tmp_path, monkeypatch, cli
+):
     organ = COHORTS["organ"]
     shortened = organ.study.model_copy(update={"sizes": (2, 4, 8), "steps": 40, "target": 0.1})
-    monkeypatch.setitem(COHORTS, "organ", replace(organ, case_count=14, study=shortened))
+    monkeypatch.setitem(
+        COHORTS, "organ", replace(organ, case_count=14, study=shortened, first_pilot_steps=None)
+    )
     with qtbot.waitSignal(window.demo_finished, timeout=PATIENCE_MS):
         window.start_demo(tmp_path)
     view = window.view
     assert view.curve.isVisible()
     qtbot.waitUntil(lambda: "The target is reached" in answer_text(window), timeout=30_000)
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
-    assert "Nodule" in (tmp_path / "report.html").read_text()
+    assert "Organ" in (tmp_path / "report.html").read_text()
     assert Model.open(tmp_path / "model.onnx").card.training_case_count == 8
-    assert len(view.cases.model.rows) == 14
+    assert [case.mask is not None for case in view.cases.model.rows] == [True] * 14 + [False] * 6
 
-    view.workspace.case_requested.emit(CaseRequest("phantom_003"))
-    qtbot.waitUntil(lambda: view.viewer.editing.session is not None, timeout=PATIENCE_MS)
-    assert view.viewer.isVisible()
+    window.demo.draft_button.click()
+    viewer = view.viewer
+    qtbot.waitUntil(lambda: viewer.assistant.draft_is_the_mask, timeout=PATIENCE_MS)
+    assert viewer.isVisible()
+
+    window.demo.box_button.click()
+    qtbot.waitUntil(viewer.bound["box"].isChecked, timeout=PATIENCE_MS)
+    assert (viewer.editing.session.case.id, viewer.assistant.prediction) == ("phantom_015", None)
+
+    printed = cli("demo", tmp_path, "--headless").out
+    assert "Every run starts from scratch" in printed
+    assert "The model's draft outlined phantom_0" in printed
+    assert "A box prompt, without any model, outlined phantom_015 with Dice 0." in printed
 
 
 @pytest.mark.slow
@@ -117,3 +134,21 @@ def test_a_folder_that_is_no_project_gets_a_dialog(window, tmp_path):
     window.open_folder(tmp_path)
     assert "is not a segladder project" in window.findChild(QMessageBox).text()
     assert window.view is None
+
+
+def test_scans_dropped_on_the_welcome_page_go_to_a_new_project(qtbot, window, tmp_path, monkeypatch):
+    (scans := tmp_path / "scans").mkdir()
+    voxels = np.random.default_rng(0).normal(100, 20, (8, 8, 8)).astype(np.float32)
+    nibabel.save(nibabel.Nifti1Image(voxels, np.eye(4)), scans / "a.nii.gz")
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, **__: (str(tmp_path / "new"), ""))
+    drop(window.centralWidget(), scans)
+    qtbot.waitUntil(lambda: window.findChild(ImportDialog) is not None)
+    dialog = window.findChild(ImportDialog)
+    qtbot.waitUntil(dialog.pairing_page.isVisible, timeout=PATIENCE_MS)
+    assert dialog.pairing_page.summary.text().startswith("1 new case")
+    dialog.reject()
+
+    window.close_project()
+    drop(window.centralWidget(), tmp_path / "new")
+    qtbot.waitUntil(lambda: window.view is not None)
+    assert window.windowTitle().startswith("new")
