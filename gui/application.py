@@ -39,7 +39,10 @@ def run(folder: Path | None, demo_cohort: str | None) -> int:
     sys.excepthook = FaultHandler(window, window.save_edits).handle
     # Every stroke is already in its journal, so Ctrl+C may end the process at once.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    window.show()
+    if window.fills_screen:
+        window.showMaximized()
+    else:
+        window.show()
     if project:
         QTimer.singleShot(0, lambda: window.show_project(project))
     elif folder and demo_cohort:

@@ -29,6 +29,7 @@ WARNING_ICON = ("alert", theme.WARNING)
 AWAITING_ICON = ("clock-outline", theme.WARNING)
 HELP_TEXTS: dict[ModelHelp, str] = {"none": "", "hint": "After a hint", "draft": "From a draft"}
 SUSPICION, NEXT = "suspicion", "next"
+HIDDEN_WHILE_EMPTY = ("undrawn", "editing", "model", "reviewer", "warnings")
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from gui.cases.second_reader import SecondReaderDialog
 
 _SETTLE_MS = 150
-_NO_STUDY = "Once a study has run, this shows how many cases are still to label."
+_NO_STUDY = "Double-click a case to see or draw its mask. A study then says how many cases you need."
 
 
 class LabellingBar(QFrame):

@@ -1,5 +1,7 @@
 """The Cases screen: the worklist."""
 
+from collections.abc import Collection
+
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, QPoint, Qt
 from PySide6.QtGui import QShortcut, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QStackedLayout, QTableView, QVBoxLayout, QWidget
@@ -8,7 +10,7 @@ from engine.core import Notice, texts
 from engine.editing import usual_size_unit
 from engine.importing import find_unfinished_masks
 from engine.project import Case, DisplaySettings, Project, ProjectInfo
-from gui.cases.columns import SUSPICION, Lists, case_columns
+from gui.cases.columns import HIDDEN_WHILE_EMPTY, SUSPICION, Lists, case_columns
 from gui.cases.filter_bar import FilterBar
 from gui.cases.labelling_bar import LabellingBar
 from gui.cases.selection_menu import SelectionMenu
@@ -159,6 +161,7 @@ class CasesScreen(QWidget):
         # The rows are left alone where they can be: someone may be clicking on one.
         if self.filters.chosen.flag == "unfinished":
             self._filter()
+        self._reveal_columns([case for case in self.model.cases.values() if case.id in self._unfinished])
         self.table.viewport().update()
         self._show_summary()
         self._show_selection()
@@ -175,7 +178,10 @@ class CasesScreen(QWidget):
             header = self.table.horizontalHeader()
             header.setSortIndicator(self.model.sort_column, header.sortIndicatorOrder())
             for index, column in enumerate(columns):
+                header.showSection(index)
                 self.table.setColumnWidth(index, max(column.width_px, header.sectionSizeHint(index)))
+                header.setSectionHidden(index, column.key in HIDDEN_WHILE_EMPTY)
+        self._reveal_columns(cases)
         self._pages.setCurrentWidget(self._list_page if cases else self._empty_page)
         self.labelling.refresh()
         keys = [column.key for column in columns]
@@ -190,6 +196,12 @@ class CasesScreen(QWidget):
             self._go_to(self.model.rows[0].id)
         elif not self.selected_case_ids():
             self._go_to(last_case_id)
+
+    def _reveal_columns(self, cases: Collection[Case]) -> None:
+        """Shows the hidden columns in which one of these cases has something to say."""
+        for index, column in enumerate(self.model.columns):
+            if self.table.isColumnHidden(index) and any(map(column.text, cases)):
+                self.table.showColumn(index)
 
     def _show_list(self, column_key: str) -> None:
         self._wanted_list = column_key
@@ -207,6 +219,7 @@ class CasesScreen(QWidget):
 
     def _show_changed(self, cases: list[Case]) -> None:
         self.model.replace(cases)
+        self._reveal_columns(cases)
         self.labelling.refresh()
         values = {label.value for label in self.model.labels}
         if any(case.mask and case.mask.voxels_by_label.keys() - values for case in cases):

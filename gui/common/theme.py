@@ -1,6 +1,7 @@
 """The one dark theme."""
 
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 import qtawesome
@@ -48,4 +49,5 @@ def apply_theme(application: QApplication) -> None:
 
 def _stylesheet() -> str:
     colours = {name: value for name, value in globals().items() if name.isupper()}
-    return Template((files("resources") / "style.qss").read_text(encoding="utf-8")).substitute(colours)
+    template = Template((files("resources") / "style.qss").read_text(encoding="utf-8"))
+    return template.substitute(colours, TICK=Path(str(files("resources") / "tick.svg")).as_posix())

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from gui.common.small_screens import fit_to_screen
 from gui.common.theme import MUTED, icon
 
 ModelIndex = QModelIndex | QPersistentModelIndex
@@ -59,6 +60,7 @@ def button(
 def opened(dialog: QDialog) -> QDialog:
     """Opens the dialog without blocking, and returns it. It is deleted when closed."""
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    fit_to_screen(dialog)
     dialog.open()
     return dialog
 

@@ -4,8 +4,9 @@ from html import escape
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
 
+from gui.common.small_screens import scrolling
 from gui.common.theme import ERROR, MUTED, TEXT, WARNING
 from gui.common.widgets import text_label
 from gui.curve.fit_results import FitResults
@@ -60,14 +61,6 @@ class AnswerPanel(QWidget):
         wanted = min(_MAX_LIST_HEIGHT_PX, self.others.heightForWidth(self.width()))
         above = self.subject.heightForWidth(self.width()) + self.answer.heightForWidth(self.width())
         self._list.setFixedHeight(max(0, min(wanted, self.maximumHeight() - above - 2 * _SPACING_PX)))
-
-
-def scrolling(content: QWidget) -> QScrollArea:
-    """A frameless scroll area around `content`."""
-    area = QScrollArea(widgetResizable=True)
-    area.setFrameShape(QFrame.Shape.NoFrame)
-    area.setWidget(content)
-    return area
 
 
 def rich_label() -> QLabel:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike, NDArray
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QColor
 
 from engine.core import cases_text
@@ -21,6 +21,7 @@ from gui.curve.fit_results import FitResults
 _TARGET_STEP = 0.001
 _FLOOR_SHARE = 0.03
 _MOST_TICKS = 16
+_LEAST_SIZE = QSize(300, 250)
 
 
 def target_limits(measure: Measure) -> tuple[float, float]:
@@ -63,6 +64,9 @@ class CurvePlot(pg.PlotWidget):
         self.target_line.sigPositionChangeFinished.connect(
             lambda: self.target_dropped.emit(self._dragged_target())
         )
+
+    def minimumSizeHint(self) -> QSize:
+        return _LEAST_SIZE
 
     def set_logarithmic(self, logarithmic: bool) -> None:
         self._logarithmic = logarithmic
@@ -228,7 +232,7 @@ class CurvePlot(pg.PlotWidget):
             0.0 if x < left + 0.1 * (right - left) else 1.0 if x > right - 0.1 * (right - left) else 0.5,
             -0.4 if trace.measure.higher_is_better else 1.4,  # on the side that the curve has left
         )
-        if x < left + 0.2 * (right - left):
+        if min(x, float(self.x_of(span.low)) if span else x) < left + 0.2 * (right - left):
             self._place_target_label(at_right=True)
         self._write(trace.required_text, x, target, WARNING, anchor, bold=True)
 

@@ -8,7 +8,6 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QComboBox,
-    QHBoxLayout,
     QMenu,
     QPushButton,
     QStackedLayout,
@@ -23,6 +22,7 @@ from engine.metrics import TARGET_METRICS, target_metric
 from engine.studies import Study, StudyRequest, scored_by_site, with_goal
 from gui.common.file_choosers import ask_file
 from gui.common.messages import show_failure
+from gui.common.small_screens import ButtonRow
 from gui.common.tasks import Latest
 from gui.common.widgets import Banner, button, empty_state, text_label
 from gui.common.workspace import Workspace
@@ -252,17 +252,16 @@ class CurveScreen(QWidget):
         self.view.controls.insertWidget(1, self.metrics)
         self.tabs.addTab(self.view, "Learning curve")
         self.tabs.addTab(self.analyses, "Analyses")
-        bar = QHBoxLayout()
-        bar.addWidget(text_label("Study", "muted"))
-        bar.addWidget(self.studies)
-        bar.addWidget(self.compare)
-        bar.addWidget(button("New study…", new_study, "plus"))
-        bar.addStretch()
-        bar.addWidget(self.study_actions)
+        bar, new_button, actions = ButtonRow(), button("New study…", new_study, "plus"), self.study_actions
+        for widget in (text_label("Study", "muted"), self.studies, self.compare, new_button):
+            bar.row.addWidget(widget)
+        bar.row.addStretch()
+        bar.row.addWidget(actions)
+        bar.let_shrink(new_button, actions.export, actions.extend, actions.report, actions.pause)
         self._filled = QWidget()
         page = QVBoxLayout(self._filled)
         page.setContentsMargins(0, 0, 0, 0)
-        page.addLayout(bar)
+        page.addWidget(bar)
         page.addWidget(self.status)
         page.addWidget(self.tabs, 1)
         self._pages = QStackedLayout()

@@ -10,6 +10,7 @@ from engine.core import UserError
 from engine.curves import CurveTable, read_curves
 from gui.common.file_choosers import DropTarget, ask_file
 from gui.common.messages import show_failure
+from gui.common.small_screens import fit_to_screen, scrolling_body
 from gui.common.tasks import Latest
 from gui.common.widgets import Banner, button, text_label
 from gui.curve.fit_results import fit_ladders
@@ -22,6 +23,7 @@ class TableWindow(QWidget):
     def __init__(self, path: Path, parent: QWidget | None = None) -> None:
         super().__init__(parent, Qt.WindowType.Window)
         self.resize(1200, 680)
+        fit_to_screen(self)
         self._table = CurveTable((), ())
         self._reads = Latest(self, self._show_table, self._show_failure)
         self._title = text_label(role="title")
@@ -47,7 +49,7 @@ class TableWindow(QWidget):
         bar.addWidget(self.lower_is_better)
         bar.addWidget(self.stopped_early)
         bar.addWidget(button("Open another table…", self._ask_table, "table"))
-        layout = QVBoxLayout(self)
+        layout = QVBoxLayout(scrolling_body(self))
         layout.addLayout(bar)
         layout.addWidget(self.remarks)
         layout.addWidget(self.view, 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -14,9 +14,10 @@ from PySide6.QtWidgets import (
 )
 
 from engine.curves import Measure
+from gui.common.small_screens import scrolling
 from gui.common.tasks import Latest
 from gui.common.widgets import card, text_label
-from gui.curve.answers import AnswerPanel, key_html, rich_label, scrolling
+from gui.curve.answers import AnswerPanel, key_html, rich_label
 from gui.curve.fit_results import Choices, FitResults
 from gui.curve.method_panel import MethodPanel
 from gui.curve.plot import CurvePlot, target_limits
@@ -215,14 +216,17 @@ class CurveView(QWidget):
         for widget in (text_label("Target"), self.target, self.own_target, self.series):
             self.controls.addWidget(widget)
         self.controls.addStretch()
-        for widget in (self.draw_all, self.draw_sites, self.logarithmic):
-            self.controls.addWidget(widget)
+        self.controls.addWidget(self.draw_all)
+        below = QHBoxLayout()
+        below.addWidget(self.key, 1)
+        for widget in (self.draw_sites, self.logarithmic):
+            below.addWidget(widget, alignment=Qt.AlignmentFlag.AlignTop)
         plot_card = card()
         inside = QVBoxLayout(plot_card)
         inside.setSpacing(2)
         inside.addLayout(self.controls)
         inside.addWidget(self.plot, 1)
-        inside.addWidget(self.key)
+        inside.addLayout(below)
         main = QVBoxLayout()
         main.addWidget(self.answers)
         main.addWidget(plot_card, 1)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QDialog,
     QHBoxLayout,
@@ -19,6 +19,7 @@ from engine.importing import ImportProposal, ImportResult, check_cohort, import_
 from gui.common.busy_page import BusyPage
 from gui.common.file_choosers import DropTarget, ask_files, ask_folder
 from gui.common.notice_list import NoticeList, findings_hint
+from gui.common.small_screens import scrolling_body
 from gui.common.widgets import button, card, empty_state, text_label
 from gui.common.workspace import Workspace
 from gui.importing.pairing_page import PairingPage
@@ -30,7 +31,7 @@ class ImportDialog(QDialog):
     def __init__(self, workspace: Workspace, paths: list[Path], parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle("Import scans and masks")
-        self.resize(QSize(1140, 700).boundedTo(self.screen().availableSize() * 0.92))
+        self.resize(1140, 700)
         self._workspace = workspace
         self._paths: list[Path] = []
         self._is_closing = False
@@ -51,7 +52,7 @@ class ImportDialog(QDialog):
         self.result_page = ResultPage(workspace)
         self.result_page.closed.connect(self.accept)
         self.result_page.priority_chosen.connect(self._import)
-        self.pages = QStackedLayout(self)
+        self.pages = QStackedLayout(scrolling_body(self))
         for page in (self.start_page, self.busy_page, self.pairing_page, self.result_page):
             self.pages.addWidget(page)
         DropTarget(self, self.add_paths)

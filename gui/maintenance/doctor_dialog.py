@@ -42,7 +42,7 @@ class DoctorDialog(BusyDialog):
                 f"Copy the remedies, paste them into {terminal}, close segladder, then press Enter."
             )
         else:
-            self.heading.setText("Something needs a look." if unwell else "Nothing is missing.")
+            self.heading.setText("Something needs a look." if unwell else "Everything works.")
         findings = [*unwell, *(finding for finding in findings if finding.status == "ok")]
         self.table.setRowCount(len(findings))
         for row, finding in enumerate(findings):

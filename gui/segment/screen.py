@@ -14,7 +14,7 @@ from engine.prediction import Queue, add_predictions, plan_queue, segment_scans,
 from gui.common.file_choosers import DropTarget, ask_files, ask_folder
 from gui.common.messages import show_failure, show_output_failure
 from gui.common.tasks import Task
-from gui.common.widgets import button, empty_state, text_label
+from gui.common.widgets import button, empty_state, opened, text_label
 from gui.common.workspace import Workspace
 from gui.importing.pairing import PATIENT, PairingModel, PairingTable
 from gui.segment.model_picker import ModelPicker
@@ -96,7 +96,6 @@ class SegmentScreen(QWidget):
         proposal, channels = self._queue.proposal, self.picker.model.card.channels
         dialog = QDialog(self)
         dialog.setWindowTitle("Cases and channels")
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.resize(940, 520)
         table = PairingTable()
         table.show_pairing(PairingModel(proposal))
@@ -107,7 +106,7 @@ class SegmentScreen(QWidget):
         layout.addWidget(table)
         layout.addWidget(button("Done", dialog.accept, primary=True), alignment=Qt.AlignmentFlag.AlignRight)
         dialog.finished.connect(lambda: self._plan(lambda _: proposal))
-        dialog.open()
+        opened(dialog)
 
     def _ask_folder(self) -> None:
         ask_folder(self, "Scans to segment", self.add_paths)

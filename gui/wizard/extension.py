@@ -24,6 +24,7 @@ from engine.studies import (
     whole_numbers,
 )
 from engine.workflows import Estimator
+from gui.common.small_screens import scrolling
 from gui.common.tasks import Task
 from gui.common.widgets import button, text_label
 from gui.common.workspace import Workspace
@@ -87,7 +88,7 @@ class ExtensionDialog(QDialog):
         layout.addWidget(text_label(hint, "muted", wrap=True))
         layout.addWidget(self._advice)
         layout.addLayout(form)
-        layout.addWidget(self.review, stretch=1)
+        layout.addWidget(scrolling(self.review), stretch=1)
         layout.addLayout(buttons)
         Task(
             self, lambda _: advised_extension(self._study), self._take_advice, lambda _: self.review.refresh()

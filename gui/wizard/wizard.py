@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import (
     QDialog,
-    QFrame,
     QHBoxLayout,
     QPushButton,
-    QScrollArea,
     QStackedWidget,
     QVBoxLayout,
     QWidget,
@@ -17,6 +15,7 @@ from engine.core import Progress
 from engine.project import Snapshot
 from engine.studies import StudyRequest, read_case_list
 from engine.workflows import Estimator
+from gui.common.small_screens import scrolling
 from gui.common.tasks import Task
 from gui.common.theme import icon
 from gui.common.widgets import button, empty_state, text_label
@@ -83,17 +82,16 @@ class StudyWizard(QDialog):
         columns = QHBoxLayout(last_page)
         columns.setContentsMargins(0, 0, 0, 0)
         columns.setSpacing(20)
-        columns.addWidget(self.review, stretch=1)
-        scroller = QScrollArea(widgetResizable=True)
-        scroller.setFrameShape(QFrame.Shape.NoFrame)
-        scroller.setWidget(self.advanced)
+        columns.addWidget(scrolling(self.review), stretch=1)
+        scroller = scrolling(self.advanced)
         scroller.setFixedWidth(350)
         columns.addWidget(scroller)
         scroller.hide()
         self.advanced_button.toggled.connect(scroller.setVisible)
-        for page in (self.subject, self.goal, last_page):
+        for page in (scrolling(self.subject), scrolling(self.goal), last_page):
             self._pages.addWidget(page)
         self._update_buttons()
+        self.next_button.setFocus()
         self.review.refresh()  # the slow part is done while the user reads the questions
 
     @property

@@ -165,3 +165,13 @@ def test_selected_cases_are_cleaned_and_measured_together(qtbot, screen, workspa
     qtbot.waitUntil(lambda: screen.findChild(StatisticsDialog) is not None)
     table = screen.findChild(StatisticsDialog).table
     assert {table.item(row, 0).text() for row in range(table.rowCount())} == {"case1", "case10"}
+
+
+def test_an_empty_column_appears_once_a_case_fills_it(qtbot, screen, workspace):
+    assert screen.table.isColumnHidden(column(screen, "Editing"))
+    timed = workspace.project.update_case(
+        "case2", lambda case: case.model_copy(update={"editing_seconds": 75})
+    )
+    change(qtbot, screen, workspace, timed)
+    assert screen.table.columnWidth(column(screen, "Editing")) > 0
+    assert screen.table.isColumnHidden(column(screen, "Reviewer"))
