@@ -75,6 +75,7 @@ class CasesScreen(QWidget):
 
     def _build_table(self) -> QTableView:
         table = QTableView(showGrid=False, wordWrap=False)
+        table.setProperty("role", "roomy")
         table.setAlternatingRowColors(True)
         table.setTabKeyNavigation(False)
         table.setModel(self.model)

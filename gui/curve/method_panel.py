@@ -24,6 +24,7 @@ class MethodPanel(QWidget):
         self.outcome = text_label(role="muted", wrap=True)
         self.comparisons = QTreeWidget()
         self.comparisons.setRootIsDecorated(False)
+        self.comparisons.setProperty("role", "roomy")
         self.comparisons.setAlternatingRowColors(True)
         self.comparisons.setHeaderLabels(["Cases", "Predicted", "Measured"])
         self.comparisons.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)

@@ -253,8 +253,8 @@ class CurveScreen(QWidget):
         self.tabs.addTab(self.view, "Learning curve")
         self.tabs.addTab(self.analyses, "Analyses")
         bar, new_button, actions = ButtonRow(), button("New study…", new_study, "plus"), self.study_actions
-        for widget in (text_label("Study", "muted"), self.studies, self.compare, new_button):
-            bar.row.addWidget(widget)
+        for control in (text_label("Study", "muted"), self.studies, self.compare, new_button):
+            bar.row.addWidget(control)
         bar.row.addStretch()
         bar.row.addWidget(actions)
         bar.let_shrink(new_button, actions.export, actions.extend, actions.report, actions.pause)

@@ -15,7 +15,7 @@ from gui.common.widgets import ModelIndex, arrange_rows, plain_tooltip, selected
 
 CASE, ROLE, NAME, READER, PATIENT, SITE, FILE, NOTE = range(8)
 _TITLES = ("Case", "Use as", "Channel or structure", "Reader", "Patient", "Site", "File or series", "Note")
-_WIDTHS = (160, 65, 150, 80, 100, 80, 250)
+_WIDTHS = (160, 65, 150, 80, 100, 80, 340)
 _READ_ONLY = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
 _EDITABLE = _READ_ONLY | Qt.ItemFlag.ItemIsEditable
 _ROLE_TEXTS: dict[EntryRole, str] = {"scan": "Scan", "mask": "Mask", "ignore": "Skip"}

@@ -50,7 +50,7 @@ class PairingPage(QWidget):
         self.update_masks.setToolTip("Edits made in the project since the masks were exported are kept.")
         self.more_columns = QCheckBox("Show readers and sites")
         self.more_columns.toggled.connect(self.table.show_readers_and_sites)
-        self.label_names = QLineEdit(placeholderText="1=Anterior, 2=Posterior (optional)")
+        self.label_names = QLineEdit(placeholderText="Optional, such as 1=Liver, 2=Tumour")
         self.patient_status = text_label(role="muted", wrap=True)
         self._reveal = QCheckBox("Show DICOM folder names")
         self._reveal.toggled.connect(lambda on: self._model.reveal_folders(on))

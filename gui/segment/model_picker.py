@@ -118,5 +118,5 @@ class ModelPicker(QFrame):
         trained = [study.name for study in studies if model_runs(study, study.intact_results())]
         self._listed = [*trained, *self._files]
         self.choices.clear()
-        self.choices.addItems([*(f"Study {name}" for name in trained), *(path.name for path in self._files)])
+        self.choices.addItems([*(f"From {name}" for name in trained), *(path.name for path in self._files)])
         self.choices.setCurrentIndex(self._listed.index(self._chosen) if self._chosen in self._listed else -1)

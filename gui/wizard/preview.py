@@ -73,7 +73,7 @@ def _recipe_text(study: Study) -> str:
 
 def _ladder_text(study: Study) -> str:
     record, subsets = study.record, study.subsets
-    each = "once" if len(record.orders) == 1 else f"{len(record.orders)} times"
+    each = {1: "once", 2: "twice"}.get(len(record.orders), f"{len(record.orders)} times")
     text = f"Trains on {listed(map(str, record.sizes))} cases, {each} each"
     if record.split.folds:
         text += f", and then your model on all {len(record.split.pool):,}"
