@@ -63,11 +63,15 @@ class Prediction:
             total += np.minimum(own, 255 - total)
         return Prediction(renumbered(self.labels, present), values, levels)
 
+    @cached_property
+    def is_empty(self) -> bool:
+        return not self.labels.any()
+
     @property
     def uncertainty(self) -> float:
         """The share of the structures that the model expects to have got wrong; 1 if it finds none."""
         wrong, found = ((255 - each).sum(dtype=np.int64) for each in (self.highest, self.probabilities[0]))
-        return float(wrong / found) if self.labels.any() else 1
+        return 1 if self.is_empty else float(wrong / found)
 
     def confidence(self, box: Box) -> NDArray[np.float32]:
         """The probability of the likeliest class."""

@@ -21,7 +21,7 @@ from engine.editing import (
     shape_of,
     signed_depth_mm,
 )
-from engine.imaging import Box
+from engine.imaging import Box, Region
 from engine.inference import OnnxSession
 from engine.runner import Worker, WorkerLost
 from engine.storage import checksum_matches, locked
@@ -39,7 +39,9 @@ _BOX_CORNERS = [2, 3]  # SAM's kinds of point, after outside and inside
 _PREFERENCE = np.array([1, 0.3, 0.3, 1])
 _FOR_A_BOX = np.array([1, 0, 0, 1])  # their expected quality says little there
 _QUALITY_SHARPNESS = 5
-_MOST_OF_A_FRAME = 0.6
+# Nobody clicks to outline the whole picture, or the whole body in it. A small thing on black is no body.
+_MOST_OF_A_FRAME, _MOST_OF_A_BODY, _LEAST_BODY_OF_A_FRAME = 0.6, 0.4, 0.1
+_BLACK_LEVEL = 25
 
 
 class _Encoding(NamedTuple):
@@ -49,6 +51,7 @@ class _Encoding(NamedTuple):
     look: tuple[object, ...]
     frame: Box
     features: dict[str, NDArray[Any]]
+    body: Region  # what is not black, at the size of SAM's masks
 
 
 class PromptNetwork:
@@ -88,8 +91,8 @@ class PromptNetwork:
                 "has_earlier": np.array([earlier is not None], np.float32),
             },
         )
-        if not question.box:  # nobody clicks to outline the whole picture
-            qualities = qualities - ((masks > 0).mean(axis=(1, 2)) > _MOST_OF_A_FRAME)
+        if not question.box:
+            qualities = qualities - _oversize(masks > 0, encoding.body)
         weights = np.exp(_QUALITY_SHARPNESS * qualities) * (_PREFERENCE if len(kinds) > 1 else 1)
         if not question.strokes:
             weights = _FOR_A_BOX
@@ -115,9 +118,11 @@ class PromptNetwork:
             return encoding
         with self._one_at_a_time:
             if not (encoding := at_hand()):
-                outputs = self._encoder.run(None, {"picture": _picture(scan, question.axis, frame)})
+                picture = _picture(scan, question.axis, frame)
+                outputs = self._encoder.run(None, {"picture": picture})
+                body = resized(picture.mean(axis=2), (_MASK_PX, _MASK_PX)) > _BLACK_LEVEL
                 features = dict(zip(("fine", "middle", "coarse"), outputs, strict=True))
-                encoding = _Encoding(weakref.ref(scan.planes[0]), look, frame, features)
+                encoding = _Encoding(weakref.ref(scan.planes[0]), look, frame, features, body)
                 living = [each for each in self._encodings if each.source() is not None]
                 self._encodings = [*living, encoding][-_MOST_ENCODINGS:]
         return encoding
@@ -154,6 +159,13 @@ def _convert(weights: Path, paths: list[Path], progress: Progress) -> None:
         raise UserError(f"SAM 2.1 could not be converted: {error}. Free some memory.") from error
     finally:
         worker.kill()
+
+
+def _oversize(masks: Region, body: Region) -> NDArray[np.float32]:
+    """For each mask, 1 if it is most of the picture, and 1 more if it is much of the body."""
+    share = masks.mean(axis=(1, 2))
+    is_body = (masks[:, body].sum(axis=1) > _MOST_OF_A_BODY * body.sum()) & (share > _LEAST_BODY_OF_A_FRAME)
+    return np.add(share > _MOST_OF_A_FRAME, is_body, dtype=np.float32)
 
 
 def _frame_around(focus: Box, axis: int, scan: ShownScan) -> Box:

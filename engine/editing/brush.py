@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.editing.edits import Point, Voxel, nearest_voxel, padded
+from engine.editing.thresholding import IntensityRange
 from engine.imaging import Box, Region
 
 # A long move is swept in segments, because the box around a diagonal is mostly empty.
@@ -83,11 +84,11 @@ def typical_intensity(scan: NDArray[Any], voxel: Voxel, slice_axis: int) -> floa
     return float(np.median(scan[padded(tuple(slice(at, at + 1) for at in voxel), margins, scan.shape)]))
 
 
-def similar_part(scan: NDArray[Any], footprint: Footprint, intensity: float, tolerance: float) -> Region:
-    """The covered voxels within `tolerance` of `intensity` that are joined to the pointer's path."""
+def similar_part(scan: NDArray[Any], footprint: Footprint, wanted: IntensityRange) -> Region:
+    """The covered voxels within a range of intensities that are joined to the pointer's path."""
     from scipy import ndimage
 
-    similar = footprint.covered & (abs(scan[footprint.box].astype(np.float32) - intensity) <= tolerance)
+    similar = footprint.covered & wanted.holds(scan[footprint.box])
     parts, count = ndimage.label(similar.T)
     joined = np.zeros(count + 1, bool)
     joined[parts.T[footprint.path]] = True

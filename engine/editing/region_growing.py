@@ -21,6 +21,7 @@ from engine.editing.edits import (
     whole,
 )
 from engine.editing.thresholding import IntensityRange
+from engine.editing.windowing import Window
 from engine.imaging import Box, Region
 
 _FIRST_MARGIN_VOXELS = 32
@@ -38,6 +39,7 @@ class RegionGrowing(NamedTuple):
     tolerance: float
     label: int
     erasing: bool = False
+    window: Window | None = None  # under which the reader saw the seed
 
     def edit(self, editor: MaskEditor, in_3d: bool) -> Edit | None:
         """The edit, in the seed's slice or in 3D. None if the seed lies on a label that holds it in."""
@@ -69,5 +71,5 @@ class RegionGrowing(NamedTuple):
         similar = np.ones(self.planes[0][box].shape, bool, order="F")
         for plane in self.planes:
             centre = typical_intensity(plane, self.seed, self.slice_axis)
-            similar &= IntensityRange(centre - self.tolerance, centre + self.tolerance).holds(plane[box])
+            similar &= IntensityRange.near(centre, self.tolerance, self.window).holds(plane[box])
         return similar

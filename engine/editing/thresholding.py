@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from engine.editing.editor import MaskEditor
 from engine.editing.edits import Edit, absolute, bounds, is_among, shape_of, with_side
-from engine.editing.windowing import even_sample
+from engine.editing.windowing import Window, even_sample
 from engine.imaging import Box, Labels, Region
 
 _BINS = 256
@@ -36,6 +36,15 @@ class IntensityRange(NamedTuple):
         return cls(
             float(f"{(tissue[tissue <= darker].max() + tissue[tissue > darker].min()) / 2:.6g}"), math.inf
         )
+
+    @classmethod
+    def near(cls, intensity: float, tolerance: float, window: Window | None = None) -> Self:
+        """The intensities near one. All that a window shows as white are alike, as are all the black."""
+        if window and intensity > (white := window.level + window.width / 2):
+            return cls(white - tolerance, math.inf)
+        if window and intensity < (black := window.level - window.width / 2):
+            return cls(-math.inf, black + tolerance)
+        return cls(intensity - tolerance, intensity + tolerance)
 
     def holds(self, values: NDArray[Any]) -> Region:
         return (values >= self.low) & (values <= self.high)

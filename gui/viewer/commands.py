@@ -89,7 +89,7 @@ class Commands(QObject):
                 for name, window in CT_PRESETS.items()
             },
             "cancel": self._cancel,
-            "undo": partial(self._between_strokes, editing.undo),
+            "undo": self._undo,
             "redo": partial(self._between_strokes, editing.redo),
             "larger": partial(self._step_brush, 1),
             "smaller": partial(self._step_brush, -1),
@@ -196,6 +196,13 @@ class Commands(QObject):
     def _cancel(self) -> None:
         if not (self._views.end_drags(keep=False) or self._state.tool.reset()):
             self.choose_tool("navigate")
+
+    def _undo(self) -> None:
+        self._views.end_drags(keep=True)
+        if self._state.tool.can_step_back:
+            self._state.tool.step_back()
+        else:
+            self._editing.undo()
 
     def _between_strokes(self, command: Callable[[], object]) -> None:
         self._views.end_drags(keep=True)

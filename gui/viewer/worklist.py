@@ -29,6 +29,7 @@ from gui.viewer.case_store import CaseStore, LoadedCase
 from gui.viewer.editing import Editing
 
 _PATIENCE_S = 0.05  # a case that loads this fast needs no waiting page
+_UNSEEN = "Look at the tool's result first."
 
 
 class Worklist(QObject):
@@ -137,6 +138,9 @@ class Worklist(QObject):
 
         An approval is of what is on show. It waits for an answer if the mask is far from the cohort's.
         """
+        if state == "approved" and self._editing.state.tool.is_working:
+            self._editing.noticed.emit(_UNSEEN)
+            return False
         self.about_to_store.emit()
         session, project = self._editing.session, self._project
         if not session or not (self._editing.busy_with or self.refresh()):
@@ -199,7 +203,7 @@ class Worklist(QObject):
     def _is_ready_to_approve(self, session: EditSession) -> bool:
         editing = self._editing
         if editing.is_reshaping or editing.state.tool.unfinished:
-            editing.noticed.emit(editing.state.tool.unfinished or "Look at the tool's result first.")
+            editing.noticed.emit(editing.state.tool.unfinished or _UNSEEN)
             return False
         self.about_to_approve.emit()
         if not (session.case.mask or session.editor.voxels_by_label):

@@ -1,18 +1,21 @@
 """Times the viewer's real widgets on a 512x512x300 CT and a four-channel brain, both phantoms.
 
-    xvfb-run -a -s "-screen 0 1366x768x24" python -m tests.benchmarks.viewer [--napari PYTHON]
+    xvfb-run -a -s "-screen 0 1366x768x24" python -m tests.benchmarks.viewer [--prompts | --napari PYTHON]
 
 A time runs from the input event until the X server has the new picture. `--napari` names the Python of
-an environment that has napari and a Qt binding, and times it on the same arrays. Exits 1 on a miss.
+an environment that has napari and a Qt binding, and times it on the same arrays. `--prompts` times
+prompts with the pretrained weights instead, and scrolling while slices are encoded. Exits 1 on a miss.
 """
 
 import argparse
+import itertools
 import json
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +28,7 @@ PHANTOMS = {  # shape, spacing in mm, channels, number type
 CASES = ("1", "2", "3")
 WINDOW_PX = (1296, 740)  # a 1366x768 screen, less the navigation rail and the status bar
 BRUSH_MM = 10
-FRAME_MS, NEXT_CASE_MS, MEMORY_FACTOR, SPEED_UP = 16, 100, 3, 2
+FRAME_MS, NEXT_CASE_MS, PROMPT_MS, MEMORY_FACTOR, SPEED_UP = 16, 100, 100, 3, 2
 
 
 def make_project(folder, name):
@@ -56,7 +59,60 @@ def summary(times_ms):
     return {"median": float(np.median(times_ms)), "p95": float(np.percentile(times_ms, 95))}
 
 
-def time_viewer(folder, clock):
+def time_prompts(screen, application, timed, wait_until):
+    """Prompts on slices that the resting pointer has had encoded, each until its preview is on show."""
+    from PySide6.QtCore import QEventLoop
+
+    from engine.editing.edits import box_around
+    from gui.viewer.views.geometry import AXIAL, CORONAL
+    from tests.gui.viewer.driver import MOVE, NO_BUTTON, drag_voxels, mouse, wheel
+
+    state, axial, times = screen.state, screen.views.planes[AXIAL], defaultdict(list)
+    shape = np.array(state.grid.shape_ijk)
+
+    def voxel(*place):
+        """From the phantom's own coordinates."""
+        return tuple(np.rint((np.multiply(place, (-1, -1, 1)) + 1) / 2 * (shape - 1)).astype(int).tolist())
+
+    def rest(seconds):
+        until_s = time.perf_counter() + seconds
+        wait_until(lambda: time.perf_counter() > until_s)
+
+    def answered(*voxels):
+        drag_voxels(axial, *voxels)
+        while not any(layer.labels_in(box_around(np.array(voxels))).any() for layer in state.overlays[1:]):
+            application.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+        application.processEvents()
+
+    screen.commands.choose_tool("click")
+    wait_until(lambda: screen.assistant.prompt_network.network or screen.assistant.prompt_network.is_missing)
+    assert screen.assistant.prompt_network.network, "Run `segladder weights fetch` first."
+    for z in np.linspace(-0.08, 0.08, 10):
+        for name, tool, label, places in (
+            ("correcting click", "click", 1, [(-0.3, 0.48, z)]),
+            ("first click", "click", 3, [(0.5, 0.2, z)]),
+            ("box", "box", 3, [(0.28, -0.02, z), (0.72, 0.42, z)]),
+        ):
+            voxels = [voxel(*place) for place in places]
+            screen.labels.select(label)
+            screen.commands.choose_tool("click")
+            state.move_cursor(voxels[0])
+            mouse(axial, MOVE, axial.projection.position_of(voxels[0]), NO_BUTTON)
+            rest(0.8)
+            screen.commands.choose_tool(tool)
+            times[name].append(timed(answered, *voxels))
+            state.tool.reset()
+    state.move_cursor(voxel(-0.3, 0, 0))
+    drag_voxels(axial, voxel(-0.75, -0.45, 0), voxel(0.15, 0.45, 0))
+    drag_voxels(screen.views.planes[CORONAL], voxel(-0.75, 0, -0.45), voxel(0.15, 0, 0.45))
+    for sign in itertools.cycle([1] * 25 + [-1] * 25):
+        if not state.tool.is_working:
+            return times
+        times["slice, encoding"].append(timed(wheel, axial, 120 * sign))
+        rest(0.01)
+
+
+def time_viewer(folder, clock, prompts):
     from PySide6.QtCore import QPointF
     from PySide6.QtWidgets import QApplication
 
@@ -102,6 +158,11 @@ def time_viewer(folder, clock):
     screen.show_case(CaseRequest(CASES[0], CASES))
     settle()
     volume_bytes = screen.editing.mask.nbytes + sum(each.voxels.nbytes for each in screen.state.channels)
+    if prompts:
+        times = time_prompts(screen, application, timed, wait_until)
+        screen.state.tool.reset()
+        screen.shut_down()
+        return {"times_ms": {name: summary(each) for name, each in times.items()}}
     axial, times = screen.views.planes[AXIAL], {}
 
     def scroll(view):
@@ -177,8 +238,10 @@ def report(name, ours, napari):
         line(
             f"{action:18} {ms['median']:6.1f} / {ms['p95']:6.1f} ms",
             action,
-            untargeted or ms["p95"] < FRAME_MS,
+            untargeted or ms["p95"] < (PROMPT_MS if action.endswith(("click", "box")) else FRAME_MS),
         )
+    if "next_case_ms" not in ours:
+        return missed
     line(
         f"preloaded case     {ours['next_case_ms']:6.1f} ms at worst",
         "next case",
@@ -197,23 +260,21 @@ def report(name, ours, napari):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--napari", metavar="PYTHON")
+    parser.add_argument("--prompts", action="store_true")
     parser.add_argument("--only", choices=PHANTOMS)
     parser.add_argument("--cpu", action="store_true", help="time the GUI thread's CPU, for a busy machine")
     parser.add_argument("--measure", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:  # in a process of its own, so that its memory is only the viewer's
-        print(
-            json.dumps(time_viewer(options.measure, time.thread_time if options.cpu else time.perf_counter))
-        )
+        clock = time.thread_time if options.cpu else time.perf_counter
+        print(json.dumps(time_viewer(options.measure, clock, options.prompts)))
         return 0
     missed = []
     for name in [options.only] if options.only else PHANTOMS:
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
             make_project(folder, name)
-            ours = output_of(
-                sys.executable, "-m", __spec__.name, "--measure", folder, *["--cpu"] * options.cpu
-            )
+            ours = output_of(sys.executable, "-m", __spec__.name, "--measure", folder, *sys.argv[1:])
             missed += report(name, ours, time_napari(options.napari, folder, name) if options.napari else {})
     print(f"Missed: {', '.join(missed)}" if missed else "Every target is met.")
     return int(bool(missed))

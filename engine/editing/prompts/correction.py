@@ -144,9 +144,7 @@ class Correction:
         own = slice_box(outline.shape, axis, int(stroke.voxels[0, axis]))
         if not (drawn := bounds(outline.region_in(own))):
             return False
-        box = boxes[-1] if boxes else absolute(drawn, own)
-        slab = padded(box, [int(each == axis) for each in range(3)], outline.shape)
-        return bool(outline.region_in(slab).sum() == outline.region_in(box).sum())
+        return not _has_neighbours(outline, boxes[-1] if boxes else absolute(drawn, own), axis)
 
     def _after_box(
         self, prompt: BoxPrompt, slice_only: bool, outliner: Outliner
@@ -165,7 +163,8 @@ class Correction:
             slices = [_key_slice(crossed[0], before), _key_slice(prompt, after)]
             return self._replaced(before, solid, outliner.in_box(solid, slices)), ()
         old = before.region_in(prompt.box) & after.region_in(prompt.box)
-        if not stack and old.sum() > 0.2 * after.region_in(prompt.box).sum():
+        is_correction = old.sum() > 0.2 * after.region_in(prompt.box).sum()
+        if is_correction and not stack and _has_neighbours(before, prompt.box, axis):
             return after if slice_only else self._carried(prompt, after, outliner), self._keys
         number = prompt.box[axis].start
         numbered = {key.box[axis].start: key for key in stack}
@@ -176,7 +175,7 @@ class Correction:
                 (_key_slice(each, after) for each in (prompt, numbered[other])), key=lambda key: key.number
             )
             after = self._filled(after, ends[0], ends[1], outliner)
-        return after, (*self._keys, prompt)
+        return after, (*(key for key in self._keys if key != numbered.get(number)), prompt)
 
     def _replaced(self, outline: LabelOutline, prompt: BoxPrompt, found: BoxedRegion | None) -> LabelOutline:
         """The outline with a structure in place of the pieces that lie mostly in its box, or that hold it."""
@@ -247,6 +246,12 @@ class Correction:
 def _key_slice(prompt: BoxPrompt, outline: LabelOutline) -> KeySlice:
     assert prompt.axis is not None
     return KeySlice(prompt.axis, prompt.box, outline.region_in)
+
+
+def _has_neighbours(outline: LabelOutline, box: Box, axis: int) -> bool:
+    """Whether the label goes on, above or below a box that is one slice thick."""
+    slab = padded(box, [int(each == axis) for each in range(3)], outline.shape)
+    return bool(outline.region_in(slab).sum() > outline.region_in(box).sum())
 
 
 def _disobeyed(stroke: Stroke, outline: LabelOutline) -> VoxelIndices:

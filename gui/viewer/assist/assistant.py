@@ -126,7 +126,9 @@ class Assistant(QObject):
             self._show()
 
         def arrive(suggestion: Suggestion) -> None:
-            self.suggestion, self.draft_shown = suggestion, suggestion.prediction is not None
+            # Unasked, it would become the mask under a preview that was begun without it.
+            intrudes = not asked and session.is_claimed and self._editing.is_blank
+            self.suggestion, self.draft_shown = suggestion, suggestion.prediction is not None and not intrudes
             if not asked:
                 self._go_to_suggestion()
             self._awaits_draft = asked and not (suggestion.prediction or suggestion.withheld)

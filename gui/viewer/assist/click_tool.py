@@ -46,6 +46,14 @@ class ClickTool(Tool):
             return "Drag a box around it; click to add, right-click to remove. Enter accepts"
         return "Box it on its first, last and a few other slices, or in two planes. Enter accepts"
 
+    @property
+    def can_step_back(self) -> bool:
+        return bool(self.prompter.prompts)
+
+    @property
+    def is_working(self) -> bool:
+        return self.prompter.is_busy
+
     def start(self) -> None:
         self._assistant.begin_prompting(self)
 

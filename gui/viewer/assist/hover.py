@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QWidget
 from engine.assist import PromptNetwork
 from engine.editing import Prompt, with_side
 from engine.imaging import Box
+from gui.common import theme
 from gui.common.tasks import Latest
 from gui.viewer.assist.prompter import Prompter, changes_overlay
 from gui.viewer.editing import Editing
@@ -62,7 +63,10 @@ class HoverPreview(QObject):
 
         def preview() -> Overlay | None:
             network.prepare(trial.scan, axis, view)
-            return prompt and changes_overlay(trial.outline.region_in, trial.on_its_slice(prompt), 0)
+            # In the colour of the prompts' own marks, so that it is not taken for what Enter would keep.
+            return prompt and changes_overlay(
+                trial.outline.region_in, trial.on_its_slice(prompt), theme.GOOD, theme.GOOD, 0
+            )
 
         def encode_neighbours() -> None:
             for step in (0, 1, -1):

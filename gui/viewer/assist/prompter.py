@@ -46,9 +46,9 @@ class Prompter(QObject):
 
     def ready_for_prompt(self) -> bool:
         """Settles what belongs to another label or was accepted. False: the user was told why not."""
-        if self._accepting or (
-            self._correction and self._correction.start.label != self._editing.labels.active
-        ):
+        is_of_another_label = self._correction and self._correction.start.label != self._editing.labels.active
+        # A draft that came after the last prompt is about to enter the mask, which would drop the preview.
+        if self._accepting or is_of_another_label or self._assistant.draft_is_the_mask:
             self.apply()
         return self._editing.begin()
 
@@ -146,7 +146,8 @@ class Prompter(QObject):
 
     def _show(self, outline: LabelOutline) -> None:
         self._editing.state.set_overlay(
-            "prompts", changes_overlay(outline.drawn_in, outline, _PREVIEW_OPACITY)
+            "prompts",
+            changes_overlay(outline.drawn_in, outline, GAIN_COLOUR, DIFFERENCE_COLOUR, _PREVIEW_OPACITY),
         )
 
 
@@ -157,14 +158,20 @@ def shown_scan(state: ViewState) -> ShownScan:
     )
 
 
-def changes_overlay(before_in: Callable[[Box], Region], after: LabelOutline, opacity: float) -> Overlay:
+def changes_overlay(
+    before_in: Callable[[Box], Region],
+    after: LabelOutline,
+    gain_colour: str,
+    loss_colour: str,
+    opacity: float,
+) -> Overlay:
     """An overlay of what a label gains and loses."""
 
     def changes(box: Box) -> Labels:
         old, new = before_in(box), after.region_in(box)
         return ((new & ~old) * _GAINED + (old & ~new) * _LOST).astype(np.uint8)
 
-    return Overlay.coloured(changes, {_GAINED: GAIN_COLOUR, _LOST: DIFFERENCE_COLOUR}, opacity)
+    return Overlay.coloured(changes, {_GAINED: gain_colour, _LOST: loss_colour}, opacity)
 
 
 def _may_take_long(prompt: Prompt, correction: Correction) -> bool:

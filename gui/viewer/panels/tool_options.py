@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QDoubleSpinBox,
     QHBoxLayout,
     QLineEdit,
+    QSizePolicy,
     QSpinBox,
     QWidget,
 )
@@ -58,7 +59,7 @@ class ToolOptions(QWidget):
         automatic.triggered.connect(editing.range.choose_automatically)
         self.within = _choice(lambda: commands.threshold.choose_within(self.within.currentData()))
         self.within.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.within.setMinimumContentsLength(12)
+        self.within.setMinimumContentsLength(10)
         self.every_label = _choice(self._set_every_label)
         self.every_label.addItems(["This label", "Every label"])
         self._widgets: dict[str, list[QWidget]] = {
@@ -73,6 +74,7 @@ class ToolOptions(QWidget):
                 for name in ("accept", "label_statistics")
             },
         }
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Preferred)
         row = QHBoxLayout(self)
         row.setContentsMargins(4, 0, 4, 0)
         for widgets in self._widgets.values():

@@ -36,7 +36,7 @@ class ViewerToolbar(QFrame):
         self.options = ToolOptions(actions, commands, editing)
         self._picker = ChannelPicker(editing.state)
         self._picker.setToolTip(actions["next_channel"].toolTip())
-        self._channels_menu = self._menu_button("Channels", self._fill_channels_menu)
+        self._channels_menu = menu_button("Channels", self._fill_channels_menu)
         row = QHBoxLayout(self)
         row.setContentsMargins(10, 0, 4, 0)
         row.setSpacing(4)
@@ -44,8 +44,8 @@ class ViewerToolbar(QFrame):
         row.addWidget(self.options)
         row.addStretch()
         for widget in (
-            self._menu_button("Mask", self._fill_mask_menu),
-            self._menu_button("Window", self._fill_window_menu),
+            menu_button("Mask", self._fill_mask_menu),
+            menu_button("Window", self._fill_window_menu),
             self._channels_menu,
             self._picker,
             action_button(actions["shortcuts"]),
@@ -65,18 +65,6 @@ class ViewerToolbar(QFrame):
             self._actions[name].setVisible(not state.is_one_slice)
         for widget in (self._channels_menu, self._picker):
             widget.setVisible(len(state.channels) > 1)
-
-    def _menu_button(self, text: str, fill: Callable[[QMenu], None]) -> QToolButton:
-        menu = QMenu(self)
-        menu.aboutToShow.connect(menu.clear)
-        menu.aboutToShow.connect(partial(fill, menu))
-        opener = QToolButton()
-        opener.setText(f"{text} ▾")
-        opener.setProperty("role", "menu")
-        opener.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        opener.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        opener.setMenu(menu)
-        return opener
 
     def _add(self, menu: QMenu, *names: str) -> None:
         menu.addActions([self._actions[name] for name in names])
@@ -125,7 +113,23 @@ class ViewerToolbar(QFrame):
         for name, on in switches.items():
             self._actions[name].setChecked(on)
         self._title.setText(self._actions[commands.tool_name].text())
-        self._actions["undo"].setEnabled(bool(session and session.editor.can_undo))
+        self._actions["undo"].setEnabled(
+            bool(session and (session.editor.can_undo or state.tool.can_step_back))
+        )
         self._actions["redo"].setEnabled(bool(session and session.editor.can_redo))
         for name in ("side_by_side", "fuse"):
             self._actions[name].setEnabled(len(state.channels) > 1)
+
+
+def menu_button(text: str, fill: Callable[[QMenu], None]) -> QToolButton:
+    """A button with a menu that is filled each time it opens."""
+    opener = QToolButton()
+    menu = QMenu(opener)
+    menu.aboutToShow.connect(menu.clear)
+    menu.aboutToShow.connect(partial(fill, menu))
+    opener.setText(f"{text} ▾")
+    opener.setProperty("role", "menu")
+    opener.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    opener.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    opener.setMenu(menu)
+    return opener

@@ -6,7 +6,16 @@ from typing import Literal
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from engine.editing import Brush, Edit, Point, fill, relabel_island, similar_part, typical_intensity
+from engine.editing import (
+    Brush,
+    Edit,
+    IntensityRange,
+    Point,
+    fill,
+    relabel_island,
+    similar_part,
+    typical_intensity,
+)
 from gui.common import theme
 from gui.viewer.editing import Editing
 from gui.viewer.views.state import Drag, Pointer, Tool, ToolView
@@ -48,8 +57,12 @@ class BrushTool(Tool):
         value = 0 if eraser or pointer.right_button else label
         only_over = label if pointer.right_button and not eraser else None
         planes = view.state.channels[view.channel_index].planes if smart else ()
-        intensities = [typical_intensity(each, pointer.voxel, view.plane.normal) for each in planes]
-        tolerance = options.tolerance_of_window * view.state.windows[view.channel_index].width
+        window = view.state.windows[view.channel_index]
+        tolerance = options.tolerance_of_window * window.width
+        ranges = [
+            IntensityRange.near(typical_intensity(each, pointer.voxel, view.plane.normal), tolerance, window)
+            for each in planes
+        ]
         last: Point = pointer.point
 
         def move(moved: Pointer) -> None:
@@ -59,8 +72,8 @@ class BrushTool(Tool):
             )
             for footprint in brush.sweep(grid.shape_ijk, last, moved.point):
                 where = footprint.covered
-                for scan, intensity in zip(planes, intensities, strict=True):
-                    where = similar_part(scan, footprint._replace(covered=where), intensity, tolerance)
+                for scan, wanted in zip(planes, ranges, strict=True):
+                    where = similar_part(scan, footprint._replace(covered=where), wanted)
                 edit = Edit(footprint.box, where, value, only_over, is_exact=eraser)
                 editing.apply(edit if smart else editing.range.limited(edit))
             last = moved.point

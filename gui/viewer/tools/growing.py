@@ -39,18 +39,18 @@ class RegionGrowingTool(Tool):
         if not (start.on_scan and editing.begin()):
             return None
         editor, channel, first_share = editing.editor, state.channel, options.tolerance_of_window
-        width, label = state.windows[state.channel_index].width, editing.labels.active
+        window, label = state.windows[state.channel_index], editing.labels.active
         growing = RegionGrowing(
-            channel.planes, start.voxel, start.view.plane.normal, 0, label, start.right_button
+            channel.planes, start.voxel, start.view.plane.normal, 0, label, start.right_button, window
         )
 
         def move(pointer: Pointer) -> None:
             nonlocal growing
             doublings = (pointer.position - start.position).x() / _DRAG_PX_PER_DOUBLING
             options.tolerance_of_window = min(max(round(first_share * math.exp2(doublings), 2), 0.01), 1)
-            if growing.tolerance == options.tolerance_of_window * width:
+            if growing.tolerance == options.tolerance_of_window * window.width:
                 return
-            growing = growing._replace(tolerance=options.tolerance_of_window * width)
+            growing = growing._replace(tolerance=options.tolerance_of_window * window.width)
             if edit := growing.edit(editor, in_3d=False):
                 changes_in = partial(written_in, edit._replace(values=1))
                 state.set_overlay("preview", preview_overlay(changes_in, growing.erasing))
@@ -112,6 +112,10 @@ class SeedsTool(Tool):
             edit = self._work()()
             self.reset()
             editing.perform(edit, PROTECTED_HINT, EditSession.apply_prompt)
+
+    @property
+    def can_step_back(self) -> bool:
+        return bool(self._scribbles)
 
     def step_back(self) -> None:
         del self._scribbles[-1:]

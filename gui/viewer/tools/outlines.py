@@ -107,6 +107,10 @@ class PolygonTool(_OutlineTool):
         self.accept()
         return None
 
+    @property
+    def can_step_back(self) -> bool:
+        return bool(self._corners)
+
     def step_back(self) -> None:
         self._corners = self._corners[:-1]
         self._editing.state.changed.emit()

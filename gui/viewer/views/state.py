@@ -79,6 +79,16 @@ class Tool:
         """What to do about work on show that `keep_work` would not apply; empty if there is none."""
         return ""
 
+    @property
+    def can_step_back(self) -> bool:
+        """Whether it holds corners, scribbles or prompts. Undo takes those first."""
+        return False
+
+    @property
+    def is_working(self) -> bool:
+        """Whether `keep_work` would apply a result that is not on show yet."""
+        return False
+
     def start(self) -> None:
         """Is called when the tool is chosen, and with each case after that."""
 

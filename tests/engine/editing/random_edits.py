@@ -11,6 +11,7 @@ from engine.editing.edits import Edit
 from engine.editing.interpolation import interpolate
 from engine.editing.islands import relabel_island
 from engine.editing.slices import copy_slice, fill, polygon
+from engine.editing.thresholding import IntensityRange
 from engine.imaging.grid import Grid
 
 GRID = Grid.from_spacing((14, 12, 9), (0.8, 1.0, 2.5))
@@ -50,7 +51,9 @@ def _edits(mask, grid, tool, random):
         for start, end in itertools.pairwise(points):
             for part in brush.sweep(shape, tuple(start), tuple(end)):
                 yield Edit(
-                    part.box, similar_part(scan, part, 0, 1) if tool == "smart" else part.covered, value
+                    part.box,
+                    similar_part(scan, part, IntensityRange(-1, 1)) if tool == "smart" else part.covered,
+                    value,
                 )
     elif tool == "polygon":
         yield Edit(*polygon(shape, axis, points), label)

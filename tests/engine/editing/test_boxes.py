@@ -42,8 +42,9 @@ def test_a_box_outlines_its_slice_in_any_plane_and_clicks_stay_there(either_netw
         ([BoxPrompt(bounds(ORGAN), None)], 0.9),
         ([flat_box(ORGAN, number) for number in (3, 11, 7)], 0.9),
         ([flat_box(ORGAN, 7), flat_box(ORGAN, 28, axis=1)], 0.9),
+        ([flat_box(ORGAN, 7), flat_box(ORGAN, 7), flat_box(ORGAN, 28, axis=1)], 0.9),
     ],
-    ids=["3D box", "three slices", "two planes"],
+    ids=["3D box", "three slices", "two planes", "one of them twice"],
 )
 def test_a_whole_structure(either_network, boxes, least_dice):
     correction = correction_of(BLANK, ORGAN, SPACING_MM, network=either_network)
@@ -70,6 +71,13 @@ def test_a_box_with_next_to_nothing_in_it_gives_a_mask(shape):
     correction = correction_of(np.zeros(shape), np.zeros(shape))
     correction.add(BoxPrompt(bounds(np.ones(shape, bool)), None))
     assert result(correction).any()
+
+
+def test_a_slice_that_is_boxed_anew_joins_a_box_in_another_plane():
+    correction = correction_of(ORGAN & (np.arange(SHAPE[2]) == 7), ORGAN, SPACING_MM)
+    correction.add(flat_box(ORGAN, 7))
+    correction.add(flat_box(ORGAN, 28, axis=1))
+    assert dice(result(correction), ORGAN) > 0.9
 
 
 def test_boxes_are_not_joined_if_they_lie_apart_or_are_kept_to_their_slices():

@@ -14,6 +14,7 @@ from engine.editing.region_growing import RegionGrowing
 from engine.editing.scissors import cut_along_view, cut_slices
 from engine.editing.seeds import grow_from_seeds
 from engine.editing.thresholding import IntensityRange, Threshold
+from engine.editing.windowing import Window
 from engine.imaging.grid import Grid
 from engine.project.project import Project
 from engine.project.records import Channel
@@ -62,6 +63,18 @@ def test_a_region_grows_as_far_as_its_connected_component(seed):
     editor = editor_of(np.zeros(scan.shape))
     editor.apply(RegionGrowing([scan.astype(np.uint8)], start, 2, 0.5, 1).edit(editor, in_3d=True))
     assert np.array_equal(editor.voxels, components == components[start])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_region_takes_all_that_the_window_shows_as_white_or_as_black(sign):
+    scan, editor = (
+        sign * LEFT * np.random.default_rng(0).uniform(300, 1500, SHAPE),
+        editor_of(np.zeros(SHAPE)),
+    )
+    editor.apply(
+        RegionGrowing([scan], (9, 20, 10), 2, 50, 1, window=Window(350, 40)).edit(editor, in_3d=True)
+    )
+    assert np.array_equal(editor.voxels == 1, LEFT)
 
 
 def test_another_label_holds_a_region_in_and_every_colour_must_match():

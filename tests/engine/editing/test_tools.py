@@ -12,6 +12,7 @@ from engine.editing.editor import MaskEditor
 from engine.editing.edits import Edit
 from engine.editing.interpolation import interpolate
 from engine.editing.slices import copy_slice, fill, polygon
+from engine.editing.thresholding import IntensityRange
 from engine.imaging.grid import Grid
 
 CUBIC = (1, 1, 1)
@@ -65,7 +66,7 @@ def test_the_smart_brush_stops_at_an_edge_and_does_not_jump_it():
     scan = np.full((30, 30, 1), 100.0)
     scan[18:20] = 10
     (part,) = Brush(24, CUBIC, 2).sweep(scan.shape, (15, 15, 0), (15, 15, 0))
-    mask = applied(empty(30, 30, 1), Edit(part.box, similar_part(scan, part, 100, 20), 1))
+    mask = applied(empty(30, 30, 1), Edit(part.box, similar_part(scan, part, IntensityRange(80, 120)), 1))
     expected = disc(30, (15, 15), 12)
     expected[18:] = False
     np.testing.assert_array_equal(mask[:, :, 0], expected)

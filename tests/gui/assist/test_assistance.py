@@ -1,9 +1,11 @@
 """Drafts, clicks and the second reader in the window."""
 
+import threading
 from functools import partial
 
 import numpy as np
 import pytest
+from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QApplication
 
 from engine.assist.assistance import Assistance
@@ -32,6 +34,47 @@ def drafted(qtbot, project, open_viewer):
     screen = open_viewer(project, free_and_reserved(project)[0][0])
     qtbot.waitUntil(lambda: screen.assistant.draft_shown, timeout=PATIENCE_MS)
     return screen
+
+
+def test_a_draft_that_is_shown_between_two_prompts_loses_neither(drafted):
+    screen, places = drafted, [(7, 14, 11), (15, 15, 0)]
+    keys(screen, "H", "0")
+    for voxel in places:
+        screen.state.move_cursor(voxel)
+        drag_voxels(axial(screen), voxel)
+        screen.assistant.show_draft(True)
+    keys(screen, "4")
+    assert not any(screen.assistant.prediction.labels[voxel] for voxel in places)
+    assert all(screen.editing.mask[voxel] for voxel in places)
+
+
+def test_a_late_draft_stays_out_of_a_mask_that_was_begun_without_it(qtbot, monkeypatch, project, open_viewer):
+    go_on, suggest = threading.Event(), Assistance.suggest
+    monkeypatch.setattr(Assistance, "suggest", lambda *given: go_on.wait() and suggest(*given))
+    screen = open_viewer(project, free_and_reserved(project)[0][0])
+    keys(screen, "J")
+    screen.state.move_cursor((13, 13, 10))
+    drag_voxels(axial(screen), (12, 12, 10), (14, 14, 10))
+    go_on.set()
+    qtbot.waitUntil(lambda: screen.assistant.prediction is not None, timeout=PATIENCE_MS)
+    keys(screen, "4")
+    assert np.flatnonzero(screen.editing.mask.any(axis=(0, 1))).tolist() == [10]
+
+
+def test_a_small_screen_holds_a_draft_and_any_tool_and_the_views_keep_still(qtbot, drafted):
+    screen, room = drafted, QSize(833, 440)  # of 1366 x 768 at 150%, less the window's own parts
+    screen.resize(room)
+    for name in screen.commands.tools:
+        screen.commands.choose_tool(name)
+        qtbot.wait(1)
+        assert screen.size() == room, name
+    assert screen.assistant_bar.accept_menu.isVisible()
+    keys(screen, "4")
+    qtbot.wait(1)
+    before = screen.views.geometry()
+    drag_voxels(axial(screen), (0, 15, screen.state.cursor[2]))
+    qtbot.wait(1)
+    assert screen.editing.mask.any() and screen.views.geometry() == before
 
 
 def test_a_draft_is_a_layer_that_is_accepted_in_parts_and_undone(drafted, project):

@@ -36,7 +36,7 @@ def test_boxes_in_two_planes_outline_an_organ_as_one_step(qtbot, project, open_v
     assert not screen.editing.mask.any()
 
 
-@pytest.mark.parametrize("ending", ["Return", "Esc", "save"])
+@pytest.mark.parametrize("ending", ["Return", "Esc", "save", "Ctrl+Shift+A"])
 def test_the_window_goes_on_while_a_prompt_is_worked_out(qtbot, monkeypatch, project, open_viewer, ending):
     go_on, in_box = threading.Event(), Outliner.in_box
     monkeypatch.setattr(Outliner, "in_box", lambda *given: go_on.wait() and in_box(*given))
@@ -52,9 +52,20 @@ def test_the_window_goes_on_while_a_prompt_is_worked_out(qtbot, monkeypatch, pro
     go_on.set()
     if ending == "Return":
         qtbot.waitUntil(lambda: bool(screen.editing.mask.any()), timeout=PATIENCE_MS)
+    elif ending == "Ctrl+Shift+A":  # nobody has seen the result
+        assert "Look at" in screen.status.notice.text() and project.case("a").state != "approved"
     else:
         qtbot.wait(200)
         assert len(screen.state.overlays) == 1 and not screen.editing.mask.any()
+
+
+def test_undo_takes_back_one_prompt_at_a_time(qtbot, project, open_viewer):
+    screen = open_viewer(project)
+    box_in_two_planes(screen)
+    keys(screen, "Ctrl+Z")
+    qtbot.waitUntil(lambda: not screen.state.tool.is_working, timeout=PATIENCE_MS)
+    keys(screen, "Return")
+    assert np.flatnonzero(screen.editing.mask.any(axis=(0, 1))).tolist() == [10]
 
 
 def test_the_weights_are_offered_only_with_a_prompt_tool(qtbot, project, open_viewer):

@@ -32,7 +32,7 @@ def act(screen, name):
     view, (x, y, z) = screen.views.planes[AXIAL], PLACES.get(name, (0, 0, 6))
     screen.state.move_cursor((x, y, z))
     if name == "undo":
-        keys(screen, "Ctrl+Z")
+        keys(screen, *["Ctrl+Z"] * (2 if screen.commands.tool_name == "grow_seeds" else 1))  # two scribbles
     elif name == "threshold":
         keys(screen, "Shift+T")
         screen.editing.range.choose(IntensityRange(*[float(screen.state.channel.voxels[x, y, z])] * 2))
@@ -62,6 +62,7 @@ def test_each_pair_of_actions(qtbot, project, open_viewer, ending):
 
     def settle():
         qtbot.waitUntil(lambda: screen.editing.session is not None and not screen.editing.busy_with)
+        qtbot.waitUntil(lambda: not screen.state.tool.is_working)
 
     for number, pair in enumerate(pairs):
         qtbot.waitUntil(lambda: screen.assistant.draft_is_the_mask, timeout=60_000)
