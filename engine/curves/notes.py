@@ -15,6 +15,7 @@ LEARNER_LIMIT = "learner-limit"
 _ANY_OTHER = ""
 # First what may void the answer, then what changes the plan, then what widens the range, then plain facts.
 _HEAVIEST_FIRST = (
+    "leak",
     "falling-curve",
     "failed-run",
     "unscored",

@@ -8,6 +8,7 @@ from .architectures import ARCHITECTURES as ARCHITECTURES
 from .case_scores import length_unit_of as length_unit_of
 from .comparison import StudyComparison as StudyComparison
 from .comparison import compare_studies as compare_studies
+from .comparison import comparison_notices as comparison_notices
 from .design import assemble_study as assemble_study
 from .design import choose_channels as choose_channels
 from .design import choose_labels as choose_labels

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from engine.core import Notice, UserError, counted
 from engine.curves import Answer, Difference, paired_difference
+from engine.project import Snapshot
 from engine.studies.request import StudyRequest
 from engine.studies.results import study_answers
 from engine.studies.study import Study
@@ -52,11 +53,12 @@ def compare_studies(first: Study, second: Study, goal: StudyRequest | None = Non
         paired_difference(a.ladder, b.ladder) if a.ladder.points and b.ladder.points else None
         for a, b in zip(*sides, strict=True)
     )
-    return StudyComparison(differences, sides[0], sides[1], tuple(_notices(first, second)))
+    notices = comparison_notices(first, second, first.project.saved_snapshot())
+    return StudyComparison(differences, sides[0], sides[1], tuple(notices))
 
 
-def _notices(first: Study, second: Study) -> Iterator[Notice]:
-    snapshot = first.project.saved_snapshot()
+def comparison_notices(first: Study, second: Study, snapshot: Snapshot) -> Iterator[Notice]:
+    """What, besides their learners, may set two studies' curves apart."""
     for study in (first, second):
         if study.validity(snapshot).leaked:
             text = f"Study {study.name!r} has patients on both sides of its split, and may score too high."
@@ -64,7 +66,10 @@ def _notices(first: Study, second: Study) -> Iterator[Notice]:
         if not study.is_finished:
             yield Notice("unfinished", f"Study {study.name!r} has not finished, so this may still change.")
     a, b = first.record, second.record
+    if set(a.split.scored) != set(b.split.scored):
+        text = f"Study {second.name!r} has other test cases, which alone may shift its curve."
+        yield Notice("other-tests", text)
     shared = set(a.split.scored) & set(b.split.scored)
     if changed := sum(a.cases[case].mask_digest != b.cases[case].mask_digest for case in shared):
-        text = f"They were scored against different versions of {counted(changed, 'mask')}."
+        text = f"The two studies were scored against different versions of {counted(changed, 'mask')}."
         yield Notice("masks-changed", text)

@@ -27,6 +27,7 @@ from engine.studies import (
     Study,
     StudyRequest,
     TrainingLength,
+    comparison_notices,
     site_results,
     start_sentence,
     stock_of,
@@ -191,10 +192,7 @@ def _comparisons(shown: StudiesState, study: Study, fit: FitResults) -> Iterator
             continue
         remark = f"{difference.sentence(study.name, other.name)} {theirs.sentence}"
         yield replace(trace_of(theirs, other.name, colour), remark=remark)
-        if other.record.split.scored != record.split.scored:
-            yield Notice(
-                "other-tests", f"{other.name} has other test cases, which alone may shift its curve."
-            )
+        yield from comparison_notices(study, other, study.project.saved_snapshot(shown.cases))
 
 
 def _training_figure(training_length: TrainingLength | None) -> str:

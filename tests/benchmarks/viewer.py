@@ -107,9 +107,10 @@ def time_prompts(screen, application, timed, wait_until):
     drag_voxels(screen.views.planes[CORONAL], voxel(-0.75, 0, -0.45), voxel(0.15, 0, 0.45))
     for sign in itertools.cycle([1] * 25 + [-1] * 25):
         if not state.tool.is_working:
-            return times
+            break
         times["slice, encoding"].append(timed(wheel, axial, 120 * sign))
         rest(0.01)
+    return times
 
 
 def time_viewer(folder, clock, prompts):

@@ -230,7 +230,16 @@ def test_another_study_is_drawn_over_it_with_a_word_on_its_test_set(open_screen,
     screen.compare_menu.actions()[0].trigger()
     screen.until(lambda: [trace.name for trace in screen.view.fit.traces] == ["Core", "First"])
     assert "First against Other: Dice" in screen.view.answers.others.text()
-    assert "First has other test cases" in screen.view.summary.notes.sentence.text()
+    assert "'First' has other test cases" in screen.view.summary.notes.sentence.text()
+
+
+def test_a_study_that_is_drawn_over_it_is_named_if_it_leaks(open_screen, project):
+    made_study(project, name="Other", test_cases=("case00", "case01"))
+    for case in ("case02", "case35"):  # on both sides in First alone
+        project.update_case(case, lambda each: each.model_copy(update={"patient": "one"}))
+    screen = open_screen()
+    screen.compare_menu.actions()[0].trigger()
+    screen.until(lambda: "'First' has patients on both sides" in screen.view.summary.notes.sentence.text())
 
 
 def test_the_report_button_writes_the_report(open_screen, tmp_path):

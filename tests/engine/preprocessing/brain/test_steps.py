@@ -76,7 +76,7 @@ def test_one_stripped_channel_strips_the_others_without_deepbet(monkeypatch):
 
 def test_a_skull_without_deepbet_says_how_to_install_it(monkeypatch):
     heads.hide_deepbet(monkeypatch)
-    with pytest.raises(UserError, match="deepbet is not installed.*segladder doctor"):
+    with pytest.raises(UserError, match=r"deepbet is not installed.*segladder doctor"):
         only(STEPS, T1=scan("T1", skull=True)).finished(0)
     assert only(STEPS[2:], T1=scan("T1", skull=True)).finished(0)[0].voxels[~BRAIN].any()
 
