@@ -1,5 +1,5 @@
 ; UNTESTED: this installer has never been built or run.
-; After `python packaging/build.py`:  iscc /DVersion=0.1.0 packaging\windows\segladder.iss
+; After `python packaging/build.py`:  iscc /DVersion=0.2.0 packaging\windows\segladder.iss
 
 [Setup]
 AppId=org.segladder.segladder

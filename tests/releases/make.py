@@ -1,6 +1,7 @@
 """Makes this release's project, study and model, which every later release must open.
 
-Run it once for each release: python -m tests.releases.make. It never replaces an archive.
+Run it once for each release: python -m tests.releases.make. It needs the pretrained weights, and
+never replaces an archive.
 """
 
 import json
@@ -14,10 +15,11 @@ import numpy as np
 
 from engine.editing.edits import Edit
 from engine.imaging.grid import Grid
+from engine.maintenance.disk_space import clear_study
 from engine.project.display import DisplaySettings
 from engine.project.project import Project
 from engine.project.records import Channel, Label
-from engine.project.review_state import set_note, set_state
+from engine.project.review_state import set_drawn_labels, set_note, set_state
 from engine.project.session import EditSession
 from engine.runner.coordinator import run_study
 from engine.runner.local_workers import Hardware, LocalPool
@@ -45,13 +47,30 @@ def paint_corner(session):
     session.editor.finish()
 
 
-def train(project):
-    study = design_study(project, StudyRequest(name="First", sizes=(2, 4, 8), steps=80, target=0.8))
+def train(project, **asked):
+    """A study with a narrow network, which keeps the archive small."""
+    study = design_study(project, StudyRequest(steps=80, target=0.8, **asked))
     plan = study.record.plan
-    narrow = plan.network.model_copy(update={"widths": (12,) * len(plan.network.widths)})
+    encoder = plan.network.encoder and plan.network.encoder.model_copy(update={"components": 8, "width": 8})
+    narrow = plan.network.model_copy(update={"widths": (12,) * len(plan.network.widths), "encoder": encoder})
     study = study.changed(plan=plan.model_copy(update={"network": narrow})).store()
     with LocalPool(Hardware(workers=1, devices="cpu")) as pool:
         return run_study(study, pool)
+
+
+def make_folded_project(folder):
+    """A region, sites, an undrawn structure, and a pretrained, self-trained study in folds."""
+    project = Project.open_or_create(folder / "folded")
+    add_cases(project)
+    project.put_labels([project.info.labels[0].model_copy(update={"includes": (5,)})])
+    for number, case in enumerate(project.cases()):
+        project.update_case(
+            case.id, lambda each, site="AB"[number % 2]: each.model_copy(update={"site": site})
+        )
+    set_drawn_labels(project, "case04", [1])
+    study = train(project, name="Folded", sizes=(2, 4), folds=2, start="pretrained")
+    clear_study(study, ["caches"])
+    (folder / "folded-dice.json").write_text(json.dumps([result.dice() for _, result in study.results()]))
 
 
 def main():
@@ -65,12 +84,13 @@ def main():
             session.save("Corner")
         set_state(project, "case00", "approved")
         set_note(project, "case01", "Größe <b>prüfen</b>")
-        study = train(project)
+        study = train(project, name="First", sizes=(2, 4, 8), test_share=0.2, start="scratch")
         export_model(study, folder / "model.onnx")
         with EditSession(project, "case10") as session:
             paint_corner(session)  # stays in its journal
         DisplaySettings(opacity=0.5, last_case_id="case03").save(project)
         (folder / "dice.json").write_text(json.dumps([result.dice() for _, result in study.results()]))
+        make_folded_project(folder)
         with zipfile.ZipFile(
             Path(__file__).with_name(f"{version('segladder')}.zip"), "x", zipfile.ZIP_DEFLATED
         ) as archive:

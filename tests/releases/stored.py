@@ -10,7 +10,7 @@ from engine.studies.training_settings import TRAINING_REVISION
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"), key=lambda path: [*map(int, path.stem.split("."))])
 
 
-def unpack(folder, archive=ARCHIVES[-1]):
+def unpack(folder, archive=ARCHIVES[0]):
     """Gives the project's folder; model.onnx and dice.json lie beside it."""
     with zipfile.ZipFile(archive) as stored:
         stored.extractall(folder)

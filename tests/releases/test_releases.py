@@ -17,8 +17,15 @@ from engine.studies.study import Study
 from tests.cohorts import blob_case
 from tests.releases.stored import ARCHIVES, one, unpack
 
-RELEASED_SHA256 = {"0.1.0": "b56b3595996dffc66197ea011a80393ef0c5542c68b3ddf4ed8620d16a93abf6"}
-pytestmark = pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.stem)
+RELEASED_SHA256 = {
+    "0.1.0": "b56b3595996dffc66197ea011a80393ef0c5542c68b3ddf4ed8620d16a93abf6",
+    "0.2.0": "95b89d73dd1984506ef39c8298f3db9f47a460a30c566384292e55d98a241f54",
+}
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.stem)
+def archive(request):
+    return request.param
 
 
 @pytest.fixture
@@ -98,6 +105,33 @@ def test_it_is_small_and_names_no_user_or_folder(archive):
     assert not re.search(rb"/tmp/|/home/|site-packages", content)
 
 
+@pytest.fixture(params=ARCHIVES[1:], ids=lambda path: path.stem)
+def folded(request, tmp_path):
+    return unpack(tmp_path, request.param).with_name("folded")
+
+
+def test_its_folds_sites_and_regions_are_all_there_without_the_weights(folded, cli, tmp_path):
+    assert cli("check", folded, "--json").json["sound"]
+    project = Project.open(folded)
+    assert (project.info.labels[0].includes, project.case("case04").drawn_labels) == ((5,), (1,))
+    study = cli("study", folded, "--name", "Folded", "--json").json
+    assert (study["start"], study["folds"], len(study["sites"])) == ("pretrained", 2, 2)
+    assert [run["dice"] for run in study["runs"]] == json.loads(
+        folded.with_name("folded-dice.json").read_text()
+    )
+    assert any(run["unlabelled_cases"] for run in study["runs"])
+    assert cli("report", folded, "--out", tmp_path / "report.html").code == 0
+
+
+@pytest.mark.slow
+def test_its_pretrained_model_is_exported_and_segments(folded, real_weights, cli, tmp_path):
+    assert cli("export", folded, tmp_path / "pretrained.onnx").code == 0
+    project = Project.open(folded)
+    predicted = Model.open(tmp_path / "pretrained.onnx").segment(project.load_scan(project.case("case10")))
+    found, mask = predicted.voxels > 0, blob_case(10)[1] > 0
+    assert 2 * (found & mask).sum() / (found.sum() + mask.sum()) > 0.85
+
+
 def as_stored(path, change):
     """Rewrites a record of format 1 as that release would have written it, with other values."""
     stored = json.loads(path.read_text("utf-8"))
@@ -105,7 +139,8 @@ def as_stored(path, change):
     path.write_bytes(with_checksum(json.dumps(stored | CHECKSUM_PLACEHOLDER).encode()))
 
 
-def test_a_cases_warnings_were_bare_text(root, cli):
+def test_a_cases_warnings_were_bare_text(tmp_path, cli):
+    root = unpack(tmp_path, ARCHIVES[0])
     as_stored(
         one(root, "cases/case02*/case.json"), lambda case: case.update(warnings=["Slices are missing."])
     )
@@ -113,7 +148,9 @@ def test_a_cases_warnings_were_bare_text(root, cli):
     assert cli("cases", root, "--json").json["cases"][2]["warnings"] == ["Slices are missing."]
 
 
-def test_a_recipes_lengths_were_scaled_over_the_whole_ladder(root):
+def test_a_recipes_lengths_were_scaled_over_the_whole_ladder(tmp_path):
+    root = unpack(tmp_path, ARCHIVES[0])
+
     def prescribe(study):
         study["plan"]["training"]["steps_smallest_to_largest"] = [100, 700]
         study["budget"] |= {"source": "recipe", "steps": 700}
