@@ -4,6 +4,7 @@ from .assistance import Assistance as Assistance
 from .assistance import Suggestion as Suggestion
 from .batch import Batch as Batch
 from .batch import BatchOrder as BatchOrder
+from .forgetting import forget_cases as forget_cases
 from .goal import Goal as Goal
 from .goal import labelling_goal as labelling_goal
 from .label_quality import review_masks as review_masks

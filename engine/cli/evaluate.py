@@ -8,7 +8,7 @@ from typing import Any
 
 from engine.cli.options import Overwrite
 from engine.cli.output import note, print_json, print_problems, print_table, problems_json, terminal_progress
-from engine.core import UserError, cases_text
+from engine.core import UserError, cases_text, number_text
 
 
 def evaluate(
@@ -104,7 +104,7 @@ def _print_labels(result: dict[str, Any]) -> None:
         sentences = [f"{means['name']}."] if means["name"] not in (None, f"Label {value}") else []
         if healthy := result["empty_references"].get(value):
             size = (
-                f", of {healthy['mean_size']:.4g} {healthy['unit']} on average"
+                f", of {number_text(healthy['mean_size'])} {healthy['unit']} on average"
                 if healthy["mean_size"]
                 else ""
             )

@@ -21,4 +21,5 @@ from .wording import counted as counted
 from .wording import disk_text as disk_text
 from .wording import duration_text as duration_text
 from .wording import listed as listed
+from .wording import number_text as number_text
 from .wording import some_of as some_of

@@ -36,3 +36,8 @@ def duration_text(seconds: float) -> str:
 def disk_text(size_bytes: float) -> str:
     """A size on disk in MB or GB."""
     return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{math.ceil(size_bytes / 1e6)} MB"
+
+
+def number_text(value: float) -> str:
+    """A measurement to three digits, or whole if it has more: "0.125", "10610"."""
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from engine.core import Notice, Progress, UserError, no_progress
+from engine.core import Notice, Progress, UserError, no_progress, number_text
 from engine.editing import rounded_size_text
 from engine.imaging import ChannelProfile, Intensities, measure_intensities
 from engine.importing.unfinished.finding import find_unfinished_masks
@@ -231,11 +231,9 @@ def _intensities(project: Project, cases: Sequence[Case], progress: Progress) ->
             odd |= [not own.could_be_hounsfield for _, own in measures]
         low, high = np.median([own[:2] for _, own in measures], axis=0)
         for case, own in (measures[index] for index in np.flatnonzero(odd)):
-            message = f"The values of its {name} run from {own.low:.4g} to {own.high:.4g}"
-            yield (
-                case,
-                Notice("outlying-intensity", f"{message}; in a typical case, from {low:.4g} to {high:.4g}."),
-            )
+            its, typical = (" to ".join(map(number_text, each)) for each in (own[:2], (low, high)))
+            message = f"The values of its {name} run from {its}; in a typical case, from {typical}."
+            yield case, Notice("outlying-intensity", message)
 
 
 def _holds_only_labels(voxels: NDArray[Any]) -> bool:

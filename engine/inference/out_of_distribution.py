@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.core import Notice
+from engine.core import Notice, number_text
 from engine.imaging import ChannelProfile, Grid, Intensities, Triple, Volume, measure_intensities
 from engine.preprocessing import extent_zyx_mm, native_shape_zyx, spacing_zyx_mm
 from engine.storage import Frozen
@@ -53,8 +53,8 @@ def _intensity_differences(measured: Intensities, expected: ChannelProfile) -> l
         return [
             Notice(
                 "not-hounsfield",
-                f"Its values run from {measured.low:.3g} to {measured.high:.3g}, which are not Hounsfield "
-                f"units. The model needs CT that has not been rescaled.",
+                f"Its values run from {number_text(measured.low)} to {number_text(measured.high)}, which "
+                "are not Hounsfield units. The model needs CT that has not been rescaled.",
             )
         ]
     if not (expected.is_hounsfield or expected.has_ct_values) and ChannelProfile.of([None], [measured]).is_ct:
@@ -96,7 +96,7 @@ def _geometry_differences(
     )
 
     def text(zyx: Sequence[float] | np.ndarray) -> str:
-        sides = (f"{value:.3g}" if value < 100 else f"{value:.0f}" for value in np.array(zyx)[axes][::-1])
+        sides = map(number_text, np.array(zyx)[axes][::-1])
         return f"{' × '.join(sides)} {'mm' if calibrated else 'voxels'}"
 
     return [

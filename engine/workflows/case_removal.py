@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from engine.assist import forget_cases
 from engine.core import Progress, cases_text, counted, listed, no_progress, some_of
 from engine.project import Case, Project, changing_labels, readings_of, require_not_edited, settle_case
 from engine.storage import (
@@ -95,6 +96,7 @@ class CaseRemoval:
             stems = distinct_stems(case.id for case in self.cases)
             for study in Study.all(self.project):
                 _delete_copies(study, stems.keys())
+            forget_cases(self.project, stems.keys())
             for done, case in enumerate(self.cases):
                 progress(done, len(self.cases), f"Removing {case.id}")
                 self._remove(case.id, kept_folder / f"{stems[case.id]}.nii.gz")

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtGui import QAction
@@ -11,6 +12,7 @@ from PySide6.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
+    QMenu,
     QPushButton,
     QTableView,
     QToolButton,
@@ -99,6 +101,20 @@ def action_button(action: QAction, parent: QWidget | None = None) -> QToolButton
     widget.setDefaultAction(action)
     widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     return widget
+
+
+def menu_button(text: str, fill: Callable[[QMenu], None]) -> QToolButton:
+    """A button with a menu that is filled each time it opens."""
+    opener = QToolButton()
+    menu = QMenu(opener)
+    menu.aboutToShow.connect(menu.clear)
+    menu.aboutToShow.connect(partial(fill, menu))
+    opener.setText(f"{text} ▾")
+    opener.setProperty("role", "menu")
+    opener.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    opener.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    opener.setMenu(menu)
+    return opener
 
 
 def framed_button(action: QAction, text: str = "") -> QToolButton:

@@ -6,9 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout
 
-from gui.common.widgets import action_button, button, framed_button, text_label
+from gui.common.widgets import action_button, button, framed_button, menu_button, text_label
 from gui.viewer.assist.assistant import Assistant
-from gui.viewer.panels.toolbar import menu_button
 
 _ACCEPT_TEXTS = {"accept_all": "All", "accept_label": "Label", "accept_slice": "Slice", "region": "Region"}
 _ALL_BUTTONS_PX = 880  # a narrower bar has them in a menu

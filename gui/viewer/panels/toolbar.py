@@ -3,12 +3,11 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QToolButton
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu
 
 from engine.editing import CLEANUPS, CT_PRESETS
-from gui.common.widgets import action_button, menu_text, text_label
+from gui.common.widgets import action_button, menu_button, menu_text, text_label
 from gui.viewer.bindings import NEED_SLICES, TOOLS
 from gui.viewer.commands import Commands
 from gui.viewer.editing import Editing
@@ -119,17 +118,3 @@ class ViewerToolbar(QFrame):
         self._actions["redo"].setEnabled(bool(session and session.editor.can_redo))
         for name in ("side_by_side", "fuse"):
             self._actions[name].setEnabled(len(state.channels) > 1)
-
-
-def menu_button(text: str, fill: Callable[[QMenu], None]) -> QToolButton:
-    """A button with a menu that is filled each time it opens."""
-    opener = QToolButton()
-    menu = QMenu(opener)
-    menu.aboutToShow.connect(menu.clear)
-    menu.aboutToShow.connect(partial(fill, menu))
-    opener.setText(f"{text} ▾")
-    opener.setProperty("role", "menu")
-    opener.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-    opener.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    opener.setMenu(menu)
-    return opener

@@ -9,13 +9,14 @@ import numpy as np
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QWidget
 
+from engine.core import number_text
 from engine.editing import Edit, RegionGrowing, Voxel, grow_from_seeds, written_in
 from engine.project import EditSession
 from gui.common import theme
 from gui.common.tasks import Latest
 from gui.viewer.editing import PROTECTED_HINT, Editing
 from gui.viewer.tools.brushes import BrushOptions
-from gui.viewer.views.annotations import draw_line, format_intensity
+from gui.viewer.views.annotations import draw_line
 from gui.viewer.views.overlays import Overlay, preview_overlay
 from gui.viewer.views.state import Drag, Pointer, Tool, ToolView
 
@@ -54,7 +55,7 @@ class RegionGrowingTool(Tool):
             if edit := growing.edit(editor, in_3d=False):
                 changes_in = partial(written_in, edit._replace(values=1))
                 state.set_overlay("preview", preview_overlay(changes_in, growing.erasing))
-                editing.noticed.emit(f"Within ± {format_intensity(growing.tolerance)}{channel.unit}")
+                editing.noticed.emit(f"Within ± {number_text(growing.tolerance)}{channel.unit}")
 
         def finish() -> None:
             self.reset()

@@ -6,8 +6,9 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPolygonF
 
+from engine.core import number_text
 from engine.editing import IntensityStatistics, Point, length_between, polygon
-from gui.viewer.views.annotations import draw_line, format_intensity, write
+from gui.viewer.views.annotations import draw_line, write
 from gui.viewer.views.geometry import Plane
 from gui.viewer.views.state import Drag, Pointer, Tool, ToolView, ViewState
 
@@ -111,9 +112,7 @@ class StatisticsTool(_MeasuringTool):
             else f"{count:,} pixels"
         ]
         for channel in state.seen_channels:
-            mean, sd, low, _, high = map(
-                format_intensity, IntensityStatistics.of(channel.voxels[box][inside])
-            )
+            mean, sd, low, _, high = map(number_text, IntensityStatistics.of(channel.voxels[box][inside]))
             lines.append(f"{channel.record.name}: {mean} ± {sd}{channel.unit}, {low} to {high}")
         return "\n".join(lines)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from engine.core import number_text
 from engine.editing import Voxel, Window
 from engine.imaging import Grid
 from gui.common import theme
@@ -71,7 +72,7 @@ def paint_annotations(
         write(painter, inner, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop, title, plane.colour)
     # In a narrow view, one line would run into the letter at the bottom.
     gap = "  " if area.width() > _NARROW_PX else "\n"
-    levels = f"{channel}\nW {format_intensity(window.width)}{gap}L {format_intensity(window.level)}"
+    levels = f"{channel}\nW {number_text(window.width)}{gap}L {number_text(window.level)}"
     write(painter, inner, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom, levels, theme.MUTED)
     _paint_scale_bar(painter, inner, projection.pixels_per_mm, length_unit)
     if orientation.letters:
@@ -93,7 +94,7 @@ def paint_colour_scale(painter: QPainter, area: QRectF, fusion: Fusion) -> None:
     font, (width, level) = painter.font(), fusion.window
     font.setBold(False)
     painter.setFont(font)
-    limits = f"{format_intensity(level - width / 2)} to {format_intensity(level + width / 2)}"
+    limits = f"{number_text(level - width / 2)} to {number_text(level + width / 2)}"
     corner = area.adjusted(0, 30, -_INSET_PX, 0)
     top_right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignTop
     write(
@@ -121,10 +122,6 @@ def draw_line(painter: QPainter, positions: Sequence[QPointF], colour: str, widt
         painter.setPen(QPen(shade, width, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
         painter.drawPoint(positions[0])
         painter.drawPolyline(positions)
-
-
-def format_intensity(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def scale_bar_mm(longest_mm: float) -> float:

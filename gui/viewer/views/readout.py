@@ -6,9 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy
 
+from engine.core import number_text
 from engine.editing import Voxel, column_and_row
 from engine.imaging import Grid, Labels
-from gui.viewer.views.annotations import format_intensity
 from gui.viewer.views.state import ViewState
 
 _GAP = "   ·   "
@@ -51,7 +51,7 @@ class Readout(QLabel):
         voxel = self._hovered or state.cursor
         parts = [_position_text(state.grid, voxel)]
         for channel in state.seen_channels:
-            values = ", ".join(format_intensity(float(each[voxel])) for each in channel.planes)
+            values = ", ".join(number_text(float(each[voxel])) for each in channel.planes)
             parts.append(f"{channel.record.name}: {values}{channel.unit}")
         if self._mask and (label := int(self._mask()[voxel])):
             parts.append(self._names.get(label, f"Label {label}"))

@@ -2,6 +2,9 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from engine.assist.batch import Batch
+from engine.assist.out_of_fold import Fold
+from engine.assist.review_queue import ReviewEntry, ReviewQueue
 from engine.assist.second_reader import draw_sample
 from engine.project.review_state import set_state
 from engine.project.session import EditSession
@@ -80,3 +83,24 @@ def test_no_copy_of_a_scan_stays_in_a_study_that_had_dropped_it(cli, project):
     assert "stay in study 's'" in cli("remove", project.root, "case03").err
     assert not any(path.exists() for path in (*before.prepared("case03").paths, pseudo_labelled))
     assert before.prepared("case04").exists()
+
+
+def test_no_labelling_aid_keeps_a_removed_case(cli, project):
+    learned_from = {
+        "cache/quick-model/quick-1": "case03",
+        "labelling/review/fold-1": "case03",
+        "labelling/review/fold-2": "case04",
+    }
+    for name, case in learned_from.items():
+        Fold(channels=("T1",), label_values=(1,), mask_digests={case: ""}).write(
+            project.root / f"{name}.json"
+        )
+        (project.root / f"{name}.onnx").touch()
+    Batch(cases=("case03", "case04")).save(project)
+    entry = ReviewEntry(id="case03", score=4, is_suspect=True, reason="", voxel=(0, 0, 0), mask_digest="")
+    ReviewQueue(entries=(entry,)).save(project)
+    cli("remove", project.root, "case03")
+    files = [path for path in project.root.rglob("*") if path.is_file()]
+    assert [path for path in files if b"case03" in path.read_bytes()] == []
+    assert [path.stem for path in files if path.suffix == ".onnx"] == ["fold-2"]
+    assert Batch.load(project).cases == ("case04",)
