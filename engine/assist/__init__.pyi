@@ -1,6 +1,7 @@
 from .active_learning import choose_batch as choose_batch
 from .assistance import RESERVED as RESERVED
 from .assistance import Assistance as Assistance
+from .assistance import QuickDrafts as QuickDrafts
 from .assistance import Suggestion as Suggestion
 from .batch import Batch as Batch
 from .batch import BatchOrder as BatchOrder

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,10 @@ from engine.studies import Run, Study, load_predicted_classes, study_grid
 
 RESERVED = "reserved-for-testing"
 _RESERVED_TEXT = "is reserved for testing, so it should be labelled unaided. --include-test overrides that."
+# A quick model that expects to get more than this wrong mostly drafts with a Dice under 0.3.
+_MOST_QUICK_UNCERTAINTY = 0.35
+
+QuickDrafts = Literal["always", "if-sure", "never"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,7 @@ class Suggestion:
     prediction: Prediction | None = None
     source: str = ""  # the model, in words
     withheld: bool = False  # there is a model, but this is a test case
+    too_unsure: bool = False  # the quick model's draft would be more hindrance than help
 
 
 class _Drafter(NamedTuple):
@@ -45,6 +50,7 @@ class _Drafter(NamedTuple):
 
     source: str
     file: Callable[[], Path]
+    is_quick: bool = False
 
 
 class Assistance:
@@ -80,20 +86,27 @@ class Assistance:
             yield case, outcome
 
     def suggest(
-        self, case: Case, reviewing: bool, include_test: bool, progress: Progress, quick_too: bool = True
+        self,
+        case: Case,
+        reviewing: bool,
+        include_test: bool,
+        progress: Progress,
+        quick: QuickDrafts = "always",
     ) -> Suggestion:
         """A prediction to show, which counts as a hint. Under review, it is the out-of-fold model's."""
         project = self._project
         entries = ReviewQueue.load(project).entries if reviewing else ()
         entry = next((each for each in entries if each.id == case.id and each.is_about(case)), None)
         prediction = stored_prediction(project, case.id, "review") if entry else None
-        drafter = None if prediction else self._drafter(case.id, quick_too)
+        drafter = None if prediction else self._drafter(case.id, quick_too=quick != "never")
         if not (prediction or drafter):
             return Suggestion(entry)
         withheld = case.id in self._reserved(include_test)
         source = "a model that never saw this patient"
         if drafter and not withheld:
             source, prediction = drafter.source, self._predict(drafter, case, progress)
+            if drafter.is_quick and quick == "if-sure" and prediction.uncertainty > _MOST_QUICK_UNCERTAINTY:
+                return Suggestion(entry, too_unsure=True)
         progress(0, 0, "")  # raises if the reader has left the case meanwhile, so that no hint is recorded
         if entry or not withheld:
             self.record_hint(case.id)
@@ -165,7 +178,7 @@ class Assistance:
         if quick_too and (quick := stored_quick_model(self._project)):
             seen = quick.trained_on.mask_digests
             masks = "this very case" if case_id in seen else counted(len(seen), "mask")
-            return _Drafter(f"a quick model of {masks}", lambda: quick.path)
+            return _Drafter(f"a quick model of {masks}", lambda: quick.path, is_quick=True)
         return None
 
     def _predict(self, drafter: _Drafter, case: Case, progress: Progress) -> Prediction:

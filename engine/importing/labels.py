@@ -56,9 +56,10 @@ class LabelBook:
         self._assumed: set[int] = set()  # the earlier labels that a value without a name was taken for
         self.former_names: dict[str, int] = {}  # what these files call labels that were renamed or merged
         self.discard()
-        # Labels that came in without a name get theirs, even if no mask is new.
+        # Labels that came in without a name get theirs, even if no mask is new. So do those yet to be drawn.
+        is_blank = not self.labels and all(entry.role != "mask" for entry in proposal.entries)
         for value, name in self._names.items():
-            if self._is_nameless(value) and not is_ignore_name(name):
+            if (is_blank or self._is_nameless(value)) and not is_ignore_name(name):
                 self._named(name, value, self._colours.get(value), is_lone=False)
         self.save()
 

@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from engine.assist import Assistance, Prediction, Suggestion
+from engine.assist import Assistance, Prediction, QuickDrafts, Suggestion
 from engine.editing import Edit, accept_labels
 from engine.imaging import Box, Labels
 from engine.project import is_excluded, why_unusable
@@ -119,7 +119,8 @@ class Assistant(QObject):
         if (session := self._editing.session) is None:
             return
         case, assistance, reviewing = session.case, self.assistance, self._reviewing
-        quick_too = asked or (self._wants_quick_drafts and case.mask is None)
+        unasked: QuickDrafts = "if-sure" if self._wants_quick_drafts and case.mask is None else "never"
+        quick = "always" if asked else unasked
 
         def say(remark: str) -> None:
             self.remark = remark
@@ -142,7 +143,7 @@ class Assistant(QObject):
             self._task.cancel()
         self._task = task = Task(
             self.owner,
-            lambda progress: assistance.suggest(case, reviewing, include_test, progress, quick_too),
+            lambda progress: assistance.suggest(case, reviewing, include_test, progress, quick),
             arrive,
             lambda error: say(f"No draft: {error}"),
         )

@@ -12,6 +12,9 @@ from gui.viewer.assist.assistant import Assistant
 _ACCEPT_TEXTS = {"accept_all": "All", "accept_label": "Label", "accept_slice": "Slice", "region": "Region"}
 _ALL_BUTTONS_PX = 880  # a narrower bar has them in a menu
 _WITHHELD = "Reserved for testing, so the model's opinion is hidden."
+_TOO_UNSURE = "The quick model is too unsure of this case to draft it. H shows its guess."
+_IDLE = "H shows what a model makes of this case."
+_HEIGHT_PX = 36  # always there, since a draft may arrive at any moment and the views must not move
 
 
 class AssistantBar(QFrame):
@@ -52,7 +55,7 @@ class AssistantBar(QFrame):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if event.size().width() != event.oldSize().width():
-            self.setMinimumHeight(0)
+            self.setMinimumHeight(_HEIGHT_PX)
             self._offer_accepting()
 
     def _offer_accepting(self) -> None:
@@ -64,9 +67,9 @@ class AssistantBar(QFrame):
     def _follow(self) -> None:
         assistant, suggestion = self._assistant, self._assistant.suggestion
         shown = assistant.draft_shown
-        # The first stroke on a draft shortens the text, and the views must not move under it.
+        # In a narrow window the text may take a third line, until the first stroke on a draft shortens it.
         self.setMinimumHeight(
-            self.height() if shown and self.isVisible() and suggestion is self._described else 0
+            self.height() if shown and self.isVisible() and suggestion is self._described else _HEIGHT_PX
         )
         self._described = suggestion
         self._actions["draft"].setChecked(shown)
@@ -75,16 +78,18 @@ class AssistantBar(QFrame):
         if assistant.prompt_tool:
             parts.append(assistant.prompt_network.remark)
         self.weights_button.setVisible(bool(assistant.prompt_tool) and assistant.prompt_network.is_missing)
-        self.label.setText("  ".join(filter(None, parts)))
+        self.label.setText("  ".join(filter(None, parts)) or _IDLE)
+        self.label.setEnabled(any(parts))
         self.reveal_button.setVisible(suggestion.withheld)
         self._unsure.setVisible(shown and not suggestion.entry)
         self._offer_accepting()
-        self.setVisible(any(parts))
 
     def _legend(self) -> str:
         assistant, suggestion = self._assistant, self._assistant.suggestion
         if suggestion.withheld:
             return _WITHHELD
+        if suggestion.too_unsure and not assistant.remark:
+            return _TOO_UNSURE
         if not (assistant.draft_shown and suggestion.prediction):
             return ""
         if suggestion.entry:

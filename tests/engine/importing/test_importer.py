@@ -193,6 +193,20 @@ def test_bad_label_names_exit_2(tmp_path, cli, text):
     assert cli("import", tmp_path / "project", write_cohort(tmp_path / "in", 1), "--labels", text).code == 2
 
 
+def test_labels_that_are_yet_to_be_drawn_keep_their_names(tmp_path, cli):
+    cli(
+        "import",
+        tmp_path / "p",
+        write_cohort(tmp_path / "in", 1, masks=False),
+        "--labels",
+        "1=Gland,4=Urethra",
+    )
+    assert [(each.value, each.name) for each in Project.open(tmp_path / "p").info.labels] == [
+        (1, "Gland"),
+        (4, "Urethra"),
+    ]
+
+
 def test_hippocampus_with_its_strays(tmp_path, cli, real_data):
     sources = (real_data / "hippocampus", real_data / "hippocampus-strays")
     table = real_data / "splits/hippocampus-patients.csv"

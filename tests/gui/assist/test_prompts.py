@@ -5,6 +5,7 @@ import threading
 import numpy as np
 import pytest
 
+from engine.assist.predictions import Prediction
 from engine.editing.edits import whole
 from engine.editing.prompts.boxes import Outliner
 from gui.common.weights_offer import WeightsOffer
@@ -70,11 +71,13 @@ def test_undo_takes_back_one_prompt_at_a_time(qtbot, project, open_viewer):
 
 def test_the_weights_are_offered_only_with_a_prompt_tool(qtbot, project, open_viewer):
     screen = open_viewer(project)
-    offer = screen.assistant_bar.weights_button
+    offer, before = screen.assistant_bar.weights_button, screen.views.geometry()
     keys(screen, "0")
     qtbot.waitUntil(offer.isVisible)
+    qtbot.wait(1)
+    assert screen.views.geometry() == before
     keys(screen, "4")
-    assert not screen.assistant_bar.isVisible()
+    assert not offer.isVisible()
     offer.click()
     assert screen.findChild(WeightsOffer).isVisible()
 
@@ -97,11 +100,16 @@ def test_a_preview_follows_the_pointer_and_changes_nothing(qtbot, real_weights, 
 def test_the_second_case_gets_a_draft_once_the_first_is_approved(qtbot, monkeypatch, tmp_path, open_viewer):
     monkeypatch.setattr("gui.viewer.assist.assistant.LEARNS_UNASKED", True)
     monkeypatch.setattr("engine.assist.quick_model._STEPS", 20)
+    monkeypatch.setattr(Prediction, "uncertainty", 0.9)
     project = blob_project(tmp_path, 1)
     for number in (1, 2):
         add_blob(project, number, labelled=False)
     screen = open_viewer(project)
     keys(screen, "Ctrl+Shift+A")
+    qtbot.waitUntil(lambda: "too unsure" in screen.assistant_bar.label.text(), timeout=PATIENCE_MS)
+    assert not screen.assistant.draft_shown and project.case("case01").model_help == "none"
+    monkeypatch.setattr(Prediction, "uncertainty", 0.1)
+    screen.assistant.start_case(reviewing=False, next_id=None)
     qtbot.waitUntil(lambda: screen.assistant.draft_shown, timeout=PATIENCE_MS)
     assert "a quick model of 1 mask" in screen.assistant_bar.label.text()
     keys(screen, "H", "N")  # hiding it stops the next
