@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from engine.core import UserError, counted
+from engine.core import UserError
 from engine.studies.recipes import SplitProtocol
 from engine.studies.records import Split, StudyRecord
 from engine.studies.request import MAX_FOLDS, StudyRequest
-from engine.studies.split import Groups, apart_from, shuffled_patients, validation_cases
+from engine.studies.split import Groups, apart_from, cases_and_patients, shuffled_patients, validation_cases
 
 Folds = tuple[tuple[str, ...], ...]
 
@@ -40,8 +40,8 @@ def cross_validation_split(
     patients = len({groups[case] for case in scored})
     if patients < (request.folds or 2):
         raise UserError(
-            f"{counted(len(scored), 'labelled case')} from {counted(patients, 'patient')} are too few to set "
-            f"test patients aside in {request.folds or 2} folds. Label more patients"
+            f"{cases_and_patients(scored, groups)} are too few to set test patients aside in "
+            f"{request.folds or 2} folds. Label more patients"
             + (", or ask for fewer folds." if patients > 1 else ".")
         )
     counts = range(min(DEFAULT_FOLDS, patients), min(MAX_FOLDS // 2, patients) + 1)

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from engine.core import UserError
+from engine.core import UserError, counted
 from engine.studies.recipes import SplitProtocol
 from engine.studies.records import Split
 
@@ -44,10 +44,17 @@ def split_cases(
     pool = apart_from(validation, pool, groups)
     if not pool or not test:
         raise UserError(
-            f"{len(groups)} labelled cases from {len(set(groups.values()))} patients are too few to set "
-            "test patients aside and still have some to train on. Label more patients."
+            f"{cases_and_patients(groups, groups)} are too few to set test patients aside and still have "
+            "some to train on. Label more patients."
         )
     return Split(test=tuple(sorted(test)), validation=tuple(sorted(validation)), pool=tuple(sorted(pool)))
+
+
+def cases_and_patients(cases: Collection[str], groups: Groups) -> str:
+    """The two counts in words, with the reason if they differ."""
+    patients = len({groups[case] for case in cases})
+    text = f"{counted(len(cases), 'labelled case')} from {counted(patients, 'patient')}"
+    return text if patients == len(cases) else f"{text} (visits and near copies count as one)"
 
 
 def default_test_cases(

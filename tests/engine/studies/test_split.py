@@ -40,7 +40,7 @@ def test_a_test_patients_other_scans_leave_the_pool():
 
 
 def test_one_patient_cannot_be_split():
-    with pytest.raises(UserError, match="too few"):
+    with pytest.raises(UserError, match=r"2 labelled cases from 1 patient \(visits and near copies"):
         split_cases({"a": "ann", "b": "ann"}, PLAIN)
 
 
