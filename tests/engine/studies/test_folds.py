@@ -84,7 +84,7 @@ def test_a_size_too_large_for_five_folds_gets_more_of_them(project):
 @pytest.mark.parametrize(
     ("asked", "cause"),
     [
-        ({"folds": 11}, "10 patients are too few"),
+        ({"folds": 11}, "10 patients .* are too few"),
         ({"folds": 1}, "between 2"),
         ({"folds": 3, "test_share": 0.2}, "either"),
     ],
