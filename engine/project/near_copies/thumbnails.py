@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from engine.imaging import Volume
 
@@ -67,18 +67,19 @@ def centres(start: float, stop: float, count: int) -> Vector:
 
 def weights(length: int, places: NDArray[Any], sigma: float) -> Image:
     """The matrix that samples an axis at these places, under a Gaussian of `sigma` voxels."""
-    distances = np.clip(places, 0.5, length - 0.5)[..., None] - centres(0, length, length)
+    inside = places.astype(np.float32).clip(0.5, length - 0.5)
+    distances = inside[..., None] - np.arange(0.5, length, dtype=np.float32)
     if sigma < 0.5:  # too narrow to interpolate
         kernel = np.maximum(1 - abs(distances), 0)
     else:
-        kernel = np.maximum(np.exp(-np.minimum((distances / sigma) ** 2 / 2, 9)) - 2e-4, 0)
-    return (kernel / kernel.sum(axis=-1, keepdims=True)).astype(np.float32)
+        kernel = np.maximum(np.exp(np.maximum(distances**2 * float(-0.5 / sigma**2), -9)) - 2e-4, 0)
+    return np.asarray(kernel / kernel.sum(axis=-1, keepdims=True), np.float32)
 
 
-def sampled(voxels: Image, places: list[Vector], sigmas: ArrayLike) -> Image:
+def sampled(voxels: Image, places: list[Vector], sigmas: Vector) -> Image:
     """The smoothed image on the lattice of these places along each axis."""
-    first, second, third = (
-        weights(*axis) for axis in zip(voxels.shape, places, np.broadcast_to(sigmas, 3), strict=True)
-    )
-    rows = (first @ voxels.reshape(len(voxels), -1)).reshape(-1, *voxels.shape[1:])
-    return second @ (rows.reshape(-1, rows.shape[2]) @ third.T).reshape(len(first), rows.shape[1], -1)
+    # Each product moves the axis that it samples to the end.
+    for length, along, sigma in zip(voxels.shape, places, sigmas, strict=True):
+        rows = voxels.reshape(length, -1).T
+        voxels = rows if length == 1 else rows @ weights(length, along, sigma).T
+    return voxels.reshape([len(along) for along in places])
