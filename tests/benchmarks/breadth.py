@@ -87,7 +87,7 @@ def time_cohort(name, scratch):
         ("clean", project, "fill-holes", CASE),
         ("versions", project, CASE, "--restore", 1),
         ("mark", project, "--all", "--state", "approved"),
-        ("labels", project, "--rename", "1=Renamed"),
+        ("labels", project, "--rename", f"{255 if kind == 'pictures' else 1}=Renamed"),
         ("second-reader", project, "--sample", 3),
         ("remove", project, CASE),
         ("check", project),

@@ -23,10 +23,7 @@ def ct_case(random, organ_radius_mm=40, grid=CT_GRID):
     centre = random.uniform(-10, 10, 3).astype(np.float32) + np.float32([-80, -20, 60])
     mask = (x - centre[0]) ** 2 + (y - centre[1]) ** 2 + (z - centre[2]) ** 2 < organ_radius_mm**2
     scan = random.integers(-25, 25, grid.shape_ijk, np.int16)
-    # Bodies of one shape would be taken for near copies, and so for one patient.
-    half_width_mm, half_depth_mm = random.uniform([165, 115], [200, 170]).tolist()
-    is_body = (x / half_width_mm) ** 2 + (y / half_depth_mm) ** 2 < 1
-    scan += np.where(is_body, np.int16(20), np.int16(-1000))
+    scan += np.where((x / 170) ** 2 + (y / 120) ** 2 < 1, np.int16(20), np.int16(-1000))
     scan[mask] += 80
     return [Volume(scan, grid)], mask.astype(np.uint8)
 

@@ -30,6 +30,7 @@ class _NearCopies(CachedRecord):
 
     file_name = "near-copies.json"
 
+    format: int = 2
     compared: tuple[str, ...] = ()
     pairs: tuple[tuple[str, str], ...] = ()
 

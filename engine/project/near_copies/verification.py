@@ -94,14 +94,19 @@ def texture_agreement(first: Image, second: Image) -> float:
     from scipy.ndimage import maximum_filter
 
     votes: list[NDArray[np.floating]] = [np.zeros(0)]
+    textured_shares = []
     for plane in itertools.combinations([axis for axis in range(3) if first.shape[axis] > 3], 2):
         own, its = (np.diff(np.diff(each, 2, plane[0]), 2, plane[1]) for each in (first, second))
         counted = (abs(own) > 2e-3 * first.std()) & (abs(its) > 2e-3 * second.std())
+        textured_shares.append(counted.mean())
         if counted.any():
             inner = tuple(slice(1, -1) if axis in plane else slice(None) for axis in range(3))
             slope = maximum_filter(np.hypot(*np.gradient(first, axis=plane)), 3, axes=plane)[inner]
             counted &= slope <= np.median(slope[counted])
             own, its = (each[counted] / np.median(abs(each[counted])) for each in (own, its))
             votes.append(2 * own * its / (own**2 + its**2))
-    pooled = np.concatenate(votes)
-    return float(pooled.mean() - 2 / np.sqrt(len(pooled))) if len(pooled) >= _FEWEST_SAMPLES else 0
+    if len(pooled := np.concatenate(votes)) < _FEWEST_SAMPLES:
+        return 0
+    # What varies in one plane alone is the edge of a cylinder, such as a phantom's body.
+    evenness = np.mean(textured_shares) / max(textured_shares)
+    return float(evenness * pooled.mean() - 2 / np.sqrt(len(pooled)))

@@ -8,6 +8,7 @@ from engine.importing.cohort_checks import check_cohort
 from engine.project.project import Project
 from engine.project.store import ProjectStore
 from tests.altered_copies import ALTERATIONS, add_scan, altered, person, volume
+from tests.benchmarks.large_scans import ct_case
 from tests.cohorts import blob_case
 from tests.engine.importing.cohorts import imported, scan_voxels
 
@@ -36,6 +37,13 @@ def test_phantoms_that_differ_only_in_noise_or_have_none_stay_apart(project):
         add_scan(project, f"block{number}", volume(scan_voxels(number)))
         add_scan(project, f"plain{number}", volume(np.pad(np.ones((8 + number,) * 3), 6)))
     add_scan(project, "voxel", volume(np.ones((1, 1, 1))))
+    assert joined(project) == {}
+
+
+def test_ct_phantoms_that_share_only_their_body_stay_apart(project):
+    grid = Grid.from_spacing((128, 128, 120), (3.2, 3.2, 3.75))
+    for number in range(4):
+        add_scan(project, f"ct{number}", ct_case(np.random.default_rng(number), grid=grid)[0][0])
     assert joined(project) == {}
 
 
