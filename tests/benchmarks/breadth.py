@@ -3,6 +3,7 @@
 xvfb-run -a python -m tests.benchmarks.breadth COHORT... [--keep FOLDER]
 
 A cohort is `volumes-N` (small scans), `pictures-N`, or `ct-N` (512 x 512 x 1,000, with small lesions).
+N is 6 or more.
 """
 
 import argparse
