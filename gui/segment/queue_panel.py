@@ -38,7 +38,7 @@ class QueueList(QTreeWidget):
         super().__init__()
         self.outcomes: dict[str, Outcome] = {}  # by case id, or by path for a file that is no case
         self._items: dict[str, QTreeWidgetItem] = {}
-        self._only_doubtful = False
+        self._only_doubtful = self._has_result = False
         self.setHeaderLabels(["Scan", "Result"])
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
@@ -62,7 +62,7 @@ class QueueList(QTreeWidget):
     def show_queue(self, queue: Queue | None) -> None:
         """Lists the queue, with refusals first so that they are seen before starting."""
         earlier = {result.case.id: result for result in self.results}
-        self.outcomes, self._items = {}, {}
+        self.outcomes, self._items, self._has_result = {}, {}, False
         self.clear()
         if queue is None:
             return
@@ -93,7 +93,9 @@ class QueueList(QTreeWidget):
         item.setIcon(0, picture)
         item.setText(1, text)
         item.setToolTip(1, plain_tooltip(tip))
-        if not self.selectedItems() or (isinstance(outcome, Segmented) and len(self.results) == 1):
+        is_first_result = isinstance(outcome, Segmented) and not self._has_result
+        self._has_result |= is_first_result
+        if is_first_result or not self.selectedItems():
             self.setCurrentItem(item)
 
     def show_only_doubtful(self, only: bool) -> None:

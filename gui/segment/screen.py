@@ -251,7 +251,7 @@ class SegmentScreen(QWidget):
         panel.bar.setVisible(not idle)
         panel.stop.setVisible(not idle)
         panel.start.setVisible(idle)
-        panel.start.setEnabled(self._waiting() is not None and not self.picker.is_loading)
+        panel.start.setEnabled(idle and self._waiting() is not None and not self.picker.is_loading)
         selected = len(panel.queue.selected_results)
         panel.add_to_project.setText(f"Add {f'these {selected}' if selected > 1 else 'all'} to project")
         panel.add_to_project.setEnabled(idle and bool(panel.queue.results) and not self.picker.is_loading)
