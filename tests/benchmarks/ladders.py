@@ -15,7 +15,7 @@ from engine.studies.study import Study
 from tests.benchmarks.cohorts import GOALS, ladder
 
 TABLES = Path(__file__).with_suffix("")
-# Short, so that all the ladders take about three hours of one core.
+# Short, so that each ladder takes well under an hour of one core.
 STEPS = {"scratch": 1200, "pretrained": 2000}
 
 
