@@ -16,10 +16,10 @@ demo: setup
 	$(BIN)/segladder demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4
 
 test-quick: lint
-	$(BIN)/pytest -m "not slow" -n auto
+	$(BIN)/pytest -m "not slow" -n auto --maxprocesses 4
 
 lint: test-setup
 	$(BIN)/ruff check .
