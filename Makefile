@@ -1,6 +1,8 @@
 # Each target does its own set-up: a virtual environment and, on Debian or Ubuntu, the system packages it needs.
 PYTHON ?= python3
 BIN := .venv/bin
+# Each process loads torch and Qt, so more of them would cost much memory.
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4
 QT_LIBRARIES := libgl1 libegl1 libglib2.0-0 libfontconfig1 libdbus-1-3 libxkbcommon0 libxkbcommon-x11-0 \
 	libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 fonts-dejavu-core
 # dciodvfy validates the DICOM that segladder writes, pdftotext reads its reports, and strace shows that the
@@ -16,10 +18,10 @@ demo: setup
 	$(BIN)/segladder demo
 
 test: lint
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(PYTEST)
 
 test-quick: lint
-	$(BIN)/pytest -m "not slow" -n auto --maxprocesses 4
+	$(PYTEST) -m "not slow"
 
 lint: test-setup
 	$(BIN)/ruff check .
