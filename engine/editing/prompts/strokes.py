@@ -194,6 +194,7 @@ class StrokeSolver:
         self, network: SliceModel, stroke: Stroke, on_slice: BoxedRegion
     ) -> BoxedRegion | None:
         """The whole of a structure from its outline on one slice. The two other planes say where it ends."""
+        self.progress(0, 0, "Outlining")
         axis, spacing_mm, (box, region) = stroke.axis, self.scan.spacing_mm, on_slice
         key = KeySlice(axis, box, self.outline.turned(box, region, True).region_in)
         grown = self._grown(stroke)

@@ -4,13 +4,14 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 from PySide6.QtCore import QObject, Qt, Signal
 
 from engine.assist import apply_correction
 from engine.core import Cancelled
-from engine.editing import BoxPrompt, Correction, LabelOutline, Prompt, ShownScan, slice_box, union
+from engine.editing import Correction, LabelOutline, Prompt, ShownScan, union
 from engine.imaging import Box, Labels, Region
 from gui.viewer.assist.assistant import Assistant
 from gui.viewer.editing import PROTECTED_HINT, Editing
@@ -68,18 +69,21 @@ class Prompter(QObject):
         scan, dropped = shown_scan(self._editing.state), self._dropped
         self.prompts.append(prompt)
 
+        @cache  # once is enough
+        def show_its_slice() -> None:
+            first = correction.on_its_slice(prompt)
+            self._report(correction, lambda: self._show(first))
+            self._report(correction, lambda: self._editing.noticed.emit("Outlining the other slices…"))
+
         def progress(done: int, total: int, activity: str) -> None:
             if dropped.is_set():
                 raise Cancelled
             if total != 1:
-                self._report(correction, lambda: self._editing.noticed.emit("Outlining the other slices…"))
+                show_its_slice()
 
         def work() -> None:
             correction.scan, correction.slice_only = scan, not in_3d
             correction.network = self._assistant.prompt_network.awaited()
-            if in_3d and _may_take_long(prompt, correction):
-                first = correction.on_its_slice(prompt)
-                self._report(correction, lambda: self._show(first))
             correction.add(prompt, progress)
 
         self._submit(correction, work)
@@ -172,16 +176,6 @@ def changes_overlay(
         return ((new & ~old) * _GAINED + (old & ~new) * _LOST).astype(np.uint8)
 
     return Overlay.coloured(changes, {_GAINED: gain_colour, _LOST: loss_colour}, opacity)
-
-
-def _may_take_long(prompt: Prompt, correction: Correction) -> bool:
-    """Whether the prompt may outline many slices, so that its own is worth showing first."""
-    shape = correction.start.shape
-    if correction.network is None or min(shape) == 1:
-        return False
-    return isinstance(prompt, BoxPrompt) or not (
-        correction.outline.region_in(slice_box(shape, prompt.axis, prompt.box[prompt.axis].start)).any()
-    )
 
 
 def _extent_text(outline: LabelOutline, plane: Plane) -> str:

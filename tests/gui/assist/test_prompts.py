@@ -8,6 +8,7 @@ import pytest
 from engine.assist.predictions import Prediction
 from engine.editing.edits import whole
 from engine.editing.prompts.boxes import Outliner
+from engine.editing.prompts.strokes import StrokeSolver
 from gui.common.weights_offer import WeightsOffer
 from gui.viewer.views.geometry import AXIAL, CORONAL
 from tests.cohorts import add_blob, blob_project
@@ -94,6 +95,30 @@ def test_a_preview_follows_the_pointer_and_changes_nothing(qtbot, real_weights, 
     assert dice(previewed[:, :, 10], ORGAN[:, :, 10]) > 0.9
     keys(screen, "Return", "4")
     assert len(screen.state.overlays) == 1 and not screen.editing.session.is_claimed
+
+
+@pytest.mark.slow
+def test_a_click_on_a_second_lesion_shows_its_own_slice_first(
+    qtbot, monkeypatch, real_weights, project, open_viewer
+):
+    go_on = threading.Event()
+    monkeypatch.setattr(StrokeSolver, "_grown", lambda *_: go_on.wait() and None)
+    screen = open_viewer(project)
+    view = screen.views.planes[AXIAL]
+    screen.commands.choose_tool("brush")
+    for number in (11, 10):
+        screen.state.move_cursor((22, 25, number))
+        drag_voxels(view, (50, 45, number))
+    assert screen.editing.mask[50, 45, 10:12].all()
+    screen.commands.choose_tool("click")
+    drag_voxels(view, (22, 25, 10))
+    try:
+        qtbot.waitUntil(lambda: len(screen.state.overlays) == 2, timeout=PATIENCE_MS)
+        previewed = screen.state.overlays[-1].labels_in(whole(SHAPE)) > 0
+        assert screen.state.tool.is_working and dice(previewed[:, :, 10], ORGAN[:, :, 10]) > 0.9
+    finally:
+        go_on.set()
+    screen.state.tool.reset()
 
 
 @pytest.mark.slow
