@@ -58,7 +58,8 @@ class PromptNetwork:
     """The pretrained network that answers prompts, with its latest encodings. It is thread-safe."""
 
     def __init__(self, encoder: bytes, decoder: bytes) -> None:
-        self._encoder, self._decoder = OnnxSession(encoder), OnnxSession(decoder)
+        # With every core taken, scrolling lags while slices are encoded.
+        self._encoder, self._decoder = (OnnxSession(each, spare_cores=1) for each in (encoder, decoder))
         self._encodings: list[_Encoding] = []
         self._one_at_a_time = threading.Lock()
 

@@ -32,9 +32,9 @@ class OnnxSession:
     If the card fails, as it does when a study has taken its memory, the work goes on on the CPU.
     """
 
-    def __init__(self, content: bytes) -> None:
-        self._content, self._moving = content, threading.Lock()
-        self._session = self._on_card() or _open(content, on_card=False)
+    def __init__(self, content: bytes, spare_cores: int = 0) -> None:
+        self._content, self._spare_cores, self._moving = content, spare_cores, threading.Lock()
+        self._session = self._on_card() or self._on_cpu()
 
     @property
     def device(self) -> str:
@@ -54,8 +54,11 @@ class OnnxSession:
                 raise
         with self._moving:
             if self._session is session:
-                self._session = _open(self._content, on_card=False)
+                self._session = self._on_cpu()
         return self._session.run(outputs, inputs)
+
+    def _on_cpu(self) -> Any:
+        return _open(self._content, on_card=False, spare_cores=self._spare_cores)
 
     def _on_card(self) -> Any:
         if not has_cuda_build() or inference_failure(on_card=True):
@@ -91,11 +94,11 @@ def inference_failure(on_card: bool) -> str:
         return cause_text(error)
 
 
-def _open(content: bytes, on_card: bool) -> Any:
+def _open(content: bytes, on_card: bool, spare_cores: int = 0) -> Any:
     onnxruntime = _onnxruntime()
     onnxruntime.set_default_logger_severity(4)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = usable_cores()
+    options.intra_op_num_threads = max(1, usable_cores() - spare_cores)
     options.log_severity_level = 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     providers = [(_CUDA, _CUDA_OPTIONS), _CPU] if on_card else [_CPU]
