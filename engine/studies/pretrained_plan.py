@@ -95,7 +95,7 @@ def _encoder(
         tokens_yx=(rows, columns),
         stride_zyx=_stride_near(token_voxels, network),
         components=128,
-        width=2 * network.widths[0],
+        width=network.widths[0],
         dropout=0.3,
         noise_sd=0.5,
         view_budget=round(CAPACITIES[plan.sized_for].extra_encoded_slices / slices),

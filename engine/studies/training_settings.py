@@ -10,7 +10,7 @@ from engine.storage import Frozen, stored_as
 # Raise it with any change that gives a run other weights or scores from the same plan, cases and seed. A
 # study then keeps its curve and models, and trains its runs again before it gets more. Studies that are
 # older than this number have 0. tests/engine/training/test_revision.py notices such a change.
-TRAINING_REVISION = 2
+TRAINING_REVISION = 3
 
 MAX_STEPS = 10_000_000
 _VIEWS = 8  # four quarter turns, mirrored or not
@@ -113,7 +113,7 @@ class SelfTraining(Frozen):
     """Self-training: a teacher labels unlabelled scans, and the next network learns from its surest masks."""
 
     most_scans: int = Field(ge=1, le=100_000)
-    teacher_share: float = Field(default=0.7, gt=0, le=1)  # of the run's steps, for all teachers together
+    teacher_share: float = Field(default=0.5, gt=0, le=1)  # of the run's steps, for all teachers together
     # For each teacher in turn, the share of its masks that is kept.
     kept_shares: tuple[Share, ...] = Field(default=(0.4, 0.6), min_length=1, max_length=8)
     # The labelled cases are drawn often enough to give about this share of the patches, or more.

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from engine.preprocessing import finish_classes
-from engine.studies import TEACHERS_FOLDER, Job, PreparedCase
+from engine.studies import TEACHERS_FOLDER, Job, Plan, PreparedCase
 from engine.training.features import VIEWS
 from engine.training.networks.segmenter import place
 from engine.training.scoring import case_probabilities
@@ -21,10 +21,8 @@ def train(job: Job, device: torch.device) -> float:
     """Trains a job's network, after its teachers if it has unlabelled scans. Gives the time spent earlier."""
     teachers_folder, cases = job.run.folder / TEACHERS_FOLDER, job.train
     if (settings := job.plan.self_training) and job.unlabelled:
-        steps = math.ceil(job.run.steps * settings.teacher_share / len(settings.kept_shares))
-        # The views of each scan stand in for test-time augmentation.
-        tiling = job.plan.tiling.model_copy(update={"test_time_augmentation": None})
-        plan = job.plan.model_copy(update={"tiling": tiling}) if job.plan.network.encoder else job.plan
+        share = settings.teacher_share / len(settings.kept_shares)
+        steps, plan = math.ceil(job.run.steps * share), _teacher_plan(job.plan, share)
         for number, kept_share in enumerate(settings.kept_shares):
             run = replace(job.run, folder=teachers_folder / str(number), steps=steps)
             teacher = replace(job, run=run, plan=plan, train=cases, test=job.unlabelled)
@@ -33,6 +31,22 @@ def train(job: Job, device: torch.device) -> float:
     trainer.train()
     shutil.rmtree(teachers_folder, ignore_errors=True)
     return trainer.earlier_s
+
+
+def _teacher_plan(plan: Plan, steps_share: float) -> Plan:
+    """The plan for a teacher that has this share of a run's steps."""
+    if plan.network.encoder:  # the views of each scan stand in for test-time augmentation
+        plan = plan.model_copy(
+            update={"tiling": plan.tiling.model_copy(update={"test_time_augmentation": None})}
+        )
+    if (augmentation := plan.training.augmentation) is None:
+        return plan
+    # As strong as the run's own: a teacher has so few cases that even its short training overfits.
+    steps = math.ceil(augmentation.full_strength_steps * steps_share)
+    augmentation = augmentation.model_copy(update={"full_strength_steps": steps})
+    return plan.model_copy(
+        update={"training": plan.training.model_copy(update={"augmentation": augmentation})}
+    )
 
 
 def _pseudo_labelled(teacher: Job, kept_share: float, device: torch.device) -> list[PreparedCase]:

@@ -20,7 +20,7 @@ from engine.training.jobs import run_job
 from engine.training.trainer import Trainer
 from tests.cohorts import blob_project
 
-REVISION = 2
+REVISION = 3
 # Of the first steps on four blobs, in float32.
 LOSSES = {
     "fast": [1.6383, 1.3787, 1.2656, 1.088, 1.0064, 0.7823, 0.6572, 0.6355, 0.553, 0.4702],
