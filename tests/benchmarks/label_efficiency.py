@@ -2,19 +2,20 @@
 
     python -m tests.benchmarks.label_efficiency FOLDER [COHORT...] [--unlabelled]
 
-The first table sets the short pretrained ladder of `tests.benchmarks.ladders` beside one default run from
-scratch on the whole pool. With --unlabelled, eight labelled cases train with and without the pool's other
-scans. FOLDER keeps the projects, so a run that is done is not repeated.
+The first table sets an eighth and a quarter of each pool, with its other scans unlabelled, beside one default
+run from scratch on the whole pool. With --unlabelled, eight labelled cases train with and without the pool's
+other scans. FOLDER keeps the projects, so a run that is done is not repeated.
 """
 
 import argparse
 from pathlib import Path
 
 from tests.benchmarks.cohorts import GOALS, ladder
-from tests.benchmarks.ladders import STEPS, short_ladder
+from tests.benchmarks.ladders import STEPS
 
 # Named before self-training was tried.
 UNLABELLED_COHORTS = ("polyps", "breast-us", "glioma")
+PRETRAINED = "--start", "pretrained", "--steps", STEPS["pretrained"]
 
 
 def dice(folder, cohort, size, *options):
@@ -25,15 +26,15 @@ def dice(folder, cohort, size, *options):
 
 def pretrained_row(folder, cohort):
     scratch = dice(folder, cohort, None, "--start", "scratch")
-    curve = {run.size: result.dice() for run, result in short_ladder(folder, cohort, "pretrained").results()}
-    enough = min((size for size, score in curve.items() if score >= scratch), default="none")
-    scores = scratch, *list(curve.values())[-4:]
-    return max(curve), *(f"{each:.3f}" for each in scores), enough
+    _, study = ladder(folder, cohort, lambda pool: [round(pool / 8), round(pool / 4)], *PRETRAINED)
+    cells = (f"{run['dice']:.3f} ({run['size']})" for run in study.json["runs"])
+    return f"{scratch:.3f}", *cells
 
 
 def unlabelled_row(folder, cohort):
-    options = "--start", "pretrained", "--steps", STEPS["pretrained"], "--unlabelled"
-    without, with_them = (dice(folder, cohort, 8, *options, answer) for answer in ("no", "yes"))
+    without, with_them = (
+        dice(folder, cohort, 8, *PRETRAINED, "--unlabelled", each) for each in ("no", "yes")
+    )
     return f"{without:.3f}", f"{with_them:.3f}", f"{with_them - without:+.3f}"
 
 
@@ -46,8 +47,11 @@ def main():
     if options.unlabelled:
         row, cohorts, titles = unlabelled_row, UNLABELLED_COHORTS, ["8 cases", "With unlabelled", "Gain"]
     else:
-        row, cohorts = pretrained_row, GOALS
-        titles = ["Pool", "Scratch, all", "An eighth", "A quarter", "Half", "All", "Fewest to match"]
+        row, cohorts, titles = (
+            pretrained_row,
+            GOALS,
+            ["Scratch, all", "An eighth (cases)", "A quarter (cases)"],
+        )
     print("| Cohort |", " | ".join(titles), "|\n" + "|---" * (1 + len(titles)) + "|")
     for cohort in options.cohorts or cohorts:
         print(f"| {cohort} |", " | ".join(map(str, row(options.folder, cohort))), "|", flush=True)

@@ -36,6 +36,21 @@ def test_a_student_learns_from_the_teachers_masks_and_never_from_the_stored_ones
     assert not (job.run.folder / "teachers").exists()
 
 
+def test_a_teacher_is_augmented_as_strongly_as_its_longer_run(tmp_path, monkeypatch):
+    job, strengths = box_job(tmp_path, steps=2000), []
+
+    def batch(sampler, step, strength, need):
+        strengths.append(strength)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Sampler, "batch", batch)
+    job = replace(job, plan=with_self_training(job.plan), train=job.train[:1], unlabelled=job.train[1:])
+    with pytest.raises(KeyboardInterrupt):
+        self_training.train(job, torch.device("cpu"))
+    assert (job.run.folder / "teachers").exists()
+    assert strengths == [1]
+
+
 def test_a_third_of_the_patches_come_from_labelled_cases(tmp_path):
     job = box_job(tmp_path)
     copies = [replace(job.train[1], pseudo_labelled_from=job.train[1].stem)] * 40
