@@ -33,7 +33,7 @@ class SliceEncoder(nn.Module):
     def forward(self, slices: Tensor, quarter_turns: int = 0) -> Tensor:
         """`quarter_turns` says how the slices have been turned, which may swap their height and width."""
         rows, columns = self._encoder.tokens_yx[:: -1 if quarter_turns % 2 else 1]
-        resized = functional.interpolate(slices, (rows * _TOKEN_PX, columns * _TOKEN_PX), mode="bicubic")
+        resized = _resized(slices, rows * _TOKEN_PX, columns * _TOKEN_PX)
         features = []
         for first in range(0, int(slices.shape[1]), _COLOURS):
             channels = [*range(first, int(slices.shape[1]))] * _COLOURS
@@ -50,6 +50,18 @@ class SliceEncoder(nn.Module):
 def encoded_slices(window: Tensor, step: int) -> Tensor:
     """The slices [slice, channel, y, x] that the encoder reads of a window [1, channel, z, y, x]."""
     return window[0, :, step // 2 :: step].transpose(0, 1)
+
+
+def _resized(slices: Tensor, height: int, width: int) -> Tensor:
+    """Bicubic resizing as two matrix products, since onnxruntime's own takes a tenth of a prediction."""
+
+    def weights(old: int, new: int) -> Tensor:
+        places = torch.arange(old, device=slices.device)
+        identity = (places[:, None] == places).float()
+        return functional.interpolate(identity[None, None], (new, identity.shape[1]), mode="bicubic")[0, 0]
+
+    with torch.autocast(slices.device.type, enabled=False):
+        return weights(slices.shape[2], height) @ slices @ weights(slices.shape[3], width).T
 
 
 @cache

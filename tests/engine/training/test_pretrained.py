@@ -95,6 +95,13 @@ def test_a_view_is_encoded_once_and_again_if_its_file_is_damaged(tmp_path, brigh
     assert len(brightness_as_features) == 2
 
 
+@pytest.mark.parametrize("size", [(56, 84), (28, 14)])
+def test_slices_are_resized_for_the_encoder_as_torch_does_it(size):
+    slices = torch.randn(3, 2, 33, 20, generator=torch.Generator().manual_seed(0))
+    expected = functional.interpolate(slices, size, mode="bicubic")
+    torch.testing.assert_close(encoder._resized(slices, *size), expected, atol=1e-5, rtol=0)
+
+
 def test_few_cases_get_every_view_and_many_get_one(tmp_path):
     settings = pretrained_job(tmp_path, view_budget=20).plan.network.encoder
     assert settings.view_counts(2) == [8, 8]
